@@ -1,0 +1,1 @@
+"""The vocabulary: requests, runs, batches, labels, metrics, units and notes."""

@@ -1,0 +1,161 @@
+"""A batch: the runs of one variant."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rbstats.errors import counted, listing
+from rbstats.model import frames
+from rbstats.model.distribution import Distribution
+from rbstats.model.labels import (
+    NO_VALUE,
+    find_label,
+    group_runs,
+    label_names,
+    lost_its_labels,
+    natural_key,
+)
+from rbstats.model.notes import Note
+from rbstats.model.run import Run
+from rbstats.model.units import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Batch:
+    """Screened runs, from :func:`rbstats.load`.
+
+    Public members: ``name``, ``runs``, ``requests``, ``rejected`` and ``split``.
+    """
+
+    name: str
+    members: tuple[Run, ...]
+    notes: tuple[Note, ...] = ()
+    path: str = ""  # The input as the user wrote it; empty for a group.
+
+    @property
+    def runs(self) -> pd.DataFrame:
+        """One row for each kept run: its labels and metrics. Times are seconds."""
+        return frames.runs_frame(self.kept)
+
+    @property
+    def requests(self) -> pd.DataFrame:
+        """One row for each measured request of the kept runs. Times are seconds."""
+        return frames.requests_frame(self.kept)
+
+    @property
+    def rejected(self) -> pd.DataFrame:
+        """One row for each rejected run, with its reason."""
+        return frames.rejected_frame(self.members)
+
+    def split(self, *labels: str | Sequence[str]) -> Batches:
+        """One batch for each value of the labels, in natural order.
+
+        Variants keep the order of their input. Index the answer by position or by name.
+        """
+        names = [find_label(self.members, name) for text in labels for name in label_names(text)]
+        groups = group_runs(self.members, names)
+        variants = list(dict.fromkeys(run.labels.get("variant", "") for run in self.members))
+
+        def order(key: tuple[str, ...]) -> list[Any]:
+            return [
+                variants.index(value) if name == "variant" else natural_key(value)
+                for name, value in zip(names, key, strict=True)
+            ]
+
+        notes = (*self.notes, *self._unplaced(names))
+        return Batches(
+            Batch(", ".join(value or NO_VALUE for value in key), tuple(groups[key]), notes)
+            for key in sorted(groups, key=order)
+        )
+
+    def _unplaced(self, labels: Sequence[str]) -> list[Note]:
+        return [
+            Note(
+                "unreadable",
+                f"Rejected as unreadable, and so in no group: {run.rejection.detail}",
+            )
+            for run in self.members
+            if run.rejection and any(lost_its_labels(run, label) for label in labels)
+        ]
+
+    @cached_property
+    def kept(self) -> tuple[Run, ...]:
+        return tuple(run for run in self.members if run.kept)
+
+    @property
+    def rejected_count(self) -> int:
+        return len(self.members) - len(self.kept)
+
+    def holding(self, runs: Sequence[Run]) -> Batch:
+        """This batch with other runs."""
+        return replace(self, members=tuple(runs))
+
+    def named(self, name: str) -> Batch:
+        return replace(self, name=name)
+
+    def values(self, metric: str) -> Floats:
+        """The metric of each kept run that has it."""
+        readings = (run.reading(metric) for run in self.kept)
+        return np.array([each.value for each in readings if each is not None], dtype=np.float64)
+
+    def label_values(self, label: str) -> list[str]:
+        """The distinct values of a label among the kept runs, in natural order."""
+        return sorted({run.labels.get(label, "") for run in self.kept}, key=natural_key)
+
+    @property
+    def single_timings(self) -> bool:
+        """Whether each kept run is one timing rather than many requests."""
+        return all("time" in run.metrics and (run.request_count or 1) == 1 for run in self.kept)
+
+    def pooled(self) -> Distribution | None:
+        """Every timing of the kept runs, to describe them; None if any is only a summary."""
+        if not self.kept:
+            return None
+        if self.single_timings:
+            return Distribution.of(self.values("time"))
+        samples = [run.requests.latency for run in self.kept if run.requests is not None]
+        if len(samples) == len(self.kept):
+            timings = np.concatenate(samples)
+            timings.sort()
+            return Distribution(timings)
+        parts = [part for run in self.kept if (part := run.distribution()) is not None]
+        if len(parts) < len(self.kept):
+            return None
+        return Distribution.of(
+            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.weights for part in parts]),
+        )
+
+    def thread_totals(self) -> Distribution | None:
+        """The total time of every load thread of the kept runs."""
+        each = [run.requests.thread_totals() if run.requests else None for run in self.kept]
+        known = [totals for totals in each if totals is not None]
+        return Distribution.of(np.concatenate(known)) if known and len(known) == len(each) else None
+
+    def __repr__(self) -> str:
+        return (
+            f"<Batch {self.name!r}: {counted(len(self.kept), 'run')} kept, "
+            f"{self.rejected_count} rejected>"
+        )
+
+
+class Batches(tuple[Batch, ...]):
+    """A tuple of batches that can also be indexed by name."""
+
+    __slots__ = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, str):
+            return super().__getitem__(key)
+        for batch in self:
+            if batch.name == key:
+                return batch
+        raise KeyError(f"no batch is named {key!r}; there are {listing(b.name for b in self)}")

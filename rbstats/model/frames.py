@@ -1,0 +1,58 @@
+"""Runs as tidy DataFrames. pandas is slow to import, so it is imported on use."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from rbstats.model.run import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def runs_frame(runs: Sequence[Run]) -> pd.DataFrame:
+    import pandas as pd
+
+    rows = [
+        {
+            "run": run.id,
+            **{name: value for name, value in run.labels.items() if name != "run"},
+            **{name: reading.value for name, reading in run.metrics.items()},
+            "requests": run.request_count,
+            "source": run.source,
+        }
+        for run in runs
+    ]
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["run", "requests", "source"])
+
+
+def requests_frame(runs: Sequence[Run]) -> pd.DataFrame:
+    import pandas as pd
+
+    parts = []
+    for run in runs:
+        if (requests := run.requests) is not None:
+            columns: dict[str, Any] = {
+                "run": run.id,
+                "latency_s": requests.latency,
+                "start_s": requests.start,
+                "status": requests.status,
+                "thread": requests.thread,
+                **requests.tags,
+            }
+            parts.append(pd.DataFrame({k: v for k, v in columns.items() if v is not None}))
+    if not parts:
+        return pd.DataFrame(columns=["run", "latency_s"])
+    return pd.concat(parts, ignore_index=True)
+
+
+def rejected_frame(runs: Sequence[Run]) -> pd.DataFrame:
+    import pandas as pd
+
+    rows = [
+        (run.id, run.rejection.reason, run.rejection.detail, run.source)
+        for run in runs
+        if run.rejection
+    ]
+    return pd.DataFrame(rows, columns=["run", "reason", "detail", "source"])

@@ -1,0 +1,142 @@
+"""Finding, ordering, filtering and grouping by labels."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+
+import numpy as np
+
+from rbstats.errors import UsageError, listing
+from rbstats.model.requests import Requests
+from rbstats.model.run import Run
+
+NO_VALUE = "(none)"
+"""The name of the group whose runs lack the label, or have it empty."""
+
+_RANGE = re.compile(r"(-?\d+(?:\.\d+)?)\.\.(-?\d+(?:\.\d+)?)")
+
+
+def as_label(value: object) -> str:
+    """A label's text. Whole numbers keep every digit, so that 20-digit seeds survive."""
+    if isinstance(value, str):
+        return value.strip()
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return str(value)
+
+
+def as_number(label: str) -> float | None:
+    return float(label) if re.fullmatch(r"-?\d{1,300}(\.\d+)?", label) else None
+
+
+def natural_key(text: str) -> list[tuple[int, int, str]]:
+    """Sort with no value first, and numbers by size: 2.9 before 2.10."""
+    return [
+        (0, len(part.lstrip("0")), part.lstrip("0")) if part.isdigit() else (1, 0, part.casefold())
+        for part in re.findall(r"\d+|\D+", text)
+    ]
+
+
+def label_names(text: str | Sequence[str]) -> list[str]:
+    """``"a,b"`` or ``["a", "b"]`` as a list."""
+    return [name.strip() for name in (text.split(",") if isinstance(text, str) else text)]
+
+
+def find_label(runs: Iterable[Run], wanted: str) -> str:
+    """The runs' own spelling of a label, which may also be a tag of their requests."""
+    known: dict[str, None] = {}
+    for run in runs:
+        known.update(dict.fromkeys(run.labels))
+        known.update(dict.fromkeys(run.requests.tags if run.requests else ()))
+    for name in (wanted, *known):
+        if name in known and name.casefold() == wanted.casefold():
+            return name
+    close = get_close_matches(wanted, known, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"Their labels: {listing(known, 12)}."
+    raise UsageError(
+        f"no run has the label {wanted!r}. {hint} A quoted glob can capture labels from "
+        f"paths, as in 'results/{{{wanted}}}-*.txt'."
+    )
+
+
+def lost_its_labels(run: Run, label: str) -> bool:
+    """A damaged file might have had any value, so it must not form a group of its own."""
+    return label not in run.labels and not run.kept and not run.format
+
+
+def _pieces(run: Run, label: str) -> Iterator[tuple[str, Run]]:
+    """The run under its value of the label; for a tag, the part of it under each value."""
+    if run.requests is None or label not in run.requests.tags:
+        yield run.labels.get(label, ""), run
+        return
+    column = run.requests.tags[label]
+    for value in dict.fromkeys(column.tolist()):
+        own = run.requests.take(column == value)
+        tags = {name: tag for name, tag in own.tags.items() if name != label}
+        piece = replace(
+            run,
+            requests=replace(own, tags=tags),
+            warmup=_tagged(run, label, value),
+            labels={**run.labels, label: value},
+            recorded={},
+            partial=True,
+            identity=f"{run.identity}/{value}",
+        )
+        yield value, piece
+
+
+def _tagged(run: Run, label: str, value: str) -> Requests | None:
+    if run.warmup is None or label not in run.warmup.tags:
+        return None
+    return run.warmup.take(run.warmup.tags[label] == value)
+
+
+def group_runs(runs: Sequence[Run], labels: Sequence[str]) -> dict[tuple[str, ...], list[Run]]:
+    """Runs by their values of the labels, in order of first appearance."""
+    groups: dict[tuple[str, ...], list[Run]] = {(): list(runs)}
+    for label in labels:
+        finer: dict[tuple[str, ...], list[Run]] = {}
+        for key, members in groups.items():
+            for run in members:
+                if not lost_its_labels(run, label):
+                    for value, piece in _pieces(run, label):
+                        finer.setdefault((*key, value), []).append(piece)
+        groups = finer
+    return groups
+
+
+def matches(value: str, wanted: Sequence[str]) -> bool:
+    """Whether a label's value is one of those wanted. ``1..12`` is a range of numbers."""
+    number = as_number(value)
+    for choice in wanted:
+        if value == choice or (not value and choice == NO_VALUE):
+            return True
+        span = _RANGE.fullmatch(choice)
+        if span and number is not None and float(span[1]) <= number <= float(span[2]):
+            return True
+    return False
+
+
+def filter_runs(runs: Sequence[Run], label: str, wanted: Sequence[str]) -> Iterator[Run]:
+    """The runs with a wanted value of the label; for a tag, their requests that have one."""
+    for run in runs:
+        if run.requests is not None and label in run.requests.tags:
+            own = _only(run.requests, label, wanted)
+            if len(own) == len(run.requests):
+                yield run
+            elif len(own):
+                warmup = None if run.warmup is None else _only(run.warmup, label, wanted)
+                yield replace(run, requests=own, warmup=warmup, recorded={}, partial=True)
+        elif lost_its_labels(run, label) or matches(run.labels.get(label, ""), wanted):
+            yield run
+
+
+def _only(requests: Requests, label: str, wanted: Sequence[str]) -> Requests:
+    column = requests.tags[label].tolist() if label in requests.tags else [""] * len(requests)
+    chosen = {value for value in set(column) if matches(value, wanted)}
+    return requests.take(np.array([value in chosen for value in column], dtype=bool))

@@ -1,0 +1,92 @@
+"""The requests of one run, as columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbstats.model.units import Floats
+
+NO_ANSWER = 0
+"""The status of a request that got no answer."""
+
+Order = Literal["time", "thread", "none"]
+
+
+@dataclass(frozen=True, eq=False)
+class Requests:
+    """Equal-length columns, in seconds.
+
+    ``order`` says what the listed order means: ``time`` is by start; ``thread`` is by start
+    within each load thread, whose requests follow one another without a pause; ``none`` is
+    nothing. ``tags`` are facts that vary within the run, such as ``endpoint``.
+    """
+
+    latency: Floats
+    order: Order = "time"
+    start: Floats | None = None
+    status: NDArray[np.int16] | None = None
+    thread: NDArray[np.int32] | None = None
+    tags: Mapping[str, NDArray[np.object_]] = field(default_factory=dict)
+
+    @classmethod
+    def from_threads(cls, threads: Sequence[Floats]) -> Requests:
+        """From one list of timings for each load thread."""
+        numbers = np.arange(len(threads), dtype=np.int32)
+        thread = np.repeat(numbers, [len(timings) for timings in threads])
+        return cls(np.concatenate([np.empty(0), *threads]), order="thread", thread=thread)
+
+    @classmethod
+    def joined(cls, first: Requests, second: Requests) -> Requests:
+        """The timings and shared tags of two phases of a run, in time order."""
+        first, second = first.by_start(), second.by_start()
+        tags = {
+            name: np.concatenate([column, second.tags[name]])
+            for name, column in first.tags.items()
+            if name in second.tags
+        }
+        return cls(np.concatenate([first.latency, second.latency]), tags=tags)
+
+    def __len__(self) -> int:
+        return len(self.latency)
+
+    def take(self, which: NDArray[Any] | slice) -> Requests:
+        """The requests that an index, mask or slice picks."""
+        return replace(
+            self,
+            latency=self.latency[which],
+            start=None if self.start is None else self.start[which],
+            status=None if self.status is None else self.status[which],
+            thread=None if self.thread is None else self.thread[which],
+            tags={name: column[which] for name, column in self.tags.items()},
+        )
+
+    def by_start(self) -> Requests:
+        """In start order. Per-thread lists get the starts that their timings add up to."""
+        start = self.start
+        if start is None and self.order == "thread" and self.thread is not None:
+            start = np.empty(len(self))
+            for number in np.unique(self.thread):
+                own = self.thread == number
+                start[own] = np.cumsum(self.latency[own]) - self.latency[own]
+        if start is None:
+            return self
+        return replace(self, start=start, order="time").take(np.argsort(start, kind="stable"))
+
+    def thread_totals(self) -> Floats | None:
+        """The time that each load thread spent on its requests."""
+        if self.thread is None or not len(self):
+            return None
+        totals = np.bincount(self.thread, weights=self.latency).astype(np.float64)
+        return totals[np.bincount(self.thread) > 0]
+
+    def span(self) -> float | None:
+        """Last end less first start; for per-thread lists, the slowest thread's total."""
+        if self.start is not None and len(self):
+            return float((self.start + self.latency).max() - self.start.min())
+        totals = self.thread_totals() if self.order == "thread" else None
+        return None if totals is None else float(totals.max())

@@ -1,0 +1,92 @@
+"""Units as people write them. Inside rbstats times are seconds and sizes are bytes."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Direction = Literal["lower", "higher"]
+Floats = NDArray[np.float64]
+_Numbers = TypeVar("_Numbers", float, Floats)
+
+SECONDS = "s"
+BYTES = "B"
+REQUEST_RATE = "req/s"
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A written unit: ``times / per`` of the base unit."""
+
+    base: str
+    times: int = 1
+    per: int = 1  # Dividing by 1000 gives exactly 0.025 for 25; multiplying by 0.001 need not.
+
+    def convert(self, written: _Numbers) -> _Numbers:
+        return written * self.times / self.per
+
+    @property
+    def is_rate(self) -> bool:
+        return direction_of(self.base) == "higher"
+
+
+_SPELLINGS = {
+    Unit(SECONDS): "s sec secs second seconds",
+    Unit(SECONDS, per=10**3): "ms msec msecs millis millisecond milliseconds",
+    # \xb5 is how a micro sign saved in a Windows code page reaches us.
+    Unit(SECONDS, per=10**6): "us \u00b5s \u03bcs \\xb5s usec micros microsecond microseconds",
+    Unit(SECONDS, per=10**9): "ns nsec nanos nanosecond nanoseconds",
+    Unit(SECONDS, times=60): "mins minute minutes",
+    Unit(SECONDS, times=3600): "hour hours",
+    # ps, top and /proc all mean powers of 1024 by kB, MB and GB.
+    Unit(BYTES): "b byte bytes",
+    Unit(BYTES, times=2**10): "kb kib",
+    Unit(BYTES, times=2**20): "mb mib",
+    Unit(BYTES, times=2**30): "gb gib",
+    Unit(REQUEST_RATE): "req/s reqs/s request/s requests/s r/s rps qps",
+    Unit(REQUEST_RATE, per=60): "req/min requests/min rpm",
+    Unit("fps"): "fps frames/s",
+    Unit("ips"): "ips i/s it/s iter/s iterations/s",
+    Unit("ops/s"): "ops/s op/s tps",
+    Unit("/s"): "/s",
+}
+_UNITS = {word: unit for unit, words in _SPELLINGS.items() for word in words.split()}
+_PER_SECOND = re.compile(r"(?:(?:^|[ _])per[ _]|\s*/\s*)(?:s|sec|second)$")
+
+
+def parse_unit(text: str) -> Unit | None:
+    """The unit that ``text`` spells, such as ``ms``, ``KiB`` or ``req_per_sec``."""
+    return _UNITS.get(_PER_SECOND.sub("/s", text.strip().lower()))
+
+
+def direction_of(base_unit: str) -> Direction | None:
+    """Lower is better for times and sizes, higher for rates. Anything else is unknown."""
+    if base_unit in (SECONDS, BYTES):
+        return "lower"
+    return "higher" if base_unit.endswith("/s") or base_unit in ("fps", "ips") else None
+
+
+_BRACKETED = re.compile(r"(.*?)\s*[(\[]\s*(?:in\s+)?([^()\[\]]*?)\s*[)\]]")
+
+
+def split_unit(heading: str) -> tuple[str, Unit | None]:
+    """Part a column heading into a name and a unit: ``Duration (ms)`` is ``duration``, ms."""
+    text = heading.strip()[:200]
+    if (bracketed := _BRACKETED.fullmatch(text)) and (unit := parse_unit(bracketed[2])):
+        return _snake(bracketed[1]), unit
+    name = _snake(text)
+    if (unit := parse_unit(name)) and unit.is_rate:
+        return "", unit
+    for gap in re.finditer(r"_(?:in_)?|/", name):
+        if unit := parse_unit(name[gap.end() :]):
+            return name[: gap.start()].rstrip("_"), unit
+    return name, None
+
+
+def _snake(text: str) -> str:
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|(?<=\d)(?=[A-Z][a-z])", "_", text.strip())
+    return re.sub(r"[\s_,-]+", "_", spaced.lower()).strip("_")

@@ -1,0 +1,57 @@
+"""Checks on an experiment: trends, outliers and unequal failure rates."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbstats.model.units import Floats
+from rbstats.stats.basics import doubled_ranks, normal_tail
+
+MAD_TO_SD = 1.4826
+
+
+def trend(series: Sequence[tuple[Floats, Floats]]) -> tuple[float, int]:
+    """Whether values move with time within each (times, values) series: p, and the sign.
+
+    Spearman's statistic is summed over the series, so a gap between them is no trend.
+    """
+    total = variance = 0.0
+    for times, values in series:
+        if len(times) > 2:
+            x, y = (doubled_ranks(column)[0] - (len(times) + 1.0) for column in (times, values))
+            total += float(x @ y) / len(times)
+            variance += float(x @ x) * float(y @ y) / (len(times) - 1) / len(times) ** 2
+    if not variance:
+        return 1.0, 0
+    return 2 * normal_tail(abs(total) / math.sqrt(variance)), int(np.sign(total))
+
+
+def outliers(logs: Floats) -> NDArray[np.intp]:
+    """Positions of values far from the rest: by a tenth at least, and by many robust SDs.
+
+    The median deviation of a few values is often small by luck, so the bar falls with their
+    number, from 12 SDs at five values towards 4.
+    """
+    if len(logs) < 5:
+        return np.empty(0, np.intp)
+    distance = np.abs(logs - np.median(logs))
+    bar = (4 + 40 / len(logs)) * MAD_TO_SD * float(np.median(distance))
+    far = np.flatnonzero(distance > max(bar, math.log(1.1)))
+    return far if len(far) <= len(logs) / 4 else far[:0]
+
+
+def fisher_exact(hits: int, size: int, other_hits: int, other_size: int) -> float:
+    """Fisher's two-sided p-value for ``hits`` of ``size`` against those of another group."""
+    total = hits + other_hits
+
+    def log_ways(k: int) -> float:
+        cells = (k, size - k, total - k, other_size - total + k)
+        return -sum(math.lgamma(cell + 1) for cell in cells)
+
+    logs = np.array([log_ways(k) for k in range(max(0, total - other_size), min(size, total) + 1)])
+    weights = np.exp(logs - logs.max())
+    return float(weights[logs <= log_ways(hits) + 1e-9].sum() / weights.sum())
