@@ -1,0 +1,1 @@
+"""One module for each format: recognise bytes, yield runs. No statistics, no policy."""

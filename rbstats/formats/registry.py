@@ -1,0 +1,39 @@
+"""The list of formats, and reading a file with the first that recognises it."""
+
+from __future__ import annotations
+
+from rbstats.errors import InputError, UnknownFormatError, excerpt, listing
+from rbstats.formats import bare, batch_json, gc_stat, rrb
+from rbstats.formats.content import Content, Format
+from rbstats.formats.table import sources as table
+
+# The particular before the general: many tools' files are also tables.
+FORMATS: tuple[Format, ...] = (
+    table.WORKBOOK_FORMAT,
+    gc_stat.FORMAT,
+    batch_json.FORMAT,
+    rrb.FORMAT,
+    bare.BENCHMARK_FORMAT,
+    table.FORMAT,
+    bare.FORMAT,
+)
+
+
+def recognise(content: Content) -> Format:
+    if not content.head.strip():
+        raise InputError("line 1: the file is empty. Record the run again, or leave it out.")
+    for candidate in FORMATS:
+        if candidate.recognise(content):
+            return candidate
+    titles = sorted({each.title for each in FORMATS}, key=str.casefold)
+    raise UnknownFormatError(
+        f"line 1: {excerpt(content.first_line)} does not start a format that rbstats reads. "
+        f"Those are: {listing(titles, len(titles))}. A table needs a header that names its "
+        "timing, as in run,latency_ms."
+    )
+
+
+def how_to_record_requests(format_name: str) -> str:
+    """The remedy for a run that holds too little for an analysis."""
+    advice = next((each.for_requests for each in FORMATS if each.name == format_name), "")
+    return advice or "Record each request, as a table with start_s and latency_s columns."

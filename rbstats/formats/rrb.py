@@ -1,0 +1,98 @@
+"""Rails Ruby Bench, in its three layouts: one run a file, or a JSON list of runs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from rbstats.errors import InputError, excerpt
+from rbstats.formats.content import Content, Format
+from rbstats.formats.fields import AGAIN, labels_of, number, shaped, timings
+from rbstats.model.requests import Requests
+from rbstats.model.run import Reading, Run
+from rbstats.model.units import BYTES
+
+
+class _Phase(msgspec.Struct):
+    times: Any = msgspec.field(default_factory=list)
+
+
+class _File(msgspec.Struct):
+    requests: _Phase
+    version: Any = None
+    settings: dict[str, Any] = {}
+    environment: dict[str, Any] = {}
+    startup: _Phase | None = None
+    warmup: _Phase | None = None
+    memory: dict[str, Any] | None = None
+
+
+def _recognise(content: Content) -> bool:
+    first = content.json[0] if isinstance(content.json, list) and content.json else content.json
+    requests = first.get("requests") if isinstance(first, dict) else None
+    return isinstance(requests, dict) and "times" in requests
+
+
+def _read(content: Content) -> Iterator[Run]:
+    if isinstance(content.json, list):
+        for index, document in enumerate(content.json):
+            yield _run(document, f"[{index}].", str(index + 1), None)
+    else:
+        stamp = re.search(r"(?<!\d)(\d{10})$", content.stem)
+        yield _run(content.json, "", content.stem, float(stamp[1]) if stamp else None)
+
+
+def _run(document: Any, place: str, run_id: str, started: float | None) -> Run:
+    file = shaped(document, _File, place.rstrip("."))
+    if file.version not in (None, 2, 3):
+        raise InputError(
+            f"{place}version: {excerpt(file.version)} is not a Rails Ruby Bench layout that "
+            "rbstats knows (none, 2 or 3). Upgrade rbstats, or export the timings as a table."
+        )
+    cumulative = file.version is None
+    labels = labels_of(file.settings, file.environment)
+    if "random_seed" in labels:
+        labels["seed"] = labels["random_seed"]
+    warmup = _threads(file.warmup, f"{place}warmup.times", cumulative) if file.warmup else None
+    return Run(
+        id=run_id,
+        labels=labels,
+        started=started,
+        requests=_threads(file.requests, f"{place}requests.times", cumulative),
+        warmup=warmup or None,
+        recorded=_recorded(file, place),
+    )
+
+
+def _threads(phase: _Phase, place: str, cumulative: bool) -> Requests:
+    threads = []
+    for index, listed in enumerate(shaped(phase.times, list[Any], place)):
+        values = timings(listed, f"{place}[{index}]")
+        if cumulative:
+            values = np.diff(values, prepend=0.0)
+            if (values < 0).any():
+                raise InputError(
+                    f'{place}[{index}], item {np.argmax(values < 0) + 1}: with no "version" the '
+                    f"times are running totals, but this one falls. {AGAIN}"
+                )
+        threads.append(values)
+    return Requests.from_threads(threads)
+
+
+def _recorded(file: _File, place: str) -> dict[str, Reading]:
+    recorded = {}
+    if file.startup and len(boots := timings(file.startup.times, f"{place}startup.times")):
+        recorded["startup"] = Reading(float(boots.mean()))
+    memory = file.memory or {}
+    memory = shaped(memory.get("master_puma_process") or memory, dict[str, Any], f"{place}memory")
+    for key, metric in (("final_rss", "rss"), ("loaded_rss", "loaded_rss")):
+        if memory.get(key) not in (None, ""):
+            recorded[metric] = Reading(number(memory[key], f"{place}memory.{key}"), BYTES)
+    return recorded
+
+
+FORMAT = Format("rrb", "Rails Ruby Bench", _recognise, _read)

@@ -1,0 +1,1 @@
+"""Tables: CSV as people save it, JSON objects, workbooks and DataFrames."""

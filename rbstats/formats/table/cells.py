@@ -1,0 +1,110 @@
+"""A table as text cells, whatever it came from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from rbstats.errors import InputError, excerpt
+from rbstats.model.notes import Note
+
+NumberedRow = tuple[int, list[str]]
+
+_CHUNK_ROWS = 512  # Small enough that the garbage collector's older generations stay idle.
+_TOTALS = frozenset(
+    "total totals subtotal sum average avg mean median min max stddev stdev".split()  # noqa: SIM905
+) | {"grand total"}
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    heading: str
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Columns of stripped text. ``positions`` say where in the file each row is."""
+
+    columns: list[Column]
+    positions: Sequence[int]
+    noun: str = "line"
+    delimiter: str = ""
+    notes: list[Note] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def place(self, row: int, column: Column) -> str:
+        where = f"{self.noun} {self.positions[row]}"
+        return f"{where}, column {excerpt(column.heading)}" if column.heading else where
+
+    def find(self, heading: str) -> Column | None:
+        return next((c for c in self.columns if c.heading.lower() == heading.lower()), None)
+
+    def column(self, heading: str) -> Column:
+        if (found := self.find(heading)) is None:
+            raise InputError(
+                f"the header has no {heading!r} column. Record the file again with that column."
+            )
+        return found
+
+
+def gather(
+    header: Sequence[str], rows: Iterable[NumberedRow], *, noun: str = "line", delimiter: str = ""
+) -> Sheet:
+    """Collect the rows below a header, passing over empty rows, comments and totals."""
+    headings = [heading.strip() for heading in header]
+    width = max((i + 1 for i, heading in enumerate(headings) if heading), default=0)
+    headings = headings[:width]
+    columns: list[list[str]] = [[] for _ in headings]
+    positions: list[int] = []
+    notes: list[Note] = []
+    kept = _data_rows(headings, iter(rows), noun, notes)
+    while chunk := list(islice(kept, _CHUNK_ROWS)):
+        numbers, cells = zip(*chunk, strict=True)
+        positions += numbers
+        for column, part in zip(columns, zip(*cells, strict=True), strict=True):
+            shared = {cell: cell.strip() for cell in set(part)}  # One string for equal cells.
+            column += map(shared.__getitem__, part)
+    named = [Column(*pair) for pair in zip(headings, columns, strict=True) if pair[0]]
+    return Sheet(named, positions, noun, delimiter, notes)
+
+
+def _data_rows(
+    headings: list[str], rows: Iterable[NumberedRow], noun: str, notes: list[Note]
+) -> Iterable[NumberedRow]:
+    width = len(headings)
+    lead = next((i for i, heading in enumerate(headings) if heading), 0)
+    for position, row in rows:
+        first = row[lead].strip() if len(row) > lead else ""
+        if len(row) == width and first[:1].isdigit():
+            yield position, row
+            continue
+        cells = [cell.strip().lstrip("\ufeff") for cell in row]
+        filled = [cell for cell in cells if cell]
+        if not filled:
+            continue
+        if cells[:width] == headings:
+            problem = "repeats the header"
+        elif first.startswith("#") and (len(filled) == 1 or len(row) != width):
+            continue
+        elif _is_total(headings[lead], filled[0], cells):
+            problem = f"is a row of totals ({excerpt(filled[0])})"
+        elif len(cells) < width or any(cells[width:]):
+            raise InputError(
+                f"{noun} {position}: it has {len(cells)} cells, but the header has {width}. "
+                "Correct or remove the row; quote any cell that holds the separator."
+            )
+        else:
+            yield position, row[:width]
+            continue
+        notes.append(Note("row-skipped", f"{noun.title()} {position} {problem}, and was skipped."))
+
+
+def _is_total(first_heading: str, first_cell: str, cells: list[str]) -> bool:
+    """A benchmark may well be named `sum`; a run never is, and a total leaves cells empty."""
+    if first_cell.lower().rstrip(":") not in _TOTALS:
+        return False
+    return first_heading.lower() in ("run", "iteration", "block", "seed") or not all(cells)

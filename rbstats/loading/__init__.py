@@ -1,0 +1,1 @@
+"""From what the user names (files, folders, globs, DataFrames) to screened batches."""

@@ -1,0 +1,73 @@
+"""Telling runs apart: copies are counted once, and ids are made distinct."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rbstats.errors import counted, listing
+from rbstats.loading.paths import shared_folder, stem_of
+from rbstats.model.notes import Note
+from rbstats.model.run import Run
+
+_TELLING = 16  # This many distinct timings do not repeat by chance.
+
+
+def _fingerprints(run: Run) -> Iterator[Hashable]:
+    if run.identity:
+        yield run.identity
+    if run.requests is not None and len(run.requests) >= _TELLING:
+        opening = np.round(run.requests.latency[: 4 * _TELLING], 9)
+        if len(set(opening.tolist())) >= _TELLING:
+            yield len(run.requests), opening.tobytes(), round(float(run.requests.latency.sum()), 6)
+
+
+def copies(runs: Sequence[Run], earlier: Sequence[Run] = ()) -> list[Run]:
+    """The runs that repeat an earlier one: the same file, or its timings in another file."""
+    seen: dict[Hashable, Run] = {}
+    found = []
+    for position, run in enumerate((*earlier, *runs)):
+        originals = [seen.setdefault(mark, run) for mark in _fingerprints(run)]
+        if position >= len(earlier) and any(_is_copy(run, other) for other in originals):
+            found.append(run)
+    return found
+
+
+def _is_copy(run: Run, other: Run) -> bool:
+    return other is not run and (run.identity == other.identity or run.sha256 != other.sha256)
+
+
+def without_copies(runs: Sequence[Run], *, final: bool = False) -> tuple[list[Run], list[Note]]:
+    """Count each run once. Until the batch is ``final``, labels may yet part a run and its copy."""
+    groups: dict[Hashable, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(None if final else frozenset(run.labels.items()), []).append(run)
+    extra = {id(run): run for group in groups.values() for run in copies(group)}
+    if not extra:
+        return list(runs), []
+    files = listing(dict.fromkeys(os.path.basename(run.source) for run in extra.values()))
+    finding = f"Found {counted(len(extra), 'run')} twice, and counted each once (in {files})."
+    note = Note("duplicate-runs", finding, "A copy adds no evidence: remove it.")
+    return [run for run in runs if id(run) not in extra], [note]
+
+
+def with_distinct_ids(runs: Sequence[Run]) -> list[Run]:
+    """Ids are unique only within a file, so where files share one, put the file in front."""
+    sources: dict[tuple[str, str], set[str]] = {}
+    for run in runs:
+        sources.setdefault((run.labels.get("variant", ""), run.id), set()).add(run.source)
+    if all(len(files) == 1 for files in sources.values()):
+        return list(runs)
+    paths = {run.source for run in runs}
+    short = {path: stem_of(path) for path in paths}
+    if len(set(short.values())) < len(paths):
+        shared = shared_folder(paths)
+        short = {path: os.path.relpath(path, shared) for path in paths}
+
+    def distinct(run: Run) -> str:
+        return short[run.source] + ("" if run.id == stem_of(run.source) else f":{run.id}")
+
+    return [replace(run, id=distinct(run)) for run in runs]

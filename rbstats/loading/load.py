@@ -1,0 +1,135 @@
+"""``rbstats.load``: one input to one screened batch."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from rbstats.errors import RbstatsError, UsageError, excerpt, listing
+from rbstats.formats.content import Hints, Rows
+from rbstats.formats.table.sources import TABLE, frame_runs
+from rbstats.loading import paths, reading
+from rbstats.loading.identity import with_distinct_ids, without_copies
+from rbstats.loading.trimming import trim
+from rbstats.model.batch import Batch
+from rbstats.model.labels import NO_VALUE, as_label, filter_runs, find_label, natural_key
+from rbstats.model.run import Run
+from rbstats.model.units import BYTES, parse_unit
+from rbstats.screening import screen
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Path: TypeAlias = "str | os.PathLike[str]"
+Source: TypeAlias = "Path | Sequence[Path] | pd.DataFrame"
+Where: TypeAlias = Mapping[str, object]
+
+
+def load(
+    source: Source,
+    *,
+    name: str | None = None,
+    unit: str | None = None,
+    rows: Rows | None = None,
+    decimal: Literal[".", ","] | None = None,
+    where: Where | None = None,
+    warmup: int = 0,
+    max_error_rate: float = 0.0,
+) -> Batch:
+    """Read and screen one input.
+
+    Args:
+        source: A file, folder, glob (``{label}`` captures a label), list of those, or DataFrame.
+        name: The batch's name; by default that of the file or folder.
+        unit: The unit of timings that state none: s, ms, us, ns, or a rate such as req/s.
+        rows: Whether a table's rows, or bare numbers, are ``"runs"`` or ``"requests"``.
+        decimal: The decimal mark, for a table in which it is ambiguous.
+        where: The label values to keep, as in ``{"seed": [1, 2], "run": "1..12"}``.
+        warmup: How many requests to discard from the start of each run.
+        max_error_rate: The share of failed requests (0.01 is 1%) that a run may have.
+
+    Raises:
+        RbstatsError: Naming the file, the place and the remedy.
+    """
+    if not 0 <= max_error_rate < 1:
+        raise UsageError("--max-error-rate is a share from 0 to below 1, such as 1% or 0.01.")
+    batch = read(source, name=name, hints=hints_from(unit, rows, decimal))
+    batch = batch.holding(screen(batch.members, max_error_rate=max_error_rate))
+    return trim(select([batch], where or {})[0], checked_count(warmup))
+
+
+def checked_count(warmup: object) -> int:
+    if isinstance(warmup, bool) or not hasattr(warmup, "__index__") or warmup.__index__() < 0:
+        raise UsageError(
+            f"warmup is {excerpt(warmup)}. Give a number of requests, 0 or more; "
+            "the analyses also take 'auto'."
+        )
+    return int(warmup.__index__())
+
+
+def hints_from(unit: str | None, rows: Rows | None, decimal: Literal[".", ","] | None) -> Hints:
+    known = None if unit is None else parse_unit(unit)
+    if unit is not None and (known is None or known.base == BYTES):
+        raise UsageError(f"--unit {unit} is unknown. Use s, ms, us, ns, req/s, ops/s, ips or fps.")
+    if rows not in (None, "runs", "requests"):
+        raise UsageError(f"--rows {rows} is unknown. Use runs or requests.")
+    if decimal not in (None, ".", ","):
+        raise UsageError(f"--decimal {decimal} is unknown. Use a point or a comma.")
+    return Hints(known, rows, decimal)
+
+
+def read(source: Source, *, name: str | None, hints: Hints) -> Batch:
+    """An input's runs as the files state them: not screened."""
+    if hasattr(source, "columns"):
+        return Batch(name or "data", tuple(_frame_runs(source, hints)))
+    texts = _as_paths(source)
+    found = [file for text in texts for file in paths.find_files(text)]
+    results = [reading.read_one(file, hints) for file in found]
+    runs, skipped = reading.collect(results, listing(texts))
+    runs, repeated = without_copies(runs)
+    shown = texts[0] if len(texts) == 1 else paths.shared_folder(texts)
+    stored = results[0].name if len(results) == 1 and not found[0].swept else ""
+    name = name or stored or paths.name_of(shown or texts[0])
+    return Batch(name, tuple(with_distinct_ids(runs)), (*skipped, *repeated), shown)
+
+
+def _as_paths(source: Any) -> list[str]:
+    items = [source] if isinstance(source, str | os.PathLike) else source
+    try:
+        texts = [os.path.expanduser(os.fsdecode(item)) for item in items]
+    except TypeError:
+        texts = []
+    if not texts:
+        raise UsageError(
+            f"cannot load {excerpt(source)}. Give a path, a glob, a list of them, or a DataFrame."
+        )
+    return texts
+
+
+def _frame_runs(frame: Any, hints: Hints) -> list[Run]:
+    try:
+        runs = frame_runs(frame, hints)
+    except RbstatsError as error:
+        raise type(error)(f"the DataFrame: {error}") from None
+    digest = hashlib.sha256(frame.to_csv(lineterminator="\n").encode(errors="replace")).hexdigest()
+    return reading.stamp(runs, TABLE, "DataFrame", digest, digest)
+
+
+def select(batches: Sequence[Batch], where: Where) -> list[Batch]:
+    """Keep the runs that have the wanted value of every label."""
+    for wanted_label, wanted in where.items():
+        label = find_label((run for batch in batches for run in batch.members), wanted_label)
+        choices = wanted if isinstance(wanted, list | tuple | set | range) else [wanted]
+        values = [as_label(value) for value in choices]
+        chosen = [b.holding(list(filter_runs(b.members, label, values))) for b in batches]
+        for before, after in zip(batches, chosen, strict=True):
+            if not after.members:
+                present = {run.labels.get(label) or NO_VALUE for run in before.members}
+                raise UsageError(
+                    f"{before.path or before.name}: no run has {label}={','.join(values)}. "
+                    f"Choose from {listing(sorted(present, key=natural_key), 12)}."
+                )
+        batches = chosen
+    return list(batches)

@@ -1,0 +1,111 @@
+"""The files that an input names, and the labels in their paths."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+from rbstats.errors import InputError
+from rbstats.model.labels import natural_key
+from rbstats.storage.files import STDIN
+
+_CAPTURE = re.compile(r"\{([A-Za-z_][\w -]*)\}")
+_GLOB_PART = re.compile(rf"{_CAPTURE.pattern}|\*\*/|\*|\?|\[[^]]+\]")
+_SUFFIXES = re.compile(r"(\.[A-Za-z][A-Za-z0-9]{0,5})?(\.gz)?$")
+
+
+@dataclass(frozen=True)
+class Found:
+    """A file to read. ``swept`` if a folder or glob brought it in, so it may be a stray."""
+
+    path: str
+    labels: Mapping[str, str] = field(default_factory=dict)
+    swept: bool = False
+
+
+def stem_of(path: str) -> str:
+    """A file's name, less its folder and suffixes. ``ruby-3.1`` keeps its number."""
+    name = PurePath(path).name
+    return _SUFFIXES.sub("", name, count=1) or name
+
+
+def shared_folder(paths: Iterable[str]) -> str:
+    return os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in paths])
+
+
+def name_of(text: str) -> str:
+    """A batch's default name: that of the file or folder, or the fixed part of a glob."""
+    if text == STDIN:
+        return "stdin"
+    if os.path.isdir(text):
+        return os.path.basename(os.path.abspath(text)) or text
+    if os.path.exists(text):
+        return stem_of(text)
+    for part in (stem_of(text), *reversed(PurePath(text).parts[:-1])):
+        if "{" not in part and (fixed := _GLOB_PART.sub("", part).strip("-_. /")):
+            return fixed
+    return text
+
+
+def find_files(text: str) -> list[Found]:
+    if text == STDIN or (os.path.exists(text) and not os.path.isdir(text)):
+        return [Found(text)]
+    if os.path.isdir(text):
+        found = list(_in_folder(text, {}))
+        problem = "the folder has no files. Name the folder that holds the results"
+    elif _GLOB_PART.search(text):
+        found = list(_matching(text))
+        problem = "no file matches this pattern. Check it against the files' names"
+    else:
+        found, problem = [], "no such file or folder. Check the path"
+    if not found:
+        raise InputError(f"{text}: {problem}.")
+    return found
+
+
+def _in_folder(folder: str, labels: Mapping[str, str]) -> Iterator[Found]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: {error.strerror}. Check its permissions.")
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = sorted((name for name in folders if name[0] != "."), key=natural_key)
+        inner = {} if parent == folder else {"folder": os.path.relpath(parent, folder)}
+        for name in sorted(names, key=natural_key):
+            yield Found(os.path.join(parent, name), {**inner, **labels}, swept=True)
+
+
+def _matching(pattern: str) -> Iterator[Found]:
+    pattern = os.path.normpath(pattern)
+    captures, names = _capturing(pattern)
+    wildcard = re.sub(rf"\*?({_CAPTURE.pattern}\*?)+", "*", pattern)
+    for path in sorted(glob.glob(wildcard, recursive=True), key=natural_key):
+        match = captures.fullmatch(path)
+        if names and match is None:
+            continue
+        labels = dict(zip(names, match.groups(), strict=True)) if match else {}
+        if not os.path.isdir(path):
+            yield Found(path, labels, swept=True)
+        elif not pattern.endswith("**"):  # That lists the files inside by itself.
+            yield from _in_folder(path, labels)
+
+
+def _capturing(pattern: str) -> tuple[re.Pattern[str], list[str]]:
+    """A glob as a regular expression, with one group for each distinct ``{label}``."""
+    wildcards = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
+    names: list[str] = []
+    parts, position = [], 0
+    for token in _GLOB_PART.finditer(pattern):
+        parts.append(re.escape(pattern[position : token.start()]))
+        position = token.end()
+        if token[1] in names:
+            parts.append(f"(?:\\{names.index(token[1]) + 1})")
+        elif token[1]:
+            names.append(token[1])
+            parts.append("([^/]+)")
+        else:
+            parts.append(wildcards.get(token[0], "[^/]"))
+    return re.compile("".join(parts) + re.escape(pattern[position:])), names

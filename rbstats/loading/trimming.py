@@ -1,0 +1,56 @@
+"""Setting aside the first requests of each run as warmup."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+
+from rbstats.errors import UsageError
+from rbstats.formats.registry import how_to_record_requests
+from rbstats.model.batch import Batch
+from rbstats.model.metrics import describes_requests
+from rbstats.model.requests import Requests
+from rbstats.model.run import Run
+
+
+def is_in_time_order(run: Run) -> bool:
+    return run.requests is not None and run.requests.order != "none"
+
+
+def why_not_in_time_order(run: Run) -> str:
+    """A sentence and its remedy, for a run that fails :func:`is_in_time_order`."""
+    holds = "only a summary of each run"
+    if run.requests is not None:
+        holds = "requests sorted by their timing"
+    elif run.histogram is not None:
+        holds = "only a histogram"
+    return (
+        f"{os.path.basename(run.source)} holds {holds}, and so no time order. "
+        f"{how_to_record_requests(run.format)}"
+    )
+
+
+def trim(batch: Batch, count: int) -> Batch:
+    """Move the first ``count`` measured requests of each kept run to its warmup."""
+    if not count:
+        return batch
+    return batch.holding([_trim(run, count) if run.kept else run for run in batch.members])
+
+
+def _trim(run: Run, count: int) -> Run:
+    if run.requests is None or not is_in_time_order(run):
+        raise UsageError(f"--warmup cannot find the first requests: {why_not_in_time_order(run)}")
+    if count >= len(run.requests):
+        raise UsageError(
+            f"{run.source}: run {run.id} has {len(run.requests):,} requests, so --warmup {count} "
+            "would leave none. Discard fewer, or record longer runs."
+        )
+    requests = run.requests.by_start()
+    discarded = requests.take(slice(count))
+    return replace(
+        run,
+        requests=requests.take(slice(count, None)),
+        warmup=Requests.joined(run.warmup, discarded) if run.warmup else discarded,
+        # A tool's own figures for the whole run no longer describe what is left.
+        recorded={k: v for k, v in run.recorded.items() if not describes_requests(k)},
+    )

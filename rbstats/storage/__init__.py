@@ -1,0 +1,1 @@
+"""Bytes in and out: bounded, verified and atomic."""
