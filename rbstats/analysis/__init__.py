@@ -1,0 +1,1 @@
+"""Batches in, results out. Nothing here prints."""

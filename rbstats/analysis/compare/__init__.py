@@ -1,0 +1,1 @@
+"""``compare``: is the candidate really faster than the baseline?"""

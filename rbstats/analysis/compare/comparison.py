@@ -1,0 +1,114 @@
+"""Verdicts for a family of comparisons."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rbstats.analysis import measures
+from rbstats.analysis.compare.change import Change, Verdict, measure
+from rbstats.analysis.compare.sides import Sides
+from rbstats.errors import UsageError
+from rbstats.model.metrics import Metric, describes_requests
+from rbstats.stats import power
+from rbstats.stats.basics import holm
+
+_SHOWN_BY_DEFAULT = ("throughput", "mean", "p50", "p90", "p99")
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What counts as significant, as equivalent, and as worth detecting."""
+
+    alpha: float
+    margin: float
+    effect: float
+
+    def __post_init__(self) -> None:
+        measures.check_share("--alpha", self.alpha, "0.05", below=0.5)
+        measures.check_share("--margin", self.margin, "2% or 0.02")
+        measures.check_share("--effect", self.effect, "5% or 0.05")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A change, judged within its family."""
+
+    change: Change
+    p_adjusted: float
+    verdict: Verdict | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """``primary`` is None where the deciding metric could not be tested."""
+
+    sides: Sides
+    metric: Metric
+    primary: Finding | None
+    others: Sequence[Finding]
+    runs_needed: int | None
+    seed_dependent: bool = False
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.primary.verdict if self.primary else None
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [*([self.primary] if self.primary else []), *self.others]
+
+
+def judge(changes: Sequence[Change], standard: Standard) -> list[Finding]:
+    """Verdicts within one Holm family."""
+    adjusted = holm([change.test.p for change in changes])
+    at_best = holm([change.smallest_p for change in changes])
+    return [
+        Finding(change, p, change.verdict(p, smallest, standard.alpha, standard.margin))
+        for change, p, smallest in zip(changes, adjusted, at_best, strict=True)
+    ]
+
+
+def compare_all(
+    every: Sequence[Sides], metrics: Sequence[Metric], standard: Standard
+) -> list[Comparison]:
+    """The primary metric of all comparisons is one family; each one's other metrics, another."""
+    primary = metrics[0]
+    changes = [measure(sides, primary, standard.alpha) for sides in every]
+    tested = [change for change in changes if change]
+    findings = iter(judge(tested, standard))
+    comparisons = []
+    for sides, change in zip(every, changes, strict=True):
+        finding = next(findings) if change else None
+        others = [measure(sides, other, standard.alpha) for other in _others(sides, metrics)]
+        needed = _runs_needed(finding, sides, standard, len(tested)) if finding else None
+        judged = judge([other for other in others if other], standard)
+        comparisons.append(Comparison(sides, primary, finding, judged, needed))
+    return comparisons
+
+
+def _others(sides: Sides, asked: Sequence[Metric]) -> list[Metric]:
+    """Those asked for, then the usual ones that both sides have."""
+    found = {metric.name: metric for metric in asked}
+    repeats_time = sides.baseline.single_timings and all(run.requests for run in sides.runs)
+    for name in measures.known_metrics(sides.runs):
+        if describes_requests(name):
+            usual = name in _SHOWN_BY_DEFAULT and not repeats_time
+            if not usual or (name == "throughput" and any(run.fixed_rate for run in sides.runs)):
+                continue
+        try:
+            found.setdefault(name, measures.describe(name, sides.runs))
+        except UsageError:  # Its units differ, and nobody asked for it.
+            continue
+    return list(found.values())[1:]
+
+
+def _runs_needed(finding: Finding, sides: Sides, standard: Standard, family: int) -> int | None:
+    paired, alpha = sides.pairs is not None, standard.alpha / family
+    if finding.verdict == "too-few-runs":
+        return power.fewest_runs(alpha, paired=paired)
+    if finding.verdict != "inconclusive" or finding.change.noise is None:
+        return None
+    effect = math.log1p(standard.effect)
+    return power.runs_needed(finding.change.noise, effect, alpha, paired=paired)

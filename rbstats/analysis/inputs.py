@@ -1,0 +1,175 @@
+"""From an analysis's inputs to the batches that it works on."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias, TypedDict
+
+from rbstats.errors import UsageError, listing
+from rbstats.formats.content import Rows
+from rbstats.loading.identity import with_distinct_ids, without_copies
+from rbstats.loading.load import Source, Where, checked_count, load, select
+from rbstats.loading.naming import with_distinct_names
+from rbstats.loading.trimming import trim
+from rbstats.model.batch import Batch
+from rbstats.model.labels import find_label, label_names
+from rbstats.model.notes import Note
+
+Input: TypeAlias = "Batch | Sequence[Batch] | Source | Mapping[str, Batch | Source]"
+
+
+class Selection(TypedDict, total=False):
+    """The options that every analysis and figure shares."""
+
+    by: str | Sequence[str] | None
+    where: Where | None
+    rename: Mapping[str, str] | None
+    warmup: int | Literal["auto"]
+    unit: str | None
+    rows: Rows | None
+    decimal: Literal[".", ","] | None
+    max_error_rate: float
+
+
+_LOADING = ("unit", "rows", "decimal", "max_error_rate")
+
+
+@dataclass(frozen=True)
+class Arranged:
+    batches: list[Batch]
+    notes: list[Note]
+    by: list[str]
+
+
+def arrange(
+    inputs: Sequence[Input],
+    selection: Selection,
+    *,
+    per: str | None = None,
+    metrics: Sequence[str] = (),
+) -> Arranged:
+    """Load, filter, regroup, name and trim. ``per`` is a label that the caller will split by."""
+    if unknown := set(selection) - set(Selection.__annotations__):
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    loaded = [batch for each in inputs for batch in _loaded(each, selection)]
+    if not loaded:
+        raise UsageError("there is no input. Name a file, a folder or a glob.")
+    loaded = with_distinct_names(loaded)
+    chosen = select(loaded, selection.get("where") or {})
+    by = label_names(selection.get("by") or ())
+    notes = []
+    if by:
+        everything = _joined(chosen)
+        by = [find_label(everything.members, label) for label in by]
+        batches = list(everything.split(by))
+    else:
+        batches = _by_variant(loaded, chosen, per)
+        notes += _expanded_glob(batches)
+    batches = _renamed([_counted_once(b) for b in batches], selection.get("rename") or {})
+    _check_read_alike(batches)
+    count = checked_count(selection.get("warmup", 0))
+    return Arranged([trim(batch, count) for batch in batches], notes, by)
+
+
+def _loaded(source: Any, selection: Selection) -> Iterator[Batch]:
+    options: dict[str, Any] = {k: v for k, v in selection.items() if k in _LOADING and v}
+    if isinstance(source, Batch):
+        if options:
+            raise UsageError(f"{min(options)} applies on loading. Pass it to rbstats.load.")
+        yield source
+    elif isinstance(source, Mapping):
+        for name, inner in source.items():
+            yield from (replace(batch, name=str(name)) for batch in _loaded(inner, selection))
+    elif isinstance(source, list | tuple) and any(isinstance(each, Batch) for each in source):
+        for inner in source:
+            yield from _loaded(inner, selection)
+    else:
+        yield load(source, **options)
+
+
+def _joined(batches: Sequence[Batch]) -> Batch:
+    """All the runs as one batch. Where an input names no variant, its own name is one."""
+    runs = [
+        run
+        if "variant" in run.labels or len(batches) == 1
+        else replace(run, labels={**run.labels, "variant": batch.name})
+        for batch in batches
+        for run in batch.members
+    ]
+    return Batch("", tuple(runs), tuple(note for batch in batches for note in batch.notes))
+
+
+def _variants(batch: Batch) -> set[str]:
+    return {run.labels["variant"] for run in batch.members if "variant" in run.labels}
+
+
+def _by_variant(loaded: Sequence[Batch], chosen: Sequence[Batch], per: str | None) -> list[Batch]:
+    """Each input is one batch, unless it names several variants itself."""
+    parts: list[tuple[Batch, Batch]] = []
+    for whole, batch in zip(loaded, chosen, strict=True):
+        is_grouped = len(loaded) > 1 and per is not None and _fixes_variant(batch, per)
+        several = len(_variants(whole)) > 1 and not is_grouped
+        parts += [(batch, part) for part in (batch.split("variant") if several else [batch])]
+    names = [part.name for _, part in parts]
+    return [
+        replace(part, name=f"{batch.name}: {part.name}")
+        if part is not batch and names.count(part.name) > 1
+        else part
+        for batch, part in parts
+    ]
+
+
+def _fixes_variant(batch: Batch, label: str) -> bool:
+    pairs = {(run.labels.get(label), run.labels.get("variant")) for run in batch.kept}
+    return len(pairs) == len({value for value, _ in pairs})
+
+
+def _counted_once(batch: Batch) -> Batch:
+    runs, notes = without_copies(batch.members, final=True)
+    runs = runs if batch.path else with_distinct_ids(runs)
+    return replace(batch, members=tuple(runs), notes=(*batch.notes, *notes))
+
+
+def _renamed(batches: Sequence[Batch], rename: Mapping[str, str]) -> list[Batch]:
+    names = [batch.name for batch in batches]
+    for old in rename:
+        if old not in names:
+            raise UsageError(f"--rename: no batch is named {old!r}. Choose from {listing(names)}.")
+    renamed = [replace(batch, name=rename.get(batch.name, batch.name)) for batch in batches]
+    if len({batch.name for batch in renamed}) < len(set(names)):
+        raise UsageError("--rename gives two batches one name. Give each its own.")
+    return with_distinct_names(renamed)
+
+
+def _check_read_alike(batches: Sequence[Batch]) -> None:
+    guesses = {run.rows_guessed: run.source for batch in batches for run in batch.members}
+    if "runs" in guesses and "requests" in guesses:
+        raise UsageError(
+            f"{guesses['runs']} would be read as one run a number, but {guesses['requests']} as "
+            "the requests of one run. Say what the numbers are: --rows runs or --rows requests."
+        )
+
+
+def _expanded_glob(batches: Sequence[Batch]) -> list[Note]:
+    if len(batches) < 3 or not all(len(b.members) == 1 and os.path.isfile(b.path) for b in batches):
+        return []
+    folders = list(dict.fromkeys(os.path.dirname(batch.path) or "." for batch in batches))
+    if len(folders) == len(batches):
+        return []
+    finding = f"Each of the {len(batches)} files became a batch of one run."
+    instead = "quote each glob"
+    if len(folders) > 1 or folders != ["."]:
+        instead = f"name the folders ({' '.join(folders)}), or {instead}"
+    return [Note("shell-expanded", finding, f"If the shell expanded a glob, {instead}.")]
+
+
+def baseline_first(batches: Sequence[Batch], baseline: str | None) -> list[Batch]:
+    """The batches, with the one that ``--baseline`` names at the front."""
+    names = [batch.name for batch in batches]
+    if baseline is not None and baseline not in names:
+        raise UsageError(
+            f"--baseline: no batch is named {baseline!r}. Choose from {listing(names)}."
+        )
+    return sorted(batches, key=lambda batch: batch.name != baseline)

@@ -1,0 +1,170 @@
+"""Notes on batches, whatever the analysis: how they were read, and how they were recorded."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from rbstats.analysis.measures import rounding_share
+from rbstats.errors import counted, listing
+from rbstats.model.batch import Batch
+from rbstats.model.labels import NO_VALUE, as_number, natural_key
+from rbstats.model.metrics import (
+    TIMING_NAMES,
+    Metric,
+    metric_of_heading,
+    percentile_level,
+    requests_needed,
+)
+from rbstats.model.notes import Note
+from rbstats.model.run import Run
+from rbstats.model.units import Floats
+from rbstats.render import numbers
+from rbstats.screening import errors_checked
+from rbstats.stats import diagnostics
+
+QUIET_LEVEL = 0.01
+"""Checks on an experiment use a strict level, so that a good one seldom gets a note."""
+
+# Labels that differ between replicates of one configuration.
+_PER_RUN_LABEL = re.compile(
+    r"run|block|order|started|rep(_num|licate|etition)?|trial|iteration|n|(random_)?seed|checksum"
+    r"|status|exit_code|date|time(stamp)?|out_(file|dir)|port(_num)?|pid|notes?|comments?"
+    r"|.*git status|.*instance.id|(.*[_ -])?(id|pid|port)",
+    re.IGNORECASE,
+)
+_SETTINGS = ("threads", "workers", "processes", "concurrency", "version", "ruby", "ruby_version")
+
+
+def reading_notes(batches: Sequence[Batch]) -> Iterator[Note]:
+    """What loading found, and what the formats could not show."""
+    for batch in batches:
+        yield from batch.notes
+        for note in dict.fromkeys(note for run in batch.kept for note in run.notes):
+            about_a_run = note.code in _NAME_THEIR_BATCH and len(batches) > 1
+            yield (
+                Note(note.code, f"{batch.name}: {note.finding}", note.remedy)
+                if about_a_run
+                else note
+            )
+    runs = [run for batch in batches for run in batch.kept]
+    unchecked = [b.name for b in batches if not all(map(errors_checked, b.kept))]
+    if unchecked:
+        yield Note(
+            "errors-unchecked",
+            f"Errors could not be checked in {listing(unchecked)}: no status is recorded.",
+            "A failed request is often a fast one, so check the server's log.",
+        )
+    guesses = {run.rows_guessed for run in runs}
+    if "runs" in guesses:
+        remedy = "If they are the requests of one run, pass --rows requests."
+        yield Note("rows-assumed", "Each number was read as one run.", remedy)
+    if "requests" in guesses:
+        remedy = "If each number is a run of its own, pass --rows runs."
+        yield Note("rows-assumed", "Each file was read as the requests of one run.", remedy)
+
+
+_NAME_THEIR_BATCH = (
+    "some-4xx",
+    "some-unexpected",
+    "errors-tolerated",
+    "empty-cells",
+    "row-skipped",
+)
+
+
+def mixed_notes(batch: Batch, *, ignoring: Collection[str] = ()) -> Iterator[Note]:
+    """A batch should hold one configuration, measured one way."""
+    runs = batch.kept
+    if len(formats := sorted({run.format for run in runs})) > 1:
+        finding = f"{batch.name} mixes files of different formats ({listing(formats)})."
+        yield Note("mixed-batch", finding, "If they describe the same runs, keep only one kind.")
+    varying = {}
+    for label in dict.fromkeys(name for run in runs for name in run.labels):
+        values = {run.labels.get(label, "") for run in runs}
+        is_an_id = len(values) == len(runs) > 3
+        if (
+            len(values) > 1
+            and not is_an_id
+            and label not in ignoring
+            and _is_setting(label, runs[0])
+        ):
+            varying[label] = values
+    if varying:
+        shown = [
+            f"{label} ({listing((v[:40] or NO_VALUE for v in sorted(values, key=natural_key)), 3)})"
+            for label, values in varying.items()
+        ]
+        first = next(iter(varying))
+        yield Note(
+            "mixed-batch",
+            f"{batch.name} mixes configurations: its runs differ in {listing(shown, 4)}.",
+            f"Part them with --by {first} or --per {first}, or choose one with --where.",
+        )
+
+
+def _is_setting(label: str, run: Run) -> bool:
+    name = metric_of_heading(label)[0]
+    is_metric = name in run.recorded or ("time" in run.recorded and name in TIMING_NAMES)
+    return name in _SETTINGS or not (is_metric or _PER_RUN_LABEL.fullmatch(label))
+
+
+def outlier_notes(batch: Batch, metric: Metric) -> Iterator[Note]:
+    runs = [run for run in batch.kept if run.reading(metric.name)]
+    values = batch.values(metric.name)
+    if len(values) and values.min() > 0 and rounding_share(metric.name, runs) < 0.05:
+        typical = float(np.median(values))
+        for index in diagnostics.outliers(np.log(values)):
+            value = numbers.quantity(values[index], metric.unit, like=typical)
+            yield Note(
+                "outlier",
+                f"{batch.name} run {runs[index].id} is far from the others: {metric.name} "
+                f"{value}, against a median of {numbers.quantity(typical, metric.unit)}.",
+                "It was kept, and moves a rank test little. Check what else the machine was doing.",
+            )
+
+
+def run_times(batches: Sequence[Batch], *, or_blocks: bool = False) -> list[Floats] | None:
+    """When each kept run took place, by the clock or by its place in the order; else None."""
+    for label in (None, "order", *(["block"] if or_blocks else [])):
+        times = [
+            [
+                run.started if label is None else as_number(run.labels.get(label, ""))
+                for run in b.kept
+            ]
+            for b in batches
+        ]
+        if not any(None in each for each in times):
+            return [np.array(each, dtype=np.float64) for each in times]
+    return None
+
+
+def drift_notes(batches: Sequence[Batch], metric: Metric) -> Iterator[Note]:
+    measured = [b.holding([run for run in b.kept if run.reading(metric.name)]) for b in batches]
+    if (times := run_times(measured, or_blocks=True)) is None:
+        return
+    p, sign = diagnostics.trend(
+        [(t, b.values(metric.name)) for t, b in zip(times, measured, strict=True)]
+    )
+    if p <= QUIET_LEVEL:
+        yield Note(
+            "drift",
+            f"{metric.name} {'rose' if sign > 0 else 'fell'} as the runs of "
+            f"{listing(batch.name for batch in batches)} went on ({numbers.p_is(p)}).",
+            "The machine was changing: interleave the sides in blocks, and use --paired-by.",
+        )
+
+
+def short_run_notes(batches: Sequence[Batch], metrics: Sequence[str]) -> Iterator[Note]:
+    counts = [run.request_count or 0 for b in batches if not b.single_timings for run in b.kept]
+    for name in metrics:
+        short = any(r.too_short_for(name) for b in batches if not b.single_timings for r in b.kept)
+        if short and (level := percentile_level(name)) is not None:
+            yield Note(
+                "percentile-unsupported",
+                f"{name} is unsupported and was not tested: it needs {requests_needed(level):,} "
+                f"requests in every run, and one has {counted(min(counts), 'request')}.",
+                "Record longer runs.",
+            )

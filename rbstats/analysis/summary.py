@@ -1,0 +1,175 @@
+"""``summary``: percentiles, per-run metrics, run-to-run noise and rejected runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Unpack
+
+import numpy as np
+
+from rbstats.analysis import measures, quality
+from rbstats.analysis.inputs import Input, Selection, arrange
+from rbstats.analysis.percentiles import Profile, profile_table, request_profile, request_title
+from rbstats.analysis.result import Record, Result, batch_fields, run_counts
+from rbstats.errors import UsageError, listing
+from rbstats.model.batch import Batch
+from rbstats.model.distribution import Distribution
+from rbstats.model.metrics import Metric
+from rbstats.model.notes import Note, merge_notes
+from rbstats.model.run import Run
+from rbstats.render import numbers
+from rbstats.render.document import Block, Table
+
+
+def summary(
+    *inputs: Input,
+    metric: str | Sequence[str] | None = None,
+    percentiles: Sequence[float] = measures.PERCENTILES,
+    per: str | None = None,
+    **selection: Unpack[Selection],
+) -> Summary:
+    """Describe each batch.
+
+    Args:
+        inputs: Batches, or anything that :func:`rbstats.load` takes.
+        metric: Metrics to show beside the usual ones, such as ``"p99.9"``.
+        percentiles: The percentiles in the tables.
+        per: A label by which to split each batch further.
+        selection: ``by``, ``where``, ``rename``, ``warmup`` and the options of ``load``.
+    """
+    levels = measures.check_percentiles(percentiles)
+    wanted = [metric] if isinstance(metric, str) else list(metric or ())
+    arranged = arrange(inputs, selection, metrics=wanted)
+    batches = arranged.batches
+    if per is not None:
+        batches = [part.named(f"{b.name}: {part.name}") for b in batches for part in b.split(per)]
+    runs = measures.kept_runs(batches)
+    extra = [measures.find_metric(text, runs).name for text in wanted if runs]
+    notes = [*arranged.notes, *quality.reading_notes(batches)]
+    notes += [note for batch in batches for note in _batch_notes(batch)]
+    notes += quality.short_run_notes(batches, list(dict.fromkeys(["p90", "p99", *extra])))
+    return Summary(batches, merge_notes(notes), levels, extra)
+
+
+def _batch_notes(batch: Batch) -> Iterator[Note]:
+    mixed = list(quality.mixed_notes(batch))
+    yield from mixed
+    if batch.kept and not mixed:
+        with suppress(UsageError):  # With no obvious metric there is nothing to check.
+            primary = measures.find_metric(None, batch.kept)
+            yield from quality.outlier_notes(batch, primary)
+            yield from quality.drift_notes([batch], primary)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary(Result):
+    levels: Sequence[float]
+    extra_metrics: Sequence[str]
+
+    @property
+    def headline(self) -> str:
+        return f"{listing(batch.name for batch in self.batches)}: {run_counts(self.batches)}"
+
+    def blocks(self) -> list[Block]:
+        batches = [batch for batch in self.batches if batch.kept]
+        if not batches:
+            return ["Every run was rejected, so there is nothing to summarise."]
+        profiles = [request_profile(batch, self.levels) for batch in batches]
+        blocks = profile_table(request_title(batches, profiles), profiles)
+        totals = [
+            Profile.of(batch.name, timings, self.levels)
+            for batch in batches
+            if (timings := batch.thread_totals()) is not None
+        ]
+        if totals:
+            blocks += profile_table("Percentiles of the load threads' total times", totals)
+        return blocks + [table for batch in batches if (table := self._table(batch)).rows]
+
+    def _table(self, batch: Batch) -> Table:
+        rows = []
+        for metric, spread in self._spreads(batch):
+            cells = (
+                numbers.quantity(spread[key], metric.unit, like=spread["median"])
+                for key in ("median", "mean", "sd", "min", "max")
+            )
+            noise = numbers.MISSING if spread["noise"] is None else numbers.percent(spread["noise"])
+            rows.append([metric.name, *cells, noise])
+        header = ("", "median", "mean", "SD", "min", "max", "noise")
+        title = f"{batch.name}, from run to run (noise is SD / mean)"
+        return Table(header, rows, title)
+
+    def _spreads(self, batch: Batch) -> Iterator[tuple[Metric, Record]]:
+        names = [*measures.known_metrics(batch.kept), *self.extra_metrics]
+        for name in dict.fromkeys(names):
+            values = batch.values(name)
+            repeats_time = (
+                batch.single_timings
+                and name in ("mean", "p50")
+                and any(r.requests for r in batch.kept)
+            )
+            if (
+                len(values)
+                and not repeats_time
+                and not any(r.too_short_for(name) for r in batch.kept)
+            ):
+                mean = float(values.mean())
+                sd = float(values.std(ddof=1)) if len(values) > 1 else None
+                metric = measures.describe(name, batch.kept)
+                yield (
+                    metric,
+                    {
+                        "unit": metric.unit,
+                        "runs": len(values),
+                        "median": float(np.median(values)),
+                        "mean": mean,
+                        "sd": sd,
+                        "min": float(values.min()),
+                        "max": float(values.max()),
+                        "noise": sd / abs(mean) if sd is not None and mean else None,
+                    },
+                )
+
+    def fields(self) -> Record:
+        return {"batches": [self._batch_fields(batch) for batch in self.batches]}
+
+    def _batch_fields(self, batch: Batch) -> Record:
+        def every_percentile(timings: Distribution | None) -> Record | None:
+            levels = sorted({*map(float, range(101)), *self.levels})
+            return None if timings is None else Profile.of("", timings, levels).as_dict()
+
+        return {
+            **batch_fields(batch),
+            "request_percentiles": every_percentile(batch.pooled()),
+            "thread_total_percentiles": every_percentile(batch.thread_totals()),
+            "metrics": {metric.name: spread for metric, spread in self._spreads(batch)},
+            "runs": [
+                {**_run_fields(run), "labels": dict(run.labels), "metrics": self._values(run)}
+                for run in batch.members
+            ],
+        }
+
+    def _values(self, run: Run) -> dict[str, float]:
+        readings = ((name, run.reading(name)) for name in (*run.metrics, *self.extra_metrics))
+        return {name: reading.value for name, reading in readings if reading}
+
+    def records(self) -> list[Record]:
+        records = []
+        for batch in self.batches:
+            for run in batch.members:
+                own = {"batch": batch.name, **_run_fields(run)}
+                values = self._values(run)
+                records.append(own | {f"{k}_" if k in own else k: v for k, v in values.items()})
+        return records
+
+
+def _run_fields(run: Run) -> Record:
+    return {
+        "id": run.id,
+        "source": run.source,
+        "kept": run.kept,
+        "reason": run.rejection.reason if run.rejection else None,
+        "detail": run.rejection.detail if run.rejection else None,
+        "requests": run.request_count,
+    }

@@ -1,0 +1,61 @@
+"""The entry point: parse, run, and turn errors into one message and an exit status."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from typing import Any
+
+from rbstats.cli.parser import build_parser
+from rbstats.errors import RbstatsError
+
+BAD_INPUT = 2
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    arguments = _parse(parser, argv)
+    if (name := arguments.pop("command")) is None:
+        parser.print_help(sys.stderr)
+        return BAD_INPUT
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+    from rbstats.cli.commands import run
+    from rbstats.cli.terminal import say
+
+    try:
+        status = run(name, arguments)
+        sys.stdout.flush()
+    except RbstatsError as error:
+        say(f"rbstats: {error}")
+        return BAD_INPUT
+    except MemoryError:
+        say("rbstats: out of memory. Give it fewer files at once, or more memory.")
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or exit would flush again.
+        return _PIPE_CLOSED
+    return status
+
+
+def _parse(parser: ArgumentParser, argv: Sequence[str] | None) -> dict[str, Any]:
+    """Inputs may also follow options, which argparse does not allow after a subcommand."""
+    namespace, rest = parser.parse_known_args(argv)
+    arguments = vars(namespace)
+    unknown = [
+        word for word in rest if "inputs" not in arguments or (word[:1] == "-" and word != "-")
+    ]
+    if unknown:
+        helped = f"rbstats {namespace.command or ''}".strip()
+        parser.exit(BAD_INPUT, f"rbstats: unknown argument {unknown[0]}. See `{helped} --help`.\n")
+    if rest:
+        arguments["inputs"] += rest
+    return arguments

@@ -1,0 +1,130 @@
+"""Options that several commands share. An option's ``dest`` is the Python keyword."""
+
+from __future__ import annotations
+
+import argparse
+from argparse import SUPPRESS, ArgumentParser
+from typing import TypeAlias
+
+from rbstats.cli import values
+
+Commands: TypeAlias = "argparse._SubParsersAction[ArgumentParser]"
+
+
+def command(commands: Commands, name: str, job: str, examples: str) -> ArgumentParser:
+    """Options left out are left out of the namespace too, so each default has one home."""
+    return commands.add_parser(
+        name,
+        help=job,
+        description=f"{job[0].upper()}{job[1:]}.",
+        epilog="examples:\n" + "\n".join(f"  {x.strip()}" for x in examples.strip().splitlines()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        usage=f"rbstats {name} [options] {_OPERANDS.get(name, 'INPUT...')}",
+        argument_default=SUPPRESS,
+        allow_abbrev=False,
+    )
+
+
+_OPERANDS = {
+    "compare": "BASELINE CANDIDATE...",
+    "convert": "INPUT... -o FILE",
+    "record": "EXPERIMENT.toml -o DIR",
+}
+
+
+def add_inputs(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs",
+        nargs="+",
+        metavar="INPUT",
+        help="a file, a folder, a quoted glob ({label} captures a label) or -; NAME=INPUT names it",
+    )
+    add = parser.add_argument_group("reading the files").add_argument
+    add("--unit", help="of timings that state none: s, ms, us, ns, or a rate (req/s, fps)")
+    add("--rows", choices=("runs", "requests"), help="what each row or bare number is")
+    add("--decimal", choices=(".", ","), metavar="MARK", help=". or , where a table is ambiguous")
+    add(
+        "--where",
+        action="append",
+        type=values.assignment,
+        metavar="LABEL=VALUE[,VALUE]",
+        help="keep only these runs; 1..12 is a range",
+    )
+
+
+def add_selection(parser: ArgumentParser, *, trims: bool = True) -> None:
+    add_inputs(parser)
+    add = parser.add_argument_group("choosing the runs").add_argument
+    add("--by", metavar="LABEL[,LABEL]", help="regroup all the runs into batches by these labels")
+    add("--rename", action="append", type=values.renaming, metavar="OLD=NEW", help="rename a batch")
+    add(
+        "--max-error-rate",
+        type=values.share,
+        metavar="R",
+        help="tolerate this share of failed requests in a run (default: none)",
+    )
+    if trims:
+        add(
+            "--warmup",
+            type=values.warmup,
+            metavar="N|auto",
+            help="discard each run's first requests",
+        )
+
+
+def add_metric(parser: ArgumentParser, meaning: str, *, many: bool = False) -> None:
+    parser.add_argument(
+        "--metric",
+        action="append" if many else "store",
+        metavar="NAME[:higher|:lower]",
+        help=meaning,
+    )
+
+
+def add_alpha(parser: ArgumentParser) -> None:
+    parser.add_argument("--alpha", type=values.share, help="the chance of a false alarm (0.05)")
+
+
+def add_effect(parser: ArgumentParser) -> None:
+    parser.add_argument("--effect", type=values.share, help="the change worth detecting (5%%)")
+
+
+def add_baseline(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--baseline", metavar="NAME", help="the baseline batch (default: the first)"
+    )
+
+
+def add_comparison(parser: ArgumentParser) -> None:
+    add_metric(parser, "the metric that decides; repeat it to show more", many=True)
+    parser.add_argument(
+        "--baseline", metavar="NAME", help="the baseline (default: the first), or `previous`"
+    )
+    parser.add_argument(
+        "--paired-by", metavar="LABEL", help="match runs made together, as by block"
+    )
+    add_per(parser, "one comparison for each value of this label")
+    add_alpha(parser)
+    parser.add_argument("--margin", type=values.share, help="`equivalent` within this (2%%)")
+    add_effect(parser)
+    add_percentiles(parser)
+
+
+def add_per(parser: ArgumentParser, meaning: str) -> None:
+    parser.add_argument("--per", metavar="LABEL", help=meaning)
+
+
+def add_percentiles(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--percentiles", type=values.levels, metavar="P,P", help="those to show, as in 50,90,99.9"
+    )
+
+
+def add_format(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--format", choices=("text", "markdown", "csv", "json"), help="(default: text)"
+    )
+
+
+def add_output(parser: ArgumentParser, metavar: str, meaning: str) -> None:
+    parser.add_argument("-o", "--output", required=True, metavar=metavar, help=meaning)

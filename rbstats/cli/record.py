@@ -1,0 +1,70 @@
+"""``rbstats record``: the recording's progress and its last word."""
+
+from __future__ import annotations
+
+import shlex
+import signal
+import sys
+import time
+from datetime import timedelta
+from pathlib import Path
+
+from rbstats.cli.terminal import say
+from rbstats.errors import UsageError, counted, listing
+from rbstats.model.run import Run
+from rbstats.render import numbers
+from rbstats.screening import screen
+
+
+def record(experiment_path: Path, output: Path, *, check_only: bool) -> int:
+    if sys.platform == "win32":
+        raise UsageError("recording needs Linux or macOS. On Windows, use WSL.")
+    from rbstats.record.experiment import read_experiment
+    from rbstats.record.folder import claimed
+    from rbstats.record.recorder import Recorder
+
+    experiment = read_experiment(experiment_path)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # Not under nohup.
+            signal.signal(number, signal.default_int_handler)
+    with claimed(output, experiment) as folder:
+        recorder = Recorder(experiment, experiment_path, folder)
+        pending, total = recorder.pending(), len(recorder.turns)
+        if unchecked := dict.fromkeys(v.name for v in experiment.variants if not v.check):
+            say(f"No check proves the treatment of {listing(unchecked)}.")
+        try:
+            for variant in recorder.check() if pending or check_only else ():
+                say(f"Checking {variant.title}")
+            if check_only:
+                say(f"The experiment is ready: {counted(total, 'run')}.")
+                return 0
+            if 0 < len(pending) < total:
+                say(f"Resuming: {total - len(pending)} of {total} runs are already saved.")
+            began = time.monotonic()
+            for done, turn in enumerate(pending, 1):
+                outcome = _outcome(recorder.take(turn))
+                left = timedelta(
+                    seconds=round((time.monotonic() - began) / done * (len(pending) - done))
+                )
+                say(
+                    f"[{turn.order}/{total}, {left} left] block {turn.block}, {turn.variant.title}: {outcome}"
+                )
+        except KeyboardInterrupt:
+            saved = total - len(recorder.pending())
+            say(f"Stopped, with {saved} of {total} runs saved. The same command resumes.")
+            raise
+    cells = {key for variant in experiment.variants for key in variant.matrix}
+    command = "summary" if len(experiment.variants) == 1 or cells else "compare"
+    pairing = " --paired-by block" if command == "compare" and experiment.blocks >= 6 else ""
+    say(f"Saved {counted(total, 'run')}; logs are in {folder.log('').parent}.")
+    say(f"Next: rbstats {command} {shlex.quote(str(output))}{pairing}")
+    return 0
+
+
+def _outcome(run: Run) -> str:
+    if rejection := screen([run])[0].rejection:
+        return f"rejected, {rejection.reason}: {rejection.detail}"
+    reading = next(
+        (run.metrics[n] for n in ("throughput", "time", "p50") if n in run.metrics), None
+    )
+    return numbers.quantity(reading.value, reading.unit) if reading else "done"

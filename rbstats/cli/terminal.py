@@ -1,0 +1,35 @@
+"""Results go to stdout; progress and errors go to stderr."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from typing import TYPE_CHECKING
+
+from rbstats.render.document import printable
+from rbstats.render.text import to_text
+
+if TYPE_CHECKING:
+    from rbstats.analysis.result import Result
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def show(result: Result, output_format: str) -> None:
+    if output_format == "json":
+        text = json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
+    elif output_format == "csv":
+        text = result.as_csv()
+    elif output_format == "markdown":
+        text = result.to_markdown()
+    else:
+        bold = (
+            sys.stdout.isatty()
+            and not os.environ.get("NO_COLOR")
+            and os.environ.get("TERM") != "dumb"
+        )
+        text = to_text(result.document(), bold=bold)
+    sys.stdout.write(text)

@@ -1,0 +1,1 @@
+"""``rbstats record``: run an experiment in shuffled blocks, and save each run."""

@@ -1,0 +1,108 @@
+"""The load generator: a fixed number of users, each sending its next request when answered."""
+
+from __future__ import annotations
+
+import random
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from rbstats.model.requests import NO_ANSWER, Requests
+from rbstats.record.client import Client
+from rbstats.record.experiment import Step, Variant, fill
+
+
+@dataclass(frozen=True)
+class Load:
+    """What was sent. ``complete`` is false if the load was cut short."""
+
+    warmup: Requests | None
+    requests: Requests
+    unexpected: int
+    complete: bool
+
+
+def schedule(variant: Variant, seed: int) -> list[Step]:
+    """The warmup requests, then the measured ones, which depend only on the seed and the mix."""
+    weights = [step.weight for step in variant.mix]
+    return [
+        step
+        for phase, count in (("warmup", variant.warmup), ("measured", variant.requests))
+        for step in random.Random(f"{phase} {seed}").choices(variant.mix, weights, k=count)
+    ]
+
+
+def send_load(
+    variant: Variant, port: int, seed: int, values: dict[str, str], is_alive: Callable[[], bool]
+) -> Load:
+    """Stops early if the server dies, or when the variant's timeout has passed."""
+    steps = schedule(variant, seed)
+    turns = iter(range(len(steps)))  # Taking from a range's iterator is atomic.
+    rows: list[tuple[int, int, float, float, int]] = []
+    stop = threading.Event()
+
+    def work(number: int, client: Client) -> None:
+        for turn in turns:
+            if stop.is_set():
+                return
+            start = time.perf_counter()
+            status, _ = client.send(steps[turn])
+            rows.append((turn, number, start, time.perf_counter() - start, status))
+            if status == NO_ANSWER and not is_alive():
+                stop.set()
+
+    with ExitStack() as stack:
+        stack.callback(stop.set)
+        clients = [
+            Client(port, variant.request_timeout, values) for _ in range(variant.concurrency)
+        ]
+        for client in clients:
+            client.log_in(variant.login)
+        threads = [
+            threading.Thread(target=_closing_after, args=(work, number, client), daemon=True)
+            for number, client in enumerate(clients)
+        ]
+        deadline = time.monotonic() + variant.timeout
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(max(0.0, deadline - time.monotonic()))
+    return _collected(list(rows), steps, variant.warmup, values)
+
+
+def _closing_after(work: Callable[[int, Client], None], number: int, client: Client) -> None:
+    with closing(client):
+        work(number, client)
+
+
+def _collected(
+    rows: list[tuple[int, int, float, float, int]],
+    steps: list[Step],
+    warmup: int,
+    values: dict[str, str],
+) -> Load:
+    turn, thread, start, latency, status = np.array(sorted(rows), dtype=np.float64).reshape(-1, 5).T
+    sent = [steps[int(each)] for each in turn]
+    every = Requests(
+        latency.round(6),
+        start=(start - start.min(initial=np.inf)).round(6),
+        status=status.astype(np.int16),
+        thread=thread.astype(np.int32),
+        tags={"endpoint": np.array([fill(step.endpoint, values) for step in sent], dtype=object)},
+    )
+    measured = turn >= warmup
+    unexpected = sum(
+        NO_ANSWER < code < 500 and not step.expects(int(code))
+        for step, code, counts in zip(sent, status.tolist(), measured, strict=True)
+        if counts
+    )
+    return Load(
+        every.take(~measured).by_start() if warmup else None,
+        every.take(measured).by_start(),
+        unexpected,
+        complete=len(rows) == len(steps),
+    )
