@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias, TypedDict
 
+from rbstats.analysis.warmup.shared_cut import COST, trimmed_to_onset, with_warmup_cost
 from rbstats.errors import UsageError, listing
 from rbstats.formats.content import Rows
 from rbstats.loading.identity import with_distinct_ids, without_copies
@@ -17,7 +18,7 @@ from rbstats.model.batch import Batch
 from rbstats.model.labels import find_label, label_names
 from rbstats.model.notes import Note
 
-Input: TypeAlias = "Batch | Sequence[Batch] | Source | Mapping[str, Batch | Source]"
+Input: TypeAlias = "Batch | Sequence[Batch] | Source | Mapping[str, Batch | Source] | Arranged"
 
 
 class Selection(TypedDict, total=False):
@@ -38,6 +39,8 @@ _LOADING = ("unit", "rows", "decimal", "max_error_rate")
 
 @dataclass(frozen=True)
 class Arranged:
+    """Batches ready for an analysis. As the only input of another, they pass through as is."""
+
     batches: list[Batch]
     notes: list[Note]
     by: list[str]
@@ -50,9 +53,14 @@ def arrange(
     per: str | None = None,
     metrics: Sequence[str] = (),
 ) -> Arranged:
-    """Load, filter, regroup, name and trim. ``per`` is a label that the caller will split by."""
+    """Load, filter, regroup, name and trim.
+
+    ``per`` is a label that the caller will split by, and ``metrics`` are those it will ask for.
+    """
     if unknown := set(selection) - set(Selection.__annotations__):
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if len(inputs) == 1 and isinstance(inputs[0], Arranged):
+        return inputs[0]
     loaded = [batch for each in inputs for batch in _loaded(each, selection)]
     if not loaded:
         raise UsageError("there is no input. Name a file, a folder or a glob.")
@@ -69,8 +77,21 @@ def arrange(
         notes += _expanded_glob(batches)
     batches = _renamed([_counted_once(b) for b in batches], selection.get("rename") or {})
     _check_read_alike(batches)
+    if COST in (text.partition(":")[0] for text in metrics):
+        batches, said = with_warmup_cost(batches, per)
+        notes += said
+    if selection.get("warmup") == "auto":
+        batches, said = trimmed_to_onset(batches, per)
+        return Arranged(batches, notes + said, by)
     count = checked_count(selection.get("warmup", 0))
     return Arranged([trim(batch, count) for batch in batches], notes, by)
+
+
+def split_per(batches: Sequence[Batch], per: str | None) -> list[Batch]:
+    """Each batch's part under each value of the label, as a batch of its own."""
+    if per is None:
+        return list(batches)
+    return [part.named(f"{b.name}: {part.name}") for b in batches for part in b.split(per)]
 
 
 def _loaded(source: Any, selection: Selection) -> Iterator[Batch]:

@@ -81,6 +81,17 @@ def find_metric(text: str | None, runs: Sequence[Run]) -> Metric:
     raise UsageError(f"--metric {text}: no run has that metric. {remedy}")
 
 
+def find_directed_metric(text: str | None, runs: Sequence[Run]) -> Metric:
+    """As :func:`find_metric`, for an analysis that must know which way is better."""
+    metric = find_metric(text, runs)
+    if metric.direction is None:
+        raise UsageError(
+            f"rbstats does not guess which way {metric.name} is better. Pass --metric "
+            f"{metric.name}:higher or {metric.name}:lower."
+        )
+    return metric
+
+
 def _default_name(runs: Sequence[Run]) -> str:
     def everywhere(name: str) -> bool:
         return all(name in run.metrics for run in runs)

@@ -72,6 +72,7 @@ _NAME_THEIR_BATCH = (
     "errors-tolerated",
     "empty-cells",
     "row-skipped",
+    "checks-failed",
 )
 
 
@@ -84,13 +85,7 @@ def mixed_notes(batch: Batch, *, ignoring: Collection[str] = ()) -> Iterator[Not
     varying = {}
     for label in dict.fromkeys(name for run in runs for name in run.labels):
         values = {run.labels.get(label, "") for run in runs}
-        is_an_id = len(values) == len(runs) > 3
-        if (
-            len(values) > 1
-            and not is_an_id
-            and label not in ignoring
-            and _is_setting(label, runs[0])
-        ):
+        if label not in ignoring and _is_setting(label, runs[0]) and _varies(label, values, runs):
             varying[label] = values
     if varying:
         shown = [
@@ -103,6 +98,13 @@ def mixed_notes(batch: Batch, *, ignoring: Collection[str] = ()) -> Iterator[Not
             f"{batch.name} mixes configurations: its runs differ in {listing(shown, 4)}.",
             f"Part them with --by {first} or --per {first}, or choose one with --where.",
         )
+
+
+def _varies(label: str, values: set[str], runs: Sequence[Run]) -> bool:
+    if label == "concurrency" and all(sizes := [as_number(value) or 0 for value in values]):
+        return max(sizes) > 1.2 * min(sizes)  # siege measures it, so no two runs agree.
+    is_an_id = len(values) == len(runs) > 3
+    return len(values) > 1 and not is_an_id
 
 
 def _is_setting(label: str, run: Run) -> bool:

@@ -114,7 +114,7 @@ def batch_fields(batch: Batch) -> Record:
     }
 
 
-def rejected_table(batches: Sequence[Batch]) -> list[Block]:
+def rejected_table(batches: Sequence[Batch], title: str = "Rejected runs") -> list[Block]:
     rows = [
         (batch.name, run.id, run.rejection.reason, run.rejection.detail)
         for batch in batches
@@ -122,7 +122,7 @@ def rejected_table(batches: Sequence[Batch]) -> list[Block]:
         if run.rejection
     ]
     header = ("batch", "run", "reason", "detail")
-    return [Table(header, rows, "Rejected runs", words=range(4))] if rows else []
+    return [Table(header, rows, title, words=range(4))] if rows else []
 
 
 def run_counts(batches: Sequence[Batch], whole: Sequence[Batch] = ()) -> str:

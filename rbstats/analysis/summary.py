@@ -10,17 +10,19 @@ from typing import Unpack
 import numpy as np
 
 from rbstats.analysis import measures, quality
-from rbstats.analysis.inputs import Input, Selection, arrange
+from rbstats.analysis.inputs import Input, Selection, arrange, split_per
 from rbstats.analysis.percentiles import Profile, profile_table, request_profile, request_title
 from rbstats.analysis.result import Record, Result, batch_fields, run_counts
 from rbstats.errors import UsageError, listing
 from rbstats.model.batch import Batch
 from rbstats.model.distribution import Distribution
-from rbstats.model.metrics import Metric
+from rbstats.model.metrics import Metric, percentile_level
 from rbstats.model.notes import Note, merge_notes
-from rbstats.model.run import Run
+from rbstats.model.run import USUAL_LEVELS, Run
 from rbstats.render import numbers
 from rbstats.render.document import Block, Table
+
+_MOST_PERCENTILES = 5  # ab prints up to 101, which would drown the other metrics.
 
 
 def summary(
@@ -42,9 +44,7 @@ def summary(
     levels = measures.check_percentiles(percentiles)
     wanted = [metric] if isinstance(metric, str) else list(metric or ())
     arranged = arrange(inputs, selection, metrics=wanted)
-    batches = arranged.batches
-    if per is not None:
-        batches = [part.named(f"{b.name}: {part.name}") for b in batches for part in b.split(per)]
+    batches = split_per(arranged.batches, per)
     runs = measures.kept_runs(batches)
     extra = [measures.find_metric(text, runs).name for text in wanted if runs]
     notes = [*arranged.notes, *quality.reading_notes(batches)]
@@ -101,8 +101,10 @@ class Summary(Result):
         return Table(header, rows, title)
 
     def _spreads(self, batch: Batch) -> Iterator[tuple[Metric, Record]]:
-        names = [*measures.known_metrics(batch.kept), *self.extra_metrics]
-        for name in dict.fromkeys(names):
+        names = measures.known_metrics(batch.kept)
+        if sum(percentile_level(name) is not None for name in names) > _MOST_PERCENTILES:
+            names = [name for name in names if percentile_level(name) in (None, *USUAL_LEVELS)]
+        for name in dict.fromkeys([*names, *self.extra_metrics]):
             values = batch.values(name)
             repeats_time = (
                 batch.single_timings

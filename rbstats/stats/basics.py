@@ -135,3 +135,12 @@ def median_interval(values: Floats, alpha: float) -> Interval:
     if not cut:
         return Interval(median)
     return Interval(median, float(ascending[cut - 1]), float(ascending[-cut]), 1 - level)
+
+
+def median_range(values: Floats, alpha: float = 0.05) -> Interval:
+    """As :func:`median_interval`, but three to five values give their range and its confidence."""
+    found = median_interval(values, alpha)
+    if found.low is not None or len(values) < 3:
+        return found
+    ends = float(values.min()), float(values.max())
+    return Interval(found.estimate, *ends, 1 - 2.0 ** (1 - len(values)))

@@ -10,6 +10,7 @@ import numpy as np
 from rbstats.analysis import quality
 from rbstats.analysis.compare.comparison import Comparison, Standard
 from rbstats.analysis.compare.gate import rejection_gap
+from rbstats.analysis.compare.seed_check import SEED, differing_seed_notes
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.measures import no_usable_run
 from rbstats.errors import counted, listing
@@ -40,6 +41,11 @@ def experiment_notes(
     yield from _shared_runs(sides)
     yield from _workloads(sides, by)
     yield from _tools(sides)
+    if SEED not in by:
+        yield from differing_seed_notes(sides)
+    if comparison.seed_dependent:
+        finding = f"{sides.title}: the change in {metric.name} depends on the seed."
+        yield Note("seed-dependent", finding, "`rbstats seeds` shows it under each.")
     yield from _order(sides)
     if not paired_by:
         yield from quality.drift_notes(sides.both, metric)
@@ -206,7 +212,8 @@ def verdict_notes(comparison: Comparison, standard: Standard) -> Iterator[Note]:
     for batch in sides.both:
         lacking = [r.id for r in batch.kept if not (r.reading(name) or r.too_short_for(name))]
         if lacking:
-            finding = f"{batch.name} has no {name} for {counted(len(lacking), 'run')} ({listing(lacking)})."
+            which = f"{counted(len(lacking), 'run')} ({listing(lacking)})"
+            finding = f"{batch.name} has no {name} for {which}."
             yield Note("metric-missing", finding, "They are left out of its test.")
     if comparison.primary is None:
         return
@@ -221,8 +228,8 @@ def verdict_notes(comparison: Comparison, standard: Standard) -> Iterator[Note]:
     if change.rounding >= standard.margin:
         yield Note(
             "coarse-rounding",
-            f"The format rounds {name} in steps of {numbers.percent(change.rounding)} of its value, "
-            "which can hide or inflate a change, and rules out `equivalent`.",
+            f"The format rounds {name} in steps of {numbers.percent(change.rounding)} of its "
+            "value, which can hide or inflate a change, and rules out `equivalent`.",
             "Use a tool that records finer timings.",
         )
     opposite = {"better": ("worse",), "worse": ("better",)}.get(

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rbstats.analysis import measures
 from rbstats.analysis.compare.change import Change, Verdict, measure
+from rbstats.analysis.compare.seed_check import dependence_p
 from rbstats.analysis.compare.sides import Sides
 from rbstats.errors import UsageError
 from rbstats.model.metrics import Metric, describes_requests
 from rbstats.stats import power
-from rbstats.stats.basics import holm
+from rbstats.stats.basics import holm, significant
 
 _SHOWN_BY_DEFAULT = ("throughput", "mean", "p50", "p90", "p99")
 
@@ -49,7 +50,7 @@ class Comparison:
     primary: Finding | None
     others: Sequence[Finding]
     runs_needed: int | None
-    seed_dependent: bool = False
+    seed_dependent: bool
 
     @property
     def verdict(self) -> Verdict | None:
@@ -81,10 +82,14 @@ def compare_all(
     comparisons = []
     for sides, change in zip(every, changes, strict=True):
         finding = next(findings) if change else None
+        seed_p = dependence_p(sides, primary.name) if finding else None
+        seed_dependent = seed_p is not None and significant(seed_p, standard.alpha / len(tested))
+        if finding and seed_dependent and finding.verdict == "equivalent":
+            finding = replace(finding, verdict="inconclusive")  # Opposite effects can cancel.
         others = [measure(sides, other, standard.alpha) for other in _others(sides, metrics)]
         needed = _runs_needed(finding, sides, standard, len(tested)) if finding else None
         judged = judge([other for other in others if other], standard)
-        comparisons.append(Comparison(sides, primary, finding, judged, needed))
+        comparisons.append(Comparison(sides, primary, finding, judged, needed, seed_dependent))
     return comparisons
 
 

@@ -38,7 +38,8 @@ def apply_gate(comparisons: Sequence[Comparison], threshold: float, standard: St
         if gap > 0 and significant(p, standard.alpha):
             status, reason = "failed", "significantly more of the candidate's runs were rejected"
         if len(comparisons) > 1:
-            reason = f"in {'every comparison' if status == 'passed' else comparison.sides.title}, {reason}"
+            where = "every comparison" if status == "passed" else comparison.sides.title
+            reason = f"in {where}, {reason}"
         outcomes.append(Gate(threshold, status, reason))
     return min(outcomes, key=lambda gate: _WORST_FIRST.index(gate.status))
 

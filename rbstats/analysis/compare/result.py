@@ -50,9 +50,13 @@ class CompareResult(Result):
         counts = run_counts(
             [batch for each in self.comparisons for batch in each.sides.both], self.batches
         )
-        return f"{candidates} against {against}{f', per {self.per}' if self.per else ''}: {verdicts} ({counts})"
+        per = f", per {self.per}" if self.per else ""
+        return f"{candidates} against {against}{per}: {verdicts} ({counts})"
 
     def blocks(self) -> list[Block]:
+        return self.verdict_blocks() + self.percentile_table()
+
+    def verdict_blocks(self) -> list[Block]:
         blocks: list[Block] = []
         if len(self.comparisons) == 1:
             blocks += self._in_full(self.comparisons[0])
@@ -64,7 +68,7 @@ class CompareResult(Result):
                     blocks += [Heading(title), *self._in_full(comparison, brief=True)]
         if self.gate:
             blocks.append(f"Gate {self.gate.status}: {self.gate.reason}.")
-        return blocks + self.percentile_table()
+        return blocks
 
     def _in_full(self, comparison: Comparison, *, brief: bool = False) -> list[Block]:
         blocks: list[Block] = []

@@ -64,9 +64,10 @@ def method(comparison: Comparison, family: int) -> str:
         adjusted = "; p is Holm-adjusted"
     elif len(comparison.others) > 1:
         adjusted = "; the other metrics' p-values are Holm-adjusted"
+    between = "within a pair" if paired else "between two runs"
     return (
-        f"Medians of runs. The change is the typical ratio {'within a pair' if paired else 'between two runs'} "
-        f"(Hodges-Lehmann), not the ratio of the medians. {comparison.metric.name} decides ({test}){adjusted}."
+        f"Medians of runs. The change is the typical ratio {between} (Hodges-Lehmann), not the "
+        f"ratio of the medians. {comparison.metric.name} decides ({test}){adjusted}."
     )
 
 
@@ -130,7 +131,10 @@ def meaning(comparison: Comparison, standard: Standard) -> str:
         )
     if comparison.verdict is None:
         return f"{name} shows {size}."
-    opening = f"These runs cannot tell {name} from {sides.baseline.name}: the change in {change.metric.name} may be anywhere from {interval}."
+    opening = (
+        f"These runs cannot tell {name} from {sides.baseline.name}: the change in "
+        f"{change.metric.name} may be anywhere from {interval}."
+    )
     return f"{opening} {_next_step(comparison, change, standard, unit)}".strip()
 
 
@@ -144,8 +148,8 @@ def _next_step(comparison: Comparison, change: Change, standard: Standard, unit:
             f"experiment of {needed:,} {unit}."
         )
     if change.ratio and abs(change.ratio.estimate - 1) >= standard.effect:
-        return "The runs were enough on paper, yet the result is borderline: record a fresh experiment."
-    return f"They were enough to detect a {effect} change, so any change is probably smaller than that."
+        return "The runs were enough on paper, yet the result is borderline: record afresh."
+    return f"They were enough to detect a {effect} change, so any change is probably smaller."
 
 
 def overlap_in_words(comparison: Comparison, overlap: Overlap) -> str:
@@ -154,8 +158,8 @@ def overlap_in_words(comparison: Comparison, overlap: Overlap) -> str:
     return (
         f"Describing these {runs} only: a request of {new.name} beats one of {old.name} "
         f"{percent(overlap.chance_lower)} of the time (Mann-Whitney on requests, U = "
-        f"{overlap.u:,.0f}, {numbers.p_is(overlap.p)}). Requests of one run are not independent, so "
-        "this does not say that the next runs would agree."
+        f"{overlap.u:,.0f}, {numbers.p_is(overlap.p)}). Requests of one run are not "
+        "independent, so this does not say that the next runs would agree."
     )
 
 

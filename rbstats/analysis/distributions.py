@@ -1,0 +1,127 @@
+"""A batch's distribution as the figures draw it: pooled, and run by run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rbstats.analysis import measures
+from rbstats.analysis.compare.sides import Sides
+from rbstats.analysis.percentiles import request_profile
+from rbstats.errors import UsageError
+from rbstats.formats.registry import how_to_record_requests
+from rbstats.model.batch import Batch
+from rbstats.model.distribution import Distribution
+from rbstats.model.metrics import Metric, percentile_name, requests_needed
+from rbstats.model.run import Run
+from rbstats.model.units import SECONDS, Floats
+from rbstats.stats import mann_whitney, signed_rank
+from rbstats.stats.basics import Interval
+
+Of = Literal["requests", "thread-totals", "runs"]
+
+_MIDDLE = (10, 90)
+_NAMES = {"requests": "request time", "thread-totals": "load thread's total time"}
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """What is distributed: timings of requests, totals of threads, or one number a run."""
+
+    of: Of
+    metric: Metric
+
+    @classmethod
+    def chosen(cls, of: Of | None, metric: str | None, batches: Sequence[Batch]) -> Quantity:
+        if of not in (None, "requests", "thread-totals", "runs"):
+            raise UsageError(f"--of {of} is unknown. Use requests, thread-totals or runs.")
+        if metric is not None and of not in (None, "runs"):
+            raise UsageError("--metric is one number a run. Use it with --of runs, or drop it.")
+        single = of != "thread-totals" and all(batch.single_timings for batch in batches)
+        if of == "runs" or metric is not None or single:
+            return cls("runs", measures.find_metric(metric, measures.kept_runs(batches)))
+        return cls(of or "requests", Metric(_NAMES[of or "requests"], SECONDS, "lower"))
+
+    def pooled(self, batch: Batch) -> Distribution:
+        if (found := self._pooled(batch)) is None:
+            raise self._missing(batch)
+        return found
+
+    def percentiles(self, batch: Batch, levels: Sequence[float]) -> Floats:
+        """Pooled, or as a summary printed them. NaN where there is none, or it is unsupported."""
+        if (pooled := self._pooled(batch)) is not None:
+            return _supported(pooled, levels)
+        printed = np.array(request_profile(batch, levels).values, dtype=np.float64)
+        if self.of != "requests" or np.isnan(printed).all():
+            raise self._missing(batch)
+        return printed
+
+    def by_run(self, runs: Sequence[Run], levels: Sequence[float]) -> Floats:
+        """One row of percentiles for each run, NaN where it has none."""
+        rows = np.full((len(runs), len(levels)), np.nan)
+        for row, run in enumerate(runs if self.of != "runs" else ()):
+            own = Batch("", (run,)).thread_totals() if self.of != "requests" else run.distribution()
+            if own is not None:
+                rows[row] = _supported(own, levels)
+            elif self.of == "requests":
+                printed = (run.reading(percentile_name(level)) for level in levels)
+                rows[row] = [each.value if each else np.nan for each in printed]
+        return rows
+
+    def spread(self, batch: Batch, levels: Sequence[float]) -> tuple[Floats, Floats]:
+        """The middle 80% of the runs' own percentiles; NaN where a run lacks one."""
+        rows = self.by_run(batch.kept, levels)
+        low, high = np.full((2, len(levels)), np.nan)
+        if len(rows) > 1 and (known := ~np.isnan(rows).any(axis=0)).any():
+            low[known], high[known] = np.percentile(rows[:, known], _MIDDLE, axis=0)
+        return low, high
+
+    def shifts(self, sides: Sides, levels: Sequence[float], alpha: float) -> dict[float, Interval]:
+        """The ratio at each percentile, from one number a run, as ``compare`` finds it."""
+        runs = (
+            [b.kept for b in sides.both] if sides.pairs is None else zip(*sides.pairs, strict=True)
+        )
+        old, new = (self.by_run(each, levels) for each in runs)
+        pooled = [self.percentiles(batch, levels) for batch in sides.both]
+        found = {}
+        for column, level in enumerate(levels):
+            before, after = old[:, column], new[:, column]
+            if self.of == "runs" and min(ends := [each[column] for each in pooled]) > 0 < sum(ends):
+                found[level] = Interval(float(ends[1] / ends[0]))
+            elif (before > 0).all() and (after > 0).all():
+                found[level] = (
+                    mann_whitney.shift(np.log(before), np.log(after), alpha)
+                    if sides.pairs is None
+                    else signed_rank.shift(np.log(after / before), alpha)
+                ).exp()
+        return found
+
+    def _pooled(self, batch: Batch) -> Distribution | None:
+        if self.of == "runs":
+            values = batch.values(self.metric.name)
+            return Distribution.of(values) if len(values) else None
+        return batch.pooled() if self.of == "requests" else batch.thread_totals()
+
+    def _missing(self, batch: Batch) -> UsageError:
+        if self.of == "runs":
+            return UsageError(f"{batch.name} has no {self.metric.name}. Choose another --metric.")
+        run = next((run for run in batch.kept if run.distribution() is None), batch.kept[0])
+        name = os.path.basename(run.source)
+        if self.of == "thread-totals":
+            return UsageError(
+                f"{name} does not say which load thread sent each request. Use --of requests or "
+                "--of runs, or record a table with a thread column."
+            )
+        return UsageError(
+            f"{name} holds only a summary of each run, too little for this figure. Use --of runs. "
+            f"{how_to_record_requests(run.format)}"
+        )
+
+
+def _supported(timings: Distribution, levels: Sequence[float]) -> Floats:
+    enough = np.array([timings.size >= requests_needed(level) for level in levels])
+    return np.where(enough, timings.percentiles(levels), np.nan)

@@ -1,0 +1,1 @@
+"""``memory``: does it level off, or leak?"""

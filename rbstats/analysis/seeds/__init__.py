@@ -1,0 +1,1 @@
+"""``seeds``: does the result survive another random seed?"""

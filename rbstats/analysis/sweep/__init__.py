@@ -1,0 +1,1 @@
+"""``sweep``: a metric against concurrency, threads or processes."""

@@ -1,0 +1,62 @@
+"""``rbstats.sweep``."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Unpack
+
+from rbstats.analysis import measures, quality
+from rbstats.analysis.inputs import Input, Selection, arrange, split_per
+from rbstats.analysis.sweep.result import SweepResult
+from rbstats.analysis.sweep.series import series_of
+from rbstats.errors import UsageError
+from rbstats.model.batch import Batch
+from rbstats.model.labels import find_label, label_names
+from rbstats.model.notes import merge_notes
+
+
+def sweep(
+    *inputs: Input,
+    over: str | Sequence[str],
+    metric: str | None = None,
+    per: str | None = None,
+    alpha: float = 0.05,
+    **selection: Unpack[Selection],
+) -> SweepResult:
+    """Set a metric against one or more labels, and find each batch's best setting.
+
+    Args:
+        inputs: Batches, or anything that :func:`rbstats.load` takes.
+        over: The label that was varied, such as ``"concurrency"``; several give a ranked table.
+        metric: The metric to rank by.
+        per: A label by which to split each batch further.
+        alpha: The chance that the truly best setting is ruled out.
+        selection: ``by``, ``where``, ``rename``, ``warmup`` and the options of ``load``.
+    """
+    measures.check_share("--alpha", alpha, "0.05", below=0.5)
+    if not (names := label_names(over)):
+        raise UsageError("--over names no label. Give the one that was varied, as in concurrency.")
+    arranged = arrange(inputs, selection, per=per, metrics=[metric or ""])
+    measures.require_runs(arranged.batches)
+    runs = measures.kept_runs(arranged.batches)
+    labels = [find_label(runs, name) for name in names]
+    ranked = measures.find_directed_metric(metric, runs)
+    batches = split_per(_joined_if_one_setting_each(arranged.batches, labels), per)
+    every = [series_of(batch, labels, ranked, alpha) for batch in batches]
+    notes = [*arranged.notes, *(note for series in every for note in series.notes)]
+    for batch in batches:
+        for part in batch.split(labels):
+            notes += quality.mixed_notes(part.named(batch.name), ignoring=labels)
+    notes += quality.reading_notes(batches)
+    return SweepResult(batches, merge_notes(notes), labels, ranked, every)
+
+
+def _joined_if_one_setting_each(batches: Sequence[Batch], labels: Sequence[str]) -> Sequence[Batch]:
+    """A hyperfine scan, or a file for each setting, is one sweep rather than many."""
+    keys = [{tuple(run.labels.get(label) for label in labels) for run in b.kept} for b in batches]
+    if len(batches) == 1 or any(len(k) > 1 for k in keys) or len(set().union(*keys)) < len(keys):
+        return batches
+    runs = tuple(run for batch in batches for run in batch.members)
+    notes = tuple(note for batch in batches for note in batch.notes)
+    return [replace(batches[0], name="all runs", members=runs, notes=notes, path="")]

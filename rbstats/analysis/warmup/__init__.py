@@ -1,0 +1,1 @@
+"""``warmup``: when does a run reach its steady state?"""

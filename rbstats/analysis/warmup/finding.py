@@ -1,0 +1,137 @@
+"""One batch's warmup: from its requests, or from whole runs made after different warmups."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rbstats.analysis.warmup.timeline import Timelines
+from rbstats.errors import UsageError, counted, listing
+from rbstats.model.batch import Batch
+from rbstats.model.labels import as_number
+from rbstats.model.metrics import Metric
+from rbstats.model.notes import Note
+from rbstats.model.units import Floats
+from rbstats.render.numbers import percent
+from rbstats.stats.settling import (
+    BAND,
+    FEWEST_RUNS_FOR_INTERVAL,
+    Kind,
+    Settling,
+    onset_interval,
+    settle_over_counts,
+)
+from rbstats.stats.warmup import FEWEST_REQUESTS
+
+FEWEST_COUNTS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """``settling`` is None where the data is too short. Its curve is a time, never a rate."""
+
+    batch: Batch
+    settling: Settling | None
+    notes: Sequence[Note]
+    interval: tuple[int, int] | None = None
+    discard: int | None = None
+    time_lost: float | None = None
+    is_rate: bool = False
+
+    @property
+    def kind(self) -> Kind:
+        return self.settling.kind if self.settling else "too-short"
+
+    @property
+    def onset(self) -> int | None:
+        return self.settling.onset if self.settling else None
+
+    @property
+    def steady(self) -> float | None:
+        steady = self.settling.steady if self.settling else None
+        return 1 / steady if steady and self.is_rate else steady
+
+    def in_own_unit(self, times: Floats) -> Floats:
+        return 1 / times if self.is_rate else times
+
+
+def from_requests(batch: Batch) -> Finding:
+    timelines = Timelines(batch.kept)
+    pool, settling = timelines.pool, timelines.settling
+    if pool is None or settling is None:
+        longest = max(len(each.latency) for each in timelines.every)
+        finding = (
+            f"{batch.name} is too short to tell: a curve needs {FEWEST_REQUESTS} requests a run, "
+            f"and its longest has {longest}."
+        )
+        return Finding(batch, None, [Note("too-short", finding, "Record longer runs.")])
+    notes = list(_notes(batch.name, timelines, settling))
+    if settling.onset is None:
+        return Finding(batch, settling, notes)
+    lost = [each.time_lost(settling.onset) or 0.0 for each in timelines.used]
+    discard = timelines.to_discard(settling.onset)
+    return Finding(batch, settling, notes, pool.interval(settling), discard, float(np.median(lost)))
+
+
+def _notes(name: str, timelines: Timelines, settling: Settling) -> Iterator[Note]:
+    pool = timelines.pool
+    assert pool is not None
+    if short := [each.run.id for each in timelines.every if each not in timelines.used]:
+        finding = f"{name}: left out {counted(len(short), 'run')} as too short ({listing(short)})."
+        yield Note("short-runs", finding, "Give every run the same number of requests.")
+    if odd := pool.dissenters(settling):
+        which = listing(f"run {timelines.used[i].run.id} is {own.kind}" for i, own in odd.items())
+        yield Note(
+            "runs-disagree",
+            f"The runs of {name} disagree: together they are {settling.kind}, but {which}.",
+            "Check what else the machine was doing, and record more runs.",
+        )
+    if settling.onset and pool.runs < FEWEST_RUNS_FOR_INTERVAL:
+        finding = f"{name} has {counted(pool.runs, 'run')}, so its onset has no interval."
+        remedy = f"One run's curve need not repeat: record at least {FEWEST_RUNS_FOR_INTERVAL}."
+        yield Note("few-runs", finding, remedy)
+    if settling.kind == "flat" and (visible := pool.smallest_visible()) > 2 * BAND:
+        yield Note(
+            "warmup-noisy",
+            f"{name} is noisy: a first tenth up to {percent(round(visible, 2))} slower than the "
+            "rest could have been missed.",
+            "Record more runs.",
+        )
+
+
+def from_counts(batch: Batch, label: str, metric: Metric) -> Finding:
+    values: dict[float, list[float]] = {}
+    for run in batch.kept:
+        count, reading = as_number(run.labels.get(label, "")), run.reading(metric.name)
+        if count is None or not 0 <= count <= 10**12 or reading is None or reading.value <= 0:
+            raise UsageError(
+                f"{run.source}: run {run.id} needs a count as its {label}, and a {metric.name} "
+                "above zero. Leave it out with --where, or choose another --over or --metric."
+            )
+        values.setdefault(count, []).append(reading.value)
+    if len(values) < FEWEST_COUNTS:
+        finding = (
+            f"{batch.name} has too few points for a fit: {counted(len(values), 'value')} of "
+            f"{label}, and a curve needs {FEWEST_COUNTS}."
+        )
+        return Finding(batch, None, [Note("too-few-points", finding, "Record more counts.")])
+    is_rate = metric.direction == "higher"
+    counts = np.array(sorted(values))
+    logs = [np.log(values[count]) * (-1 if is_rate else 1) for count in counts]
+    settling = settle_over_counts(counts, logs)
+
+    def resample(rng: np.random.Generator) -> Settling:
+        return settle_over_counts(counts, [rng.choice(each, len(each)) for each in logs])
+
+    enough = min(map(len, logs)) >= FEWEST_RUNS_FOR_INTERVAL
+    interval = onset_interval(settling, resample) if enough else None
+    notes = []
+    if settling.kind == "flat" and (visible := 4 * float(settling.points.error[0])) > 2 * BAND:
+        finding = (
+            f"{batch.name} is noisy: a gain from warming up of up to "
+            f"{percent(round(visible, 2))} could have been missed."
+        )
+        notes.append(Note("warmup-noisy", finding, "Record more runs."))
+    return Finding(batch, settling, notes, interval, settling.onset, is_rate=is_rate)

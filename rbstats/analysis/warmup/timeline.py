@@ -1,0 +1,110 @@
+"""A batch's requests in time order, warmup included, ready for a curve."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rbstats.errors import UsageError
+from rbstats.loading.trimming import is_in_time_order, why_not_in_time_order
+from rbstats.model.requests import Requests
+from rbstats.model.run import Run
+from rbstats.model.units import Floats
+from rbstats.stats.settling import Settling
+from rbstats.stats.warmup import FEWEST_REQUESTS, Pool
+
+_FEWEST_OF_AN_ENDPOINT = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """One run. ``weight`` says how costly each request's endpoint is when warm."""
+
+    run: Run
+    latency: Floats
+    weight: Floats
+
+    @property
+    def recorded_warmup(self) -> int:
+        """How many of these requests come before the measured ones."""
+        return len(self.run.warmup) if self.run.warmup else 0
+
+    def time_lost(self, count: int) -> float | None:
+        """What the first requests took beyond what the rest of the run says they should."""
+        if count >= len(self.latency):
+            return None
+        pace = self.latency[count:].sum() / self.weight[count:].sum()
+        return float((self.latency[:count] - pace * self.weight[:count]).sum())
+
+
+class Timelines:
+    """``used`` are long enough for the curve, which is as long as the shortest of them."""
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        for run in runs:
+            if not is_in_time_order(run):
+                raise UsageError(f"a warmup curve needs time order: {why_not_in_time_order(run)}")
+        ordered = [_in_order(run) for run in runs]
+        self.every = [
+            Timeline(run, requests.latency, weight)
+            for run, requests, weight in zip(runs, ordered, _weights(ordered), strict=True)
+        ]
+        needed = max(FEWEST_REQUESTS, float(np.median([len(each) for each in ordered])) * 0.75)
+        self.used = [each for each in self.every if len(each.latency) >= needed]
+
+    @cached_property
+    def pool(self) -> Pool | None:
+        """None if the runs are too short."""
+        if not self.used:
+            return None
+        length = min(len(each.latency) for each in self.used)
+        logs = _logs(np.array([each.latency[:length] for each in self.used]))
+        level = float(np.median(np.median(logs[:, length // 2 :], axis=1)))
+        return Pool(logs - np.log([each.weight[:length] for each in self.used]), level)
+
+    @cached_property
+    def settling(self) -> Settling | None:
+        return self.pool.settling() if self.pool else None
+
+    def to_discard(self, onset: int) -> int:
+        """The onset as a count of measured requests, which is what ``--warmup`` takes."""
+        return max(0, onset - min(each.recorded_warmup for each in self.used))
+
+
+def _logs(timings: Floats) -> Floats:
+    """A timing of zero was below the clock's step; it counts as half of the least seen."""
+    positive = timings[timings > 0]
+    return np.log(np.maximum(timings, positive.min() / 2 if len(positive) else 1e-9))
+
+
+def _in_order(run: Run) -> Requests:
+    """Without the requests started after a thread had finished, which had less to wait for."""
+    assert run.requests is not None
+    requests = run.requests.by_start()
+    if requests.thread is not None and requests.start is not None:
+        ends = np.full(int(requests.thread.max()) + 1, -np.inf)
+        np.maximum.at(ends, requests.thread, requests.start + requests.latency)
+        busy = requests.start <= ends[np.isfinite(ends)].min()
+        if busy.mean() >= 0.5:  # Else the threads took turns, and the load never thinned.
+            requests = requests.take(busy)
+    return Requests.joined(run.warmup, requests) if run.warmup else requests
+
+
+def _weights(ordered: Sequence[Requests]) -> list[Floats]:
+    """Each endpoint's typical timing in the runs' second halves, against that of all."""
+    if not all("endpoint" in each.tags for each in ordered):
+        return [np.ones(len(each)) for each in ordered]
+    codes: dict[str, int] = {}
+    coded = [
+        np.array([codes.setdefault(name, len(codes)) for name in each.tags["endpoint"].tolist()])
+        for each in ordered
+    ]
+    late = np.concatenate([each[len(each) // 2 :] for each in coded])
+    logs = _logs(np.concatenate([each.latency[len(each) // 2 :] for each in ordered]))
+    offsets, overall = np.zeros(len(codes)), np.median(logs)
+    for code in np.flatnonzero(np.bincount(late) >= _FEWEST_OF_AN_ENDPOINT):
+        offsets[code] = np.median(logs[late == code]) - overall
+    return [np.exp(offsets[each]) for each in coded]

@@ -1,0 +1,141 @@
+"""Fitting a warmup curve to points, and choosing among the models.
+
+Points are logarithms of timings, so that a residual is a share. The loss is that of Student's
+t, which gives up on a point that is far out: a burst of noise then barely bends the curve.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rbstats.model.units import Floats
+
+PENALTY = 6.0
+"""What one parameter must save, in the units of :func:`loss`."""
+
+_FREEDOM = 4.0
+_REWEIGHTINGS = 6
+_GRID = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """At request ``x`` the typical timing's logarithm is ``y``, give or take ``error``."""
+
+    x: Floats
+    y: Floats
+    error: Floats
+
+
+@dataclass(frozen=True)
+class Curve:
+    """``score`` is the loss plus the penalty for the parameters; the lowest wins."""
+
+    model: str
+    parameters: Mapping[str, Any]
+    score: float
+
+    def at(self, x: Floats) -> Floats:
+        """The typical timing at each request index."""
+        p = self.parameters
+        if self.model == "steps":
+            levels = np.array(p["levels"], dtype=np.float64)
+            return levels[np.searchsorted(p["breaks"], x, side="right")]
+        timing = np.full(len(x), float(p["level"]))
+        if self.model == "linear":
+            timing += p["slope"] * x
+        elif self.model == "exponential":
+            timing += p["amplitude"] * _decay(x, p["tau"])
+        elif self.model == "power-law":
+            timing += p["amplitude"] * _power(x, p["exponent"])
+        return timing.clip(min=float(timing.max()) * 1e-9)
+
+
+def loss(residuals: Floats, error: Floats) -> Floats:
+    return (_FREEDOM + 1) * np.log1p((residuals / error) ** 2 / _FREEDOM)
+
+
+def r_squared(curve: Curve, points: Points) -> float | None:
+    """The share of the points' variance that the curve explains; None if they do not vary."""
+    weights = points.error**-2
+    spread = float(weights @ (points.y - np.average(points.y, weights=weights)) ** 2)
+    left = float(weights @ (points.y - np.log(curve.at(points.x))) ** 2)
+    return max(0.0, 1 - left / spread) if spread > 1e-9 else None
+
+
+def fit_level(y: Floats, error: Floats) -> tuple[float, float]:
+    """The one value that fits best, and its loss."""
+    level = float(np.median(y))
+    for _ in range(_REWEIGHTINGS):
+        level = float(np.average(y, weights=_weights(y - level, error)))
+    return level, float(loss(y - level, error).sum())
+
+
+def smooth_curves(points: Points) -> list[Curve]:
+    """The best constant, straight line, exponential and power law."""
+    level, flat_loss = fit_level(points.y, points.error)
+    length = float(points.x.max()) + 1
+    start, rise, line_loss = _regress(points, points.x[None, :] / length)
+    line = {"level": float(start[0]), "slope": float(rise[0]) / length}
+    return [
+        Curve("constant", {"level": math.exp(level)}, flat_loss + PENALTY),
+        Curve("linear", line, float(line_loss[0]) + 2 * PENALTY),
+        _search(points, "exponential", "tau", _decay, (0.5, 3 * length)),
+        _search(points, "power-law", "exponent", _power, (0.05, 4.0)),
+    ]
+
+
+def _decay(x: Floats, tau: Any) -> Floats:
+    return np.asarray(np.exp(-np.minimum(x / tau, 50)), dtype=np.float64)
+
+
+def _power(x: Floats, exponent: Any) -> Floats:
+    return np.asarray((x + 1) ** -exponent, dtype=np.float64)
+
+
+def _search(
+    points: Points,
+    model: str,
+    name: str,
+    shape: Callable[[Floats, Any], Floats],
+    bounds: tuple[float, float],
+) -> Curve:
+    """Try the shape's own parameter on a coarse grid, then on a fine one around the best."""
+    for _ in range(2):
+        grid = np.geomspace(*bounds, _GRID)
+        level, amplitude, losses = _regress(points, shape(points.x, grid[:, None]))
+        best = int(np.argmin(losses))
+        bounds = float(grid[max(best - 1, 0)]), float(grid[min(best + 1, _GRID - 1)])
+    found = {"level": level[best], "amplitude": amplitude[best], name: grid[best]}
+    return Curve(model, {k: float(v) for k, v in found.items()}, float(losses[best]) + 3 * PENALTY)
+
+
+def _weights(residuals: Floats, error: Floats) -> Floats:
+    return 1 / (_FREEDOM * error**2 + residuals**2)
+
+
+def _regress(points: Points, shapes: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each row of ``shapes``: the level and amplitude that fit, and their loss.
+
+    This is Gauss-Newton on the logarithms, reweighted at each step for the robust loss.
+    """
+    timing = np.exp(points.y)
+    fitted = np.broadcast_to(timing, shapes.shape)
+    residuals = np.zeros(shapes.shape)
+    for _ in range(_REWEIGHTINGS):
+        weights = _weights(residuals, points.error) / fitted**2
+        weights /= weights.sum(axis=1, keepdims=True)
+        target = fitted * (1 + residuals)
+        mean_shape = (weights * shapes).sum(axis=1)
+        centred = shapes - mean_shape[:, None]
+        variance = np.maximum((weights * centred**2).sum(axis=1), 1e-12)
+        amplitude = (weights * centred * target).sum(axis=1) / variance
+        level = (weights * target).sum(axis=1) - amplitude * mean_shape
+        fitted = np.maximum(level[:, None] + amplitude[:, None] * shapes, timing.min() / 10)
+        residuals = points.y - np.log(fitted)
+    return level, amplitude, loss(residuals, points.error).sum(axis=1)

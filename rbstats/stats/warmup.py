@@ -1,0 +1,124 @@
+"""The warmup curve of several runs' requests. docs/warmup.md explains the method."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbstats.model.units import Floats
+from rbstats.stats import changepoints, curves
+from rbstats.stats.diagnostics import MAD_TO_SD
+from rbstats.stats.settling import (
+    FEWEST_RUNS_FOR_INTERVAL,
+    LEAST_ERROR,
+    Settling,
+    onset_interval,
+    settle,
+)
+
+FEWEST_REQUESTS = 20
+
+_LATE_BINS = 50
+_GROWTH = 0.2
+_SKETCH = 12  # Each run's bin is kept as this many quantiles, so resampling costs little.
+
+
+class Pool:
+    """Runs of one length, centred on their second halves and cut into bins.
+
+    Args:
+        logs: One row for each run: the logarithms of its timings, in time order.
+        level: The logarithm of the typical timing in the second half.
+    """
+
+    def __init__(self, logs: Floats, level: float) -> None:
+        self.runs, self.length = logs.shape
+        centres = _middle_mean(np.sort(logs[:, self.length // 2 :], axis=1))
+        self._logs = logs - centres[:, None] + level
+        self._edges = _bin_edges(self.length, self.runs)
+        self._widths = np.diff(self._edges)
+        shares = (np.arange(_SKETCH) + 0.5) / _SKETCH
+        self._sketch = np.stack(
+            [
+                np.sort(self._logs[:, a:b], axis=1)[:, (shares * (b - a)).astype(int)]
+                for a, b in pairwise(self._edges)
+            ]
+        )  # By bin, run and quantile.
+        self._own = _middle_mean(self._sketch)
+        self._error = self._errors(range(self.runs))
+
+    def settling(self) -> Settling:
+        return self._settle(range(self.runs), self._error)
+
+    def interval(self, found: Settling) -> tuple[int, int] | None:
+        """Of the onset: whole runs are resampled, and the model is chosen again each time."""
+        if self.runs < FEWEST_RUNS_FOR_INTERVAL:
+            return None
+
+        def resample(rng: np.random.Generator) -> Settling:
+            runs = [int(run) for run in rng.choice(np.arange(self.runs), self.runs)]
+            return self._settle(runs, self._errors(runs))
+
+        return onset_interval(found, resample)
+
+    def dissenters(self, found: Settling) -> dict[int, Settling]:
+        """The runs that have a class of their own, and that the pooled curve plainly misfits."""
+        odd = {}
+        for run in range(self.runs if self.runs > 1 else 0):
+            own = self._settle([run], self._errors([run]))
+            residuals = own.points.y - np.log(found.curves[0].at(own.points.x))
+            misfit = curves.fit_level(residuals, own.points.error)[1]
+            if own.kind != found.kind and misfit > own.curves[0].score + 5 * curves.PENALTY:
+                odd[run] = own
+        return odd
+
+    def smallest_visible(self) -> float:
+        """How much slower the first tenth of the run must be to show, as a share."""
+        early = self._error[self._edges[:-1] <= self.length / 10]
+        return float(np.expm1(min(4.5 / np.sqrt((early**-2).sum()), 10)))
+
+    def _typical(self, runs: Sequence[int]) -> Floats:
+        pooled = self._sketch[:, list(runs)].reshape(len(self._widths), -1)
+        return _middle_mean(np.sort(pooled, axis=1))
+
+    def _errors(self, runs: Sequence[int]) -> Floats:
+        """From successive bins or from between the runs, whichever is larger."""
+        widths = self._widths
+        jumps = np.diff(self._typical(runs)) / np.sqrt(1 / widths[1:] + 1 / widths[:-1])
+        noise = MAD_TO_SD * float(np.median(np.abs(jumps - np.median(jumps))))
+        if len(set(runs)) > 1:
+            own = self._own[:, list(runs)]
+            between = own.std(axis=1, ddof=1) * np.sqrt(widths / len(runs))
+            noise = max(noise, float(np.median(between)))
+        return np.asarray(np.maximum(noise / np.sqrt(widths), LEAST_ERROR), dtype=np.float64)
+
+    def _settle(self, runs: Sequence[int], error: Floats) -> Settling:
+        centres = (self._edges[:-1] + self._edges[1:] - 1) / 2
+        points = curves.Points(centres, self._typical(runs), error)
+        smooth = curves.smooth_curves(points)
+        steps = changepoints.step_curve(points, self._edges)
+        if steps.score < min(curve.score for curve in smooth):
+            steps = changepoints.sharpened(steps, self._logs, runs, self._edges)
+        return settle(points, [*smooth, steps], self.length)
+
+
+def _middle_mean(ascending: Floats) -> Floats:
+    """The mean of the middle half: near a median's robustness, and steadier on a mix of pages."""
+    quarter = ascending.shape[-1] // 4
+    middle = ascending[..., quarter : ascending.shape[-1] - quarter]
+    return np.asarray(middle.mean(axis=-1), dtype=np.float64)
+
+
+def _bin_edges(length: int, runs: int) -> NDArray[np.intp]:
+    """Bins grow from a few timings, where the curve is steep, to a fiftieth of the run."""
+    widest = max(1, round(length / _LATE_BINS))
+    narrowest = min(widest, -(-4 // runs))
+    edges = [0]
+    while edges[-1] < length:
+        edges.append(edges[-1] + min(widest, max(narrowest, int(edges[-1] * _GROWTH))))
+    if length - edges[-2] < widest / 2:
+        del edges[-2]
+    return np.minimum(edges, length).astype(np.intp)
