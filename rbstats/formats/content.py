@@ -64,6 +64,13 @@ class Content:
     def json_has(self, *keys: str) -> bool:
         return isinstance(self.json, dict) and all(key in self.json for key in keys)
 
+    def json_lists(self, key: str, inner: str) -> bool:
+        """Whether the JSON has, under ``key``, a list that starts with an object with ``inner``."""
+        items = self.json[key] if self.json_has(key) else None
+        return isinstance(items, list) and any(
+            isinstance(x, dict) and inner in x for x in items[:1]
+        )
+
     @cached_property
     def _encoding(self) -> str:
         return json.detect_encoding(self.data)

@@ -3,9 +3,26 @@
 from __future__ import annotations
 
 from rbstats.errors import InputError, UnknownFormatError, excerpt, listing
-from rbstats.formats import bare, batch_json, gc_stat, rrb
+from rbstats.formats import bare, batch_json, gc_stat
 from rbstats.formats.content import Content, Format
 from rbstats.formats.table import sources as table
+from rbstats.formats.tools import (
+    ab,
+    collector,
+    hey,
+    hyperfine,
+    jmeter,
+    locust,
+    pyperf,
+    rails_log,
+    rrb,
+    rsb,
+    ruby_bench,
+    siege,
+    vegeta,
+    wrk,
+)
+from rbstats.formats.unusable import refuse_unusable
 
 # The particular before the general: many tools' files are also tables.
 FORMATS: tuple[Format, ...] = (
@@ -13,6 +30,21 @@ FORMATS: tuple[Format, ...] = (
     gc_stat.FORMAT,
     batch_json.FORMAT,
     rrb.FORMAT,
+    rsb.FORMAT,
+    collector.FORMAT,
+    hyperfine.FORMAT,
+    pyperf.FORMAT,
+    ruby_bench.FORMAT,
+    vegeta.FORMAT,
+    ab.TEXT,
+    ab.REQUESTS,
+    ab.PERCENTILES,
+    wrk.FORMAT,
+    siege.FORMAT,
+    hey.FORMAT,
+    jmeter.FORMAT,
+    locust.FORMAT,
+    rails_log.FORMAT,
     bare.BENCHMARK_FORMAT,
     table.FORMAT,
     bare.FORMAT,
@@ -22,6 +54,7 @@ FORMATS: tuple[Format, ...] = (
 def recognise(content: Content) -> Format:
     if not content.head.strip():
         raise InputError("line 1: the file is empty. Record the run again, or leave it out.")
+    refuse_unusable(content)
     for candidate in FORMATS:
         if candidate.recognise(content):
             return candidate

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from rbstats.errors import InputError, excerpt
@@ -39,6 +39,10 @@ class Sheet:
     def place(self, row: int, column: Column) -> str:
         where = f"{self.noun} {self.positions[row]}"
         return f"{where}, column {excerpt(column.heading)}" if column.heading else where
+
+    def take(self, rows: Sequence[int]) -> Sheet:
+        columns = [Column(c.heading, [c.cells[row] for row in rows]) for c in self.columns]
+        return replace(self, columns=columns, positions=[self.positions[row] for row in rows])
 
     def find(self, heading: str) -> Column | None:
         return next((c for c in self.columns if c.heading.lower() == heading.lower()), None)

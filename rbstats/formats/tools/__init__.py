@@ -1,0 +1,1 @@
+"""What load generators and benchmark harnesses write, one module for each."""

@@ -1,0 +1,67 @@
+"""The Ractor and fiber benchmarks' collector: one run for each result, in shuffled order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from rbstats.formats.content import Content, Format
+from rbstats.formats.fields import labels_of, number, shaped
+from rbstats.model.labels import as_label
+from rbstats.model.run import Reading, Run
+
+_LABELS = ("benchmark", "rep_num", "preamble", "ruby_version", "workers", "messages")
+
+
+class _Work(msgspec.Struct):
+    time: Any = None
+    success: bool = True
+    digest: Any = None
+
+
+class _Result(msgspec.Struct):
+    benchmark: str
+    result_status: bool | None = True  # Ruby's `system` gives nil if nothing could be started.
+    whole_process_time: Any = None
+    result_data: _Work | None = None
+
+
+def _recognise(content: Content) -> bool:
+    return content.json_lists("results", "result_data")
+
+
+def _read(content: Content) -> Iterator[Run]:
+    for index, entry in enumerate(content.json["results"]):
+        place = f"results[{index}]"
+        result = shaped(entry, _Result, place)
+        labels = labels_of({key: entry[key] for key in _LABELS if key in entry})
+        yield replace(
+            _outcome(result, place),
+            labels={**labels, "variant": result.benchmark, "order": str(index + 1)},
+            workload=f"{labels.get('workers')} workers, {labels.get('messages')} messages",
+        )
+
+
+def _outcome(result: _Result, place: str) -> Run:
+    work = result.result_data
+    if work is None or not result.result_status:
+        return Run(succeeded=False, failure="the process crashed, or wrote no result")
+    if not work.success:
+        return Run(succeeded=False, failure="the benchmark reported a failure")
+    recorded = {"time": Reading(number(work.time, f"{place}.result_data.time"))}
+    if result.whole_process_time is not None:
+        whole = number(result.whole_process_time, f"{place}.whole_process_time")
+        recorded["whole_process_time"] = Reading(whole)
+    return Run(recorded=recorded, succeeded=True, checksum=as_label(work.digest) or None)
+
+
+FORMAT = Format(
+    "ractor-collector",
+    "the Ractor collector",
+    _recognise,
+    _read,
+    "The collector keeps one time a run; for each iteration use `rbstats record`.",
+)

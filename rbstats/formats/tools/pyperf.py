@@ -1,0 +1,77 @@
+"""pyperf's JSON: each worker process is a run, and its values are the requests."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from rbstats.errors import InputError, excerpt
+from rbstats.formats.content import Content, Format
+from rbstats.formats.fields import labels_of, shaped, timings
+from rbstats.formats.table.dates import unix_time
+from rbstats.model.requests import Requests
+from rbstats.model.run import Reading, Run
+from rbstats.model.units import BYTES
+
+_LABELS = ("python_version", "python_implementation")  # The rest holds host names and paths.
+_OTHER_UNITS = {"byte": ("memory", BYTES), "integer": ("value", "")}
+
+
+class _Worker(msgspec.Struct):
+    values: Any = None  # The calibration run has none.
+    warmups: list[tuple[Any, Any]] = []
+    metadata: dict[str, Any] = {}
+
+
+class _Benchmark(msgspec.Struct):
+    runs: list[_Worker]
+    metadata: dict[str, Any] = {}
+
+
+class _File(msgspec.Struct):
+    benchmarks: list[_Benchmark]
+    version: Any
+    metadata: dict[str, Any] = {}
+
+
+def _recognise(content: Content) -> bool:
+    return content.json_has("version") and content.json_lists("benchmarks", "runs")
+
+
+def _read(content: Content) -> Iterator[Run]:
+    file = shaped(content.json, _File)
+    if file.version not in ("1.0", 6):
+        raise InputError(
+            f"version: rbstats reads pyperf's format 1.0, not {excerpt(file.version)}. "
+            "Rewrite the file with `pyperf convert`."
+        )
+    for index, benchmark in enumerate(file.benchmarks):
+        for number, worker in enumerate(benchmark.runs):
+            if worker.values is not None:
+                facts = labels_of(file.metadata, benchmark.metadata, worker.metadata)
+                yield _run(worker, facts, f"benchmarks[{index}].runs[{number}]")
+
+
+def _run(worker: _Worker, facts: dict[str, str], place: str) -> Run:
+    labels = {"benchmark": facts.get("name", "")} | {k: facts[k] for k in _LABELS if k in facts}
+    run, unit = Run(labels=labels), facts.get("unit", "second")
+    with suppress(ValueError, OverflowError):
+        run = replace(run, started=unix_time(datetime.fromisoformat(facts.get("date", ""))))
+    values = timings(worker.values, f"{place}.values")  # Already divided by the loops.
+    if unit == "second":
+        warmups = timings([value for _, value in worker.warmups], f"{place}.warmups")
+        return replace(run, requests=Requests(values), warmup=Requests(warmups) or None)
+    if unit not in _OTHER_UNITS:
+        raise InputError(f"{place}: the unit {excerpt(unit)} is unknown. Upgrade rbstats.")
+    metric, base = _OTHER_UNITS[unit]
+    recorded = {metric: Reading(float(np.median(values)), base)} if len(values) else {}
+    return replace(run, recorded=recorded)
+
+
+FORMAT = Format("pyperf", "pyperf JSON", _recognise, _read)

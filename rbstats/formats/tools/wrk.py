@@ -1,0 +1,83 @@
+"""wrk and wrk2: a printed summary of each run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from rbstats.formats.content import Content, Format
+from rbstats.formats.tools.printed import COUNT, NUMBER, Printout, printouts
+from rbstats.model.notes import Note
+from rbstats.model.run import Reading, Run, Tally
+from rbstats.model.units import REQUEST_RATE, SECONDS, Unit
+
+_OPENING = r"Running \S{1,20} test @ "
+_TIME = rf"{NUMBER}(us|ms|s|m|h)\b"
+_UNITS = {
+    "us": Unit(SECONDS, per=10**6),
+    "ms": Unit(SECONDS, per=10**3),
+    "s": Unit(SECONDS),
+    "m": Unit(SECONDS, times=60),
+    "h": Unit(SECONDS, times=3600),
+}
+UNANSWERED = Note(
+    "errors-incomplete",
+    "wrk keeps no trace of a request that never got an answer.",
+    "Check the server's log.",
+)
+
+
+def _recognise(content: Content) -> bool:
+    return bool(re.search(_OPENING, content.head))
+
+
+def _read(content: Content) -> Iterator[Run]:
+    return map(_run, printouts(content.text, _OPENING))
+
+
+def _run(out: Printout) -> Run:
+    if out.text.count("Requests/sec:") > 1:
+        raise out.damaged("runs into another")
+    requests = int(out.need("requests", f"{COUNT} requests in")[1])
+    # Every count of errors comes before this line, and one more follows: none was cut off.
+    rate = out.need("Requests/sec", r"Requests/sec: (\d{1,15}\.\d\d)")
+    statuses = out.optional("Non-2xx", f"Non-2xx or 3xx responses: {COUNT}")
+    kinds = f"connect {COUNT}, read {COUNT}, write {COUNT}, timeout {COUNT}"
+    sockets = out.optional("Socket errors", f"Socket errors: {kinds}")
+    tally = Tally(
+        requests,
+        possible_5xx=int(statuses[1]) if statuses else 0,
+        transport=sum(map(int, sockets.groups())) if sockets else 0,
+    )
+    recorded = {"throughput": Reading(float(rate[1]), REQUEST_RATE, 0.01)}
+    load = out.find(f"{COUNT} threads and {COUNT} connections")
+    is_wrk2 = "Thread calibration" in out.text or "HdrHistogram" in out.text
+    return Run(
+        labels={"load_threads": load[1], "concurrency": load[2]} if load else {},
+        recorded=recorded | _latencies(out) if requests else {},
+        tally=tally,
+        fixed_rate=is_wrk2,
+        notes=(UNANSWERED,),
+    )
+
+
+def _latencies(out: Printout) -> dict[str, Reading]:
+    def time(digits: str, unit: str) -> Reading:
+        return Reading(_UNITS[unit].convert(float(digits)), rounding=_UNITS[unit].convert(0.01))
+
+    # wrk2 -U adds a second table, not corrected for the requests that a stall held back.
+    out = Printout(out.text.partition("Uncorrected Latency")[0], out.line)
+    row = out.need("Latency", f"Latency {_TIME} {_TIME} {_TIME}").groups()
+    levels = {100.0: time(*row[4:])}
+    for found in out.find_all(rf"(\d\d(?:\.\d{{1,6}})?)% {_TIME}"):
+        levels[float(found[1])] = time(found[2], found[3])
+    return {"mean": time(*row[:2]), "sd": time(*row[2:4]), **out.percentiles(levels)}
+
+
+FORMAT = Format(
+    "wrk",
+    "wrk and wrk2",
+    _recognise,
+    _read,
+    "wrk --latency adds a few percentiles; for each request use `rbstats record`, or hey -o csv.",
+)
