@@ -9,15 +9,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rbstats import plot
     from rbstats.analysis.compare.api import compare
+    from rbstats.analysis.memory.api import memory
     from rbstats.analysis.result import Result
+    from rbstats.analysis.seeds.api import seeds
     from rbstats.analysis.summary import summary
+    from rbstats.analysis.sweep.api import sweep
+    from rbstats.analysis.warmup.api import warmup
+    from rbstats.datasets.shelf import dataset
     from rbstats.errors import RbstatsError
     from rbstats.loading.load import load
     from rbstats.model.batch import Batch
+    from rbstats.reporting.api import report
 
 __version__ = "0.1.0"
-__all__ = ["Batch", "RbstatsError", "Result", "compare", "load", "summary"]
+__all__ = [
+    "Batch",
+    "RbstatsError",
+    "Result",
+    "compare",
+    "dataset",
+    "load",
+    "memory",
+    "plot",
+    "report",
+    "seeds",
+    "summary",
+    "sweep",
+    "warmup",
+]
 
 # Imported on first use, so that `rbstats --help` does not wait for NumPy.
 _HOMES = {
@@ -25,12 +46,20 @@ _HOMES = {
     "RbstatsError": "errors",
     "Result": "analysis.result",
     "compare": "analysis.compare.api",
+    "dataset": "datasets.shelf",
     "load": "loading.load",
+    "memory": "analysis.memory.api",
+    "report": "reporting.api",
+    "seeds": "analysis.seeds.api",
     "summary": "analysis.summary",
+    "sweep": "analysis.sweep.api",
+    "warmup": "analysis.warmup.api",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("rbstats.plot")
     if name not in _HOMES:
         raise AttributeError(f"module 'rbstats' has no attribute {name!r}")
     return getattr(import_module(f"rbstats.{_HOMES[name]}"), name)

@@ -23,8 +23,16 @@ def run(name: str, arguments: Arguments) -> int:
             # A value may itself hold a comma, so the whole text is a choice too.
             wanted.setdefault(label, []).extend(dict.fromkeys([*text.split(","), text]))
         arguments["where"] = wanted
-    if "rename" in arguments:
-        arguments["rename"] = dict(arguments["rename"])
+    for mapping in arguments.keys() & {"rename", "colors"}:
+        arguments[mapping] = dict(arguments[mapping])
+    if name in ("plot", "report"):
+        from rbstats.cli import figures
+
+        return (figures.plot if name == "plot" else figures.report)(_inputs(arguments), arguments)
+    if name in ("fetch", "publish"):
+        from rbstats.cli import datasets
+
+        return (datasets.fetch if name == "fetch" else datasets.publish)(arguments)
     special = {"compare": _compare, "convert": _convert, "record": _record}
     if name in special:
         return special[name](arguments)

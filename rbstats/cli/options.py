@@ -28,6 +28,11 @@ def command(commands: Commands, name: str, job: str, examples: str) -> ArgumentP
 _OPERANDS = {
     "compare": "BASELINE CANDIDATE...",
     "convert": "INPUT... -o FILE",
+    "fetch": "[NAME...]",
+    "plot": "KIND INPUT... -o FILE",
+    "publish": "NAME s3://BUCKET/PREFIX",
+    "report": "INPUT... -o DIR",
+    "sweep": "INPUT... --over LABEL",
     "record": "EXPERIMENT.toml -o DIR",
 }
 
@@ -37,7 +42,8 @@ def add_inputs(parser: ArgumentParser) -> None:
         "inputs",
         nargs="+",
         metavar="INPUT",
-        help="a file, a folder, a quoted glob ({label} captures a label) or -; NAME=INPUT names it",
+        help="a file, a folder, a quoted glob ({label} captures a label), s3://BUCKET/PREFIX or -; "
+        "NAME=INPUT names it",
     )
     add = parser.add_argument_group("reading the files").add_argument
     add("--unit", help="of timings that state none: s, ms, us, ns, or a rate (req/s, fps)")
@@ -100,12 +106,10 @@ def add_comparison(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--baseline", metavar="NAME", help="the baseline (default: the first), or `previous`"
     )
-    parser.add_argument(
-        "--paired-by", metavar="LABEL", help="match runs made together, as by block"
-    )
+    add_pairing(parser)
     add_per(parser, "one comparison for each value of this label")
     add_alpha(parser)
-    parser.add_argument("--margin", type=values.share, help="`equivalent` within this (2%%)")
+    add_margin(parser)
     add_effect(parser)
     add_percentiles(parser)
 
@@ -128,3 +132,36 @@ def add_format(parser: ArgumentParser) -> None:
 
 def add_output(parser: ArgumentParser, metavar: str, meaning: str) -> None:
     parser.add_argument("-o", "--output", required=True, metavar=metavar, help=meaning)
+
+
+def add_pairing(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--paired-by", metavar="LABEL", help="match runs made together, as by block"
+    )
+
+
+def add_margin(parser: ArgumentParser) -> None:
+    parser.add_argument("--margin", type=values.share, help="`equivalent` within this (2%%)")
+
+
+def add_look(parser: ArgumentParser, *, of_one_figure: bool) -> None:
+    add = parser.add_argument_group("the look").add_argument
+    add("--title", help="in place of the finding")
+    add("--theme", choices=("light", "dark"), help="(default: light)")
+    if of_one_figure:
+        add("--size", type=values.size, metavar="WxH", help="in inches; 7 wide shows at 700 pixels")
+        add("--xlim", type=values.limits, metavar="LOW,HIGH", help="in the axis's own units")
+        add("--ylim", type=values.limits, metavar="LOW,HIGH", help="either end may be left empty")
+        add("--log", action=argparse.BooleanOptionalAction, help="a log scale for the values")
+        add(
+            "--color",
+            dest="colors",
+            action="append",
+            type=values.renaming,
+            metavar="NAME=COLOR",
+            help="a variant's colour",
+        )
+
+
+def add_manifest(parser: ArgumentParser) -> None:
+    parser.add_argument("--manifest", metavar="FILE", help="(default: data/manifest.json)")

@@ -46,9 +46,8 @@ def record(experiment_path: Path, output: Path, *, check_only: bool) -> int:
                 left = timedelta(
                     seconds=round((time.monotonic() - began) / done * (len(pending) - done))
                 )
-                say(
-                    f"[{turn.order}/{total}, {left} left] block {turn.block}, {turn.variant.title}: {outcome}"
-                )
+                place = f"[{turn.order}/{total}, {left} left] block {turn.block}"
+                say(f"{place}, {turn.variant.title}: {outcome}")
         except KeyboardInterrupt:
             saved = total - len(recorder.pending())
             say(f"Stopped, with {saved} of {total} runs saved. The same command resumes.")

@@ -63,3 +63,19 @@ def _matches_files(pattern: str) -> bool:
     import glob
 
     return any(glob.iglob(re.sub(r"\{[^}]*\}", "*", pattern)))
+
+
+def size(text: str) -> tuple[float, float]:
+    try:
+        width, height = map(float, re.split("[x,]", text))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a size in inches, such as 7x4.5") from None
+    return width, height
+
+
+def limits(text: str) -> tuple[float | None, float | None]:
+    try:
+        low, high = (float(end) if end.strip() else None for end in text.split(","))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a range such as 0,250") from None
+    return low, high

@@ -11,7 +11,9 @@ from rbstats.errors import RbstatsError, UsageError, excerpt, listing
 from rbstats.formats.content import Hints, Rows
 from rbstats.formats.table.sources import TABLE, frame_runs
 from rbstats.loading import paths, reading
+from rbstats.loading.companions import with_companions_joined
 from rbstats.loading.identity import with_distinct_ids, without_copies
+from rbstats.loading.parallel import read_all
 from rbstats.loading.trimming import trim
 from rbstats.model.batch import Batch
 from rbstats.model.labels import NO_VALUE, as_label, filter_runs, find_label, natural_key
@@ -20,6 +22,8 @@ from rbstats.model.units import BYTES, parse_unit
 from rbstats.screening import screen
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     import pandas as pd
 
 Path: TypeAlias = "str | os.PathLike[str]"
@@ -37,11 +41,13 @@ def load(
     where: Where | None = None,
     warmup: int = 0,
     max_error_rate: float = 0.0,
+    executor: Executor | None = None,
 ) -> Batch:
     """Read and screen one input.
 
     Args:
-        source: A file, folder, glob (``{label}`` captures a label), list of those, or DataFrame.
+        source: A file, folder, glob (``{label}`` captures a label), ``s3://`` address, list of
+            those, or DataFrame.
         name: The batch's name; by default that of the file or folder.
         unit: The unit of timings that state none: s, ms, us, ns, or a rate such as req/s.
         rows: Whether a table's rows, or bare numbers, are ``"runs"`` or ``"requests"``.
@@ -49,13 +55,14 @@ def load(
         where: The label values to keep, as in ``{"seed": [1, 2], "run": "1..12"}``.
         warmup: How many requests to discard from the start of each run.
         max_error_rate: The share of failed requests (0.01 is 1%) that a run may have.
+        executor: Where to read the files, such as Dask's ``client.get_executor()``.
 
     Raises:
         RbstatsError: Naming the file, the place and the remedy.
     """
     if not 0 <= max_error_rate < 1:
         raise UsageError("--max-error-rate is a share from 0 to below 1, such as 1% or 0.01.")
-    batch = read(source, name=name, hints=hints_from(unit, rows, decimal))
+    batch = read(source, name=name, hints=hints_from(unit, rows, decimal), executor=executor)
     batch = batch.holding(screen(batch.members, max_error_rate=max_error_rate))
     return trim(select([batch], where or {})[0], checked_count(warmup))
 
@@ -80,19 +87,22 @@ def hints_from(unit: str | None, rows: Rows | None, decimal: Literal[".", ","] |
     return Hints(known, rows, decimal)
 
 
-def read(source: Source, *, name: str | None, hints: Hints) -> Batch:
+def read(
+    source: Source, *, name: str | None, hints: Hints, executor: Executor | None = None
+) -> Batch:
     """An input's runs as the files state them: not screened."""
     if hasattr(source, "columns"):
         return Batch(name or "data", tuple(_frame_runs(source, hints)))
     texts = _as_paths(source)
     found = [file for text in texts for file in paths.find_files(text)]
-    results = [reading.read_one(file, hints) for file in found]
+    results = read_all(found, hints, executor)
     runs, skipped = reading.collect(results, listing(texts))
+    runs, joined = with_companions_joined(runs)
     runs, repeated = without_copies(runs)
     shown = texts[0] if len(texts) == 1 else paths.shared_folder(texts)
     stored = results[0].name if len(results) == 1 and not found[0].swept else ""
     name = name or stored or paths.name_of(shown or texts[0])
-    return Batch(name, tuple(with_distinct_ids(runs)), (*skipped, *repeated), shown)
+    return Batch(name, tuple(with_distinct_ids(runs)), (*skipped, *joined, *repeated), shown)
 
 
 def _as_paths(source: Any) -> list[str]:

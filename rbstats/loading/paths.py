@@ -6,7 +6,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
 from rbstats.errors import InputError
@@ -25,6 +25,14 @@ class Found:
     path: str
     labels: Mapping[str, str] = field(default_factory=dict)
     swept: bool = False
+    copy: str = ""  # Where its bytes are, if not at ``path``.
+
+    @property
+    def stored_at(self) -> str:
+        return self.copy or self.path
+
+    def seen_from(self, folder: str) -> Found:
+        return replace(self, copy=os.path.join(folder, self.stored_at))
 
 
 def stem_of(path: str) -> str:
@@ -52,6 +60,8 @@ def name_of(text: str) -> str:
 
 
 def find_files(text: str) -> list[Found]:
+    if text.startswith("s3://"):
+        return _in_bucket(text)
     if text == STDIN or (os.path.exists(text) and not os.path.isdir(text)):
         return [Found(text)]
     if os.path.isdir(text):
@@ -65,6 +75,30 @@ def find_files(text: str) -> list[Found]:
     if not found:
         raise InputError(f"{text}: {problem}.")
     return found
+
+
+def _in_bucket(url: str) -> list[Found]:
+    """The objects under a prefix, or those that match a glob, by way of the local cache."""
+    from rbstats.storage.s3 import Bucket, split_url
+    from rbstats.storage.s3_cache import cached
+
+    name, key = split_url(url)
+    bucket, wildcard = Bucket(name), _GLOB_PART.search(key)
+    prefix = key[: key.rfind("/", 0, wildcard.start()) + 1] if wildcard else key
+    captures, names = _capturing(key)
+    wanted = {}
+    for stored in sorted(bucket.listing(prefix), key=lambda stored: natural_key(stored.key)):
+        folder = os.path.dirname(stored.name)
+        if wildcard and (match := captures.fullmatch(stored.key)):
+            wanted[stored] = dict(zip(names, match.groups(), strict=True))
+        elif not wildcard and "/." not in f"/{folder}":
+            wanted[stored] = {"folder": folder} if folder else {}
+    if not wanted:
+        raise InputError(f"{url}: nothing found. Check it against the objects' keys.")
+    return [
+        Found(bucket.url(stored.key), labels, stored.key != key, str(copy))
+        for (stored, labels), copy in zip(wanted.items(), cached(bucket, list(wanted)), strict=True)
+    ]
 
 
 def _in_folder(folder: str, labels: Mapping[str, str]) -> Iterator[Found]:

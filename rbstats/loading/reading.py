@@ -44,9 +44,9 @@ def read_one(found: Found, hints: Hints) -> FileResult:
     try:
         if found.swept and _NEVER_A_RESULT.fullmatch(os.path.basename(found.path)):
             raise UnknownFormatError("by its name, this is not a result. Name the results.")
-        if found.swept and os.path.exists(found.path) and not os.path.isfile(found.path):
+        if found.swept and os.path.exists(found.stored_at) and not os.path.isfile(found.stored_at):
             raise UnknownFormatError("this is not a regular file. Name the results.")
-        stored = read_file(found.path)
+        stored = read_file(found.stored_at)
         content = Content(unpack(stored), stem_of(shown), hints)
         reader = registry.recognise(content)
         runs = list(reader.read(content))
@@ -58,7 +58,7 @@ def read_one(found: Found, hints: Hints) -> FileResult:
     digest = sha256 if content.data is stored else hashlib.sha256(content.data).hexdigest()
     if len(content.data) < 24 and len(runs) == 1:
         # Two runs can well give the same lone number; only the same file is surely a copy.
-        digest = hashlib.sha256(os.fsencode(os.path.realpath(found.path)) + stored).hexdigest()
+        digest = hashlib.sha256(os.fsencode(os.path.realpath(found.stored_at)) + stored).hexdigest()
     stamped = stamp(runs, reader.name, shown, digest, sha256)
     if found.labels:
         stamped = [replace(run, labels={**run.labels, **found.labels}) for run in stamped]
@@ -100,7 +100,7 @@ def collect(results: Sequence[FileResult], shown: str) -> tuple[list[Run], list[
     notes = []
     if strays:
         names = listing(os.path.basename(result.found.path) for result in strays)
-        finding = f"Skipped {counted(len(strays), 'file')} of no known format: {names}."
+        finding = f"Skipped {counted(len(strays), 'file')} that rbstats cannot use: {names}."
         notes.append(Note("files-skipped", finding, "Name one alone to see why."))
     return runs, notes
 

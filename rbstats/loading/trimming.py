@@ -34,10 +34,10 @@ def trim(batch: Batch, count: int) -> Batch:
     """Move the first ``count`` measured requests of each kept run to its warmup."""
     if not count:
         return batch
-    return batch.holding([_trim(run, count) if run.kept else run for run in batch.members])
+    return batch.holding([trim_run(run, count) if run.kept else run for run in batch.members])
 
 
-def _trim(run: Run, count: int) -> Run:
+def trim_run(run: Run, count: int) -> Run:
     if run.requests is None or not is_in_time_order(run):
         raise UsageError(f"--warmup cannot find the first requests: {why_not_in_time_order(run)}")
     if count >= len(run.requests):

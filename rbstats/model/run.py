@@ -13,7 +13,7 @@ from rbstats.model.notes import Note
 from rbstats.model.requests import Requests
 from rbstats.model.units import REQUEST_RATE, SECONDS, Floats
 
-_USUAL_LEVELS = (50, 90, 99)
+USUAL_LEVELS = (50, 90, 99)
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Run:
             found["mean"] = self._timing(mean)
             if sd is not None:
                 found["sd"] = self._timing(sd)
-            for level, value in zip(_USUAL_LEVELS, timings.percentiles(_USUAL_LEVELS), strict=True):
+            for level, value in zip(USUAL_LEVELS, timings.percentiles(USUAL_LEVELS), strict=True):
                 found[f"p{level}"] = self._timing(value)
         found.update(self.recorded)
         return {name: reading for name, reading in found.items() if not self.too_short_for(name)}

@@ -9,8 +9,8 @@ import msgspec
 
 from rbstats.errors import RbstatsError
 from rbstats.formats.fields import number, shaped, timings
-from rbstats.formats.json_text import decode_json
 from rbstats.formats.gc_stat import counters
+from rbstats.formats.json_text import decode_json
 from rbstats.model.requests import Requests
 from rbstats.model.run import Reading, Run
 from rbstats.model.units import BYTES

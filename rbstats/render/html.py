@@ -58,3 +58,36 @@ def _table(table: Table) -> str:
         f"<p><small>{escape(table.footer)}</small></p>" if table.footer else "",
     ]
     return "\n".join(line for line in lines if line)
+
+
+_PAGE = """\
+<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>{title}</title>
+<style>
+body {{ background: {paper}; color: {ink}; font: 16px/1.5 system-ui, sans-serif;
+  max-width: 46rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word; }}
+h1 {{ font-size: 1.45rem; line-height: 1.25; }}
+h2 {{ font-size: 1.15rem; margin-top: 2.2rem; border-bottom: 1px solid {rule}; }}
+img {{ display: block; width: 100%; margin: 1.5rem 0; }}
+table {{ border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }}
+th, td {{ padding: .3rem .6rem; border-bottom: 1px solid {rule}; }}
+pre {{ white-space: pre-wrap; padding: .75rem; border: 1px solid {rule}; border-radius: 6px; }}
+code, small {{ opacity: .75; }}
+</style>
+</head>
+<body>
+{body}
+</body>
+</html>
+"""
+
+
+def to_page(document: Document, paper: str, ink: str, rule: str) -> str:
+    """A whole page in these colours, which loads nothing else."""
+    body = to_html(document, level=1)
+    return _PAGE.format(title=escape(document.headline), body=body, paper=paper, ink=ink, rule=rule)

@@ -1,0 +1,1 @@
+"""Data sets: the manifest that lists them, fetching them and publishing them."""

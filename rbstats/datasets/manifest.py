@@ -1,0 +1,106 @@
+"""The manifest, documented in docs/data-sets.md.
+
+Stored manifests must open in every later release: add optional keys only.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from rbstats.errors import InputError, RbstatsError, UsageError, excerpt, listing
+from rbstats.storage.files import read_file, write_file
+from rbstats.storage.transfer import inside
+
+VERSION = 1
+USUAL_PATH = Path("data", "manifest.json")
+NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}\Z"
+
+
+class DataSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """``file`` is its path beside the manifest, and below the address of any mirror."""
+
+    name: Annotated[str, msgspec.Meta(pattern=NAME)]
+    description: str
+    origin: str
+    licence: str
+    file: str
+    size: Annotated[int, msgspec.Meta(ge=0)]
+    sha256: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
+    url: Annotated[str, msgspec.Meta(pattern=r"^(s3|https?)://")] | None = None
+
+
+class _File(msgspec.Struct):
+    datasets: list[DataSet]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    path: Path
+    datasets: dict[str, DataSet]
+    document: dict[str, Any]  # As stored, with any keys that the user has added.
+
+    @property
+    def fetched(self) -> Path:
+        return self.path.parent / "fetched"
+
+    def shipped(self, dataset: DataSet) -> Path:
+        return self.path.parent / dataset.file
+
+    def named(self, name: str) -> DataSet:
+        if name not in self.datasets:
+            raise UsageError(
+                f"{self.path}: no data set is named {name!r}. Choose from "
+                f"{listing(self.datasets, 20)}."
+            )
+        return self.datasets[name]
+
+    def record(self, dataset: DataSet) -> None:
+        """Add a data set to the file, or bring its entry up to date."""
+        entries = {entry["name"]: entry for entry in self.document["datasets"]}
+        known = entries.get(dataset.name, {})
+        theirs = {
+            key: value for key, value in known.items() if key not in DataSet.__struct_fields__
+        }
+        entries[dataset.name] = msgspec.to_builtins(dataset) | theirs
+        document = {**self.document, "datasets": list(entries.values())}
+        write_file(self.path, (json.dumps(document, indent=2) + "\n").encode())
+
+
+def find_manifest(path: str | os.PathLike[str] | None) -> Path:
+    """The one named, else the nearest data/manifest.json from here upwards, which may not exist."""
+    if path is not None:
+        return Path(path)
+    nearest = (folder / USUAL_PATH for folder in (Path.cwd(), *Path.cwd().parents))
+    return Path(os.path.relpath(next((each for each in nearest if each.is_file()), USUAL_PATH)))
+
+
+def read_manifest(path: Path, *, may_be_new: bool = False) -> Manifest:
+    if not path.exists():
+        if may_be_new:
+            return Manifest(path, {}, {"version": VERSION, "datasets": []})
+        raise UsageError(
+            f"{path}: there is no manifest. Run this in a checkout, or pass --manifest."
+        )
+    try:
+        document = msgspec.json.decode(read_file(str(path)).removeprefix(b"\xef\xbb\xbf"))
+        if (version := msgspec.convert(document, dict[str, Any]).get("version")) != VERSION:
+            raise InputError(
+                f"version: this rbstats reads version {VERSION}, not {excerpt(version)}. "
+                "Upgrade rbstats."
+            )
+        datasets = msgspec.convert(document, _File).datasets
+    except RbstatsError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        raise InputError(f"{path}: {error}. Correct it; docs/data-sets.md has the keys.") from None
+    for dataset in datasets:
+        inside(dataset.file, str(path))
+    if len(named := {dataset.name: dataset for dataset in datasets}) < len(datasets):
+        raise InputError(f"{path}: two data sets have one name. Give each its own.")
+    return Manifest(path, named, document)

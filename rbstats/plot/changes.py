@@ -1,0 +1,173 @@
+"""``shift`` and ``forest``: changes from a baseline, with their intervals."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Unpack
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from rbstats.analysis.compare.api import compare
+from rbstats.analysis.compare.comparison import Comparison
+from rbstats.analysis.compare.sides import Sides, matchups, sides_of
+from rbstats.analysis.compare.wording import verdict_word
+from rbstats.analysis.distributions import Of, Quantity
+from rbstats.analysis.inputs import Input
+from rbstats.analysis.measures import check_percentiles, check_share, kept_runs, require_runs
+from rbstats.errors import UsageError
+from rbstats.model.labels import find_label, label_names
+from rbstats.model.metrics import percentile_name
+from rbstats.model.units import Floats
+from rbstats.plot.axis import name_rows, percent_ticks, rows_height, which_is_better
+from rbstats.plot.scene import Frame, Options, Scene
+from rbstats.plot.style import SMALL
+from rbstats.plot.wording import verdict_title
+from rbstats.render import numbers
+from rbstats.render.numbers import percent
+from rbstats.stats.basics import Interval
+
+_LEVELS = (*range(5, 100, 5), 99)
+
+
+def _in_percent(intervals: Sequence[Interval]) -> Floats:
+    """Rows of estimates, low ends and high ends; NaN for an end that is missing."""
+    ratios = np.array([(each.estimate, each.low, each.high) for each in intervals], np.float64)
+    return (ratios.reshape(-1, 3).T - 1) * 100
+
+
+def shift(
+    *inputs: Input,
+    of: Of | None = None,
+    metric: str | None = None,
+    percentiles: Sequence[float] | None = None,
+    baseline: str | None = None,
+    paired_by: str | Sequence[str] | None = None,
+    alpha: float = 0.05,
+    per: str | None = None,
+    ax: Axes | None = None,
+    **options: Unpack[Options],
+) -> Axes:
+    """The change at each percentile, with its interval from the runs."""
+    own = {"of": of, "metric": metric, "percentiles": percentiles, "baseline": baseline}
+    own_all = {**own, "paired_by": paired_by, "alpha": alpha, "per": per}
+    scene = Scene("shift", inputs, options, own_all)
+    check_share("--alpha", alpha, "0.05", below=0.5)
+    quantity = Quantity.chosen(of, metric, scene.batches)
+    levels = sorted(check_percentiles(_LEVELS if percentiles is None else percentiles))
+    pairing = [find_label(kept_runs(scene.batches), x) for x in label_names(paired_by or ())]
+    wanted = [(old.name, new.name) for old, new in matchups(scene.batches, baseline)]
+    found: dict[str, list[tuple[Sides, dict[float, Interval]]]] = {}
+    for panel in scene.panels:
+        named = {batch.name: batch for batch in scene.usable(panel)}
+        pairs = [(named[old], named[new]) for old, new in wanted if {old, new} <= named.keys()]
+        every = [sides for pair in pairs for sides in sides_of(*pair, None, pairing, [])]
+        found[panel] = [(sides, quantity.shifts(sides, levels, alpha)) for sides in every]
+    intervals = [i for panel in found.values() for _, each in panel for i in each.values()]
+    if not intervals:
+        require_runs(scene.batches)
+        raise UsageError("no percentile is above zero and supported on both sides. Try `runs`.")
+
+    def paint(ax: Axes, panel: str) -> None:
+        ax.axhline(0, color=scene.theme.ink, lw=1)
+        for sides, shifts in found[panel]:
+            pen = scene.pens[name := sides.candidate.name]
+            x, (change, low, high) = list(shifts), _in_percent(list(shifts.values()))
+            ax.plot(x, change, color=pen.color, ls=pen.dashes, marker=pen.marker, ms=3, label=name)
+            ax.fill_between(x, low, high, fc=pen.color, alpha=0.4 / (len(wanted) + 1), lw=0)
+
+    def ticks(ax: Axes, _: str) -> None:
+        percent_ticks(ax, "y", signed=True)
+
+    def frame() -> Frame:
+        baselines = {old for old, _ in wanted}
+        against = baselines.pop() if len(baselines) == 1 else "the one before"
+        title = f"Change in {quantity.metric.name} from {against}, at each percentile"
+        if len(only := found.get("", [])) == 1:
+            title = _shift_title(*only[0], quantity.metric.name)
+        key = "No interval can be drawn from these runs, so this only describes them."
+        if any(each.low is not None for each in intervals):
+            key = f"Bands are {percent(1 - alpha)} intervals from the runs, each taken by itself."
+        label = f"change from {against}{which_is_better(quantity.metric)}"
+        legend = scene.keys("line", [new for _, new in wanted])
+        return Frame(title, "percentile", label, None, key, legend=legend)
+
+    return scene.draw(ax, frame, paint, ticks)
+
+
+def _shift_title(sides: Sides, shifts: dict[float, Interval], noun: str) -> str:
+    level = min(shifts, key=lambda level: abs(level - 50))
+    ratio, name = shifts[level], "median" if level == 50 else percentile_name(level)
+    ends = "" if ratio.low is None else f" ({numbers.change_range(ratio.low, ratio.high)})"
+    return f"{sides.title}: {numbers.change(ratio.estimate)} in {name} {noun}{ends}"
+
+
+def forest(
+    *inputs: Input,
+    metric: str | None = None,
+    baseline: str | None = None,
+    paired_by: str | Sequence[str] | None = None,
+    alpha: float = 0.05,
+    margin: float = 0.02,
+    per: str | None = None,
+    ax: Axes | None = None,
+    **options: Unpack[Options],
+) -> Axes:
+    """One row for each comparison: its change, interval and verdict. ``per`` adds rows."""
+    own = {"metric": metric, "baseline": baseline, "paired_by": paired_by, "per": per}
+    scene = Scene(
+        "forest", inputs, options, {**own, "alpha": alpha, "margin": margin}, panelled=False
+    )
+    result = compare(
+        scene.arranged, metric=metric, baseline=baseline, paired_by=paired_by, per=per,
+        alpha=alpha, margin=margin,
+    )  # fmt: skip
+    rows = result.comparisons
+    baselines = {each.sides.baseline.name for each in rows}
+    candidates = {each.sides.candidate.name for each in rows}
+
+    def named(comparison: Comparison) -> str:
+        sides = comparison.sides
+        if len(baselines) > 1:
+            return sides.title
+        parts = (
+            sides.candidate.name if len(candidates) > 1 or not sides.group else "",
+            sides.group,
+        )
+        return ": ".join(part for part in parts if part)
+
+    def paint(ax: Axes, _: str) -> None:
+        ax.axvspan(-100 * margin, 100 * margin, color=scene.theme.muted, alpha=0.18, lw=0)
+        ax.axvline(0, color=scene.theme.ink, lw=1)
+        for row, each in enumerate(rows):
+            pen, words = scene.pens[each.sides.candidate.name], verdict_word(each)
+            if ratio := each.primary.change.ratio if each.primary else None:
+                change, low, high = _in_percent([ratio])
+                ax.hlines([row], low, high, color=pen.color, lw=2.4)
+                ax.plot(change, [row], color=pen.color, marker=pen.marker, ms=7, ls="")
+                words = f"{numbers.change(ratio.estimate)}  {words}"
+            ax.annotate(
+                words, (1, row), (8, 0), ("axes fraction", "data"), "offset points", va="center",
+                size=SMALL, weight="bold" if each.verdict in ("better", "worse") else "normal",
+            )  # fmt: skip
+        ax.use_sticky_edges = False
+
+    def ticks(ax: Axes, _: str) -> None:
+        ax.locator_params(axis="x", nbins=5)
+        percent_ticks(ax, "x", signed=True)
+        name_rows(ax, [named(each) for each in rows], scene.panel_width * 0.28)
+
+    def frame() -> Frame:
+        tally = ", ".join(f"{n} {word}" for word, n in Counter(map(verdict_word, rows)).items())
+        against = next(iter(baselines)) if len(baselines) == 1 else "the one before"
+        subject = f"{next(iter(candidates))} against" if len(candidates) == 1 else "Against"
+        title = verdict_title(rows[0]) if len(rows) == 1 else f"{subject} {against}: {tally}"
+        key = (
+            f"Lines are {percent(1 - alpha)} intervals; the grey band is within {percent(margin)}."
+            + (" Verdicts allow for the number of comparisons." if len(rows) > 1 else "")
+        )
+        label = f"change in {rows[0].metric.name}{which_is_better(rows[0].metric)}"
+        return Frame(title, label, "", None, key, height=rows_height(len(rows)))
+
+    return scene.draw(ax, frame, paint, ticks)

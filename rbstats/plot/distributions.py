@@ -1,0 +1,156 @@
+"""``cdf`` and ``tail``: one curve for each variant."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Unpack
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from rbstats.analysis.distributions import Of, Quantity
+from rbstats.analysis.inputs import Input
+from rbstats.errors import UsageError
+from rbstats.model.distribution import Distribution
+from rbstats.model.units import Floats
+from rbstats.plot.axis import Scale, percent_ticks
+from rbstats.plot.scene import Frame, Options, Scene
+from rbstats.plot.wording import values_title
+
+_STEPS_UP_TO = 300
+_BAND_LEVELS = (0.5, 1, *range(2, 99, 2), 99, 99.5)
+_MOST_WITH_BANDS = 6
+_WIDE = 20  # Values that span this factor get a log scale.
+_NOUNS = {"requests": "requests", "thread-totals": "load threads", "runs": "runs"}
+
+
+class _Curves:
+    """Each panel's pooled distributions."""
+
+    def __init__(self, scene: Scene, of: Of | None, metric: str | None) -> None:
+        self.quantity = Quantity.chosen(of, metric, scene.batches)
+        self.pooled = {
+            panel: {batch: self.quantity.pooled(batch) for batch in scene.usable(panel)}
+            for panel in scene.panels
+        }
+        self.every = [each for found in self.pooled.values() for each in found.values()]
+        self._crowded = len(scene.batches) > _MOST_WITH_BANDS
+
+    def scale(self, levels: Sequence[float]) -> Scale:
+        return Scale.of(self.quantity.metric, (each.percentiles(levels) for each in self.every))
+
+    def title(self, what: str, level: float, scale: Scale) -> str:
+        found = self.pooled.get("", {})
+        values = {batch.name: float(each.percentiles([level])[0]) for batch, each in found.items()}
+        name = self.quantity.metric.name
+        return values_title(f"{what} {name}", values, scale) if values else f"{name}, side by side"
+
+    @property
+    def band_alpha(self) -> float:
+        return 0.07 if self._crowded else 0.18
+
+    @property
+    def key(self) -> str:
+        several = any(len(batch.kept) > 1 for found in self.pooled.values() for batch in found)
+        banded = several and self.quantity.of != "runs"
+        return "Lines pool all runs; bands hold the middle 80% of runs." if banded else ""
+
+
+def cdf(
+    *inputs: Input,
+    of: Of | None = None,
+    metric: str | None = None,
+    per: str | None = None,
+    ax: Axes | None = None,
+    **options: Unpack[Options],
+) -> Axes:
+    """The share of timings at or below each time, with a band for run-to-run variation.
+
+    ``of`` is ``"requests"``, ``"thread-totals"`` or ``"runs"``, whose ``metric`` may be chosen.
+    """
+    scene = Scene("cdf", inputs, options, {"of": of, "metric": metric, "per": per})
+    curves = _Curves(scene, of, metric)
+    scale = curves.scale([0, 50, 100])
+
+    def paint(ax: Axes, panel: str) -> None:
+        for batch, pooled in curves.pooled[panel].items():
+            pen = scene.pens[batch.name]
+            values, shares, style = _cumulative(pooled)
+            ax.plot(
+                scale(values), shares, color=pen.color, ls=pen.dashes, ds=style, label=batch.name
+            )
+            low, high = curves.quantity.spread(batch, _BAND_LEVELS)
+            if not np.isnan(low).all():
+                ax.fill_betweenx(
+                    _BAND_LEVELS,
+                    scale(low),
+                    scale(high),
+                    fc=pen.color,
+                    alpha=curves.band_alpha,
+                    lw=0,
+                )
+        ax.set_ylim(-1, 101)
+
+    def frame() -> Frame:
+        share = f"share of {_NOUNS[curves.quantity.of]} at or below"
+        title, wide = curves.title("Median", 50, scale), scale.range > _WIDE
+        return Frame(title, scale.label, share, "x", curves.key, wide, scene.keys("line"))
+
+    return scene.draw(ax, frame, paint, lambda ax, _: percent_ticks(ax, "y", signed=False))
+
+
+def _cumulative(timings: Distribution) -> tuple[Floats, Floats, str]:
+    """Every step of a small sample. A large one is thinned, less and less towards its ends."""
+    if len(values := np.unique(timings.values)) <= _STEPS_UP_TO:
+        shares = 100 * timings.share_up_to(values)
+        return np.r_[values[0], values], np.r_[0, shares], "steps-post"
+    outer = np.unique(np.geomspace(1, timings.size / 20, 80).round()) / (timings.size - 1) * 100
+    levels = np.unique(np.r_[np.linspace(0, 100, 301), outer, 100 - outer])
+    return timings.percentiles(levels), levels, "default"
+
+
+def tail(
+    *inputs: Input,
+    of: Of | None = None,
+    metric: str | None = None,
+    per: str | None = None,
+    ax: Axes | None = None,
+    **options: Unpack[Options],
+) -> Axes:
+    """Timings against the 90th, 99th, 99.9th percentile and on, as far as the data supports."""
+    scene = Scene("tail", inputs, options, {"of": of, "metric": metric, "per": per})
+    curves = _Curves(scene, of, metric)
+    if (fewest := min(each.size for each in curves.every)) < 10:
+        raise UsageError(
+            f"a tail needs at least 10 timings in each batch, and one has {fewest}. Record more, "
+            "or draw the cdf."
+        )
+    scale = curves.scale([50, 90, 100])
+    furthest = float(np.log10(max(each.size for each in curves.every)))
+
+    def paint(ax: Axes, panel: str) -> None:
+        for batch, pooled in curves.pooled[panel].items():
+            pen, end = scene.pens[batch.name], np.log10(pooled.size)
+            nines = np.r_[np.log10(2), np.arange(0.35, end, 0.025).round(3), end]
+            levels = (100 - 100 / 10**nines).tolist()
+            values = scale(pooled.percentiles(levels))
+            ax.plot(nines, values, color=pen.color, ls=pen.dashes, label=batch.name)
+            low, high = curves.quantity.spread(batch, levels)
+            if not np.isnan(low).all():
+                ax.fill_between(
+                    nines, scale(low), scale(high), fc=pen.color, alpha=curves.band_alpha, lw=0
+                )
+
+    def ticks(ax: Axes, _: str) -> None:
+        nines = [np.log10(2), *range(1, int(furthest + 1e-9) + 1)]
+        nines = nines[1::2] if len(nines) > scene.panel_width * 1.4 else nines
+        ax.set_xticks(nines, [f"{100 - 100 / 10**n:.12g}%" for n in nines])
+        if ax.get_yscale() == "linear":
+            ax.set_ylim(bottom=min(0, ax.get_ylim()[0]))
+
+    def frame() -> Frame:
+        level = 99 if fewest >= 100 else 90
+        title, wide = curves.title(f"p{level}", level, scale), scale.range > _WIDE
+        return Frame(title, "percentile", scale.label, "y", curves.key, wide, scene.keys("line"))
+
+    return scene.draw(ax, frame, paint, ticks)

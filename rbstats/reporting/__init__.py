@@ -1,0 +1,1 @@
+"""``report``: the verdict, figures and tables of a post, in one folder."""

@@ -1,0 +1,77 @@
+"""Packing a folder into one file, and unpacking one safely."""
+
+from __future__ import annotations
+
+import gzip
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from rbstats.errors import InputError, UsageError
+from rbstats.storage.files import check_size, replacing
+from rbstats.storage.transfer import CHUNK, inside
+
+
+def pack_folder(folder: Path, archive: Path) -> None:
+    """As .tar.gz, without hidden files, dates or owners: equal content gives equal bytes."""
+    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    if not (names := [name for name in names if not any(p[0] == "." for p in name.parts)]):
+        raise UsageError(f"{folder}: the folder has no files. Name the one that holds the runs.")
+    with (
+        replacing(archive) as stream,
+        gzip.GzipFile(fileobj=stream, mode="wb", mtime=0, filename="") as packed,
+        tarfile.open(fileobj=packed, mode="w") as tar,
+    ):
+        for name in names:
+            member = tarfile.TarInfo(name.as_posix())
+            member.size = (folder / name).stat().st_size
+            with open(folder / name, "rb") as content:
+                tar.addfile(member, content)
+
+
+def unpack_into(archive: Path, name: str, folder: Path) -> list[PurePosixPath]:
+    """Unpack a tar, zip or gzip file, known by ``name``; copy any other. Gives the files made."""
+    made = []
+    try:
+        for member, content in _members(archive, name):
+            made.append(inside(member, name))
+            (folder / made[-1]).parent.mkdir(parents=True, exist_ok=True)
+            with content, open(folder / made[-1], "wb") as stream:
+                while chunk := content.read(CHUNK):
+                    check_size(stream.tell() + len(chunk))
+                    stream.write(chunk)
+    except UsageError as error:
+        raise UsageError(f"{name}: {error}") from None
+    except (
+        OSError,
+        EOFError,
+        RuntimeError,
+        zlib.error,
+        tarfile.TarError,
+        zipfile.BadZipFile,
+    ) as error:
+        raise InputError(f"{name}: it cannot be unpacked ({error}). Publish it again.") from None
+    return list(dict.fromkeys(made))
+
+
+def _members(archive: Path, name: str) -> Iterator[tuple[str, IO[bytes] | gzip.GzipFile]]:
+    if name.endswith((".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")):
+        with tarfile.open(archive) as tar:
+            for member in tar:
+                if member.isfile() and (content := tar.extractfile(member)):
+                    yield member.name, content
+                elif not member.isdir():
+                    raise InputError(
+                        f"{name}: {member.name!r} is a link or a device, so nothing was written. "
+                        "Pack plain files only."
+                    )
+    elif name.endswith(".zip"):
+        with zipfile.ZipFile(archive) as zipped:
+            yield from ((e.filename, zipped.open(e)) for e in zipped.infolist() if not e.is_dir())
+    elif name.endswith(".gz"):
+        yield PurePosixPath(name).stem, gzip.GzipFile(archive)
+    else:
+        yield PurePosixPath(name).name, open(archive, "rb")  # noqa: SIM115
