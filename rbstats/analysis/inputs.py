@@ -155,6 +155,7 @@ def _counted_once(batch: Batch) -> Batch:
 
 def _renamed(batches: Sequence[Batch], rename: Mapping[str, str]) -> list[Batch]:
     names = [batch.name for batch in batches]
+    rename = dict(_parted(old, new, names) for old, new in rename.items())
     for old in rename:
         if old not in names:
             raise UsageError(f"--rename: no batch is named {old!r}. Choose from {listing(names)}.")
@@ -162,6 +163,13 @@ def _renamed(batches: Sequence[Batch], rename: Mapping[str, str]) -> list[Batch]
     if len({batch.name for batch in renamed}) < len(set(names)):
         raise UsageError("--rename gives two batches one name. Give each its own.")
     return with_distinct_names(renamed)
+
+
+def _parted(old: str, new: str, names: Sequence[str]) -> tuple[str, str]:
+    """In OLD=NEW either name may hold a `=`, so only the batches can say where it parts."""
+    whole = f"{old}={new}"
+    start = old if old in names else next((n for n in names if whole.startswith(f"{n}=")), old)
+    return start, whole[len(start) + 1 :]
 
 
 def _check_read_alike(batches: Sequence[Batch]) -> None:

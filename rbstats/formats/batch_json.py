@@ -111,8 +111,8 @@ def encode(name: str, runs: Sequence[Run]) -> bytes:
 
 
 def stored_name(content: Content) -> str:
-    """The name that a batch file gives its batch; empty for any other file."""
-    name = content.json.get("name") if _recognise(content) else ""
+    """The name that a batch file gives its batch."""
+    name = content.json.get("name")
     return name if isinstance(name, str) else ""
 
 

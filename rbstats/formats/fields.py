@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import array
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import reduce
+from operator import iadd
 from typing import Any, TypeVar
 
 import msgspec
@@ -69,6 +72,14 @@ def timings(values: Any, place: str, *, signed: bool = False) -> Floats:
     for index in suspects:
         numbers[index] = _float(values[index], item(index))
     return check_range(numbers, item, signed=signed)
+
+
+def joined_timings(lists: list[Any], place: str) -> Floats:
+    """Several such lists, end to end. Checking them as one is much quicker."""
+    with suppress(InputError):
+        if all(isinstance(each, list) for each in lists):
+            return timings(reduce(iadd, lists, []), place)
+    return np.concatenate([timings(each, f"{place}[{i}]") for i, each in enumerate(lists)])
 
 
 def number(value: Any, place: str) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 import threading
 from collections.abc import Sequence
@@ -27,8 +28,9 @@ def read_all(found: Sequence[Found], hints: Hints, executor: Executor | None) ->
         from concurrent.futures import ProcessPoolExecutor
         from multiprocessing import get_context
 
+        ignore_ctrl_c = signal.signal, (signal.SIGINT, signal.SIG_IGN)  # The caller handles it.
         try:
-            pool = ProcessPoolExecutor(workers, get_context("fork"))
+            pool = ProcessPoolExecutor(workers, get_context("fork"), *ignore_ctrl_c)
         except (OSError, NotImplementedError):  # Some sandboxes allow no semaphores.
             return _read_some(found, hints, None)
         try:

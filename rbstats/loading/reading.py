@@ -62,7 +62,8 @@ def read_one(found: Found, hints: Hints) -> FileResult:
     stamped = stamp(runs, reader.name, shown, digest, sha256)
     if found.labels:
         stamped = [replace(run, labels={**run.labels, **found.labels}) for run in stamped]
-    return FileResult(found, tuple(stamped), batch_json.stored_name(content))
+    name = batch_json.stored_name(content) if reader is batch_json.FORMAT else ""
+    return FileResult(found, tuple(stamped), name)
 
 
 def stamp(

@@ -34,13 +34,6 @@ class Requests:
     tags: Mapping[str, NDArray[np.object_]] = field(default_factory=dict)
 
     @classmethod
-    def from_threads(cls, threads: Sequence[Floats]) -> Requests:
-        """From one list of timings for each load thread."""
-        numbers = np.arange(len(threads), dtype=np.int32)
-        thread = np.repeat(numbers, [len(timings) for timings in threads])
-        return cls(np.concatenate([np.empty(0), *threads]), order="thread", thread=thread)
-
-    @classmethod
     def joined(cls, first: Requests, second: Requests) -> Requests:
         """The timings and shared tags of two phases of a run, in time order."""
         first, second = first.by_start(), second.by_start()

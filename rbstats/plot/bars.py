@@ -7,6 +7,7 @@ from typing import Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
 
 from rbstats.analysis.distributions import Of, Quantity
 from rbstats.analysis.inputs import Input, baseline_first
@@ -46,7 +47,11 @@ def percentiles(
     inches = (scene.panel_width - 0.7) / len(levels) * width
 
     def paint(ax: Axes, panel: str) -> None:
+        if not found[panel]:
+            return
         heights = {batch.name: scale(values[shown]) for batch, values in found[panel].items()}
+        spreads = {b.name: [scale(end) for end in quantity.spread(b, levels)] for b in found[panel]}
+        tallest = np.fmax.reduce([*heights.values(), *(high for _, high in spreads.values())])
         for batch in found[panel]:
             pen, tops = scene.pens[batch.name], heights[batch.name]
             x = np.arange(len(levels)) + (names.index(batch.name) + 0.5) * width - _GROUP_WIDTH / 2
@@ -55,10 +60,13 @@ def percentiles(
                 x[known], tops[known], width, label=batch.name,
                 color=pen.color, hatch=pen.hatch, ec=scene.theme.paper, lw=0.6,
             )  # fmt: skip
-            low, high = map(scale, quantity.spread(batch, levels))
-            ax.vlines(x, low, high, color=scene.theme.ink, lw=min(1.2, inches * 7))
+            low, high = spreads[batch.name]
+            width_pt = min(1.2, inches * 6)
+            halo = [withStroke(linewidth=2 * width_pt, foreground=scene.theme.paper, alpha=0.7)]
+            ax.vlines(x, low, high, color=scene.theme.ink, lw=width_pt, path_effects=halo)
             if batch.name != names[0] and names[0] in heights and inches >= 0.1:
-                for at, top, base, end in zip(x, tops, heights[names[0]], high, strict=True):
+                ends = high if inches > 0.5 else tallest  # Upright labels share one line.
+                for at, top, base, end in zip(x, tops, heights[names[0]], ends, strict=True):
                     if base > 0 and np.isfinite(top):
                         _mark(ax, numbers.change(top / base), at, np.fmax(top, end), inches)
         ax.margins(y=0.08 if inches > 0.5 else 0.2)
@@ -71,6 +79,7 @@ def percentiles(
         at = levels.index(50) if 50 in levels else 0
         values = {batch.name: float(v[shown][at]) for batch, v in found.get("", {}).items()}
         what = f"{'Median' if levels[at] == 50 else percentile_name(levels[at])} " if values else ""
+        what = what or "Percentiles of "
         keys = []
         if quantity.of != "runs" and any(len(batch.kept) > 1 for batch in scene.batches):
             keys.append("Bars describe all runs together; lines hold the middle 80% of runs.")

@@ -89,7 +89,7 @@ def shift(
         key = "No interval can be drawn from these runs, so this only describes them."
         if any(each.low is not None for each in intervals):
             key = f"Bands are {percent(1 - alpha)} intervals from the runs, each taken by itself."
-        label = f"change from {against}{which_is_better(quantity.metric)}"
+        label = f"change{which_is_better(quantity.metric)}"
         legend = scene.keys("line", [new for _, new in wanted])
         return Frame(title, "percentile", label, None, key, legend=legend)
 
@@ -99,8 +99,7 @@ def shift(
 def _shift_title(sides: Sides, shifts: dict[float, Interval], noun: str) -> str:
     level = min(shifts, key=lambda level: abs(level - 50))
     ratio, name = shifts[level], "median" if level == 50 else percentile_name(level)
-    ends = "" if ratio.low is None else f" ({numbers.change_range(ratio.low, ratio.high)})"
-    return f"{sides.title}: {numbers.change(ratio.estimate)} in {name} {noun}{ends}"
+    return f"{sides.title}: {numbers.change(ratio.estimate)} in {name} {noun}"
 
 
 def forest(

@@ -19,7 +19,6 @@ from rbstats.plot.wording import values_title
 
 _STEPS_UP_TO = 300
 _BAND_LEVELS = (0.5, 1, *range(2, 99, 2), 99, 99.5)
-_MOST_WITH_BANDS = 6
 _WIDE = 20  # Values that span this factor get a log scale.
 _NOUNS = {"requests": "requests", "thread-totals": "load threads", "runs": "runs"}
 
@@ -34,7 +33,7 @@ class _Curves:
             for panel in scene.panels
         }
         self.every = [each for found in self.pooled.values() for each in found.values()]
-        self._crowded = len(scene.batches) > _MOST_WITH_BANDS
+        self.band_alpha = 0.05 if scene.crowded else 0.18
 
     def scale(self, levels: Sequence[float]) -> Scale:
         return Scale.of(self.quantity.metric, (each.percentiles(levels) for each in self.every))
@@ -43,12 +42,7 @@ class _Curves:
         found = self.pooled.get("", {})
         values = {batch.name: float(each.percentiles([level])[0]) for batch, each in found.items()}
         name = self.quantity.metric.name
-        return values_title(f"{what} {name}", values, scale) if values else f"{name}, side by side"
-
-    @property
-    def band_alpha(self) -> float:
-        return 0.07 if self._crowded else 0.18
-
+        return values_title(f"{what} {name}" if values else f"The spread of {name}", values, scale)
     @property
     def key(self) -> str:
         several = any(len(batch.kept) > 1 for found in self.pooled.values() for batch in found)

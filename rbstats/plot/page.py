@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -20,7 +21,7 @@ from rbstats.plot.text import height_of, width_of, wrapped
 WIDTH = 7.0  # Inches: 700 pixels on a page.
 
 _MARGIN = 0.14
-_KEY = 0.62  # The room for a legend entry's sample and gaps.
+_KEY = 0.56  # The room for a legend entry's sample and gaps.
 _OFFSCREEN: ContextVar[bool] = ContextVar("offscreen", default=False)
 
 
@@ -97,20 +98,25 @@ class Page:
         if self.legend:
             self._add_legend(ax, [wrapped(name, room / 2, SMALL) for name in self.legend])
 
+    @property
+    def _legend_size(self) -> float:
+        return SMALL if len(self.legend) > 4 else TEXT
+
     def _legend_layout(self, room: float) -> tuple[list[str], int, float]:
+        """The labels, the number of columns, and the height."""
         if not self.legend:
             return [], 1, 0.0
-        most = room / min(len(self.legend), 2) - _KEY
-        labels = [wrapped(name, most, TEXT, lines=2) for name in self.legend]
-        widths = [width_of(label, TEXT) + _KEY for label in labels]
+        size, most = self._legend_size, room / min(len(self.legend), 2) - _KEY
+        labels = [wrapped(name, most, size, lines=2) for name in self.legend]
+        widths = [width_of(label, size) + _KEY for label in labels]
         rows = 1 if sum(widths) <= room else math.ceil(len(labels) / max(room // max(widths), 1))
-        tallest = max(height_of(label, TEXT) for label in labels)
-        return labels, math.ceil(len(labels) / rows), rows * (tallest + 0.06) + 0.1
+        columns = np.array_split([height_of(x, size) + 0.05 for x in labels], -(-len(labels) // rows))
+        return labels, len(columns), float(max(map(np.sum, columns))) + 0.1
 
     def _add_legend(self, owner: Figure | Axes, labels: list[str], **placing: Any) -> None:
         # Matplotlib would drop a label that starts with an underscore, so the words go in after.
         stand_ins = ["?"] * len(labels)
-        legend = owner.legend(list(self.legend.values()), stand_ins, columnspacing=1.4, **placing)
+        legend = owner.legend(list(self.legend.values()), stand_ins, columnspacing=1.4, fontsize=self._legend_size, **placing)
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set_text(label)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, cast
 
 from matplotlib.artist import Artist
@@ -25,6 +25,7 @@ from rbstats.plot.style import TEXT, pens_for, theme_named
 from rbstats.plot.text import wrapped
 
 _MOST_PANELS = 24
+_MOST_WITH_BANDS = 6
 
 
 class Options(Selection, total=False):
@@ -92,6 +93,11 @@ class Scene:
         width = (self._options.get("size") or [page.WIDTH])[0]
         return width / page.panel_grid(len(self.panels))[1]
 
+    @property
+    def crowded(self) -> bool:
+        """Whether bands would only muddy one another."""
+        return len(self.batches) > _MOST_WITH_BANDS
+
     def usable(self, panel: str) -> list[Batch]:
         return [batch for batch in self.panels[panel] if batch.kept]
 
@@ -125,6 +131,9 @@ class Scene:
             made = frame()
             if self._options.get("log") and made.values is None:
                 raise UsageError(f"a {self._kind} figure is read from zero. Leave out --log.")
+            if len(self.panels) > 1:
+                per = self._own.get("per") or "benchmark"
+                made = replace(made, title=f"{made.title}, for each {per}")
             title = made.title if (own := self._options.get("title")) is None else own
             sheet = page.Page(
                 title, f"{self._counts()} {made.key}".strip(), made.legend, self.theme

@@ -88,7 +88,7 @@ def _curves(
         findings = {panel: _finding(result) for panel, result in results.items()}
         fitted = " Curves are the Universal Scalability Law." if any(s.fit for s in every) else ""
         return Frame(
-            findings.get("", f"{scale.metric.name} over {label}"), label, scale.label, "y",
+            findings.get("", f"How {scale.metric.name} changes with {label}"), label, scale.label, "y",
             _key(every) + fitted, legend=scene.keys("line", [s.batch.name for s in every]),
             findings=findings, share=(True, False),
         )  # fmt: skip
@@ -129,7 +129,7 @@ def _ranked(
         findings = {panel: _finding(result) for panel, result in results.items()}
         names = list(dict.fromkeys(series.batch.name for series in every))
         return Frame(
-            findings.get("", f"{scale.metric.name}, ranked"), scale.label, " \u00d7 ".join(labels),
+            findings.get("", f"Settings ranked by {scale.metric.name}"), scale.label, " \u00d7 ".join(labels),
             "x", _key(every), legend=scene.keys("dot", names), findings=findings,
             height=rows_height(max(map(len, rows.values()))) * 0.9, share=(False, False),
         )  # fmt: skip

@@ -17,7 +17,7 @@ from rbstats.errors import UsageError, listing
 FONT = "DejaVu Sans"  # It ships with matplotlib, so every machine draws the same letters.
 TEXT, SMALL, TITLE = 10.0, 9.0, 12.5  # Points.
 
-_MARKERS = "osD^vPpX"
+_MARKERS = "osD^v<p>"  # No cross: that marks a rejected run.
 _DASHES = ("-", "--", ":", "-.")
 _HATCHES = ("", "////", "....", "xxxx")
 
@@ -44,7 +44,6 @@ class Theme:
             "font.size": TEXT,
             "grid.color": self.grid,
             "hatch.color": self.paper,
-            "legend.fontsize": TEXT,
             "legend.frameon": False,
             "lines.linewidth": 1.8,
             "text.color": self.ink,
@@ -60,15 +59,16 @@ class Theme:
         return matplotlib.style.context(styles)
 
 
-# After Okabe and Ito's palette for colour-blind readers.
+# After Okabe and Ito's palette for colour-blind readers. The last two of each were chosen to
+# stay furthest from the rest under simulated protanopia, deuteranopia and tritanopia.
 THEMES = {
     "light": Theme(
         "#ffffff", "#1f2328", "#656d76", "#e4e7eb",
-        ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#404040", "#8c1d18"),
+        ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#554455", "#772211"),
     ),
     "dark": Theme(
         "#0d1117", "#e6edf3", "#9ba4ae", "#2a3038",
-        ("#2f81f7", "#e8590c", "#12a37f", "#d98cc0", "#8fd8ff", "#f2b824", "#e8e8e8", "#fff27a"),
+        ("#2f81f7", "#e8590c", "#12a37f", "#d98cc0", "#8fd8ff", "#f2b824", "#ddddcc", "#aa4499"),
     ),
 }  # fmt: skip
 

@@ -13,7 +13,7 @@ from rbstats.analysis.inputs import Input
 from rbstats.analysis.warmup import api
 from rbstats.analysis.warmup.finding import Finding
 from rbstats.analysis.warmup.result import in_brief
-from rbstats.errors import UsageError
+from rbstats.errors import UsageError, listing
 from rbstats.model.metrics import Metric
 from rbstats.model.units import SECONDS
 from rbstats.plot.axis import Scale
@@ -56,8 +56,12 @@ def warmup(
             ax.plot(x, curve, color=pen.color, ls=pen.dashes, label=finding.batch.name)
             if finding.onset:
                 ax.axvline(finding.onset, color=pen.color, lw=1.2, ls=(0, (4, 3)))
-            if finding.onset and finding.interval and len(scene.batches) <= _MOST_NAMED:
-                ax.axvspan(*finding.interval, color=pen.color, alpha=0.1, lw=0)
+            if finding.onset and finding.interval:
+                level = 0.98 - 0.02 * list(scene.pens).index(finding.batch.name)
+                at_top = ax.get_xaxis_transform()
+                ax.plot(finding.interval, [level] * 2, color=pen.color, lw=2.5, transform=at_top)
+
+        ax.margins(y=0.1)
 
     def frame() -> Frame:
         findings = {panel: _in_brief(result.findings) for panel, result in results.items()}
@@ -65,8 +69,8 @@ def warmup(
             f"Dots are {'means of runs' if over else 'stretches of requests'}; the line is the fit."
         )
         if any(finding.onset for finding, _ in fitted):
-            shaded = len(scene.batches) <= _MOST_NAMED and any(f.interval for f, _ in fitted)
-            key += f" Dashes mark the onset{', and shading its 95% interval' if shaded else ''}."
+            barred = any(finding.onset and finding.interval for finding, _ in fitted)
+            key += f" Dashes mark the onset{'; the bar on top is its 95% interval' * barred}."
         return Frame(
             findings.get("", "Warmup"), over or "requests since the start", scale.label, "y", key,
             scale.range > 8, scene.keys("line"), findings=findings, share=(False, False),
@@ -76,6 +80,9 @@ def warmup(
 
 
 def _in_brief(findings: Sequence[Finding]) -> str:
+    if 1 < len(findings) <= _MOST_NAMED and all(each.kind == "warmup" for each in findings):
+        ends = listing(f"{each.onset:,} for {each.batch.name}" for each in findings)
+        return f"Warmup ends at request {ends}"
     if len(findings) <= _MOST_NAMED:
         return "; ".join(f"{each.batch.name}: {in_brief(each)}" for each in findings)
     tally = Counter(each.kind for each in findings)

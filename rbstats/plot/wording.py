@@ -11,6 +11,7 @@ from rbstats.analysis.compare.wording import size_in_words, verdict_word
 from rbstats.plot.axis import Scale
 
 _MOST_NAMED = 3
+_LONGEST = 80  # Characters, beyond which the legend alone gives the names.
 
 
 def values_title(what: str, values: Mapping[str, float], scale: Scale) -> str:
@@ -18,10 +19,13 @@ def values_title(what: str, values: Mapping[str, float], scale: Scale) -> str:
     known = {name: value for name, value in values.items() if np.isfinite(value)}
     if not known:
         return what
-    if len(known) <= _MOST_NAMED:
-        return f"{what}: " + ", ".join(f"{scale.spell(v)} for {name}" for name, v in known.items())
-    ends = (min(known, key=known.__getitem__), max(known, key=known.__getitem__))
-    return "{}: from {} to {}".format(what, *(f"{scale.spell(known[n])} for {n}" for n in ends))
+    low, high = min(known, key=known.__getitem__), max(known, key=known.__getitem__)
+    spelled = {name: f"{scale.spell(value)} for {name}" for name, value in known.items()}
+    full = ", ".join(spelled.values())
+    if len(known) > _MOST_NAMED:
+        full = f"from {spelled[low]} to {spelled[high]}"
+    brief = " to ".join(dict.fromkeys(scale.spell(known[name]) for name in (low, high)))
+    return f"{what}: {full if len(full) <= _LONGEST else brief}"
 
 
 def verdict_title(comparison: Comparison) -> str:

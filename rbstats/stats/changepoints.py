@@ -20,10 +20,11 @@ _BRIEF = 1 / 6  # Late in a run, a stretch shorter than this share of it is a bu
 
 def step_curve(points: Points, edges: NDArray[np.intp]) -> Curve:
     """The best partition into levels. Point ``i`` covers ``edges[i]`` up to ``edges[i + 1]``."""
-    levels = np.unique(np.round(points.y, 3))
-    losses = loss(points.y[:, None] - levels, points.error[:, None])
-    sums = np.vstack([np.zeros(len(levels)), losses.cumsum(axis=0)]).astype(np.float32)
-    cost = (sums[None, :, :] - sums[:, None, :]).min(axis=2)  # Of one level from row to column.
+    grain = float(points.error.min())
+    levels = np.unique(np.round(points.y / grain)) * grain
+    sums = np.zeros((len(levels), len(edges)), np.float32)
+    sums[:, 1:] = loss(points.y - levels[:, None], points.error).cumsum(axis=1)
+    cost = (sums[:, None, :] - sums[:, :, None]).min(axis=0)  # Of one level from row to column.
     shortest = np.clip(edges / 2, 1, edges[-1] * _BRIEF)
     cost[edges[None, :] - edges[:, None] < shortest[:, None]] = np.inf
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,8 @@ PENALTY = 6.0
 """What one parameter must save, in the units of :func:`loss`."""
 
 _FREEDOM = 4.0
-_REWEIGHTINGS = 6
-_GRID = 24
+_REWEIGHTINGS = 5
+_GRID = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,8 @@ def fit_level(y: Floats, error: Floats) -> tuple[float, float]:
     """The one value that fits best, and its loss."""
     level = float(np.median(y))
     for _ in range(_REWEIGHTINGS):
-        level = float(np.average(y, weights=_weights(y - level, error)))
+        weights = _weights(y - level, error)
+        level = float(weights @ y / weights.sum())
     return level, float(loss(y - level, error).sum())
 
 
@@ -82,11 +83,13 @@ def smooth_curves(points: Points) -> list[Curve]:
     length = float(points.x.max()) + 1
     start, rise, line_loss = _regress(points, points.x[None, :] / length)
     line = {"level": float(start[0]), "slope": float(rise[0]) / length}
+    power = _search(points, "power-law", "exponent", _power, (0.05, 4.0))
     return [
         Curve("constant", {"level": math.exp(level)}, flat_loss + PENALTY),
         Curve("linear", line, float(line_loss[0]) + 2 * PENALTY),
         _search(points, "exponential", "tau", _decay, (0.5, 3 * length)),
-        _search(points, "power-law", "exponent", _power, (0.05, 4.0)),
+        # Its long tail puts the onset far out on little evidence, so it must win clearly.
+        replace(power, score=power.score + PENALTY / 2),
     ]
 
 
@@ -105,8 +108,8 @@ def _search(
     shape: Callable[[Floats, Any], Floats],
     bounds: tuple[float, float],
 ) -> Curve:
-    """Try the shape's own parameter on a coarse grid, then on a fine one around the best."""
-    for _ in range(2):
+    """Try the shape's own parameter on a coarse grid, then on finer ones around the best."""
+    for _ in range(3):
         grid = np.geomspace(*bounds, _GRID)
         level, amplitude, losses = _regress(points, shape(points.x, grid[:, None]))
         best = int(np.argmin(losses))

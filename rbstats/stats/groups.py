@@ -1,6 +1,7 @@
 """Do several groups differ? The tests behind ``seeds``, and their power.
 
-SciPy's special functions are imported on use: most comparisons never need them.
+Both tests take a stack of experiments as readily as one, so their power is simulated rather
+than approximated. SciPy is imported on use: most comparisons never need it.
 """
 
 from __future__ import annotations
@@ -9,28 +10,28 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rbstats.model.units import Floats
 from rbstats.stats.basics import doubled_ranks
-from rbstats.stats.power import EFFICIENCY, POWER
+from rbstats.stats.power import POWER
 
 Cells = Sequence[Sequence[Floats]]
 """For each group: one sample whose mean is compared, or two whose difference is."""
 
+_Sizes = NDArray[np.intp]
+
+_TRIALS = 2000
 _MOST_RUNS = 10**6
+_MOST_RANKED = 150  # Beyond this many runs, Kruskal-Wallis acts as Welch's test with more noise.
+_RANKS_EFFICIENCY = 3 / math.pi
 
 
 def kruskal_wallis(groups: Sequence[Floats]) -> float:
     """The p-value, by the chi-square approximation with a correction for ties."""
-    from scipy.special import chdtrc
-
     ranks = doubled_ranks(np.concatenate(groups))[0].astype(np.float64)
-    ranks -= ranks.mean()
-    if not (total := float(ranks @ ranks)):
-        return 1.0
-    parts = np.split(ranks, np.cumsum([len(group) for group in groups[:-1]]))
-    between = sum(part.sum() ** 2 / len(part) for part in parts)
-    return float(chdtrc(len(groups) - 1, (len(ranks) - 1) * between / total))
+    sizes = np.array([len(group) for group in groups])
+    return float(_kruskal_wallis(ranks[None, :], sizes)[0]) if np.ptp(ranks) else 1.0
 
 
 def intraclass_correlation(groups: Sequence[Floats]) -> float:
@@ -50,17 +51,10 @@ def welch_anova(cells: Cells, *, least_variance: float = 0.0) -> float:
 
     ``least_variance`` is that of the values' rounding, which ties would otherwise hide.
     """
-    from scipy.special import fdtrc
-
     floor = max(least_variance, 1e-20)
-    effects = np.array([c[-1].mean() - (c[0].mean() if len(c) > 1 else 0) for c in cells])
-    sizes = np.array([[len(sample) for sample in cell] for cell in cells])
-    parts = np.array([[max(s.var(ddof=1), floor) for s in cell] for cell in cells]) / sizes
-    weights, spread = _welch_terms(parts, sizes)
-    count = len(cells)
-    between = float(weights @ (effects - np.average(effects, weights=weights)) ** 2) / (count - 1)
-    statistic = between / (1 + 2 * (count - 2) * spread / (count**2 - 1))
-    return float(fdtrc(count - 1, (count**2 - 1) / (3 * spread), statistic))
+    effects = np.array([[c[-1].mean() - (c[0].mean() if len(c) > 1 else 0) for c in cells]])
+    variances = np.array([[[max(s.var(ddof=1), floor) for s in cell] for cell in cells]])
+    return float(_welch(effects, variances, _sizes(cells))[0])
 
 
 def detectable_spread(cells: Cells, alpha: float, *, by_ranks: bool) -> float | None:
@@ -68,20 +62,29 @@ def detectable_spread(cells: Cells, alpha: float, *, by_ranks: bool) -> float | 
 
     The other groups are taken to lie halfway, which is hardest. None if no gap could be found.
     """
-    sizes = np.array([[len(sample) for sample in cell] for cell in cells], dtype=np.float64)
-    return _detectable(_variances(cells), sizes, alpha, by_ranks)
+    variances = _variances(cells)
+    power, noise = _power(variances, _sizes(cells), alpha, by_ranks), math.sqrt(variances.sum())
+    if power(100 * noise) < POWER:
+        return None
+    low, high = noise / 1000, 100 * noise
+    while high > 1.005 * low:
+        middle = math.sqrt(low * high)
+        low, high = (low, middle) if power(middle) >= POWER else (middle, high)
+    return high
 
 
 def runs_to_detect(cells: Cells, spread: float, alpha: float, *, by_ranks: bool) -> int:
     """The runs in every cell at which ``spread`` becomes detectable."""
-    variances = _variances(cells)
+    variances, low, high = _variances(cells), 1, _MOST_RUNS
+    while high - low > 1:
+        middle = max(low + 1, math.isqrt(low * high))
+        power = _power(variances, np.full((len(cells), len(variances)), middle), alpha, by_ranks)
+        low, high = (low, middle) if power(spread) >= POWER else (middle, high)
+    return high
 
-    def suffices(runs: float) -> bool:
-        sizes = np.full((len(cells), len(variances)), math.ceil(runs), dtype=np.float64)
-        found = _detectable(variances, sizes, alpha, by_ranks)
-        return found is not None and found <= spread
 
-    return math.ceil(_least(suffices, 1.5, _MOST_RUNS))
+def _sizes(cells: Cells) -> _Sizes:
+    return np.array([[len(sample) for sample in cell] for cell in cells])
 
 
 def _pooled_variance(samples: Sequence[Floats]) -> float:
@@ -93,32 +96,47 @@ def _variances(cells: Cells) -> Floats:
     return np.array([_pooled_variance(side) + 1e-20 for side in zip(*cells, strict=True)])
 
 
-def _welch_terms(parts: Floats, sizes: Floats) -> tuple[Floats, float]:
-    """Each group's weight, and the sum from which Welch takes the degrees of freedom."""
-    weights = 1 / parts.sum(axis=1)
-    freedom = 1 / ((parts * weights[:, None]) ** 2 / (sizes - 1)).sum(axis=1)
-    return weights, float(((1 - weights / weights.sum()) ** 2 / freedom).sum())
+def _kruskal_wallis(ranks: Floats, sizes: _Sizes) -> Floats:
+    from scipy.special import chdtrc
+
+    centred = ranks - ranks.mean(axis=1, keepdims=True)
+    between = (np.add.reduceat(centred, sizes.cumsum() - sizes, axis=1) ** 2 / sizes).sum(axis=1)
+    statistic = (sizes.sum() - 1) * between / (centred**2).sum(axis=1)
+    return np.asarray(chdtrc(len(sizes) - 1, statistic), dtype=np.float64)
 
 
-def _detectable(variances: Floats, sizes: Floats, alpha: float, by_ranks: bool) -> float | None:
-    from scipy.special import fdtri, ncfdtr
+def _welch(effects: Floats, variances: Floats, sizes: _Sizes) -> Floats:
+    """The axes are the experiment, the group and the side."""
+    from scipy.special import fdtrc
 
-    count = len(sizes)
-    weights, spread = _welch_terms(variances / sizes, sizes)
-    freedom = (count**2 - 1) / (3 * spread)
-    if by_ranks:
-        apart = np.split(np.arange(sizes.sum()), np.cumsum(sizes[:-1, 0]).astype(int))
-        if sizes.sum() < 100 and kruskal_wallis(apart) > alpha / 2:
-            return None
-        freedom, weights = float(sizes.sum()) - count, weights * EFFICIENCY**2
-    critical = float(fdtri(count - 1, freedom, 1 - alpha))
-    shift = _least(lambda nc: not ncfdtr(count - 1, freedom, nc, critical) > 1 - POWER, 1, 1e5)
-    return math.sqrt(shift * float(np.sort(1 / weights)[-2:].sum()))
+    count, parts = len(sizes), variances / sizes
+    weights = 1 / parts.sum(axis=2)
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    per_freedom = ((parts * weights[..., None]) ** 2 / (sizes - 1)).sum(axis=2)  # Satterthwaite.
+    doubt = ((1 - shares) ** 2 * per_freedom).sum(axis=1) / (count**2 - 1)
+    gaps = effects - (shares * effects).sum(axis=1, keepdims=True)
+    statistic = (weights * gaps**2).sum(axis=1) / (count - 1) / (1 + 2 * (count - 2) * doubt)
+    return np.asarray(fdtrc(count - 1, 1 / (3 * doubt), statistic), dtype=np.float64)
 
 
-def _least(holds: Callable[[float], bool], low: float, high: float) -> float:
-    """By bisection on a log scale, for a condition that stays true once it is."""
-    for _ in range(40):
-        middle = math.sqrt(low * high)
-        low, high = (low, middle) if holds(middle) else (middle, high)
-    return high
+def _power(
+    variances: Floats, sizes: _Sizes, alpha: float, by_ranks: bool
+) -> Callable[[float], float]:
+    """The chance of finding each spread under normal noise, when the smallest groups differ."""
+    rng, layout = np.random.default_rng(0), np.zeros(len(sizes))
+    layout[np.argsort((variances / sizes).sum(axis=1), kind="stable")[-2:]] = -0.5, 0.5
+    if by_ranks and sizes.sum() <= _MOST_RANKED:
+        runs = rng.normal(0, math.sqrt(variances[0]), (_TRIALS, int(sizes.sum())))
+
+        def p_values(spread: float) -> Floats:
+            ranks = (runs + spread * layout.repeat(sizes[:, 0])).argsort().argsort()
+            return _kruskal_wallis(ranks.astype(np.float64), sizes[:, 0])
+    else:
+        variances = variances / (_RANKS_EFFICIENCY if by_ranks else 1)
+        errors = rng.normal(0, np.sqrt((variances / sizes).sum(axis=1)), (_TRIALS, len(sizes)))
+        seen = variances * rng.chisquare(sizes - 1, (_TRIALS, *sizes.shape)) / (sizes - 1)
+
+        def p_values(spread: float) -> Floats:
+            return _welch(errors + spread * layout, seen, sizes)
+
+    return lambda spread: float((p_values(spread) <= alpha).mean())

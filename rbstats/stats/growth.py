@@ -64,7 +64,7 @@ def fit_growth(time: Floats, size: Floats) -> Growth:
         # A jump or two also tilts a line, so the end of the run must itself be rising.
         if _median_slope(t[last_third], y[last_third]) > weights[1] / 4:
             return Growth("growing", None, float(weights[1]) / duration, when, fitted)
-        if np.ptp(y[last_third]) > weights[1] / 6:
+        if np.median(y[-3:]) - np.median(y[last_third][:3]) > _LEAST_GROWTH * typical:
             return Growth("too-short", None, None, when, fitted)
     if not model.settles and fitted[-1] - fitted[0] > _LEAST_GROWTH * typical:
         return Growth("too-short", None, None, when, fitted)
@@ -78,7 +78,7 @@ def _models(t: Floats) -> Iterator[_Model]:
         yield _Model(None, has_line)
         for tau in np.geomspace(0.01, 1 / 6 if has_line else 2, 40):
             yield _Model(np.exp(-t / tau), has_line, bool(tau <= _SETTLED_TAU))
-        for end in np.linspace(0.03, 0.66 if has_line else 0.9, 30):
+        for end in np.arange(0.02, 0.67 if has_line else 0.9, 0.01):
             for early in (np.maximum(0, 1 - t / end), (t < end).astype(np.float64)):
                 yield _Model(early, has_line, bool(end <= 0.75))
 

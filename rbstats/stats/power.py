@@ -12,7 +12,7 @@ POWER = 0.8
 
 # Whatever the shape of the noise, both rank tests are at least this efficient against the
 # t-test (Hodges and Lehmann, 1956). Sizing for the worst case keeps the promise for any shape.
-EFFICIENCY = 0.864
+_EFFICIENCY = 0.864
 _DISCRETE_UP_TO = 30  # Below this many runs an exact test cannot spend all of alpha.
 
 
@@ -38,7 +38,7 @@ def runs_needed(noise: float, effect: float, alpha: float, *, paired: bool) -> i
     def required(level: float) -> float:
         z = -normal_quantile(level / 2)
         known_noise = sides * ((z + normal_quantile(POWER)) * noise / effect) ** 2
-        return known_noise / EFFICIENCY + z * z / (2 * sides)  # Guenther's correction.
+        return known_noise / _EFFICIENCY + z * z / (2 * sides)  # Guenther's correction.
 
     n = max(fewest_runs(alpha, paired=paired), math.ceil(required(alpha)))
     while n <= _DISCRETE_UP_TO:

@@ -36,7 +36,7 @@ class Scalability:
 
 def _law(n: Floats, rate: float, contention: float, coherency: float) -> Floats:
     cost: Floats = 1 + contention * (n - 1) + coherency * n * (n - 1)
-    return rate * n / cost.clip(min=1e-9)
+    return np.asarray(rate * n / cost.clip(min=1e-9), dtype=np.float64)
 
 
 def fit_scalability(load: Floats, throughput: Floats) -> Scalability:
@@ -46,7 +46,9 @@ def fit_scalability(load: Floats, throughput: Floats) -> Scalability:
     scale = max(float(load.max()), 1.0) ** 2
 
     def residuals(guess: Floats) -> Floats:
-        return np.log(throughput / _law(load, 1.0, guess[1], guess[2] / scale)) - guess[0]
+        rate, contention, coherency = np.exp(guess[0]), guess[1], guess[2] / scale
+        gaps: Floats = np.log(throughput / _law(load, rate, contention, coherency))
+        return gaps
 
     first = float(np.log(throughput / load).max())
     bounds = ([-np.inf, 0, 0], [np.inf, 1, scale])

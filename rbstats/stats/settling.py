@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from rbstats.model.units import Floats
-from rbstats.stats.curves import Curve, Points, smooth_curves
+from rbstats.stats.curves import PENALTY, Curve, Points, smooth_curves
 from rbstats.stats.diagnostics import MAD_TO_SD
 
 Kind = Literal["flat", "warmup", "slowdown", "no-steady-state", "too-short"]
@@ -19,7 +19,7 @@ FEWEST_RUNS_FOR_INTERVAL = 4
 LEAST_ERROR = 0.01
 """No point is trusted more finely than this. Wiggles far inside the band are not the question."""
 
-_RESAMPLES = 160
+_RESAMPLES = 120
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +50,13 @@ def settle(points: Points, curves: Sequence[Curve], length: int) -> Settling:
     return Settling("warmup" if is_slower else "slowdown", onset, steady, length, points, ranked)
 
 
+def close_rival(found: Settling) -> Settling | None:
+    """Another class that a curve nearly as good would give."""
+    near = (c for c in found.curves[1:] if c.score < found.curves[0].score + PENALTY / 2)
+    rivals = (settle(found.points, [curve], found.length) for curve in near)
+    return next((rival for rival in rivals if rival.kind != found.kind), None)
+
+
 def onset_interval(
     found: Settling, resample: Callable[[np.random.Generator], Settling]
 ) -> tuple[int, int] | None:
@@ -59,7 +66,7 @@ def onset_interval(
     rng = np.random.default_rng(0)
     again = (resample(rng).onset for _ in range(_RESAMPLES))
     onsets = [found.length if onset is None else onset for onset in again]
-    low, high = np.percentile(onsets, [1.5, 98.5])  # A bootstrap of few runs is too narrow.
+    low, high = np.percentile(onsets, [2.5, 97.5])
     return min(int(low), found.onset), max(int(np.ceil(high)), found.onset)
 
 

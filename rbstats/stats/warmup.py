@@ -60,19 +60,22 @@ class Pool:
 
         def resample(rng: np.random.Generator) -> Settling:
             runs = [int(run) for run in rng.choice(np.arange(self.runs), self.runs)]
-            return self._settle(runs, self._errors(runs))
+            # A resample has the data's noise and its own: twice the variance.
+            return self._settle(runs, self._error * np.sqrt(2))
 
         return onset_interval(found, resample)
 
     def dissenters(self, found: Settling) -> dict[int, Settling]:
         """The runs that have a class of their own, and that the pooled curve plainly misfits."""
-        odd = {}
+        odd, margin = {}, 5 * curves.PENALTY
+        pooled = np.log(found.curves[0].at(found.points.x))
         for run in range(self.runs if self.runs > 1 else 0):
-            own = self._settle([run], self._errors([run]))
-            residuals = own.points.y - np.log(found.curves[0].at(own.points.x))
-            misfit = curves.fit_level(residuals, own.points.error)[1]
-            if own.kind != found.kind and misfit > own.curves[0].score + 5 * curves.PENALTY:
-                odd[run] = own
+            error = self._errors([run])
+            misfit = curves.fit_level(self._own[:, run] - pooled, error)[1]
+            if misfit > len(error) + margin:  # A good fit loses about 1 for each bin.
+                own = self._settle([run], error)
+                if own.kind != found.kind and misfit > own.curves[0].score + margin:
+                    odd[run] = own
         return odd
 
     def smallest_visible(self) -> float:
@@ -89,11 +92,12 @@ class Pool:
         widths = self._widths
         jumps = np.diff(self._typical(runs)) / np.sqrt(1 / widths[1:] + 1 / widths[:-1])
         noise = MAD_TO_SD * float(np.median(np.abs(jumps - np.median(jumps))))
-        if len(set(runs)) > 1:
+        if len(runs) > 1:
             own = self._own[:, list(runs)]
             between = own.std(axis=1, ddof=1) * np.sqrt(widths / len(runs))
             noise = max(noise, float(np.median(between)))
-        return np.asarray(np.maximum(noise / np.sqrt(widths), LEAST_ERROR), dtype=np.float64)
+        floor = LEAST_ERROR * np.maximum(1, 4 / np.sqrt(widths))  # A burst can fill a narrow bin.
+        return np.asarray(np.maximum(noise / np.sqrt(widths), floor), dtype=np.float64)
 
     def _settle(self, runs: Sequence[int], error: Floats) -> Settling:
         centres = (self._edges[:-1] + self._edges[1:] - 1) / 2

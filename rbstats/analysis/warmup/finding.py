@@ -20,6 +20,7 @@ from rbstats.stats.settling import (
     FEWEST_RUNS_FOR_INTERVAL,
     Kind,
     Settling,
+    close_rival,
     onset_interval,
     settle_over_counts,
 )
@@ -81,6 +82,7 @@ def _notes(name: str, timelines: Timelines, settling: Settling) -> Iterator[Note
     if short := [each.run.id for each in timelines.every if each not in timelines.used]:
         finding = f"{name}: left out {counted(len(short), 'run')} as too short ({listing(short)})."
         yield Note("short-runs", finding, "Give every run the same number of requests.")
+    yield from _close_call(name, settling)
     if odd := pool.dissenters(settling):
         which = listing(f"run {timelines.used[i].run.id} is {own.kind}" for i, own in odd.items())
         yield Note(
@@ -99,6 +101,13 @@ def _notes(name: str, timelines: Timelines, settling: Settling) -> Iterator[Note
             "rest could have been missed.",
             "Record more runs.",
         )
+
+
+def _close_call(name: str, settling: Settling) -> Iterator[Note]:
+    if rival := close_rival(settling):
+        until = f" until request {rival.onset:,}" if rival.onset else ""
+        finding = f"{name} is a close call: {rival.kind}{until} fits nearly as well."
+        yield Note("close-call", finding, "Record more runs, or longer ones.")
 
 
 def from_counts(batch: Batch, label: str, metric: Metric) -> Finding:
@@ -127,7 +136,7 @@ def from_counts(batch: Batch, label: str, metric: Metric) -> Finding:
 
     enough = min(map(len, logs)) >= FEWEST_RUNS_FOR_INTERVAL
     interval = onset_interval(settling, resample) if enough else None
-    notes = []
+    notes = list(_close_call(batch.name, settling))
     if settling.kind == "flat" and (visible := 4 * float(settling.points.error[0])) > 2 * BAND:
         finding = (
             f"{batch.name} is noisy: a gain from warming up of up to "

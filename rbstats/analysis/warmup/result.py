@@ -28,7 +28,7 @@ class WarmupResult(Result):
 
     @property
     def headline(self) -> str:
-        classes = listing(f"{each.batch.name}: {in_brief(each)}" for each in self.findings)
+        classes = "; ".join(f"{each.batch.name}: {in_brief(each)}" for each in self.findings)
         return f"{classes} ({run_counts(self.batches)})"
 
     def blocks(self) -> list[Block]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from rbstats.errors import InputError, excerpt
 from rbstats.formats.content import Content, Format
-from rbstats.formats.fields import AGAIN, labels_of, number, shaped, timings
+from rbstats.formats.fields import AGAIN, joined_timings, labels_of, number, shaped, timings
 from rbstats.model.requests import Requests
 from rbstats.model.run import Reading, Run
 from rbstats.model.units import BYTES
@@ -69,18 +69,20 @@ def _run(document: Any, place: str, run_id: str, started: float | None) -> Run:
 
 
 def _threads(phase: _Phase, place: str, cumulative: bool) -> Requests:
-    threads = []
-    for index, listed in enumerate(shaped(phase.times, list[Any], place)):
-        values = timings(listed, f"{place}[{index}]")
-        if cumulative:
-            values = np.diff(values, prepend=0.0)
-            if (values < 0).any():
-                raise InputError(
-                    f'{place}[{index}], item {np.argmax(values < 0) + 1}: with no "version" the '
-                    f"times are running totals, but this one falls. {AGAIN}"
-                )
-        threads.append(values)
-    return Requests.from_threads(threads)
+    threads = shaped(phase.times, list[Any], place)
+    values = joined_timings(threads, place)
+    sizes = [len(each) for each in threads]
+    thread = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    if cumulative:
+        continues = np.diff(thread, prepend=-1) == 0
+        values = np.where(continues, np.diff(values, prepend=0.0), values)
+        if (values < 0).any():
+            number = int(thread[falls := int(np.argmax(values < 0))])
+            raise InputError(
+                f'{place}[{number}], item {falls - sum(sizes[:number]) + 1}: with no "version" the '
+                f"times are running totals, but this one falls. {AGAIN}"
+            )
+    return Requests(values, order="thread", thread=thread)
 
 
 def _recorded(file: _File, place: str) -> dict[str, Reading]:

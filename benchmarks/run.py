@@ -1,0 +1,89 @@
+"""`make bench`: whole processes on simulated files. docs/performance.md has the method."""
+
+from __future__ import annotations
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import simulate
+
+HERE = Path(__file__).resolve().parent
+RBSTATS = [sys.executable, "-m", "rbstats"]
+SIZES = (180, 1800)
+REPEATS = 5
+BY = ["--by", "env-LD_PRELOAD"]
+
+
+def seconds(command: list[str]) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def peak_mib(command: list[str]) -> float:
+    """Of the process and its workers together, counting shared pages once where that is known."""
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    peak = 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            usage = [each.memory_full_info() for each in (process, *process.children())]
+            peak = max(peak, sum(getattr(each, "pss", each.rss) for each in usage))
+        time.sleep(0.005)
+    return peak / 2**20
+
+
+def commands(scratch: Path, size: int) -> dict[str, list[str]]:
+    files, table = str(scratch / f"rrb-{size}"), scratch / f"requests-{size}.csv"
+    simulate.rails_ruby_bench_files(Path(files), size)
+    simulate.request_table(table, size // 10)
+    return {
+        "plain script": [sys.executable, str(HERE / "plain.py"), files],
+        "floor": [sys.executable, str(HERE / "floor.py"), files],
+        "compare": [*RBSTATS, "compare", files, *BY],
+        "warmup": [*RBSTATS, "warmup", files, *BY],
+        "report": [*RBSTATS, "report", files, *BY, "-o", str(scratch / "report")],
+        "compare, one CSV": [*RBSTATS, "compare", str(table)],
+    }
+
+
+def measure(every: dict[str, list[str]]) -> dict[str, tuple[float, float]]:
+    """The pass for memory also fills the disk cache. The timed passes take turns."""
+    peaks = {name: peak_mib(command) for name, command in every.items()}
+    rounds = [{name: seconds(command) for name, command in every.items()} for _ in range(REPEATS)]
+    return {name: (statistics.median(r[name] for r in rounds), peaks[name]) for name in every}
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory(prefix="rbstats-bench-") as scratch:
+        small, large = (measure(commands(Path(scratch), size)) for size in SIZES)
+    helping = statistics.median(seconds([*RBSTATS, "--help"]) for _ in range(2 * REPEATS))
+
+    print(f"Simulated runs of 6,000 requests; medians of {REPEATS}. The CSV has a tenth as many.\n")
+    print(f"| | {SIZES[0]:,} files | {SIZES[1]:,} files | growth |\n|:--|--:|--:|--:|")
+    growth = {name: large[name][0] / small[name][0] for name in small}
+    for name in small:
+        cells = (f"{each[name][0]:.2f} s, {each[name][1]:,.0f} MiB" for each in (small, large))
+        print(f"| {name} | {' | '.join(cells)} | {growth[name]:.1f}x |")
+    gains = [each["plain script"][0] / each["compare"][0] for each in (small, large)]
+    steepest = max(growth[name] for name in list(small)[2:])
+    targets = {
+        f"{gains[0]:.1f}x the plain script's speed at {SIZES[0]:,} files (3x)": gains[0] >= 3,
+        f"{gains[1]:.1f}x at {SIZES[1]:,} files (5x)": gains[1] >= 5,
+        f"{large['compare'][1]:.0f} MiB at {SIZES[1]:,} files (350)": large["compare"][1] <= 350,
+        f"ten times the input takes at most {steepest:.1f}x the time (12x)": steepest <= 12,
+        f"--help takes {helping:.2f} s (0.2)": helping < 0.2,
+    }
+    print()
+    for target, met in targets.items():
+        print(f"{'met' if met else 'MISSED':>6}: {target}")
+    return int(not all(targets.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from helpers import BASELINE, DATA, JEMALLOC, batch_of, codes, primary
+
+import rbstats
+
+
+def sides(a, b, noise=0.01, runs=5, rng=None):
+    """Simulated runs around each side's level under each seed."""
+    rng = rng or np.random.default_rng(1)
+    seeds = np.repeat(range(1, len(a) + 1), runs)
+    return [
+        batch_of(name, np.repeat(levels, runs) * rng.lognormal(0, noise, len(seeds)), seed=seeds)
+        for name, levels in (("a", a), ("b", b))
+    ]
+
+
+def test_redmines_seeds_are_inconclusive(cli):
+    result = cli.json("seeds", DATA / "redmine/seeds.csv.gz")
+    assert (result["verdict"], round(result["p"], 3)) == ("inconclusive", 0.519)
+    assert result["detectable"] > 0.1 and result["runs_needed"] > 6
+
+
+def test_a_seed_that_changes_the_conclusion():
+    batches = sides([100, 100], [90, 110])
+    result = rbstats.seeds(*batches).to_dict()
+    assert (result["verdict"], result["same_ranking"]) == ("seed-dependent", False)
+    assert [each["ratio"] for each in result["per_seed"]] == pytest.approx([0.9, 1.1], rel=0.02)
+    compared = rbstats.compare(*batches, margin=0.2)
+    assert primary(compared)["verdict"] == "inconclusive"
+    assert "seed-dependent" in codes(compared)
+
+
+def test_a_seed_that_slows_both_sides_alike_is_harmless():
+    batches = sides([100, 120], [90, 108])
+    result = rbstats.seeds(*batches).to_dict()
+    assert (result["verdict"], result["same_ranking"]) == ("consistent", True)
+    assert all(each["p"] < 0.05 and each["seed_share"] > 0.9 for each in result["batches"])
+    assert rbstats.seeds(batches[0]).to_dict()["verdict"] == "seed-dependent"
+
+
+def test_the_runs_that_it_asks_for_settle_the_question():
+    needed = rbstats.seeds(*sides([1] * 3, [1] * 3, noise=0.1, runs=20)).to_dict()["runs_needed"]
+    again = rbstats.seeds(*sides([1] * 3, [1] * 3, noise=0.1, runs=needed)).to_dict()
+    assert again["detectable"] == pytest.approx(0.1, rel=0.2)
+
+
+def test_pairing_removes_the_machines_drift():
+    rng, seeds = np.random.default_rng(0), [1, 2, 3] * 6
+    drift = rng.lognormal(0, 0.3, 18)
+    a, b = (
+        batch_of(n, drift * rng.lognormal(0, 0.01, 18), seed=seeds, block=range(18)) for n in "ab"
+    )
+    assert rbstats.seeds(a, b).to_dict()["verdict"] == "inconclusive"
+    assert rbstats.seeds(a, b, paired_by="block").to_dict()["verdict"] == "consistent"
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [[BASELINE], [BASELINE, JEMALLOC], [batch_of("a", [1, 2, 3])], sides([1, 2], [1, 2], runs=1)],
+)
+def test_too_few_seeds_says_why(inputs):
+    result = rbstats.seeds(*inputs).to_dict()
+    assert (result["verdict"], result["p"]) == ("too-few-runs", None)
+    assert "too-few-seeds" in codes(result)
+
+
+def test_equal_values_give_no_nan():
+    result = rbstats.seeds(*sides([7, 7], [7, 7], noise=0)).to_dict()
+    assert (result["verdict"], result["p"]) == ("consistent", 1)

@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+from helpers import BASELINE, DATA, TOOLS, batch_of, batch_of_requests, codes, near, primary, table
+
+import rbstats
+from rbstats.analysis.warmup.timeline import Timelines
+
+INDEX = np.arange(1500)
+CURVES = {
+    "flat": (np.ones(len(INDEX)), "flat", 0),
+    "exponential": (1 + 2 * np.exp(-INDEX / 80), "warmup", 80 * np.log(40)),
+    "power law": (1 + 9 / (INDEX + 1.0), "warmup", 9 / (0.05 + 1.05 * 9 / 1313)),
+    "two steps": (np.select([INDEX < 150, INDEX < 400], [3, 1.5], 1), "warmup", 400),
+    "slowdown": (np.where(INDEX < 500, 1, 1.3), "slowdown", 500),
+    "endless decline": (2 - INDEX / len(INDEX), "no-steady-state", None),
+}
+
+
+def found(*rows):
+    return rbstats.warmup(batch_of_requests("a", rows)).to_dict()["batches"][0]
+
+
+def noisy(curve, rng, runs=5, noise=0.08):
+    return curve * rng.lognormal(0, noise, (runs, len(curve))) * rng.lognormal(0, 0.1, (runs, 1))
+
+
+def test_steps_a_decline_and_a_constant():
+    steps = found([30] * 100 + [20] * 100 + [10] * 300)
+    assert (steps["class"], steps["onset"], steps["steady"]) == ("warmup", 200, near(10, rel=1e-3))
+    assert steps["fit"]["parameters"] == {
+        "levels": near([30, 20, 10], rel=1e-3),
+        "breaks": [100, 200],
+    }
+    assert (steps["time_lost"], steps["onset_low"]) == (pytest.approx(3000), None)
+    decline = found(np.linspace(30, 10, 500))
+    assert (decline["class"], decline["onset"], decline["steady"]) == (
+        "no-steady-state",
+        None,
+        None,
+    )
+    assert [found([value] * 500)["class"] for value in (7, 0)] == ["flat", "flat"]
+
+
+@pytest.mark.parametrize("name", CURVES)
+def test_planted_curves_are_recovered(name):
+    (curve, kind, onset), rng, right = CURVES[name], np.random.default_rng(0), 0
+    for _ in range(40):
+        got = Timelines(batch_of_requests("a", noisy(curve, rng)).kept).settling
+        right += got.kind == kind and got.onset == near(onset, rel=0.2, abs=20)
+    assert right >= 38
+
+
+def test_an_exponentials_parameters_and_interval():
+    got = found(
+        *(0.01 * CURVES["exponential"][0] * np.random.default_rng(0).lognormal(0, 0.05, (6, 1500)))
+    )
+    assert got["fit"]["model"] == "exponential" and got["fit"]["r_squared"] > 0.99
+    assert got["fit"]["parameters"] == pytest.approx(
+        {"level": 0.01, "amplitude": 0.02, "tau": 80}, rel=0.05
+    )
+    assert got["onset_low"] <= CURVES["exponential"][2] <= got["onset_high"]
+
+
+def test_shuffled_web_timings_are_flat_until_a_cold_start_is_planted():
+    rng = np.random.default_rng(0)
+    timings = np.array([run.requests.latency for run in rbstats.load(BASELINE).kept])
+    cold, onset = 1 + 3 * np.exp(-np.arange(400) / 20), 20 * np.log(60)
+    flat = warm = 0
+    for _ in range(50):
+        shuffled = rng.permuted(timings, axis=1)
+        flat += Timelines(batch_of_requests("a", shuffled).kept).settling.kind == "flat"
+        got = Timelines(batch_of_requests("a", shuffled * cold).kept).settling
+        warm += got.kind == "warmup" and onset / 2 <= got.onset <= onset * 2
+    assert flat >= 45 and warm >= 45
+
+
+def test_real_runs(cli):
+    jruby, bursts, redmine = (
+        cli.json("warmup", DATA / f"{name}.csv.gz")["batches"][0]
+        for name in ("jit/jruby", "jit/ruby34-yjit", "redmine/yjit")
+    )
+    assert (jruby["class"], jruby["onset"]) == ("warmup", pytest.approx(4000, rel=0.2))
+    assert redmine["class"] == "warmup"
+    assert bursts["class"] != "no-steady-state"
+
+
+def test_the_last_requests_of_a_thinning_load_are_not_a_speedup(cli):
+    rows = [(t, i, 1.0) for t in range(4) for i in range(100)]
+    rows += [(0, 100 + i / 4, 0.25) for i in range(150)]
+    path = table("a.csv", "thread,start_s,latency_s", rows)
+    assert cli.json("warmup", path)["batches"][0]["class"] == "flat"
+
+
+def test_a_run_unlike_the_others_is_named():
+    rng = np.random.default_rng(0)
+    rows = [*noisy(CURVES["two steps"][0], rng), *noisy(CURVES["slowdown"][0], rng, runs=1)]
+    notes = rbstats.warmup(batch_of_requests("a", rows)).to_dict()["notes"]
+    assert any(n["code"] == "runs-disagree" and "run 5 is slowdown" in n["message"] for n in notes)
+    assert "runs-disagree" not in codes(rbstats.warmup(batch_of_requests("a", rows[:5])))
+
+
+def test_data_that_cannot_answer_says_why(cli):
+    assert found([3, 2, 1])["class"] == "too-short"
+    cli("warmup", TOOLS / "ab/ok.tsv").refused("sorted by their timing", "no time order")
+    cli("warmup", TOOLS / "wrk/ok.txt").refused("only a summary", "hey")
+
+
+def test_auto_makes_the_same_cut_on_both_sides():
+    rng = np.random.default_rng(0)
+    a, b = (batch_of_requests(n, noisy(CURVES[n][0], rng)) for n in ("flat", "two steps"))
+    result = rbstats.summary(a, b, warmup="auto").to_dict()
+    assert {run["requests"] for batch in result["batches"] for run in batch["runs"]} == {1100}
+    assert "warmup-auto" in codes(result)
+
+
+def test_compare_says_which_side_warms_up_sooner():
+    rng = np.random.default_rng(0)
+    slow, quick = (
+        batch_of_requests(
+            str(tau), (1 + 2 * np.exp(-INDEX / tau)) * rng.lognormal(0, 0.05, (5, 1500))
+        )
+        for tau in (100, 25)
+    )
+    cost = primary(rbstats.compare(slow, quick, metric="warmup_cost"))
+    assert (cost["verdict"], cost["ratio"]) == ("better", pytest.approx(0.25, rel=0.15))
+
+
+def test_whole_runs_against_their_warmup_counts():
+    counts = np.repeat([0, 10, 30, 100, 300, 1000], 5)
+    rates = 200 / (1 + 0.5 * np.exp(-counts / 50)) * np.random.default_rng(0).lognormal(0, 0.01, 30)
+    batch = batch_of("a", rates, "throughput", "req/s", warmup_iterations=counts)
+    got = rbstats.warmup(batch, over="warmup_iterations").to_dict()["batches"][0]
+    assert (got["class"], got["steady"]) == ("warmup", pytest.approx(200, rel=0.01))
+    assert got["onset_low"] <= 50 * np.log(10) <= got["onset_high"]
+    few = rbstats.warmup(batch, over="warmup_iterations", where={"warmup_iterations": [0, 1000]})
+    assert "too-few-points" in codes(few)

@@ -1,0 +1,76 @@
+"""Real files, and builders of simulated runs."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rbstats.model.batch import Batch
+from rbstats.model.requests import Requests
+from rbstats.model.run import Reading, Run
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = ROOT / "tests" / "data"
+TOOLS = DATA / "tools"
+BASELINE, JEMALLOC = (DATA / "redmine" / f"{name}.csv.gz" for name in ("baseline", "jemalloc"))
+
+
+def write(name, content):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def table(name, header, rows):
+    return write(name, "\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n")
+
+
+def times_ms(name, values):
+    """A file with one timing for each run."""
+    return table(name, "run,time_ms", enumerate(values, 1))
+
+
+def batch_of(name, values, metric="time", unit="s", **labels):
+    """One simulated run for each value. Each label is a list, in step with the values."""
+    runs = (
+        Run(
+            id=str(i),
+            recorded={metric: Reading(float(value), unit)},
+            labels={label: str(each[i]) for label, each in labels.items()},
+            succeeded=True,
+        )
+        for i, value in enumerate(values)
+    )
+    return Batch(name, tuple(runs))
+
+
+def batch_of_requests(name, rows):
+    """One simulated run for each row of timings."""
+    runs = (
+        Run(id=str(i), requests=Requests(np.asarray(row, float)), succeeded=True, sha256=name)
+        for i, row in enumerate(rows)
+    )
+    return Batch(name, tuple(runs))
+
+
+def codes(result):
+    return {
+        note["code"] for note in (result if isinstance(result, dict) else result.to_dict())["notes"]
+    }
+
+
+def primary(result, index=0):
+    return (result if isinstance(result, dict) else result.to_dict())["comparisons"][index][
+        "metrics"
+    ][0]
+
+
+def simulation_error(rate, trials):
+    """Three standard errors."""
+    return 3 * math.sqrt(rate * (1 - rate) / trials)
+
+
+def near(expected, **tolerance):
+    return None if expected is None else pytest.approx(expected, **tolerance)

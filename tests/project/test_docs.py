@@ -1,0 +1,79 @@
+"""The documented commands run, and print what the documents say they print."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+from helpers import ROOT, TOOLS
+
+from rbstats.cli.parser import build_parser
+
+PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMANDS = build_parser()._subparsers._group_actions[0].choices
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def words_of(command):
+    """The arguments of an rbstats command; None for any other."""
+    if command == "make demo":
+        command = re.search(
+            r"^demo:.*\n\t\$\(PY\) -m (.*)", (ROOT / "Makefile").read_text(), re.MULTILINE
+        )[1]
+    found = re.match(r"(?:python -m )?rbstats (.*)", command.replace("\\\n", " "))
+    return found and shlex.split(found[1], comments=True)
+
+
+@pytest.fixture
+def checkout(cli):
+    shutil.copytree(ROOT / "data", "data", ignore=shutil.ignore_patterns("fetched"))
+    shutil.copytree(TOOLS / "hey", "tests/data/tools/hey")
+    cli("fetch")
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=lambda p: p.name)
+def test_a_console_block_shows_true_output(cli, checkout, page):
+    for block in blocks(page, "console"):
+        for command, shown in re.findall(
+            r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE
+        ):
+            outcome = cli(*words_of(command))
+            assert outcome.status == 0, outcome.err
+            for part in shown.split("...\n"):  # An ellipsis stands for lines left out.
+                assert part in outcome.out + outcome.err
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_a_python_block_runs(checkout, page):
+    names = {}
+    for block in blocks(page, "python"):
+        if "Client(" not in block:  # test_loading.py has a cluster of its own.
+            exec(block, names)
+    assert "rbstats" in names or page.name == "performance.md"
+
+
+def test_commands_on_the_readers_own_files_parse():
+    examples = [line.strip() for parser in COMMANDS.values() for line in parser.epilog.splitlines()]
+    for page in PAGES:
+        for block in blocks(page, "sh") + blocks(page, "yaml"):
+            examples += [line.strip() for line in block.replace("\\\n", " ").splitlines()]
+    commands = [words for line in examples if (words := words_of(re.split(" [>|]", line)[0]))]
+    assert len(commands) > 30
+    for words in commands:
+        assert "--help" in words or build_parser().parse_args(words).command == words[0]
+
+
+def test_the_reference_names_every_command_and_flag():
+    reference = (ROOT / "docs/commands.md").read_text()
+    for name, parser in COMMANDS.items():
+        flags = [flag for action in parser._actions for flag in action.option_strings]
+        assert not [word for word in (f"`{name}", *flags) if word not in reference]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert not [link for link in links if not (page.parent / link).exists()]

@@ -1,0 +1,135 @@
+"""Programs written against a release keep working, and files stored by one keep opening.
+
+public_surface.txt lists what has been promised. Lines may be added, and never removed or changed.
+"""
+
+import inspect
+import json
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from helpers import BASELINE, DATA, JEMALLOC, ROOT
+
+import rbstats
+from rbstats.cli.parser import build_parser
+from rbstats.datasets.manifest import read_manifest
+from rbstats.formats import batch_json
+from rbstats.formats.content import Hints
+from rbstats.loading.load import read
+from rbstats.record.experiment import read_experiment
+from rbstats.record.load import schedule
+from rbstats.record.recorder import plan
+
+PROMISED = set(Path(__file__).with_name("public_surface.txt").read_text().splitlines())
+STORED = DATA / "stored"
+MEMBERS = {
+    "Batch": ("name", "runs", "requests", "rejected", "split"),
+    "Result": ("headline", "to_dict", "to_frame", "to_markdown"),
+}
+# Objects whose keys are the data's own: labels, metrics, percentiles, settings.
+OPEN_ENDED = ("labels", "best", "parameters", "request_percentiles", "thread_total_percentiles")
+
+
+def python_surface():
+    for module in (rbstats, rbstats.plot):
+        for name in module.__all__:
+            yield f"{module.__name__}.{name}"
+            if inspect.isfunction(function := getattr(module, name)):
+                for parameter in parameters(function):
+                    yield f"{module.__name__}.{name}({parameter})"
+    for owner, members in MEMBERS.items():
+        cls = getattr(rbstats, owner)
+        yield from (
+            f"rbstats.{owner}.{m}" for m in members if hasattr(cls, m) or m in cls.__annotations__
+        )
+
+
+def parameters(function):
+    for position, each in enumerate(inspect.signature(function).parameters.values()):
+        if each.kind == each.VAR_KEYWORD:
+            (options,) = get_args(eval(each.annotation, function.__globals__))
+            yield from (f"{name}=..." for name in options.__annotations__)
+        elif each.kind == each.KEYWORD_ONLY:
+            yield each.name if each.default is each.empty else f"{each.name}={each.default!r}"
+        else:
+            yield f"{position}: {'*' * (each.kind == each.VAR_POSITIONAL)}{each.name}"
+
+
+def command_surface():
+    for name, parser in build_parser()._subparsers._group_actions[0].choices.items():
+        for action in parser._actions:
+            for flag in action.option_strings or [action.metavar]:
+                yield from (f"rbstats {name} {flag} {c}".strip() for c in action.choices or [""])
+
+
+def keys(value, path):
+    if isinstance(value, list):
+        for item in value:
+            yield from keys(item, f"{path}[]")
+    elif isinstance(value, dict) and not path.endswith(OPEN_ENDED):
+        for key, item in value.items():
+            inner = f"{path}.{'*' if path.endswith(('.metrics', '.settings')) else key}"
+            yield from (inner, *keys(item, inner))
+
+
+def json_surface():
+    studies = {p.parent.name: p for p in (ROOT / "data/studies").glob("*/runs.json.gz")}
+    results = [
+        (
+            "summary",
+            rbstats.summary(BASELINE, DATA / "redmine/small-pool.csv", STORED / "batch-v1.json"),
+        ),
+        ("compare", rbstats.compare(BASELINE, JEMALLOC, per="endpoint", fail_if_worse=0.05)),
+        ("compare", rbstats.compare(BASELINE, JEMALLOC, where={"run": 1})),
+        ("seeds", rbstats.seeds(studies["seeds"])),
+        ("warmup", rbstats.warmup(DATA / "jit/jruby.csv.gz")),
+        ("sweep", rbstats.sweep(studies["servers"], over="concurrency", where={"work": "io"})),
+        ("memory", rbstats.memory(studies["memory"])),
+    ]
+    for name, result in results:
+        yield from keys(result.to_dict(), f"json {name}")
+
+
+def surface():
+    return {*python_surface(), *command_surface(), *json_surface()}
+
+
+def test_the_public_surface_is_what_was_promised():
+    now = surface()
+    assert not PROMISED - now, "these were promised, and must keep working"
+    assert not now - PROMISED, "add these to public_surface.txt, or make them private"
+
+
+def test_a_stored_batch_file_opens_whole():
+    path = STORED / "batch-v1.json"
+    batch = read(path, name=None, hints=Hints())
+    assert json.loads(batch_json.encode(batch.name, batch.members)) == json.loads(path.read_text())
+    screened = rbstats.load(path)
+    assert screened.rejected.reason.tolist() == ["http-5xx", "possible-5xx", "failed", "unreadable"]
+    assert screened.runs.p50.tolist()[:2] == pytest.approx([0.02, 0.025])
+
+
+def test_a_stored_manifest_opens_whole():
+    manifest = read_manifest(STORED / "manifest-v1.json")
+    for entry in json.loads(manifest.path.read_text())["datasets"]:
+        assert {key: getattr(manifest.named(entry["name"]), key) for key in entry} == entry
+
+
+def test_a_stored_experiment_plans_the_same_runs():
+    experiment = read_experiment(STORED / "experiment-v1.toml")
+    stored = json.loads((STORED / "experiment-v1-plan.json").read_text())
+    assert [[turn.file_name, turn.seed] for turn in plan(experiment)] == stored["turns"]
+    assert [step.path for step in schedule(experiment.variants[0], 1)] == stored["requests"]
+
+
+def test_a_stored_recording_resumes(cli):
+    stored = (STORED / "experiment-v1-recording.json").read_bytes()
+    experiment = read_experiment(STORED / "experiment-v1.toml")
+    for path in [
+        Path("runs/.rbstats/experiment.json"),
+        *(Path("runs", t.file_name) for t in plan(experiment)),
+    ]:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(stored)
+    assert "Saved 8 runs" in cli("record", STORED / "experiment-v1.toml", "-o", "runs").err

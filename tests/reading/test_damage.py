@@ -1,0 +1,104 @@
+"""Damaged and oversized files give a result or a clear error, and never a traceback."""
+
+import gzip
+import json
+import random
+import re
+import subprocess
+import sys
+
+import pytest
+from helpers import DATA, write
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import SAMPLES, rsb
+
+import rbstats
+
+EVERY = {**SAMPLES, "batch.json": (DATA / "stored/batch-v1.json").read_bytes()}
+NASTY = [
+    b"",
+    b"-1",
+    b"NaN",
+    b"1e999",
+    b"1e-320",
+    b"null",
+    b"[]",
+    b"{}",
+    b'"x"',
+    b"9" * 400,
+    b"true",
+    b"0",
+]
+
+
+def damaged(data, how, dice):
+    at = dice.randrange(len(data))
+    if how == "cut":
+        return data[:at] if dice.random() < 0.7 else data[at:]
+    if how == "shuffle":
+        lines = data.splitlines(keepends=True)
+        keep = dice.randrange(2)
+        return b"".join(lines[:keep] + dice.sample(lines[keep:], len(lines[keep:])))
+    if how == "corrupt":
+        return data[:at] + dice.randbytes(dice.randrange(4)) + data[at + dice.randrange(4) :]
+    token = dice.choice(list(re.finditer(rb'"[^"\n]*"|[\w.]+|\[[^][]*\]', data[:3000])))
+    return data[: token.start()] + dice.choice(NASTY) + data[token.end() :]
+
+
+@pytest.mark.parametrize("name", EVERY)
+@given(st.sampled_from(["cut", "shuffle", "corrupt", "replace"]), st.integers(0, 2**32))
+def test_a_result_or_a_clear_error(name, how, seed):
+    path = write(name, damaged(EVERY[name], how, random.Random(seed)))
+    try:
+        batch = rbstats.load(path)
+    except rbstats.RbstatsError as error:
+        assert str(error).startswith(name) and len(str(error)) < 900
+        return
+    for analysis in (rbstats.summary, rbstats.memory, lambda b: rbstats.compare(b, b)):
+        try:
+            result = analysis(batch)
+        except rbstats.RbstatsError:
+            continue
+        assert json.dumps(result.to_dict(), allow_nan=False) and repr(result)
+
+
+def capped(*arguments):
+    """rbstats, in a process that may use 3 GiB."""
+    cap = "import resource as r; r.setrlimit(r.RLIMIT_AS, (3 * 2**30,) * 2)"
+    script = f"{cap}; import sys; from rbstats.cli.main import main; sys.exit(main())"
+    return subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, text=True
+    )
+
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+
+
+@linux_only
+def test_a_gzip_file_of_4_gib_is_refused():
+    outcome = capped("summary", write("huge.gz", gzip.compress(b"1\n" * 2**23) * 256))
+    assert outcome.returncode == 2 and "RBSTATS_MAX_FILE_MIB" in outcome.stderr
+
+
+@linux_only
+def test_json_nested_200_000_deep_is_refused():
+    outcome = capped("summary", write("deep.json", "[" * 200_000 + "]" * 200_000))
+    assert outcome.returncode == 2 and "RBSTATS_MAX_DEPTH" in outcome.stderr
+
+
+@linux_only
+def test_a_histogram_of_two_billion_requests_is_summarised():
+    outcome = capped(
+        "summary", write("a.json", rsb([1000, 10**9, 3000, 10**9])), "--format", "json"
+    )
+    (run,) = json.loads(outcome.stdout)["batches"][0]["runs"]
+    assert (run["requests"], run["metrics"]["p50"]) == (2 * 10**9, 0.002)
+
+
+def test_a_limit_can_be_raised(cli, monkeypatch):
+    path = write("a.txt", "1.5\n" * 300_000)
+    monkeypatch.setenv("RBSTATS_MAX_FILE_MIB", "1")
+    cli("summary", path).refused("RBSTATS_MAX_FILE_MIB=4")
+    monkeypatch.setenv("RBSTATS_MAX_FILE_MIB", "4")
+    assert cli("summary", path).status == 0

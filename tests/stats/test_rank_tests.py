@@ -1,0 +1,85 @@
+"""The rank tests and their intervals, against enumeration and SciPy."""
+
+from itertools import combinations, product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from rbstats.model.distribution import Distribution
+from rbstats.stats import basics, diagnostics, mann_whitney, pairwise, signed_rank
+
+tied = st.lists(st.integers(0, 5), min_size=1, max_size=6).map(lambda x: np.array(x, float))
+
+
+def twice_the_smaller_tail(outcomes, observed):
+    outcomes = np.array(outcomes)
+    return min(1, 2 * min((outcomes <= observed).mean(), (outcomes >= observed).mean()))
+
+
+@given(tied, tied)
+def test_mann_whitney_agrees_with_full_enumeration(a, b):
+    ranks = stats.rankdata(np.r_[a, b])
+    sums = [sum(chosen) for chosen in combinations(ranks, len(b))]
+    expected = twice_the_smaller_tail(sums, ranks[len(a) :].sum())
+    assert mann_whitney.rank_test(a, b).p == pytest.approx(expected)
+    assert mann_whitney.rank_test(b, a).p == pytest.approx(expected)
+
+
+@given(st.lists(st.integers(-3, 3).filter(bool), min_size=1, max_size=9))
+def test_signed_rank_agrees_with_full_enumeration(differences):
+    differences = np.array(differences, float)
+    ranks = stats.rankdata(np.abs(differences))
+    sums = [ranks @ signs for signs in product((0, 1), repeat=len(ranks))]
+    expected = twice_the_smaller_tail(sums, ranks[differences > 0].sum())
+    assert signed_rank.rank_test(differences).p == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("m", "n", "method"), [(12, 12, "exact"), (40, 25, "exact"), (300, 200, "asymptotic")]
+)
+def test_mann_whitney_agrees_with_scipy(m, n, method):
+    rng = np.random.default_rng(m)
+    a, b = rng.normal(size=m), rng.normal(0.3, size=n)
+    if method == "asymptotic":
+        a, b = a.round(1), b.round(1)
+    expected = stats.mannwhitneyu(a, b, method=method).pvalue
+    assert mann_whitney.rank_test(a, b).p == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_interval_is_the_shifts_that_the_test_keeps(seed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(size=7), rng.normal(size=9)
+    found = mann_whitney.shift(a, b, 0.05)
+    assert found.estimate == pytest.approx(np.median(np.subtract.outer(b, a)))
+    for end, outwards in ((found.low, -1e-7), (found.high, 1e-7)):
+        assert stats.mannwhitneyu(a, b - end - outwards, method="exact").pvalue <= 0.05
+        assert stats.mannwhitneyu(a, b - end + outwards, method="exact").pvalue > 0.05
+
+
+def test_large_samples_get_the_same_order_statistics_without_holding_them():
+    rng = np.random.default_rng(0)
+    a, b, wanted = rng.normal(size=600), rng.normal(size=500), [0, 1234, 150_000, 299_999]
+    expected = np.sort(np.add.outer(a, b), axis=None)[wanted]
+    assert pairwise.nth_sum(a, b, wanted) == pytest.approx(expected, abs=1e-9)
+
+
+@given(st.lists(st.tuples(st.integers(0, 50), st.integers(1, 9)), min_size=1, max_size=20))
+def test_a_histogram_has_the_percentiles_of_its_expansion(pairs):
+    values, counts = np.array(pairs).T
+    levels = [0, 10, 50, 99.9, 100]
+    expected = np.percentile(np.repeat(values, counts), levels)
+    assert Distribution.of(values, counts).percentiles(levels) == pytest.approx(expected)
+
+
+def test_holm():
+    assert basics.holm([0.01, 0.04, 0.03, 0.5]) == pytest.approx([0.04, 0.09, 0.09, 0.5])
+
+
+@given(st.integers(0, 12), st.integers(1, 12), st.integers(0, 12), st.integers(1, 12))
+def test_fisher_agrees_with_scipy(a, b, c, d):
+    expected = stats.fisher_exact([[a, b], [c, d]]).pvalue
+    assert diagnostics.fisher_exact(a, a + b, c, c + d) == pytest.approx(expected)
