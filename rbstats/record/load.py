@@ -5,8 +5,8 @@ from __future__ import annotations
 import random
 import threading
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,13 +39,18 @@ def schedule(variant: Variant, seed: int) -> list[Step]:
 def send_load(
     variant: Variant, port: int, seed: int, values: dict[str, str], is_alive: Callable[[], bool]
 ) -> Load:
-    """Stops early if the server dies, or when the variant's timeout has passed."""
+    """Stops early if the server dies, or when the variant's timeout has passed.
+
+    The warmup ends before the measured requests begin. Were they to queue behind it, the
+    throughput would seem to fall as concurrency rose.
+    """
     steps = schedule(variant, seed)
-    turns = iter(range(len(steps)))  # Taking from a range's iterator is atomic.
+    # Taking from a range's iterator is atomic.
+    phases = iter(range(variant.warmup)), iter(range(variant.warmup, len(steps)))
     rows: list[tuple[int, int, float, float, int]] = []
     stop = threading.Event()
 
-    def work(number: int, client: Client) -> None:
+    def work(turns: Iterator[int], number: int, client: Client) -> None:
         for turn in turns:
             if stop.is_set():
                 return
@@ -62,21 +67,22 @@ def send_load(
         ]
         for client in clients:
             client.log_in(variant.login)
-        threads = [
-            threading.Thread(target=_closing_after, args=(work, number, client), daemon=True)
-            for number, client in enumerate(clients)
-        ]
         deadline = time.monotonic() + variant.timeout
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join(max(0.0, deadline - time.monotonic()))
+        for turns in phases:
+            threads = [
+                threading.Thread(target=work, args=(turns, number, client), daemon=True)
+                for number, client in enumerate(clients)
+            ]
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join(max(0.0, deadline - time.monotonic()))
+            if any(thread.is_alive() for thread in threads):
+                break
+        else:  # Only an idle client can be closed; the others end with the server.
+            for client in clients:
+                client.close()
     return _collected(list(rows), steps, variant.warmup, values)
-
-
-def _closing_after(work: Callable[[int, Client], None], number: int, client: Client) -> None:
-    with closing(client):
-        work(number, client)
 
 
 def _collected(
