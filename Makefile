@@ -20,7 +20,7 @@ help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
 demo: $(call needs,core) ## Compare two batches of real Redmine runs
-	$(PY) -m rbstats compare data/demo/glibc.json data/demo/jemalloc.json --paired-by block
+	$(PY) -m rbstats compare data/demo/interpreter.json data/demo/yjit.json --paired-by block
 
 fetch: $(call needs,core) ## Verify and unpack the studies into data/fetched
 	@$(PY) -m rbstats fetch

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import statistics
 import subprocess
 import sys
@@ -17,6 +18,7 @@ HERE = Path(__file__).resolve().parent
 RBSTATS = [sys.executable, "-m", "rbstats"]
 SIZES = (180, 1800)
 REPEATS = 5
+COMPARED = ["plain script", "floor", "compare"]  # The rest need only show how they grow.
 BY = ["--by", "env-LD_PRELOAD"]
 
 
@@ -34,7 +36,7 @@ def peak_mib(command: list[str]) -> float:
         with suppress(psutil.Error):
             usage = [each.memory_full_info() for each in (process, *process.children())]
             peak = max(peak, sum(getattr(each, "pss", each.rss) for each in usage))
-        time.sleep(0.005)
+        time.sleep(0.02)
     return peak / 2**20
 
 
@@ -55,16 +57,19 @@ def commands(scratch: Path, size: int) -> dict[str, list[str]]:
 def measure(every: dict[str, list[str]]) -> dict[str, tuple[float, float]]:
     """The pass for memory also fills the disk cache. The timed passes take turns."""
     peaks = {name: peak_mib(command) for name, command in every.items()}
-    rounds = [{name: seconds(command) for name, command in every.items()} for _ in range(REPEATS)]
-    return {name: (statistics.median(r[name] for r in rounds), peaks[name]) for name in every}
+    times: dict[str, list[float]] = {name: [] for name in every}
+    for name in [*COMPARED * REPEATS, *list(every)[len(COMPARED) :]]:
+        times[name].append(seconds(every[name]))
+    return {name: (statistics.median(times[name]), peaks[name]) for name in every}
 
 
 def main() -> int:
+    compileall.compile_dir(HERE.parent / "rbstats", quiet=1)  # As installing a wheel does.
     with tempfile.TemporaryDirectory(prefix="rbstats-bench-") as scratch:
         small, large = (measure(commands(Path(scratch), size)) for size in SIZES)
     helping = statistics.median(seconds([*RBSTATS, "--help"]) for _ in range(2 * REPEATS))
 
-    print(f"Simulated runs of 6,000 requests; medians of {REPEATS}. The CSV has a tenth as many.\n")
+    print("Simulated runs of 6,000 requests. The CSV has a tenth as many.\n")
     print(f"| | {SIZES[0]:,} files | {SIZES[1]:,} files | growth |\n|:--|--:|--:|--:|")
     growth = {name: large[name][0] / small[name][0] for name in small}
     for name in small:

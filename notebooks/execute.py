@@ -24,6 +24,7 @@ def execute(path: Path) -> str:
         notebook,
         kernel_name="python3",
         timeout=300,
+        extra_arguments=["--log-level=ERROR"],
         record_timing=False,
         coalesce_streams=True,
         resources={"metadata": {"path": str(HERE)}},

@@ -17,7 +17,7 @@ from rbstats.storage.files import write_file
 from rbstats.storage.transfer import file_sha256
 
 DATA = Path(__file__).resolve().parents[1]
-DEMO = {"allocators": ("glibc", "jemalloc")}
+DEMO = {"jit": ("interpreter", "yjit")}
 
 
 def pack(study: str) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,6 +43,12 @@ def request_profile(batch: Batch, levels: Sequence[float]) -> Profile:
     printed = [batch.values(percentile_name(level)) for level in levels]
     medians = [float(np.median(each)) if len(each) else None for each in printed]
     return Profile(batch.name, levels, medians, None)
+
+
+def request_profiles(batches: Sequence[Batch], levels: Sequence[float]) -> list[Profile]:
+    """Two at a time: sorting millions of timings lets another thread run."""
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(lambda batch: request_profile(batch, levels), batches))
 
 
 def request_title(batches: Sequence[Batch], profiles: Sequence[Profile]) -> str:

@@ -160,9 +160,10 @@ def drift_notes(batches: Sequence[Batch], metric: Metric) -> Iterator[Note]:
 
 
 def short_run_notes(batches: Sequence[Batch], metrics: Sequence[str]) -> Iterator[Note]:
-    counts = [run.request_count or 0 for b in batches if not b.single_timings for run in b.kept]
+    runs = [run for batch in batches if not batch.single_timings for run in batch.kept]
+    counts = [run.request_count or 0 for run in runs]
     for name in metrics:
-        short = any(r.too_short_for(name) for b in batches if not b.single_timings for r in b.kept)
+        short = any(r.too_short_for(name) and _has_timings(r, name) for r in runs)
         if short and (level := percentile_level(name)) is not None:
             yield Note(
                 "percentile-unsupported",
@@ -170,3 +171,7 @@ def short_run_notes(batches: Sequence[Batch], metrics: Sequence[str]) -> Iterato
                 f"requests in every run, and one has {counted(min(counts), 'request')}.",
                 "Record longer runs.",
             )
+
+
+def _has_timings(run: Run, percentile: str) -> bool:
+    return run.requests is not None or run.histogram is not None or percentile in run.recorded

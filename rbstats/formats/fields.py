@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import array
+import struct
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import reduce
@@ -64,11 +64,14 @@ def timings(values: Any, place: str, *, signed: bool = False) -> Floats:
     def item(index: int) -> str:
         return f"{place}, item {index + 1}".lstrip(", ")
 
+    numbers = np.empty(len(values))
     try:
-        numbers = np.frombuffer(array.array("d", values))
+        struct.pack_into(f"{len(values)}d", numbers.data, 0, *values)  # The quickest way in.
+        if len(values) and numbers.min() >= SMALLEST and numbers.max() < 1:
+            return numbers
         suspects = np.flatnonzero((numbers == 0) | (numbers == 1)).tolist()  # true and false
-    except (TypeError, OverflowError):
-        numbers, suspects = np.zeros(len(values)), list(range(len(values)))
+    except (struct.error, OverflowError):
+        suspects = list(range(len(values)))
     for index in suspects:
         numbers[index] = _float(values[index], item(index))
     return check_range(numbers, item, signed=signed)

@@ -27,10 +27,8 @@ def parse_gc_stat(text: str) -> dict[str, int] | None:
 
 def _recognise(content: Content) -> bool:
     """Before JSON is tried, so a batch file that holds a GC.stat must not match."""
-    first = _HASH.search(content.head)
-    if first is None or "{" in content.head[: first.start()]:
-        return False
-    return all(key in first[0] for key in _NEEDED)
+    first = _HASH.match(content.head, max(content.head.find("{"), 0))
+    return first is not None and all(key in first[0] for key in _NEEDED)
 
 
 def _read(content: Content) -> Iterator[Run]:

@@ -35,11 +35,11 @@ def decode_json(data: bytes) -> Any:
 
 def _check_depth(data: bytes) -> None:
     limit = JSON_DEPTH.value
-    structure = data.translate(None, _NOT_STRUCTURE)
-    if structure.count(b"[") + structure.count(b"{") <= limit:
+    if len(data) - len(data.replace(b"[", b"", limit).replace(b"{", b"", limit)) < limit:
         return
     if b"\\" in data:
-        structure = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    structure = data.translate(None, _NOT_STRUCTURE)
     depth = quotes = 0
     for start in range(0, len(structure), _CHUNK):
         marks = np.frombuffer(structure[start : start + _CHUNK], np.uint8)

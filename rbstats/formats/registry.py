@@ -52,7 +52,7 @@ FORMATS: tuple[Format, ...] = (
 
 
 def recognise(content: Content) -> Format:
-    if not content.head.strip():
+    if not content.head or content.head.isspace():
         raise InputError("line 1: the file is empty. Record the run again, or leave it out.")
     refuse_unusable(content)
     for candidate in FORMATS:

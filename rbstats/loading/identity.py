@@ -6,23 +6,17 @@ import os
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from rbstats.errors import counted, listing
 from rbstats.loading.paths import shared_folder, stem_of
 from rbstats.model.notes import Note
 from rbstats.model.run import Run
 
-_TELLING = 16  # This many distinct timings do not repeat by chance.
-
 
 def _fingerprints(run: Run) -> Iterator[Hashable]:
     if run.identity:
         yield run.identity
-    if run.requests is not None and len(run.requests) >= _TELLING:
-        opening = np.round(run.requests.latency[: 4 * _TELLING], 9)
-        if len(set(opening.tolist())) >= _TELLING:
-            yield len(run.requests), opening.tobytes(), round(float(run.requests.latency.sum()), 6)
+    if run.requests is not None and run.requests.fingerprint:
+        yield run.requests.fingerprint
 
 
 def copies(runs: Sequence[Run], earlier: Sequence[Run] = ()) -> list[Run]:

@@ -18,12 +18,14 @@ from rbstats.storage.files import STDIN
 
 _WORTH_WORKERS = 4 * 2**20  # Bytes. Below this, starting them costs more than they save.
 _MOST_WORKERS = 8
-_FILES_A_TASK = 16
+_FILES_A_TASK = 12
 
 
 def read_all(found: Sequence[Found], hints: Hints, executor: Executor | None) -> list[FileResult]:
     if any(file.path == STDIN for file in found):
         return _read_some(found, hints, None)
+    # Freeing one large block makes glibc keep each file's buffers for the next, not remap them.
+    bytes(2**24)
     if executor is None and (workers := _local_workers(found)) > 1:
         from concurrent.futures import ProcessPoolExecutor
         from multiprocessing import get_context
@@ -46,7 +48,10 @@ def read_all(found: Sequence[Found], hints: Hints, executor: Executor | None) ->
 
 def _read_some(found: Sequence[Found], hints: Hints, folder: str | None) -> list[FileResult]:
     """``folder`` is the caller's working folder, which a worker need not share."""
-    return [read_one(file.seen_from(folder) if folder else file, hints) for file in found]
+    results = [read_one(file.seen_from(folder) if folder else file, hints) for file in found]
+    for run in (run for result in results for run in result.runs):
+        _ = run.metrics, run.requests and run.requests.fingerprint  # Cached, while in parallel.
+    return results
 
 
 def _local_workers(found: Sequence[Found]) -> int:

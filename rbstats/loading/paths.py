@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import PurePath
 
 from rbstats.errors import InputError
@@ -35,6 +36,7 @@ class Found:
         return replace(self, copy=os.path.join(folder, self.stored_at))
 
 
+@lru_cache(maxsize=64)
 def stem_of(path: str) -> str:
     """A file's name, less its folder and suffixes. ``ruby-3.1`` keeps its number."""
     name = PurePath(path).name

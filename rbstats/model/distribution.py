@@ -57,7 +57,8 @@ class Distribution:
         mean = float(weighted.sum()) / size
         if size < 2:
             return mean, None
-        squares = (self.values - mean) ** 2
+        squares = self.values - mean
+        squares *= squares
         total = squares.sum() if self.counts is None else (squares * self.counts).sum()
         return mean, float(total / (size - 1)) ** 0.5
 

@@ -42,6 +42,7 @@ def describes_requests(metric: str) -> bool:
     return metric in ("throughput", "mean", "sd") or percentile_level(metric) is not None
 
 
+@lru_cache(maxsize=256)
 def requests_needed(level: float) -> int:
     """The fewest requests that put one beyond this percentile: 100 for p99."""
     if level in (0, 50, 100):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +14,8 @@ from rbstats.model.units import Floats
 
 NO_ANSWER = 0
 """The status of a request that got no answer."""
+
+_TELLING = 16  # This many distinct timings do not repeat by chance.
 
 Order = Literal["time", "thread", "none"]
 
@@ -47,6 +50,14 @@ class Requests:
     def __len__(self) -> int:
         return len(self.latency)
 
+    @cached_property
+    def fingerprint(self) -> tuple[int, bytes, float] | None:
+        """Equal for the same timings in any format; None if chance could make them equal."""
+        opening = self.latency[: 4 * _TELLING].round(9)
+        if len(set(opening.tolist())) < _TELLING:
+            return None
+        return len(self), opening.tobytes(), round(float(self.latency.sum()), 6)
+
     def take(self, which: NDArray[Any] | slice) -> Requests:
         """The requests that an index, mask or slice picks."""
         return replace(
@@ -74,6 +85,9 @@ class Requests:
         """The time that each load thread spent on its requests."""
         if self.thread is None or not len(self):
             return None
+        if (self.thread[1:] >= self.thread[:-1]).all():  # Listed by thread, which is quicker.
+            starts = np.flatnonzero(self.thread[1:] != self.thread[:-1]) + 1
+            return np.add.reduceat(self.latency, np.append(0, starts))
         totals = np.bincount(self.thread, weights=self.latency).astype(np.float64)
         return totals[np.bincount(self.thread) > 0]
 

@@ -130,8 +130,9 @@ class Run:
         return self._timing(timings.percentiles([level])[0])
 
     def too_short_for(self, metric: str) -> bool:
-        level, count = percentile_level(metric), self.request_count
-        return level is not None and count is not None and count < requests_needed(level)
+        if (level := percentile_level(metric)) is None:
+            return False
+        return (count := self.request_count) is not None and count < requests_needed(level)
 
     def _timing(self, seconds: float) -> Reading:
         return Reading(float(seconds), SECONDS, self.rounding)

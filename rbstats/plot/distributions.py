@@ -43,6 +43,7 @@ class _Curves:
         values = {batch.name: float(each.percentiles([level])[0]) for batch, each in found.items()}
         name = self.quantity.metric.name
         return values_title(f"{what} {name}" if values else f"The spread of {name}", values, scale)
+
     @property
     def key(self) -> str:
         several = any(len(batch.kept) > 1 for found in self.pooled.values() for batch in found)

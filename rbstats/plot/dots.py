@@ -120,7 +120,7 @@ def drift(
         measured = [[run for run in b.kept if run.reading(name)] for b in scene.panels[panel]]
         p, sign = diagnostics.trend([(times(each), _values(each, name)) for each in measured])
         moved = f"{name} {'rose' if sign > 0 else 'fell'} as the runs went on"
-        steady = f"no clear trend in {name}"
+        steady = f"{'a possible' if p <= 0.05 else 'no clear'} trend in {name}"
         return f"{moved if p <= quality.QUIET_LEVEL else steady} ({numbers.p_is(p)})"
 
     def frame() -> Frame:

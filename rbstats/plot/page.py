@@ -110,13 +110,21 @@ class Page:
         labels = [wrapped(name, most, size, lines=2) for name in self.legend]
         widths = [width_of(label, size) + _KEY for label in labels]
         rows = 1 if sum(widths) <= room else math.ceil(len(labels) / max(room // max(widths), 1))
-        columns = np.array_split([height_of(x, size) + 0.05 for x in labels], -(-len(labels) // rows))
+        columns = np.array_split(
+            [height_of(x, size) + 0.05 for x in labels], -(-len(labels) // rows)
+        )
         return labels, len(columns), float(max(map(np.sum, columns))) + 0.1
 
     def _add_legend(self, owner: Figure | Axes, labels: list[str], **placing: Any) -> None:
         # Matplotlib would drop a label that starts with an underscore, so the words go in after.
         stand_ins = ["?"] * len(labels)
-        legend = owner.legend(list(self.legend.values()), stand_ins, columnspacing=1.4, fontsize=self._legend_size, **placing)
+        legend = owner.legend(
+            list(self.legend.values()),
+            stand_ins,
+            columnspacing=1.4,
+            fontsize=self._legend_size,
+            **placing,
+        )
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set_text(label)
 

@@ -15,6 +15,7 @@ from rbstats.analysis.sweep.series import Series, Setting
 from rbstats.model.units import Floats
 from rbstats.plot.axis import Scale, name_rows, rows_height
 from rbstats.plot.scene import Frame, Options, Scene
+from rbstats.render.numbers import quantity
 
 _MOST_NAMED = 2
 
@@ -48,9 +49,9 @@ def _finding(result: SweepResult) -> str:
     series = result.series
     if len(series) <= _MOST_NAMED:
         return "; ".join(f"{each.batch.name} {result.in_brief(each)}" for each in series)
-    sign = -1 if result.metric.direction == "higher" else 1
-    top = min(series, key=lambda each: sign * each.best.median.estimate)
-    return f"{top.batch.name} has the best median, and {result.in_brief(top)}"
+    medians = sorted((each.best.median.estimate, each.batch.name) for each in series)
+    ends = (f"{quantity(v, result.metric.unit)} ({name})" for v, name in (medians[0], medians[-1]))
+    return "best medians from {} to {}".format(*ends)
 
 
 def _key(every: Sequence[Series]) -> str:
@@ -88,7 +89,8 @@ def _curves(
         findings = {panel: _finding(result) for panel, result in results.items()}
         fitted = " Curves are the Universal Scalability Law." if any(s.fit for s in every) else ""
         return Frame(
-            findings.get("", f"How {scale.metric.name} changes with {label}"), label, scale.label, "y",
+            findings.get("", f"How {scale.metric.name} changes with {label}"),
+            label, scale.label, "y",
             _key(every) + fitted, legend=scene.keys("line", [s.batch.name for s in every]),
             findings=findings, share=(True, False),
         )  # fmt: skip
@@ -129,7 +131,8 @@ def _ranked(
         findings = {panel: _finding(result) for panel, result in results.items()}
         names = list(dict.fromkeys(series.batch.name for series in every))
         return Frame(
-            findings.get("", f"Settings ranked by {scale.metric.name}"), scale.label, " \u00d7 ".join(labels),
+            findings.get("", f"Settings ranked by {scale.metric.name}"),
+            scale.label, " \u00d7 ".join(labels),
             "x", _key(every), legend=scene.keys("dot", names), findings=findings,
             height=rows_height(max(map(len, rows.values()))) * 0.9, share=(False, False),
         )  # fmt: skip

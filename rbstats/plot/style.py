@@ -59,12 +59,12 @@ class Theme:
         return matplotlib.style.context(styles)
 
 
-# After Okabe and Ito's palette for colour-blind readers. The last two of each were chosen to
-# stay furthest from the rest under simulated protanopia, deuteranopia and tritanopia.
+# Six colours after Okabe and Ito's palette for colour-blind readers, and two that differ from them
+# in lightness.
 THEMES = {
     "light": Theme(
         "#ffffff", "#1f2328", "#656d76", "#e4e7eb",
-        ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#554455", "#772211"),
+        ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#332288", "#772211"),
     ),
     "dark": Theme(
         "#0d1117", "#e6edf3", "#9ba4ae", "#2a3038",

@@ -65,9 +65,7 @@ def warmup(
 
     def frame() -> Frame:
         findings = {panel: _in_brief(result.findings) for panel, result in results.items()}
-        key = (
-            f"Dots are {'means of runs' if over else 'stretches of requests'}; the line is the fit."
-        )
+        key = f"Dots are {'runs' if over else 'stretches of requests'}; the line is the fit."
         if any(finding.onset for finding, _ in fitted):
             barred = any(finding.onset and finding.interval for finding, _ in fitted)
             key += f" Dashes mark the onset{'; the bar on top is its 95% interval' * barred}."

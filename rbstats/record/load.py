@@ -6,7 +6,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,14 +51,15 @@ def send_load(
     stop = threading.Event()
 
     def work(turns: Iterator[int], number: int, client: Client) -> None:
-        for turn in turns:
-            if stop.is_set():
-                return
-            start = time.perf_counter()
-            status, _ = client.send(steps[turn])
-            rows.append((turn, number, start, time.perf_counter() - start, status))
-            if status == NO_ANSWER and not is_alive():
-                stop.set()
+        with closing(client):  # An idle connection would hold one of Puma's threads a while.
+            for turn in turns:
+                if stop.is_set():
+                    return
+                start = time.perf_counter()
+                status, _ = client.send(steps[turn])
+                rows.append((turn, number, start, time.perf_counter() - start, status))
+                if status == NO_ANSWER and not is_alive():
+                    stop.set()
 
     with ExitStack() as stack:
         stack.callback(stop.set)
@@ -79,9 +80,6 @@ def send_load(
                 thread.join(max(0.0, deadline - time.monotonic()))
             if any(thread.is_alive() for thread in threads):
                 break
-        else:  # Only an idle client can be closed; the others end with the server.
-            for client in clients:
-                client.close()
     return _collected(list(rows), steps, variant.warmup, values)
 
 

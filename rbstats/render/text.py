@@ -62,15 +62,21 @@ def _column_sets(table: Table) -> list[list[int]]:
     return sets
 
 
-def _widths(table: Table, columns: list[int]) -> list[int]:
+def _layout(table: Table, columns: list[int]) -> tuple[list[int], int]:
+    """The columns' widths and the gap between them, which narrows before any word is folded."""
     from rich.cells import cell_len
 
     rows = [table.header, *table.rows]
     widths = [max(cell_len(printable(row[c])) for row in rows) for c in columns]
+    if 0 < (excess := sum(widths) + _GAP * len(widths) - WIDTH) <= len(widths):
+        numeric = [i for i, column in enumerate(columns) if column not in table.words]
+        for index in numeric[: len(widths) - excess]:
+            widths[index] += 1
+        return widths, _GAP - 1
     least = [_least_width(table, c) for c in columns]
-    for _ in range(sum(widths) + _GAP * len(widths) - WIDTH):
+    for _ in range(excess):
         widths[max(range(len(widths)), key=lambda i: widths[i] - least[i])] -= 1
-    return widths
+    return widths, _GAP
 
 
 def _grid(table: Table, columns: list[int]) -> str:
@@ -78,8 +84,9 @@ def _grid(table: Table, columns: list[int]) -> str:
     from rich.table import Table as Grid
     from rich.text import Text
 
-    grid = Grid(box=None, padding=(0, 0, 0, _GAP), show_header=any(table.header), header_style="")
-    for column, width in zip(columns, _widths(table, columns), strict=True):
+    widths, gap = _layout(table, columns)
+    grid = Grid(box=None, padding=(0, 0, 0, gap), show_header=any(table.header), header_style="")
+    for column, width in zip(columns, widths, strict=True):
         grid.add_column(
             Text(printable(table.header[column])),
             justify="left" if column in table.words else "right",

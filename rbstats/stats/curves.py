@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -77,19 +77,20 @@ def fit_level(y: Floats, error: Floats) -> tuple[float, float]:
     return level, float(loss(y - level, error).sum())
 
 
-def smooth_curves(points: Points) -> list[Curve]:
+def smooth_curves(points: Points, penalty: float = PENALTY) -> list[Curve]:
     """The best constant, straight line, exponential and power law."""
     level, flat_loss = fit_level(points.y, points.error)
     length = float(points.x.max()) + 1
     start, rise, line_loss = _regress(points, points.x[None, :] / length)
     line = {"level": float(start[0]), "slope": float(rise[0]) / length}
-    power = _search(points, "power-law", "exponent", _power, (0.05, 4.0))
+    decay, decay_loss = _search(points, "tau", _decay, (0.5, 3 * length))
+    power, power_loss = _search(points, "exponent", _power, (0.05, 4.0))
     return [
-        Curve("constant", {"level": math.exp(level)}, flat_loss + PENALTY),
-        Curve("linear", line, float(line_loss[0]) + 2 * PENALTY),
-        _search(points, "exponential", "tau", _decay, (0.5, 3 * length)),
+        Curve("constant", {"level": math.exp(level)}, flat_loss + penalty),
+        Curve("linear", line, float(line_loss[0]) + 2 * penalty),
+        Curve("exponential", decay, decay_loss + 3 * penalty),
         # Its long tail puts the onset far out on little evidence, so it must win clearly.
-        replace(power, score=power.score + PENALTY / 2),
+        Curve("power-law", power, power_loss + 3.5 * penalty),
     ]
 
 
@@ -103,11 +104,10 @@ def _power(x: Floats, exponent: Any) -> Floats:
 
 def _search(
     points: Points,
-    model: str,
     name: str,
     shape: Callable[[Floats, Any], Floats],
     bounds: tuple[float, float],
-) -> Curve:
+) -> tuple[dict[str, float], float]:
     """Try the shape's own parameter on a coarse grid, then on finer ones around the best."""
     for _ in range(3):
         grid = np.geomspace(*bounds, _GRID)
@@ -115,7 +115,7 @@ def _search(
         best = int(np.argmin(losses))
         bounds = float(grid[max(best - 1, 0)]), float(grid[min(best + 1, _GRID - 1)])
     found = {"level": level[best], "amplitude": amplitude[best], name: grid[best]}
-    return Curve(model, {k: float(v) for k, v in found.items()}, float(losses[best]) + 3 * PENALTY)
+    return {key: float(value) for key, value in found.items()}, float(losses[best])
 
 
 def _weights(residuals: Floats, error: Floats) -> Floats:

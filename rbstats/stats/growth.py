@@ -17,6 +17,8 @@ FEWEST_SAMPLES = 12
 
 _BINS = 48
 _LEAST_GROWTH = 0.01  # Of the size, over the whole run.
+# Every fresh process creeps for a while, so a brief run must grow plainly to count as growing.
+_BRIEF_SECONDS, _PLAIN_GROWTH = 60, 0.1
 _LEAST_NOISE = 0.001
 _PENALTY = 8.0
 _SETTLED_TAU = 1 / 3  # Such a curve has done 95% of its growing by the end.
@@ -59,18 +61,28 @@ def fit_growth(time: Floats, size: Floats) -> Growth:
         return score, model, weights, design @ weights
 
     _, model, weights, fitted = min(map(fit, _models(t)), key=lambda each: each[0])
-    last_third = t >= min(2 / 3, t[-4])
+    last_third = np.arange(len(t)) >= len(t) * 2 // 3
     if model.has_line and weights[1] > _LEAST_GROWTH * typical:
-        # A jump or two also tilts a line, so the end of the run must itself be rising.
-        if _median_slope(t[last_third], y[last_third]) > weights[1] / 4:
+        enough = duration >= _BRIEF_SECONDS or weights[1] > _PLAIN_GROWTH * typical
+        if enough and _rises_steadily(t, y, float(weights[1])):
             return Growth("growing", None, float(weights[1]) / duration, when, fitted)
-        if np.median(y[-3:]) - np.median(y[last_third][:3]) > _LEAST_GROWTH * typical:
+        creeps = _median_slope(t[last_third], y[last_third]) > weights[1] / 10
+        if creeps or np.median(y[-3:]) - np.median(y[last_third][:3]) > _LEAST_GROWTH * typical:
             return Growth("too-short", None, None, when, fitted)
     if not model.settles and fitted[-1] - fitted[0] > _LEAST_GROWTH * typical:
         return Growth("too-short", None, None, when, fitted)
     has_limit = model.settles and not model.has_line
     plateau = weights[0] if has_limit else np.median(y[last_third])
     return Growth("levelling-off", float(plateau), None, when, fitted)
+
+
+def _rises_steadily(t: Floats, y: Floats, slope: float) -> bool:
+    """A jump, or growth that is slowing, also tilts a line. In a leak the end keeps the pace."""
+    _, middle, last = np.array_split(np.arange(len(t)), 3)
+    before, lately = (_median_slope(t[part], y[part]) for part in (middle, last))
+    noise = float(np.diff(y[middle[0] :]).std()) / math.sqrt(2)
+    doubt = noise / max(float(t[last].std()) * math.sqrt(len(last)), 1e-9)
+    return lately > slope / 4 and lately + 2 * doubt > 0.8 * max(slope, before)
 
 
 def _models(t: Floats) -> Iterator[_Model]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rbstats.model.units import Floats
 
-_MOST_HELD = 200_000
+_MOST_HELD = 100_000
 
 
 def nth_sum(first: Floats, second: Floats, positions: Sequence[int]) -> list[float]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -20,6 +20,7 @@ LEAST_ERROR = 0.01
 """No point is trusted more finely than this. Wiggles far inside the band are not the question."""
 
 _RESAMPLES = 120
+_PENALTY_OVER_COUNTS = 4.5  # Whole runs are independent, as neighbouring bins are not.
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +66,8 @@ def onset_interval(
         return None
     rng = np.random.default_rng(0)
     again = (resample(rng).onset for _ in range(_RESAMPLES))
-    onsets = [found.length if onset is None else onset for onset in again]
-    low, high = np.percentile(onsets, [2.5, 97.5])
+    onsets = [found.length - 1 if onset is None else onset for onset in again]
+    low, high = np.percentile(onsets, [1.5, 98.5])  # A bootstrap of few runs is too narrow.
     return min(int(low), found.onset), max(int(np.ceil(high)), found.onset)
 
 
@@ -78,5 +79,9 @@ def settle_over_counts(counts: Floats, logs: Sequence[Floats]) -> Settling:
         noise = np.sqrt(sum(each.var() * len(each) for each in logs) / freedom)
     else:
         noise = MAD_TO_SD * np.median(np.abs(np.diff(y))) / np.sqrt(2)
-    points = Points(counts, y, np.maximum(noise / np.sqrt(sizes), LEAST_ERROR / 2))
-    return settle(points, smooth_curves(points), int(counts.max()) + 1)
+    error = np.full(int(sizes.sum()), max(float(noise), LEAST_ERROR / 2))
+    points = Points(counts.repeat(sizes), np.concatenate(logs), error)
+    found = settle(points, smooth_curves(points, _PENALTY_OVER_COUNTS), int(counts.max()) + 1)
+    if found.onset and found.onset < counts[1]:  # Nothing was measured in between.
+        return replace(found, onset=int(counts[1]))
+    return found

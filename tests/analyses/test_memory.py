@@ -18,6 +18,7 @@ SHAPES = {
     "leak": (100 + 0.1 * TIME, "growing", 0.1),
     "leak after warming": (WARMING + 0.02 * TIME, "growing", 0.02),
     "leak in steps": (100 + 4 * (TIME // 40), "growing", 0.1),
+    "creeping, ever slower": (100 + 15 * np.log1p(TIME / 5), "too-short", None),
     "still bending": (300 - 200 * np.exp(-TIME / 400), "too-short", None),
 }
 
@@ -33,7 +34,7 @@ def test_planted_shapes_are_recovered(name):
 
 
 def test_a_table_of_samples(cli):
-    rows = [(run, t, 100_000 + 50 * t + run) for run in range(3) for t in range(60)]
+    rows = [(run, t, 100_000 + 50 * t + run) for run in range(3) for t in range(90)]
     (found,) = cli.json("memory", table("rss.csv", "run,time_s,rss_kb", rows))["batches"]
     assert (found["class"], found["rate"]) == ("growing", pytest.approx(50 * 1024))
     few = cli.json("memory", table("few.csv", "run,time_s,rss_kb", rows[:5]))

@@ -1,9 +1,21 @@
 import numpy as np
 import pytest
-from helpers import BASELINE, DATA, TOOLS, batch_of, batch_of_requests, codes, near, primary, table
+from helpers import (
+    BASELINE,
+    DATA,
+    TOOLS,
+    batch_of,
+    batch_of_requests,
+    codes,
+    near,
+    primary,
+    simulation_error,
+    table,
+)
 
 import rbstats
 from rbstats.analysis.warmup.timeline import Timelines
+from rbstats.stats.settling import settle_over_counts
 
 INDEX = np.arange(1500)
 CURVES = {
@@ -134,3 +146,14 @@ def test_whole_runs_against_their_warmup_counts():
     assert got["onset_low"] <= 50 * np.log(10) <= got["onset_high"]
     few = rbstats.warmup(batch, over="warmup_iterations", where={"warmup_iterations": [0, 1000]})
     assert "too-few-points" in codes(few)
+
+
+def test_over_counts_a_cold_first_count_is_found_and_noise_is_not():
+    rng, counts = np.random.default_rng(0), np.array([0.0, 25, 75, 200, 400])
+
+    def kinds(first):
+        drawn = rng.normal(0, 0.06, (150, 5, 4)) + np.log([[first], [1], [1], [1], [1]])
+        return [settle_over_counts(counts, list(each)) for each in drawn]
+
+    assert np.mean([each.kind != "flat" for each in kinds(1)]) <= 0.05 + simulation_error(0.05, 150)
+    assert np.mean([each.kind == "warmup" and each.onset >= 25 for each in kinds(1.25)]) >= 0.9

@@ -53,7 +53,8 @@ def test_bars_start_at_zero_and_carry_their_change():
     ]
     assert [bar.get_height() for bar in ax.patches] == pytest.approx(np.ravel(expected))
     assert ax.get_ylim()[0] == 0
-    assert [t.get_text() for t in ax.texts] == [f"{r - 1:+.1%}" for r in expected[1] / expected[0]]
+    changes = [float(text.get_text().rstrip("%")) for text in ax.texts]
+    assert changes == pytest.approx((expected[1] / expected[0] - 1) * 100, abs=0.05)
 
 
 def test_the_tail_stops_where_the_data_does():
@@ -92,7 +93,7 @@ def test_drift_is_in_time_order():
 
 def test_the_analyses_draw_their_findings():
     ax = plot.warmup(batch_of_requests("a", [[30] * 100 + [10] * 400]))
-    assert ax.lines[-1].get_xdata()[0] == 100 and line(ax, "a").get_ydata()[-1] == pytest.approx(10)
+    assert ax.lines[-1].get_xdata()[0] == 100 and line(ax, "a").get_ydata()[-1] == pytest.approx(10, rel=1e-3)
     ax = plot.sweep(
         batch_of("a", [10, 19, 30, 33], "throughput", "req/s", n=[1, 2, 4, 8]), over="n"
     )

@@ -62,7 +62,7 @@ def test_the_interval_is_the_shifts_that_the_test_keeps(seed):
 
 def test_large_samples_get_the_same_order_statistics_without_holding_them():
     rng = np.random.default_rng(0)
-    a, b, wanted = rng.normal(size=600), rng.normal(size=500), [0, 1234, 150_000, 299_999]
+    a, b, wanted = rng.normal(size=900), rng.normal(size=700), [0, 1234, 150_000, 629_999]
     expected = np.sort(np.add.outer(a, b), axis=None)[wanted]
     assert pairwise.nth_sum(a, b, wanted) == pytest.approx(expected, abs=1e-9)
 

@@ -36,9 +36,10 @@ def seaweed(monkeypatch, credentials):
     keys = [{"accessKey": "testing", "secretKey": "testing"}]
     config = {"identities": [{"name": "tester", "credentials": keys, "actions": ["Admin"]}]}
     command = [
-        os.environ["RBSTATS_WEED"], "server", "-s3", "-dir=.", 
+        os.environ["RBSTATS_WEED"], "server", "-s3", "-dir=.",
         "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
         "-s3.config=s3.json", "-master.volumeSizeLimitMB=64", "-master.telemetry=false",
+        "-s3.port.iceberg=0",
         *(f"{flag}={port}" for flag, port in flags.items()),
     ]  # fmt: skip
     write("weed/s3.json", json.dumps(config))

@@ -67,7 +67,10 @@ class Change:
 def measure(sides: Sides, metric: Metric, alpha: float) -> Change | None:
     """None where a side lacks the metric, or any run is too short for it."""
     old, new = sides.values(metric.name)
-    if not len(old) or not len(new) or any(run.too_short_for(metric.name) for run in sides.runs):
+    some_lack_it = len(old) + len(new) < len(sides.runs)
+    if not len(old) or not len(new):
+        return None
+    if some_lack_it and any(run.too_short_for(metric.name) for run in sides.runs):
         return None
     positive = min(old.min(), new.min()) > 0
     paired = sides.pairs is not None

@@ -86,7 +86,7 @@ def _workloads(sides: Sides, by: Collection[str]) -> Iterator[Note]:
             before, after = as_number(old[0]), as_number(new[0])
             if not (before and after and abs(after / before - 1) < 0.1):  # siege measures it.
                 differences.append(f"{label} {new[0]} against {old[0]}")
-    threads = [_typical([_thread_count(run) for run in batch.kept]) for batch in sides.both]
+    threads = [_typical([_thread_count(run) for run in batch.kept[:50]]) for batch in sides.both]
     if (
         all(threads)
         and threads[0] != threads[1]
@@ -131,9 +131,8 @@ def _same_length(sides: Sides) -> bool:
 
 
 def _thread_count(run: Run) -> int | None:
-    if run.requests is None or run.requests.thread is None or run.partial:
-        return None
-    return int(np.count_nonzero(np.bincount(run.requests.thread)))
+    totals = run.requests.thread_totals() if run.requests and not run.partial else None
+    return None if totals is None else len(totals)
 
 
 def _endpoints(batch: Batch) -> Counter[str]:

@@ -74,7 +74,7 @@ def _notes(usage: Usage) -> Iterator[Note]:
     elif usage.kind == "too-short":
         why = f"it has fewer than {FEWEST_SAMPLES} samples of RSS"
         if any(each.fitted is not None for each in usage.growth.values()):
-            why = "its RSS was still rising at the end, but not steadily"
+            why = "its RSS was still rising at the end, but too briefly or too unevenly for a leak"
         yield Note("too-short", f"{name} is too short to tell: {why}.", "Record for longer.")
     if usage.heap and SMALLEST_SLOTS in usage.heap.settings:
         yield Note(

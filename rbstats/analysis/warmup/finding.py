@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -58,7 +59,15 @@ class Finding:
         return 1 / times if self.is_rate else times
 
 
+# While a result is still held, a figure of the same batch need not fit it again.
+_HELD: WeakValueDictionary[Batch, Finding] = WeakValueDictionary()
+
+
 def from_requests(batch: Batch) -> Finding:
+    return _HELD.get(batch) or _HELD.setdefault(batch, _from_requests(batch))
+
+
+def _from_requests(batch: Batch) -> Finding:
     timelines = Timelines(batch.kept)
     pool, settling = timelines.pool, timelines.settling
     if pool is None or settling is None:
@@ -137,7 +146,8 @@ def from_counts(batch: Batch, label: str, metric: Metric) -> Finding:
     enough = min(map(len, logs)) >= FEWEST_RUNS_FOR_INTERVAL
     interval = onset_interval(settling, resample) if enough else None
     notes = list(_close_call(batch.name, settling))
-    if settling.kind == "flat" and (visible := 4 * float(settling.points.error[0])) > 2 * BAND:
+    visible = 4 * float(settling.points.error[0]) / len(logs[0]) ** 0.5
+    if settling.kind == "flat" and visible > 2 * BAND:
         finding = (
             f"{batch.name} is noisy: a gain from warming up of up to "
             f"{percent(round(visible, 2))} could have been missed."

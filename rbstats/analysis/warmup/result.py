@@ -68,7 +68,9 @@ class WarmupResult(Result):
         count = max(each.discard or 0 for each in self.findings)
         requests = counted(count, "request")
         if self.over:
-            return f"Warm up with {requests}." if count else "These runs show no need for warmup."
+            return (
+                f"Warm up with {requests}." if count else "These runs show no gain from warming up."
+            )
         if count:
             alike = ", on every side alike" if len(self.findings) > 1 else ""
             return f"Discard the first {requests} of each run{alike}: --warmup {count}."

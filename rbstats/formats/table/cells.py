@@ -70,10 +70,25 @@ def gather(
         numbers, cells = zip(*chunk, strict=True)
         positions += numbers
         for column, part in zip(columns, zip(*cells, strict=True), strict=True):
-            shared = {cell: cell.strip() for cell in set(part)}  # One string for equal cells.
-            column += map(shared.__getitem__, part)
+            column += stripped(part)
     named = [Column(*pair) for pair in zip(headings, columns, strict=True) if pair[0]]
     return Sheet(named, positions, noun, delimiter, notes)
+
+
+def stripped(cells: Sequence[str]) -> Iterable[str]:
+    """Where cells repeat, equal ones become one string, which saves much memory."""
+    if len(set(cells[:64])) > 48:
+        return map(str.strip, cells)
+    return map({cell: cell.strip() for cell in set(cells)}.__getitem__, cells)
+
+
+def is_plainly_data(first_cell: str, first_heading: str) -> bool:
+    """Whether a row can be neither empty, a comment, a total, nor the header again."""
+    return first_cell[:1].isdigit() or (
+        first_cell[:1] not in "#\ufeff"
+        and first_cell != first_heading
+        and first_cell.lower().rstrip(":") not in _TOTALS
+    )
 
 
 def _data_rows(
@@ -83,7 +98,7 @@ def _data_rows(
     lead = next((i for i, heading in enumerate(headings) if heading), 0)
     for position, row in rows:
         first = row[lead].strip() if len(row) > lead else ""
-        if len(row) == width and first[:1].isdigit():
+        if len(row) == width and is_plainly_data(first, headings[lead]):
             yield position, row
             continue
         cells = [cell.strip().lstrip("\ufeff") for cell in row]

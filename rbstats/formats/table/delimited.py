@@ -4,11 +4,18 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, repeat
 
 from rbstats.errors import InputError
 from rbstats.formats.content import Content
-from rbstats.formats.table.cells import NumberedRow, Sheet, gather
+from rbstats.formats.table.cells import (
+    Column,
+    NumberedRow,
+    Sheet,
+    gather,
+    is_plainly_data,
+    stripped,
+)
 
 MOST_TITLE_ROWS = 30
 _DELIMITERS = ",;\t|"
@@ -17,7 +24,11 @@ _DELIMITERS = ",;\t|"
 def numbered_rows(text: str, delimiter: str) -> Iterator[NumberedRow]:
     # vegeta stores whole response bodies in a cell. The limit is global, so it is only raised.
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
-    reader = csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(
+        (line + "\n" for block in _blocks(text) for line in block),
+        delimiter=delimiter,
+        skipinitialspace=True,
+    )
     try:
         for row in reader:
             yield reader.line_num, row
@@ -25,12 +36,11 @@ def numbered_rows(text: str, delimiter: str) -> Iterator[NumberedRow]:
         raise InputError(f"line {reader.line_num}: {error}. Correct or remove it.") from None
 
 
-def _lines(text: str) -> Iterator[str]:
+def _blocks(text: str, start: int = 0) -> Iterator[list[str]]:
     """Lines a block at a time, so that a large file is not held twice."""
-    start = 0
     while start < len(text):
-        end = text.find("\n", start + 2**20) + 1 or len(text)
-        yield from (line + "\n" for line in text[start:end].removesuffix("\n").split("\n"))
+        end = text.find("\n", start + 2**18) + 1 or len(text)
+        yield text[start:end].removesuffix("\n").split("\n")
         start = end
 
 
@@ -54,12 +64,32 @@ def find_header(content: Content, score: Callable[[list[str]], int]) -> tuple[st
 
 
 def read_delimited(content: Content, delimiter: str, header_line: int = 1) -> Sheet:
+    if header_line == 1 and (sheet := _tidy_sheet(content.text, delimiter)) is not None:
+        return sheet
     rows = numbered_rows(content.text, delimiter)
     header = next(row for position, row in rows if position >= header_line and any(row))
     if len(header) == 1:  # In a single column a comma can only be part of a number.
         delimiter = ""
         rows = ((position, [",".join(row)]) for position, row in rows)
     return gather(header, rows, delimiter=delimiter)
+
+
+def _tidy_sheet(text: str, delimiter: str) -> Sheet | None:
+    """The quick way, for a table as programs write it: no quotes, and nothing but full rows."""
+    end = text.find("\n")
+    headings = [heading.strip() for heading in text[:end].split(delimiter)]
+    if end < 0 or '"' in text or len(headings) < 2 or not all(headings):
+        return None
+    columns = [Column(heading, []) for heading in headings]
+    for lines in _blocks(text, end + 1):
+        if set(map(str.count, lines, repeat(delimiter))) != {len(headings) - 1}:
+            return None
+        cells = delimiter.join(lines).split(delimiter)
+        if not all(is_plainly_data(x.strip(), headings[0]) for x in set(cells[:: len(headings)])):
+            return None
+        for index, column in enumerate(columns):
+            column.cells.extend(stripped(cells[index :: len(headings)]))
+    return Sheet(columns, range(2, len(columns[0].cells) + 2), delimiter=delimiter)
 
 
 class ToolTable:

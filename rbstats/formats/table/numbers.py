@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cached_property
+from itertools import filterfalse
 
 import numpy as np
 
@@ -135,9 +136,7 @@ class Numbers:
 
 
 def _first_evidence(column: Column) -> str | None:
-    for cell in column.cells:
-        if cell.isdecimal() or not cell:
-            continue
+    for cell in filterfalse(str.isdecimal, filter(None, column.cells)):
         if (parts := _split(cell)) is None:
             return None
         marks = [mark for mark, valid in _WITH_MARK.items() if valid.fullmatch(parts[0])]

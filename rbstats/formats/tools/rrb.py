@@ -18,7 +18,7 @@ from rbstats.model.units import BYTES
 
 
 class _Phase(msgspec.Struct):
-    times: Any = msgspec.field(default_factory=list)
+    times: list[Any] = []
 
 
 class _File(msgspec.Struct):
@@ -57,7 +57,9 @@ def _run(document: Any, place: str, run_id: str, started: float | None) -> Run:
     labels = labels_of(file.settings, file.environment)
     if "random_seed" in labels:
         labels["seed"] = labels["random_seed"]
-    warmup = _threads(file.warmup, f"{place}warmup.times", cumulative) if file.warmup else None
+    warmup = None
+    if file.warmup and file.warmup.times:
+        warmup = _threads(file.warmup, f"{place}warmup.times", cumulative)
     return Run(
         id=run_id,
         labels=labels,
@@ -69,7 +71,7 @@ def _run(document: Any, place: str, run_id: str, started: float | None) -> Run:
 
 
 def _threads(phase: _Phase, place: str, cumulative: bool) -> Requests:
-    threads = shaped(phase.times, list[Any], place)
+    threads = phase.times
     values = joined_timings(threads, place)
     sizes = [len(each) for each in threads]
     thread = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
@@ -87,10 +89,12 @@ def _threads(phase: _Phase, place: str, cumulative: bool) -> Requests:
 
 def _recorded(file: _File, place: str) -> dict[str, Reading]:
     recorded = {}
-    if file.startup and len(boots := timings(file.startup.times, f"{place}startup.times")):
+    if file.startup and file.startup.times:
+        boots = timings(file.startup.times, f"{place}startup.times")
         recorded["startup"] = Reading(float(boots.mean()))
     memory = file.memory or {}
-    memory = shaped(memory.get("master_puma_process") or memory, dict[str, Any], f"{place}memory")
+    if nested := memory.get("master_puma_process"):
+        memory = shaped(nested, dict[str, Any], f"{place}memory")
     for key, metric in (("final_rss", "rss"), ("loaded_rss", "loaded_rss")):
         if memory.get(key) not in (None, ""):
             recorded[metric] = Reading(number(memory[key], f"{place}memory.{key}"), BYTES)
