@@ -93,7 +93,9 @@ def test_drift_is_in_time_order():
 
 def test_the_analyses_draw_their_findings():
     ax = plot.warmup(batch_of_requests("a", [[30] * 100 + [10] * 400]))
-    assert ax.lines[-1].get_xdata()[0] == 100 and line(ax, "a").get_ydata()[-1] == pytest.approx(10, rel=1e-3)
+    assert ax.lines[-1].get_xdata()[0] == 100 and line(ax, "a").get_ydata()[-1] == pytest.approx(
+        10, rel=1e-3
+    )
     ax = plot.sweep(
         batch_of("a", [10, 19, 30, 33], "throughput", "req/s", n=[1, 2, 4, 8]), over="n"
     )
