@@ -34,6 +34,7 @@ SAVED = {
     "capitals": CLEAN.upper(),
     "a title": "Timings, second try\n\n" + CLEAN,
     "empty rows": CLEAN.replace("\n2", "\n\n,,\n2"),
+    "a Markdown fence": f"```csv\n{CLEAN}```\n",
     "spaces": CLEAN.replace(",", " , "),
     "a unit in brackets": CLEAN.replace("latency_ms", "Duration (ms)"),
     "units in the cells": "run,latency\n1,12.5 ms\n1,1.30025s\n2,14750 us\n2,15.5ms\n",
@@ -105,3 +106,8 @@ def test_one_row_for_each_run_gives_metrics_in_base_units():
         [1.5, 0.5],
         "7",
     )
+
+
+def test_runs_whose_ids_repeat_are_not_silently_taken_for_requests(cli):
+    path = write("a.csv", "run,time_s,rss_kb\n1,5,900\n1,4,800\n2,5,900\n2,4,850\n")
+    assert "rows-assumed" in codes(cli.json("summary", path))

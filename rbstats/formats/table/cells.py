@@ -85,7 +85,7 @@ def stripped(cells: Sequence[str]) -> Iterable[str]:
 def is_plainly_data(first_cell: str, first_heading: str) -> bool:
     """Whether a row can be neither empty, a comment, a total, nor the header again."""
     return first_cell[:1].isdigit() or (
-        first_cell[:1] not in "#\ufeff"
+        first_cell[:1] not in "#`\ufeff"
         and first_cell != first_heading
         and first_cell.lower().rstrip(":") not in _TOTALS
     )
@@ -107,7 +107,7 @@ def _data_rows(
             continue
         if cells[:width] == headings:
             problem = "repeats the header"
-        elif first.startswith("#") and (len(filled) == 1 or len(row) != width):
+        elif first.startswith(("#", "```")) and (len(filled) == 1 or len(row) != width):
             continue
         elif _is_total(headings[lead], filled[0], cells):
             problem = f"is a row of totals ({excerpt(filled[0])})"

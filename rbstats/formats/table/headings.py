@@ -49,10 +49,14 @@ class Field:
         return self.unit is None and any(":" in cell for cell in self.column.cells[:5])
 
     @property
+    def is_per_run(self) -> bool:
+        return self.name in _PER_RUN_NAMES
+
+    @property
     def is_numeric(self) -> bool:
         """In a measured column other text is an error to report; elsewhere it makes a label."""
         cells = (cell for cell in self.column.cells if cell)
-        if self.unit is not None or self.name in _PER_RUN_NAMES or percentile_level(self.name):
+        if self.unit is not None or self.is_per_run or percentile_level(self.name):
             return any(map(looks_numeric, cells))
         return any(self.column.cells) and all(map(looks_numeric, cells))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbstats.errors import InputError, excerpt
+from rbstats.errors import InputError, excerpt, listing
 from rbstats.formats.table.columns import numbered, statuses
 from rbstats.formats.table.table import Table
 from rbstats.formats.timed import listed_requests, refuse_rate_of_requests
@@ -34,6 +34,13 @@ def runs(table: Table) -> list[Run]:
         for field in table.fields
         if field not in used and field.label not in (*names, "started") and not field.unit
     }
+    if odd := [
+        f.column.heading
+        for f in table.fields
+        if f.is_per_run and f.label not in names and not table.hints.rows
+    ]:
+        finding = f"Each row was read as a request, though {listing(odd)} varies within a run."
+        table.notes.append(Note("rows-assumed", finding, "If each is a run, pass --rows runs."))
     status, thread = table.roles.get("status"), table.roles.get("thread")
     every = Requests(
         latency,
