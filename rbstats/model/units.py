@@ -34,9 +34,11 @@ class Unit:
         return direction_of(self.base) == "higher"
 
 
+MILLISECONDS = Unit(SECONDS, per=10**3)
+
 _SPELLINGS = {
     Unit(SECONDS): "s sec secs second seconds",
-    Unit(SECONDS, per=10**3): "ms msec msecs millis millisecond milliseconds",
+    MILLISECONDS: "ms msec msecs millis millisecond milliseconds",
     # \xb5 is how a micro sign saved in a Windows code page reaches us.
     Unit(SECONDS, per=10**6): "us \u00b5s \u03bcs \\xb5s usec micros microsecond microseconds",
     Unit(SECONDS, per=10**9): "ns nsec nanos nanosecond nanoseconds",

@@ -2,9 +2,11 @@
 
 import gzip
 import json
+import re
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import TOOLS, codes, near, primary, write
 from samples import WRK2
@@ -193,3 +195,17 @@ def test_content_decides_and_gzip_is_transparent():
 )
 def test_unusable_files_are_refused_with_the_way_out(cli, content, phrases):
     cli("summary", write("file", content)).refused("file: ", *phrases)
+
+
+@pytest.mark.parametrize(
+    ("name", "timing"),
+    [("jmeter/ok.jtl", "elapsed"), ("locust/ok.csv", "response_time_ms"), ("ab/ok.tsv", "ttime")],
+)
+def test_a_tools_table_saved_again_by_hand(name, timing):
+    frame = pd.read_csv(TOOLS / name, sep=None, engine="python", dtype=str, keep_default_na=False)
+    frame[timing] += " ms"
+    frame.columns = [re.sub("_|(?=[A-Z])", " ", heading).title() for heading in frame.columns]
+    saved = rbstats.load(write("saved.csv", frame.to_csv(sep=";", index=False)))
+    assert saved.requests.drop(columns="run").equals(
+        rbstats.load(TOOLS / name).requests.drop(columns="run")
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -45,7 +46,7 @@ class Sheet:
         return replace(self, columns=columns, positions=[self.positions[row] for row in rows])
 
     def find(self, heading: str) -> Column | None:
-        return next((c for c in self.columns if c.heading.lower() == heading.lower()), None)
+        return next((c for c in self.columns if letters(c.heading) == letters(heading)), None)
 
     def column(self, heading: str) -> Column:
         if (found := self.find(heading)) is None:
@@ -53,6 +54,11 @@ class Sheet:
                 f"the header has no {heading!r} column. Record the file again with that column."
             )
         return found
+
+
+def letters(heading: str) -> str:
+    """What is left of a heading however it is spelled: `Response Code` is `responseCode`."""
+    return re.sub(r"[\W_]+", "", heading.lower())
 
 
 def gather(

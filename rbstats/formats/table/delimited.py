@@ -14,6 +14,7 @@ from rbstats.formats.table.cells import (
     Sheet,
     gather,
     is_plainly_data,
+    letters,
     stripped,
 )
 
@@ -96,13 +97,13 @@ class ToolTable:
     """A tool's CSV, known by its headings, however a spreadsheet has since saved it."""
 
     def __init__(self, *headings: str) -> None:
-        self._headings = {heading.lower() for heading in headings}
+        self._headings = set(map(letters, headings))
 
     def _score(self, row: list[str]) -> int:
-        return self._headings <= {cell.strip().lower() for cell in row}
+        return self._headings <= set(map(letters, row))
 
     def recognise(self, content: Content) -> bool:
-        head = content.head[:8192].lower()
+        head = letters(content.head[:4096])
         return all(word in head for word in self._headings) and bool(
             find_header(content, self._score)
         )

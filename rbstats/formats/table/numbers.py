@@ -61,12 +61,12 @@ class Numbers:
         check_range(values, lambda row: self._sheet.place(row, column), signed=signed, blank=blank)
         return values, unit
 
-    def complete(self, column: Column, *, signed: bool = False) -> Floats:
-        """The values of a tool's column, which has no empty cell."""
-        values, _ = self.read(column, signed=signed)
+    def complete(self, column: Column, unit: Unit | None = None) -> Floats:
+        """A tool's column, which has no empty cell, converted from the tool's ``unit``."""
+        values, unit = self.read(column, unit)
         if len(missing := np.flatnonzero(np.isnan(values))):
             raise not_a_measurement(self._sheet.place(int(missing[0]), column), "")
-        return values
+        return unit.convert(values) if unit else values
 
     def _plain(self, column: Column) -> Floats | None:
         """The quick way, for numbers as programs write them."""

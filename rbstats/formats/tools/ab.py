@@ -19,7 +19,7 @@ from rbstats.model.metrics import percentile_name
 from rbstats.model.notes import Note
 from rbstats.model.requests import Requests
 from rbstats.model.run import Reading, Run, Tally
-from rbstats.model.units import REQUEST_RATE
+from rbstats.model.units import MILLISECONDS, REQUEST_RATE
 
 _BANNER = "This is ApacheBench"
 _REQUESTS = ToolTable("starttime", "ctime", "dtime", "ttime")
@@ -102,7 +102,7 @@ def _read_requests(content: Content) -> Iterator[Run]:
     """The rows are sorted by latency, and their starts are whole seconds: no time order."""
     sheet = _REQUESTS.sheet(content)
     numbers = Numbers(sheet, content.hints.decimal)
-    requests = Requests(numbers.complete(sheet.column("ttime")) / 1000, order="none")
+    requests = Requests(numbers.complete(sheet.column("ttime"), MILLISECONDS), order="none")
     seconds = sheet.find("seconds")
     started = float(numbers.complete(seconds).min()) if seconds and len(sheet) else None
     return runs_of(sheet, requests, Run(started=started, rounding=1e-3))
@@ -111,7 +111,10 @@ def _read_requests(content: Content) -> Iterator[Run]:
 def _read_percentiles(content: Content) -> Iterator[Run]:
     sheet = _PERCENTILES.sheet(content)
     numbers, column = Numbers(sheet, content.hints.decimal), sheet.column("Time in ms")
-    levels, times = numbers.complete(sheet.column("Percentage served")), numbers.complete(column)
+    levels, times = (
+        numbers.complete(sheet.column("Percentage served")),
+        numbers.complete(column, MILLISECONDS),
+    )
     if len(levels) not in (100, 101) or (levels != np.arange(len(levels))).any():
         raise InputError(f"the first column: it should count from 0 to 100. {AGAIN}")
     if len(falls := np.flatnonzero(np.diff(times) < 0)):
@@ -119,7 +122,7 @@ def _read_percentiles(content: Content) -> Iterator[Run]:
             f"{sheet.place(int(falls[0]), column)}: the percentiles fall after this one. With 50 "
             "requests or fewer, ab -e reads past the end of its data. Send more, or use ab -g."
         )
-    pairs = zip(levels.tolist(), (times / 1000).tolist(), strict=True)
+    pairs = zip(levels.tolist(), times.tolist(), strict=True)
     yield Run(recorded={percentile_name(p): Reading(time, rounding=1e-6) for p, time in pairs})
 
 

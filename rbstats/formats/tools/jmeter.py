@@ -20,6 +20,7 @@ from rbstats.formats.tools.request_table import (
 )
 from rbstats.model.requests import Requests
 from rbstats.model.run import Run, Tally
+from rbstats.model.units import MILLISECONDS
 
 _LAYOUTS = (
     ToolTable("elapsed", "responseCode", "label"),
@@ -49,7 +50,7 @@ def _read(content: Content) -> Iterator[Run]:
         blank = Run(rounding=1e-3, tally=Tally(len(sheet), possible_5xx=int(failed.sum())))
     requests = Requests(
         # The column named Latency is the time to the first byte.
-        Numbers(sheet, content.hints.decimal).complete(sheet.column("elapsed")) / 1000,
+        Numbers(sheet, content.hints.decimal).complete(sheet.column("elapsed"), MILLISECONDS),
         start=clock_times(sheet, stamp) if stamp else None,
         status=status,
         thread=numbered(thread.cells) if thread else None,

@@ -20,6 +20,7 @@ from rbstats.formats.tools.request_table import (
 )
 from rbstats.model.requests import Requests
 from rbstats.model.run import Run
+from rbstats.model.units import MILLISECONDS
 
 _TABLE = ToolTable("timestamp", "request_type", "name", "response_time_ms")
 
@@ -32,7 +33,9 @@ def _read(content: Content) -> Iterator[Run]:
     status = statuses(sheet, Column(code.heading, codes))
     names = zip(sheet.column("request_type").cells, sheet.column("name").cells, strict=True)
     requests = Requests(
-        Numbers(sheet, content.hints.decimal).complete(sheet.column("response_time_ms")) / 1000,
+        Numbers(sheet, content.hints.decimal).complete(
+            sheet.column("response_time_ms"), MILLISECONDS
+        ),
         start=clock_times(sheet, sheet.column("timestamp")),
         status=status,
         tags=endpoint_tag([name if verb == "GET" else f"{verb} {name}" for verb, name in names]),
