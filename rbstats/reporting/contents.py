@@ -84,6 +84,8 @@ class Contents:
                 yield from self._figure(plot.forest, *names)
         else:
             yield from result.blocks()
+        if result.notes:
+            yield "Before you quote this, read the notes at the end."
         # Its title gives a verdict of its own, which must not differ from the one above.
         if len(result.batches) != 2 or not self._own("alpha", "margin", "baseline"):
             yield from self._figure(plot.runs, "metric", "paired_by", "per")
