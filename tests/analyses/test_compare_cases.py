@@ -214,3 +214,10 @@ def test_redmines_memory_under_jemalloc(cli):
     assert found["verdict"] == "better"
     assert found["ratio"] == pytest.approx(0.9326, abs=5e-5)
     assert found["p"] == pytest.approx(7.4e-7, rel=0.01)
+
+
+def test_an_interval_that_adjustment_overrules_is_explained():
+    a, b = batch_of("a", [10, 11, 12, 13, 14]), batch_of("b", [12.5, 15, 16, 17, 18])
+    result = rbstats.compare(a, b, batch_of("tied", [12] * 5)).to_dict()
+    assert "could be luck" in result["comparisons"][0]["message"]
+    assert "adjusted-away" in codes(result)

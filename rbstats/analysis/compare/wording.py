@@ -10,6 +10,7 @@ from rbstats.errors import counted
 from rbstats.render import numbers
 from rbstats.render.document import Table
 from rbstats.render.numbers import percent
+from rbstats.stats.basics import significant
 from rbstats.stats.mann_whitney import Overlap
 
 
@@ -135,6 +136,11 @@ def meaning(comparison: Comparison, standard: Standard) -> str:
         f"These runs cannot tell {name} from {sides.baseline.name}: the change in "
         f"{change.metric.name} may be anywhere from {interval}."
     )
+    if significant(change.test.p, standard.alpha):
+        opening = (
+            f"By itself {name} would differ from {sides.baseline.name} in {change.metric.name} "
+            f"({interval}), but among several comparisons that could be luck."
+        )
     return f"{opening} {_next_step(comparison, change, standard, unit)}".strip()
 
 
