@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +13,9 @@ from rbstats.model.metrics import percentile_name, requests_needed
 from rbstats.model.units import SECONDS
 from rbstats.render import numbers
 from rbstats.render.document import Block, Table
+from rbstats.stats.selection import pooled_percentiles
+
+_MOST_SORTED, _FEW_LEVELS = 10**6, 12
 
 
 @dataclass(frozen=True)
@@ -38,17 +40,15 @@ class Profile:
 
 def request_profile(batch: Batch, levels: Sequence[float]) -> Profile:
     """Of the pooled requests; for summaries, the median of what the tool printed for each run."""
+    parts = [run.requests.latency for run in batch.kept if run.requests is not None]
+    is_large = (size := sum(map(len, parts))) > _MOST_SORTED and len(parts) == len(batch.kept)
+    if is_large and len(levels) <= _FEW_LEVELS and (found := pooled_percentiles(parts, levels)):
+        return Profile(batch.name, levels, found, size)
     if (timings := batch.pooled()) is not None:
         return Profile.of(batch.name, timings, levels)
     printed = [batch.values(percentile_name(level)) for level in levels]
     medians = [float(np.median(each)) if len(each) else None for each in printed]
     return Profile(batch.name, levels, medians, None)
-
-
-def request_profiles(batches: Sequence[Batch], levels: Sequence[float]) -> list[Profile]:
-    """Two at a time: sorting millions of timings lets another thread run."""
-    with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(lambda batch: request_profile(batch, levels), batches))
 
 
 def request_title(batches: Sequence[Batch], profiles: Sequence[Profile]) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from rbstats.analysis import measures, quality
 from rbstats.analysis.inputs import Input, Selection, arrange, split_per
-from rbstats.analysis.percentiles import Profile, profile_table, request_profiles, request_title
+from rbstats.analysis.percentiles import Profile, profile_table, request_profile, request_title
 from rbstats.analysis.result import Record, Result, batch_fields, run_counts
 from rbstats.errors import UsageError, listing
 from rbstats.model.batch import Batch
@@ -76,7 +76,7 @@ class Summary(Result):
         batches = [batch for batch in self.batches if batch.kept]
         if not batches:
             return ["Every run was rejected, so there is nothing to summarise."]
-        profiles = request_profiles(batches, self.levels)
+        profiles = [request_profile(batch, self.levels) for batch in batches]
         blocks = profile_table(request_title(batches, profiles), profiles)
         totals = [
             Profile.of(batch.name, timings, self.levels)

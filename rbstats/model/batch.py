@@ -103,8 +103,14 @@ class Batch:
 
     def values(self, metric: str) -> Floats:
         """The metric of each kept run that has it."""
-        readings = (run.reading(metric) for run in self.kept)
-        return np.array([each.value for each in readings if each is not None], dtype=np.float64)
+        if metric not in self._values:
+            readings = (run.reading(metric) for run in self.kept)
+            self._values[metric] = np.array([r.value for r in readings if r], dtype=np.float64)
+        return self._values[metric].copy()
+
+    @cached_property
+    def _values(self) -> dict[str, Floats]:
+        return {}
 
     def label_values(self, label: str) -> list[str]:
         """The distinct values of a label among the kept runs, in natural order."""

@@ -41,7 +41,7 @@ def nth_walsh_average(values: Floats, positions: Sequence[int]) -> list[float]:
 def _bisect(count: Callable[[float], int], low: float, high: float, position: int) -> float:
     """The least limit with more than ``position`` sums at or below it, to float precision."""
     precision = (high - low) * 2.0**-44
-    for _ in range(56):
+    for _ in range(48):
         middle = (low + high) / 2
         low, high = (low, middle) if count(middle) > position else (middle, high)
     return 0.0 if abs(high) <= precision else float(high)

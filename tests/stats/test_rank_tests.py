@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from rbstats.model.distribution import Distribution
-from rbstats.stats import basics, diagnostics, mann_whitney, pairwise, signed_rank
+from rbstats.stats import basics, diagnostics, mann_whitney, pairwise, selection, signed_rank
 
 tied = st.lists(st.integers(0, 5), min_size=1, max_size=6).map(lambda x: np.array(x, float))
 
@@ -83,3 +83,16 @@ def test_holm():
 def test_fisher_agrees_with_scipy(a, b, c, d):
     expected = stats.fisher_exact([[a, b], [c, d]]).pvalue
     assert diagnostics.fisher_exact(a, a + b, c, c + d) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("digits", [0, 9])
+def test_selection_gives_numpys_percentiles(digits):
+    rng, levels = np.random.default_rng(0), [0, 10, 50, 99.9, 100]
+    parts = [rng.lognormal(i % 3, 1, rng.integers(1, 9000)).round(digits) for i in range(70)]
+    expected = np.percentile(np.concatenate(parts), levels)
+    assert selection.pooled_percentiles(parts, levels) == pytest.approx(expected, rel=1e-12)
+
+
+def test_selection_gives_up_when_its_sample_misleads():
+    in_step = np.tile([0.0, 1.0, 1.0], 50_000)
+    assert selection.pooled_percentiles([in_step], [50]) is None

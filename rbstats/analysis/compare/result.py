@@ -11,7 +11,7 @@ from functools import cached_property
 from rbstats.analysis.compare import wording
 from rbstats.analysis.compare.comparison import Comparison, Finding, Standard
 from rbstats.analysis.compare.gate import Gate
-from rbstats.analysis.percentiles import Profile, profile_table, request_profiles, request_title
+from rbstats.analysis.percentiles import Profile, profile_table, request_profile, request_title
 from rbstats.analysis.result import Record, Result, batch_fields, run_counts
 from rbstats.errors import counted, listing
 from rbstats.render import numbers
@@ -108,7 +108,7 @@ class CompareResult(Result):
 
     @cached_property
     def _profiles(self) -> list[Profile]:
-        return request_profiles(self.batches, self.levels)
+        return [request_profile(batch, self.levels) for batch in self.batches]
 
     def percentile_table(self) -> list[Block]:
         """Empty under ``--per``, where pooling would mix the groups."""

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from rbstats.errors import InputError, excerpt
 from rbstats.formats.content import Content, Format
@@ -73,8 +75,8 @@ def _run(document: Any, place: str, run_id: str, started: float | None) -> Run:
 def _threads(phase: _Phase, place: str, cumulative: bool) -> Requests:
     threads = phase.times
     values = joined_timings(threads, place)
-    sizes = [len(each) for each in threads]
-    thread = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    sizes = tuple(map(len, threads))
+    thread = _thread_numbers(sizes)
     if cumulative:
         continues = np.diff(thread, prepend=-1) == 0
         values = np.where(continues, np.diff(values, prepend=0.0), values)
@@ -85,6 +87,12 @@ def _threads(phase: _Phase, place: str, cumulative: bool) -> Requests:
                 f"times are running totals, but this one falls. {AGAIN}"
             )
     return Requests(values, order="thread", thread=thread)
+
+
+@lru_cache(maxsize=4)
+def _thread_numbers(sizes: tuple[int, ...]) -> NDArray[np.int32]:
+    """Runs of one study mostly share a layout, and then share this column too."""
+    return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
 
 
 def _recorded(file: _File, place: str) -> dict[str, Reading]:
