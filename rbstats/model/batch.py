@@ -165,3 +165,9 @@ class Batches(tuple[Batch, ...]):
             if batch.name == key:
                 return batch
         raise KeyError(f"no batch is named {key!r}; there are {listing(b.name for b in self)}")
+
+
+def implied_per(batches: Sequence[Batch]) -> str | None:
+    """The label to split by unasked: different benchmarks are not repeated runs of one."""
+    several = any(len(batch.label_values("benchmark")) > 1 for batch in batches)
+    return "benchmark" if several else None

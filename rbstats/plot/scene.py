@@ -17,7 +17,7 @@ from rbstats.analysis import measures
 from rbstats.analysis.inputs import Arranged, Input, Selection, arrange
 from rbstats.analysis.result import run_counts
 from rbstats.errors import UsageError, listing
-from rbstats.model.batch import Batch
+from rbstats.model.batch import Batch, implied_per
 from rbstats.model.labels import NO_VALUE, find_label, group_runs, natural_key
 from rbstats.plot import files, page
 from rbstats.plot.axis import Which, axis_of, plain_ticks
@@ -210,7 +210,7 @@ class Scene:
 
 
 def _panels(batches: Sequence[Batch], per: str | None) -> dict[str, Sequence[Batch]]:
-    if per is None and all(len(batch.label_values("benchmark")) < 2 for batch in batches):
+    if per is None and implied_per(batches) is None:
         return {"": batches}
     label = find_label((run for batch in batches for run in batch.members), per or "benchmark")
     found: dict[str, list[Batch]] = {}

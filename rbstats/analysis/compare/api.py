@@ -13,6 +13,7 @@ from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.compare.sides import Sides, matchups, sides_of
 from rbstats.analysis.inputs import Arranged, Input, Selection, arrange
 from rbstats.errors import UsageError, listing
+from rbstats.model.batch import implied_per
 from rbstats.model.labels import find_label, label_names
 from rbstats.model.metrics import Metric
 from rbstats.model.notes import Note, merge_notes
@@ -101,7 +102,7 @@ def _metrics(wanted: Sequence[str], every: Sequence[Sides]) -> list[Metric]:
 
 def _implied_per(arranged: Arranged, notes: list[Note]) -> str | None:
     """Different benchmarks are not repeated runs of one, so they are never ranked together."""
-    if all(len(batch.label_values("benchmark")) < 2 for batch in arranged.batches):
+    if implied_per(arranged.batches) is None:
         return None
     if any("" in batch.label_values("benchmark") for batch in arranged.batches):
         return None

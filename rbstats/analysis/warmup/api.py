@@ -9,6 +9,7 @@ from rbstats.analysis.inputs import Input, Selection, arrange, split_per
 from rbstats.analysis.warmup.finding import from_counts, from_requests
 from rbstats.analysis.warmup.result import WarmupResult
 from rbstats.errors import UsageError
+from rbstats.model.batch import implied_per
 from rbstats.model.labels import find_label
 from rbstats.model.notes import merge_notes
 
@@ -33,8 +34,7 @@ def warmup(
         raise UsageError("--metric belongs to a fit of whole runs. Add --over LABEL, or drop it.")
     arranged = arrange(inputs, selection)
     batches = arranged.batches
-    if per is None and any(len(batch.label_values("benchmark")) > 1 for batch in batches):
-        per = "benchmark"
+    per = implied_per(batches) if per is None else per
     batches = split_per(batches, per)
     measures.require_runs(batches)
     runs, fitted = measures.kept_runs(batches), None

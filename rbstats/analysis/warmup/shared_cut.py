@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from rbstats.analysis.warmup.timeline import Timelines
 from rbstats.errors import UsageError, counted
 from rbstats.loading.trimming import trim_run
-from rbstats.model.batch import Batch
+from rbstats.model.batch import Batch, implied_per
 from rbstats.model.notes import Note
 from rbstats.model.run import Reading, Run
 
@@ -32,8 +32,7 @@ class _Group:
 
 
 def _groups(batches: Sequence[Batch], per: str | None) -> Iterator[_Group]:
-    if per is None and any(len(batch.label_values("benchmark")) > 1 for batch in batches):
-        per = "benchmark"
+    per = implied_per(batches) if per is None else per
     found: dict[str, dict[str, list[Run]]] = {}
     for batch in batches:
         for run in batch.kept:
