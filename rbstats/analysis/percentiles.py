@@ -15,8 +15,6 @@ from rbstats.render import numbers
 from rbstats.render.document import Block, Table
 from rbstats.stats.selection import pooled_percentiles
 
-_MOST_SORTED, _FEW_LEVELS = 10**6, 12
-
 
 @dataclass(frozen=True)
 class Profile:
@@ -41,9 +39,8 @@ class Profile:
 def request_profile(batch: Batch, levels: Sequence[float]) -> Profile:
     """Of the pooled requests; for summaries, the median of what the tool printed for each run."""
     parts = [run.requests.latency for run in batch.kept if run.requests is not None]
-    is_large = (size := sum(map(len, parts))) > _MOST_SORTED and len(parts) == len(batch.kept)
-    if is_large and len(levels) <= _FEW_LEVELS and (found := pooled_percentiles(parts, levels)):
-        return Profile(batch.name, levels, found, size)
+    if len(parts) == len(batch.kept) and not batch.single_timings:
+        return Profile(batch.name, levels, pooled_percentiles(parts, levels), sum(map(len, parts)))
     if (timings := batch.pooled()) is not None:
         return Profile.of(batch.name, timings, levels)
     printed = [batch.values(percentile_name(level)) for level in levels]

@@ -60,11 +60,23 @@ def test_the_interval_is_the_shifts_that_the_test_keeps(seed):
         assert stats.mannwhitneyu(a, b - end + outwards, method="exact").pvalue > 0.05
 
 
-def test_large_samples_get_the_same_order_statistics_without_holding_them():
-    rng = np.random.default_rng(0)
-    a, b, wanted = rng.normal(size=900), rng.normal(size=700), [0, 1234, 150_000, 629_999]
-    expected = np.sort(np.add.outer(a, b), axis=None)[wanted]
-    assert pairwise.nth_sum(a, b, wanted) == pytest.approx(expected, abs=1e-9)
+@given(st.integers(0, 2**32), st.integers(1, 400), st.integers(1, 400), st.sampled_from([0, 1, 15]))
+def test_order_statistics_of_sums_are_those_of_a_full_sort(seed, m, n, digits):
+    rng = np.random.default_rng(seed)
+    a, b = (rng.standard_cauchy(size).round(digits) for size in (m, n))
+    sums = np.sort(np.add.outer(a, b), axis=None)
+    averages = np.sort(np.add.outer(a, a)[np.triu_indices(m)] / 2)
+    for every, select in (
+        (sums, lambda at: pairwise.nth_sum(a, b, at)),
+        (averages, lambda at: pairwise.nth_walsh_average(a, at)),
+    ):
+        at = [0, len(every) // 2, int(rng.integers(len(every))), len(every) - 1]
+        assert select(at) == pytest.approx(every[at], rel=1e-12, abs=1e-12)
+
+
+def test_equal_values_have_a_shift_of_exactly_zero():
+    same = np.full(300, 0.1)
+    assert pairwise.nth_sum(same, -same, [0, 45_000, 89_999]) == [0, 0, 0]
 
 
 @given(st.lists(st.tuples(st.integers(0, 50), st.integers(1, 9)), min_size=1, max_size=20))
@@ -85,14 +97,17 @@ def test_fisher_agrees_with_scipy(a, b, c, d):
     assert diagnostics.fisher_exact(a, a + b, c, c + d) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("digits", [0, 9])
-def test_selection_gives_numpys_percentiles(digits):
-    rng, levels = np.random.default_rng(0), [0, 10, 50, 99.9, 100]
-    parts = [rng.lognormal(i % 3, 1, rng.integers(1, 9000)).round(digits) for i in range(70)]
-    expected = np.percentile(np.concatenate(parts), levels)
-    assert selection.pooled_percentiles(parts, levels) == pytest.approx(expected, rel=1e-12)
-
-
-def test_selection_gives_up_when_its_sample_misleads():
-    in_step = np.tile([0.0, 1.0, 1.0], 50_000)
-    assert selection.pooled_percentiles([in_step], [50]) is None
+@given(
+    st.integers(0, 2**32),
+    st.lists(st.sampled_from([1, 2, 7, 3000]), min_size=1, max_size=6),
+    st.lists(st.sampled_from([0, 100]) | st.floats(0, 100), min_size=1, max_size=20),
+    st.sampled_from([0, 9]),
+)
+def test_selection_gives_numpys_percentiles(seed, sizes, levels, digits):
+    rng = np.random.default_rng(seed)
+    parts = [rng.lognormal(size=size).round(digits) for size in sizes]
+    every = np.concatenate(parts)
+    assert selection.pooled_percentiles(parts, levels) == pytest.approx(
+        np.percentile(every, levels)
+    )
+    assert (np.concatenate(parts) == every).all()
