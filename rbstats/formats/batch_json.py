@@ -28,14 +28,22 @@ _Count = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
 _Size = Annotated[float, msgspec.Meta(ge=0, le=LARGEST)]
 _Number = Annotated[float, msgspec.Meta(ge=-LARGEST, le=LARGEST)]
 
+_IN_TIME_ORDER: Order = "time"
+_NO_ROUNDING = 0.0
+_DEFAULTS = {"order": _IN_TIME_ORDER, "rounding": _NO_ROUNDING}
+
 
 class _Part(msgspec.Struct, omit_defaults=True, kw_only=True):
-    pass
+    def __post_init__(self) -> None:
+        """msgspec omits a default only if it is the very object, which a worker's copy is not."""
+        for name, default in _DEFAULTS.items():
+            if getattr(self, name, None) == default:
+                setattr(self, name, default)
 
 
 class _Requests(_Part):
     latency: Any
-    order: Order = "time"
+    order: Order = _IN_TIME_ORDER
     start: Any = None
     status: list[Annotated[int, msgspec.Meta(ge=0, le=999)]] | None = None
     thread: list[Annotated[int, msgspec.Meta(ge=0, le=10**7)]] | None = None
@@ -55,7 +63,7 @@ class _Memory(_Part):
 class _Reading(_Part):
     value: _Number
     unit: str
-    rounding: _Size = 0.0
+    rounding: _Size = _NO_ROUNDING
 
 
 class _Tally(_Part):
@@ -72,7 +80,7 @@ class _Run(_Part):
     labels: dict[str, str] = {}
     started: _Number | None = None
     metrics: dict[str, _Reading] = {}
-    rounding: _Size = 0.0
+    rounding: _Size = _NO_ROUNDING
     fixed_rate: bool = False
     partial: bool = False
     rows_guessed: Literal["runs", "requests"] | None = None

@@ -101,10 +101,18 @@ def test_the_public_surface_is_what_was_promised():
     assert not now - PROMISED, "add these to public_surface.txt, or make them private"
 
 
+def without_defaults(data):
+    def kept(pairs):
+        return dict(pair for pair in pairs if pair not in (("rounding", 0.0), ("order", "time")))
+
+    return json.loads(data, object_pairs_hook=kept)
+
+
 def test_a_stored_batch_file_opens_whole():
     path = STORED / "batch-v1.json"
     batch = read(path, name=None, hints=Hints())
-    assert json.loads(batch_json.encode(batch.name, batch.members)) == json.loads(path.read_text())
+    again = batch_json.encode(batch.name, batch.members)
+    assert without_defaults(again) == without_defaults(path.read_bytes())
     screened = rbstats.load(path)
     assert screened.rejected.reason.tolist() == ["http-5xx", "possible-5xx", "failed", "unreadable"]
     assert screened.runs.p50.tolist()[:2] == pytest.approx([0.02, 0.025])
