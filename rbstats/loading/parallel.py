@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-import signal
 import sys
 import threading
-from collections.abc import Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from rbstats.formats.content import Hints
 from rbstats.loading.paths import Found
@@ -16,52 +16,67 @@ from rbstats.loading.reading import FileResult, read_one
 from rbstats.storage import progress
 from rbstats.storage.files import STDIN
 
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_Task = Sequence[Found]
+
 _WORTH_WORKERS = 4 * 2**20  # Bytes. Below this, starting them costs more than they save.
 _MOST_WORKERS = 8
-_FILES_A_TASK = 12
+_FILES_A_TASK, _FEWEST_TASKS, _MOST_TASKS = 24, 16, 4096
 
 
 def read_all(found: Sequence[Found], hints: Hints, executor: Executor | None) -> list[FileResult]:
+    read = partial(_read_some, hints=hints)
     if any(file.path == STDIN for file in found):
-        return _read_some(found, hints, None)
-    # Freeing one large block makes glibc keep each file's buffers for the next, not remap them.
-    bytes(2**24)
-    if executor is None and (workers := _local_workers(found)) > 1:
-        from concurrent.futures import ProcessPoolExecutor
-        from multiprocessing import get_context
-
-        ignore_ctrl_c = signal.signal, (signal.SIGINT, signal.SIG_IGN)  # The caller handles it.
-        try:
-            pool = ProcessPoolExecutor(workers, get_context("fork"), *ignore_ctrl_c)
-        except (OSError, NotImplementedError):  # Some sandboxes allow no semaphores.
-            return _read_some(found, hints, None)
-        try:
-            return read_all(found, hints, pool)
-        finally:
-            pool.shutdown(cancel_futures=True)
-    size = max(1, min(_FILES_A_TASK, len(found) // 16))
-    tasks = [found[start : start + size] for start in range(0, len(found), size)]
-    read = partial(_read_some, hints=hints, folder=os.getcwd() if executor else None)
-    parts = executor.map(read, tasks) if executor else map(read, tasks)
+        return read(found)
+    _reuse_freed_memory()
+    tasks = _tasks(found)
+    if executor is None:
+        parts = _read_locally(read, tasks)
+    else:  # Its workers need not share our working folder.
+        parts = executor.map(read, [[file.anchored() for file in task] for task in tasks])
     return [result for part in progress.tracked(parts, len(tasks), "Reading") for result in part]
 
 
-def _read_some(found: Sequence[Found], hints: Hints, folder: str | None) -> list[FileResult]:
-    """``folder`` is the caller's working folder, which a worker need not share."""
-    results = [read_one(file.seen_from(folder) if folder else file, hints) for file in found]
-    for run in (run for result in results for run in result.runs):
-        _ = run.metrics, run.requests and run.requests.fingerprint  # Cached, while in parallel.
+def _tasks(found: Sequence[Found]) -> list[_Task]:
+    size = min(_FILES_A_TASK, len(found) // _FEWEST_TASKS)
+    size = max(size, len(found) // _MOST_TASKS + 1)
+    return [found[start : start + size] for start in range(0, len(found), size)]
+
+
+def _read_some(found: _Task, hints: Hints) -> list[FileResult]:
+    results = [read_one(file, hints) for file in found]
+    runs = [run for result in results for run in result.runs]
+    # Every analysis needs these cached properties, so they too are worked out in parallel.
+    _ = [run.metrics for run in runs], [run.requests.fingerprint for run in runs if run.requests]
     return results
 
 
-def _local_workers(found: Sequence[Found]) -> int:
-    """Only forked workers start quickly enough, and forking is safe only on Linux, unthreaded."""
-    if sys.platform != "linux" or len(found) < 4 or threading.active_count() > 1:
-        return 1
-    sample = [file.stored_at for file in found[:: -(-len(found) // 16)]]
-    size = sum(os.path.getsize(path) for path in sample if os.path.isfile(path))
-    if size / len(sample) * len(found) < _WORTH_WORKERS:
-        return 1
-    from multiprocessing import current_process
+def _read_locally(
+    read: Callable[[_Task], list[FileResult]], tasks: Sequence[_Task]
+) -> Iterator[list[FileResult]]:
+    if (count := min(_most_workers(), len(tasks))) > 1:
+        sizes = [sum(file.size() for file in task) for task in tasks]
+        if sum(sizes) >= _WORTH_WORKERS:
+            from rbstats.loading.workers import Workers
 
-    return 1 if current_process().daemon else min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
+            with suppress(OSError):
+                # Timings seldom take more room as arrays than twice their room as text.
+                return Workers(count, tasks, [2 * size for size in sizes]).map(read)
+    return map(read, tasks)
+
+
+def _most_workers() -> int:
+    """Only forked workers start quickly enough, and forking is safe only on Linux, unthreaded."""
+    if sys.platform != "linux" or threading.active_count() > 1:
+        return 1
+    return min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
+
+
+def _reuse_freed_memory() -> None:
+    """glibc gives each file's buffers back to the system, and takes them anew for the next.
+
+    It keeps them once it has seen a larger block freed, which makes reading a tenth quicker.
+    """
+    bytes(2**24)

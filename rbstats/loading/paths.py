@@ -7,7 +7,6 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from pathlib import PurePath
 
 from rbstats.errors import InputError
@@ -16,7 +15,7 @@ from rbstats.storage.files import STDIN
 
 _CAPTURE = re.compile(r"\{([A-Za-z_][\w -]*)\}")
 _GLOB_PART = re.compile(rf"{_CAPTURE.pattern}|\*\*/|\*|\?|\[[^]]+\]")
-_SUFFIXES = re.compile(r"(\.[A-Za-z][A-Za-z0-9]{0,5})?(\.gz)?$")
+_SUFFIX = re.compile(r"[A-Za-z][A-Za-z0-9]{0,5}")
 
 
 @dataclass(frozen=True)
@@ -32,15 +31,23 @@ class Found:
     def stored_at(self) -> str:
         return self.copy or self.path
 
-    def seen_from(self, folder: str) -> Found:
-        return replace(self, copy=os.path.join(folder, self.stored_at))
+    def anchored(self) -> Found:
+        """The same file, found from any working folder."""
+        return replace(self, copy=os.path.join(os.getcwd(), self.stored_at))
+
+    def size(self) -> int:
+        """In bytes; 0 for a file that cannot be reached, which reading it will report."""
+        try:
+            return os.path.getsize(self.stored_at)
+        except OSError:
+            return 0
 
 
-@lru_cache(maxsize=64)
 def stem_of(path: str) -> str:
     """A file's name, less its folder and suffixes. ``ruby-3.1`` keeps its number."""
-    name = PurePath(path).name
-    return _SUFFIXES.sub("", name, count=1) or name
+    name = os.path.basename(os.path.normpath(path))
+    stem, dot, suffix = name.removesuffix(".gz").rpartition(".")
+    return (stem if dot and _SUFFIX.fullmatch(suffix) else name.removesuffix(".gz")) or name
 
 
 def shared_folder(paths: Iterable[str]) -> str:

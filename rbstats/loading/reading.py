@@ -44,7 +44,7 @@ def read_one(found: Found, hints: Hints) -> FileResult:
     try:
         if found.swept and _NEVER_A_RESULT.fullmatch(os.path.basename(found.path)):
             raise UnknownFormatError("by its name, this is not a result. Name the results.")
-        if found.swept and os.path.exists(found.stored_at) and not os.path.isfile(found.stored_at):
+        if found.swept and not os.path.isfile(found.stored_at) and os.path.exists(found.stored_at):
             raise UnknownFormatError("this is not a regular file. Name the results.")
         stored = read_file(found.stored_at)
         content = Content(unpack(stored), stem_of(shown), hints)

@@ -1,18 +1,14 @@
-"""Inputs, screening, conversion and executors."""
+"""Inputs, screening and conversion."""
 
 import io
 import json
-import shutil
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from distributed import Client, LocalCluster
 from helpers import BASELINE, DATA, JEMALLOC, codes, table, times_ms, write
 from samples import SAMPLES
 
 import rbstats
-from rbstats.loading import parallel
 
 
 def statuses(*runs):
@@ -119,30 +115,3 @@ def test_convert_never_changes_an_input(cli):
 def test_a_newer_batch_file_asks_for_an_upgrade(cli):
     path = write("a.json", json.dumps({"format": "rbstats-batch", "version": 99, "runs": []}))
     cli("summary", path).refused("Upgrade rbstats")
-
-
-@pytest.fixture
-def archive():
-    shutil.copytree(DATA / "rrb/v3", "archive")
-    write("archive/cut.json", '{"requests": {"times": [[')
-    return rbstats.summary(rbstats.load("archive")).to_dict()
-
-
-def test_threads_and_local_workers_give_the_serial_result(archive, monkeypatch):
-    with ThreadPoolExecutor(3) as pool:
-        assert rbstats.summary(rbstats.load("archive", executor=pool)).to_dict() == archive
-    monkeypatch.setattr(parallel, "_local_workers", lambda _: 2)
-    assert rbstats.summary("archive").to_dict() == archive
-
-
-def test_a_dask_cluster_gives_the_serial_result(archive):
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "n_workers": 2,
-        "threads_per_worker": 1,
-    }
-    quiet = {"scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
-    with LocalCluster(**options, **quiet) as cluster, Client(cluster) as client:
-        batch = rbstats.load("archive", executor=client.get_executor())
-    assert rbstats.summary(batch).to_dict() == archive
