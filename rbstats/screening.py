@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,26 +14,7 @@ from rbstats.model.requests import NO_ANSWER, Requests
 from rbstats.model.run import Reading, Rejection, Run, Tally
 from rbstats.model.units import REQUEST_RATE
 
-
-@dataclass(frozen=True)
-class _Outcomes:
-    """A run's requests, warmup included, by how they ended."""
-
-    total: int
-    statuses: Counter[int]
-    tally: Tally
-
-    @property
-    def http_5xx(self) -> int:
-        return self.tally.http_5xx + sum(n for code, n in self.statuses.items() if code >= 500)
-
-    @property
-    def transport(self) -> int:
-        return self.tally.transport + self.statuses[NO_ANSWER]
-
-    @property
-    def failed(self) -> int:
-        return self.http_5xx + self.tally.possible_5xx + self.transport
+_NOTHING_COUNTED = Tally(0)
 
 
 def screen(runs: Sequence[Run], *, max_error_rate: float = 0.0) -> list[Run]:
@@ -48,15 +29,16 @@ def errors_checked(run: Run) -> bool:
 
 
 def _screen(run: Run, max_error_rate: float) -> Run:
-    outcomes = _outcomes(run)
-    tolerated = outcomes.failed <= max_error_rate * outcomes.total * (1 + 1e-12)
+    statuses = _statuses(run)
+    tally = _tally(run, statuses)
+    tolerated = tally.failed <= max_error_rate * tally.requests * (1 + 1e-12)
     # A crash explains the requests that got no answer, but not a 5xx before it.
-    if not tolerated and (outcomes.http_5xx or run.succeeded is not False):
-        return replace(run, rejection=_failed_requests(outcomes))
+    if not tolerated and (tally.http_5xx or run.succeeded is not False):
+        return replace(run, rejection=_failed_requests(tally, statuses))
     if run.succeeded is False:
         return replace(run, rejection=Rejection("failed", run.failure or "the run failed"))
-    if outcomes.failed:
-        run = _without_failures(run, outcomes)
+    if tally.failed:
+        run = _without_failures(run, tally.failed)
     run = _screen_answers(run)
     if run.kept and not _has_measurements(run):
         return replace(run, rejection=Rejection("empty", "it has no timings"))
@@ -69,35 +51,45 @@ def _has_measurements(run: Run) -> bool:
     return bool(run.recorded or run.memory or run.gc_stat)
 
 
-def _outcomes(run: Run) -> _Outcomes:
-    tally = run.tally or Tally(0)
-    statuses: Counter[int] = Counter()
-    total = tally.requests
-    for phase in (run.warmup, run.requests):
-        if phase is not None and phase.status is not None:
-            codes, counts = np.unique(phase.status, return_counts=True)
-            statuses.update(dict(zip(codes.tolist(), counts.tolist(), strict=True)))
-            total += len(phase)
-    return _Outcomes(total, statuses, tally)
+def _statuses(run: Run) -> dict[int, int]:
+    """How many of the listed requests, warmup included, got each status."""
+    phases = (run.warmup, run.requests)
+    if not (listed := [each.status for each in phases if each and each.status is not None]):
+        return {}
+    codes, counts = np.unique(np.concatenate(listed), return_counts=True)
+    return dict(zip(codes.tolist(), counts.tolist(), strict=True))
 
 
-def _failed_requests(outcomes: _Outcomes) -> Rejection:
+def _tally(run: Run, statuses: Mapping[int, int]) -> Tally:
+    """All the run's requests, listed or only counted, by how they ended."""
+    counts = run.tally or _NOTHING_COUNTED
+    if not statuses:
+        return counts
+    return Tally(
+        counts.requests + sum(statuses.values()),
+        possible_5xx=counts.possible_5xx,
+        transport=counts.transport + statuses.get(NO_ANSWER, 0),
+        http_5xx=counts.http_5xx + sum(n for code, n in statuses.items() if code >= 500),
+    )
+
+
+def _failed_requests(tally: Tally, statuses: Mapping[int, int]) -> Rejection:
     def of_all(count: int) -> str:
-        if count > outcomes.total:
+        if count > tally.requests:
             return counted(count, "request")
-        return f"{count:,} of {counted(outcomes.total, 'request')}"
+        return f"{count:,} of {counted(tally.requests, 'request')}"
 
-    if outcomes.http_5xx:
-        codes = [f"{n:,} x {code}" for code, n in sorted(outcomes.statuses.items()) if code >= 500]
+    if tally.http_5xx:
+        codes = [f"{n:,} x {code}" for code, n in statuses.items() if code >= 500]
         which = f" ({listing(codes)})" if codes else ""
-        return Rejection("http-5xx", f"{of_all(outcomes.http_5xx)} got a 5xx{which}")
-    if count := outcomes.tally.possible_5xx:
+        return Rejection("http-5xx", f"{of_all(tally.http_5xx)} got a 5xx{which}")
+    if count := tally.possible_5xx:
         detail = f"{of_all(count)} did not succeed, and the tool does not say which were 5xx"
         return Rejection("possible-5xx", detail)
-    return Rejection("transport-error", f"{of_all(outcomes.transport)} got no answer in time")
+    return Rejection("transport-error", f"{of_all(tally.transport)} got no answer in time")
 
 
-def _without_failures(run: Run, outcomes: _Outcomes) -> Run:
+def _without_failures(run: Run, failed: int) -> Run:
     def answered(phase: Requests | None) -> Requests | None:
         if phase is None or phase.status is None:
             return phase
@@ -110,7 +102,7 @@ def _without_failures(run: Run, outcomes: _Outcomes) -> Run:
     if is_listed and run.requests and requests and (span := run.requests.span()):
         recorded.setdefault("throughput", Reading(len(requests) / span, REQUEST_RATE))
     effect = "left out of its timings" if is_listed else "still inside the tool's figures"
-    finding = f"Run {run.id} kept: {counted(outcomes.failed, 'failed request')}, {effect}."
+    finding = f"Run {run.id} kept: {counted(failed, 'failed request')}, {effect}."
     notes = (*run.notes, Note("errors-tolerated", finding))
     return replace(
         run, requests=requests, warmup=answered(run.warmup), recorded=recorded, notes=notes

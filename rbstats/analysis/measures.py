@@ -119,9 +119,9 @@ def _default_name(runs: Sequence[Run]) -> str:
     raise UsageError(f"choose the metric with --metric. The runs have {listing(shared, 20)}.")
 
 
-def rounding_share(metric: str, runs: Sequence[Run]) -> float:
+def rounding_share(metric: str, batches: Sequence[Batch]) -> float:
     """The step in which the tool printed the metric, as a share of its typical value."""
-    readings = [reading for run in runs if (reading := run.reading(metric))]
+    readings = [reading for batch in batches for reading in batch.readings(metric)]
     step = max((reading.rounding for reading in readings), default=0.0)
     if not step:
         return 0.0

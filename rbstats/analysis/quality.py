@@ -116,7 +116,7 @@ def _is_setting(label: str, run: Run) -> bool:
 def outlier_notes(batch: Batch, metric: Metric) -> Iterator[Note]:
     runs = [run for run in batch.kept if run.reading(metric.name)]
     values = batch.values(metric.name)
-    if len(values) and values.min() > 0 and rounding_share(metric.name, runs) < 0.05:
+    if len(values) and values.min() > 0 and rounding_share(metric.name, [batch]) < 0.05:
         typical = float(np.median(values))
         for index in diagnostics.outliers(np.log(values)):
             value = numbers.quantity(values[index], metric.unit, like=typical)

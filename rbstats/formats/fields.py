@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from functools import reduce
-from operator import iadd
 from typing import Any, TypeVar
 
 import msgspec
@@ -24,6 +20,9 @@ SMALLEST = 1e-30
 
 AGAIN = "Use the file as the tool wrote it, or record it again."
 
+_pack = msgspec.msgpack.encode
+_TAGGED_FLOAT, _FLOAT_TAG = np.dtype([("tag", "u1"), ("value", ">f8")]), 0xCB
+
 
 def shaped(value: Any, shape: type[_Shape], place: str = "") -> _Shape:
     """``value`` as the given type or Struct."""
@@ -39,7 +38,7 @@ def check_range(
     values: Floats, place: Callable[[int], str], *, signed: bool = False, blank: Any = False
 ) -> Floats:
     """Refuse NaN (except where ``blank``), infinity and, unless ``signed``, negative values."""
-    if not len(values) or (values.min() >= SMALLEST and values.max() <= LARGEST):
+    if _all_in_range(values):
         return values
     size = np.abs(values)
     sound = (size <= LARGEST) & ((size >= SMALLEST) | (size == 0)) & (signed | (values >= 0))
@@ -64,25 +63,43 @@ def timings(values: Any, place: str, *, signed: bool = False) -> Floats:
     def item(index: int) -> str:
         return f"{place}, item {index + 1}".lstrip(", ")
 
-    numbers = np.empty(len(values))
-    try:
-        struct.pack_into(f"{len(values)}d", numbers.data, 0, *values)  # The quickest way in.
-        if len(values) and numbers.min() >= SMALLEST and numbers.max() < 1:
-            return numbers
-        suspects = np.flatnonzero((numbers == 0) | (numbers == 1)).tolist()  # true and false
-    except (struct.error, OverflowError):
-        suspects = list(range(len(values)))
-    for index in suspects:
-        numbers[index] = _float(values[index], item(index))
+    if (numbers := _float_array([values])) is None:
+        try:
+            floats = msgspec.convert(values, list[float])
+        except msgspec.ValidationError:
+            floats = [_float(value, item(index)) for index, value in enumerate(values)]
+        numbers = np.array(floats, dtype=np.float64)
     return check_range(numbers, item, signed=signed)
 
 
 def joined_timings(lists: list[Any], place: str) -> Floats:
     """Several such lists, end to end. Checking them as one is much quicker."""
-    with suppress(InputError):
-        if all(isinstance(each, list) for each in lists):
-            return timings(reduce(iadd, lists, []), place)
+    numbers = _float_array(lists) if all(isinstance(each, list) for each in lists) else None
+    if numbers is not None and _all_in_range(numbers):
+        return numbers
     return np.concatenate([timings(each, f"{place}[{i}]") for i, each in enumerate(lists)])
+
+
+def _float_array(lists: list[list[Any]]) -> Floats | None:
+    """The lists end to end; None unless they hold only floats.
+
+    MessagePack writes a list as a header, then a tag and eight bytes for each float. Going that
+    way checks the types, and takes a third of the time that NumPy needs to read the list.
+    """
+    try:
+        packed = b"".join([_pack(each)[_header_size(len(each)) :] for each in lists])
+        items = np.frombuffer(packed, _TAGGED_FLOAT)
+    except (OverflowError, ValueError):
+        return None
+    return items["value"].astype(np.float64) if (items["tag"] == _FLOAT_TAG).all() else None
+
+
+def _header_size(items: int) -> int:
+    return 1 if items < 2**4 else 3 if items < 2**16 else 5
+
+
+def _all_in_range(values: Floats) -> bool:
+    return not len(values) or bool(values.min() >= SMALLEST and values.max() <= LARGEST)
 
 
 def number(value: Any, place: str) -> float:

@@ -35,7 +35,7 @@ def decode_json(data: bytes) -> Any:
 
 def _check_depth(data: bytes) -> None:
     limit = JSON_DEPTH.value
-    if len(data) - len(data.replace(b"[", b"", limit).replace(b"{", b"", limit)) < limit:
+    if not _opens_more_than(limit, data):
         return
     if b"\\" in data:
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
@@ -50,6 +50,16 @@ def _check_depth(data: bytes) -> None:
         if depths.max() > limit:
             raise JSON_DEPTH.exceeded(f"the JSON is nested more than {limit:,} deep")
         depth, quotes = int(depths[-1]), int(seen[-1])
+
+
+def _opens_more_than(limit: int, data: bytes) -> bool:
+    """Whether there are that many opening brackets at all. ``bytes.count`` is far slower."""
+    count = 0
+    for bracket in b"[{":
+        at = -1
+        while count <= limit and (at := data.find(bracket, at + 1)) >= 0:
+            count += 1
+    return count > limit
 
 
 def _explained(data: bytes, message: str) -> InputError:

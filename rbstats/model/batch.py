@@ -21,7 +21,7 @@ from rbstats.model.labels import (
     natural_key,
 )
 from rbstats.model.notes import Note
-from rbstats.model.run import Run
+from rbstats.model.run import Reading, Run
 from rbstats.model.units import Floats
 
 if TYPE_CHECKING:
@@ -101,15 +101,17 @@ class Batch:
     def named(self, name: str) -> Batch:
         return replace(self, name=name)
 
-    def values(self, metric: str) -> Floats:
+    def readings(self, metric: str) -> tuple[Reading, ...]:
         """The metric of each kept run that has it."""
-        if metric not in self._values:
-            readings = (run.reading(metric) for run in self.kept)
-            self._values[metric] = np.array([r.value for r in readings if r], dtype=np.float64)
-        return self._values[metric].copy()
+        if metric not in self._readings:
+            self._readings[metric] = tuple(filter(None, [r.reading(metric) for r in self.kept]))
+        return self._readings[metric]
+
+    def values(self, metric: str) -> Floats:
+        return np.array([reading.value for reading in self.readings(metric)], dtype=np.float64)
 
     @cached_property
-    def _values(self) -> dict[str, Floats]:
+    def _readings(self) -> dict[str, tuple[Reading, ...]]:
         return {}
 
     def label_values(self, label: str) -> list[str]:

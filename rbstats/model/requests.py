@@ -53,7 +53,7 @@ class Requests:
     @cached_property
     def fingerprint(self) -> tuple[int, bytes, float] | None:
         """Equal for the same timings in any format; None if chance could make them equal."""
-        opening = self.latency[: 4 * _TELLING].round(9)
+        opening = np.rint(self.latency[: 4 * _TELLING] * 1e9)
         if len(set(opening.tolist())) < _TELLING:
             return None
         return len(self), opening.tobytes(), round(float(self.latency.sum()), 6)
@@ -86,8 +86,8 @@ class Requests:
         if self.thread is None or not len(self):
             return None
         if (self.thread[1:] >= self.thread[:-1]).all():  # Listed by thread, which is quicker.
-            starts = np.flatnonzero(self.thread[1:] != self.thread[:-1]) + 1
-            return np.add.reduceat(self.latency, np.append(0, starts))
+            (ends,) = (self.thread[1:] != self.thread[:-1]).nonzero()
+            return np.add.reduceat(self.latency, np.concatenate(([0], ends + 1)))
         totals = np.bincount(self.thread, weights=self.latency).astype(np.float64)
         return totals[np.bincount(self.thread) > 0]
 

@@ -34,6 +34,10 @@ class Tally:
     transport: int = 0
     http_5xx: int = 0
 
+    @property
+    def failed(self) -> int:
+        return self.possible_5xx + self.transport + self.http_5xx
+
 
 @dataclass(frozen=True)
 class Rejection:
@@ -122,8 +126,8 @@ class Run:
 
     def reading(self, metric: str) -> Reading | None:
         """Any metric, ``p99.9`` included; None where the run lacks it or is too short."""
-        if metric in self.metrics or self.too_short_for(metric):
-            return self.metrics.get(metric)
+        if (usual := self.metrics.get(metric)) is not None or self.too_short_for(metric):
+            return usual
         level = percentile_level(metric)
         if level is None or (timings := self.distribution()) is None:
             return None

@@ -25,7 +25,7 @@ def read_file(path: str) -> bytes:
     try:
         if path == STDIN:
             return _read_bounded(sys.stdin.buffer)
-        with open(path, "rb") as stream:
+        with open(path, "rb", buffering=0) as stream:
             size = os.fstat(stream.fileno()).st_size
             check_size(size)
             return stream.read() if size else _read_bounded(stream)  # A pipe has no size.

@@ -95,7 +95,7 @@ def measure(sides: Sides, metric: Metric, alpha: float) -> Change | None:
         shift(*logs).exp() if logs else None,
         shift(old, new),
         _noise(*logs, paired) if logs else None,
-        rounding_share(metric.name, sides.runs),
+        rounding_share(metric.name, sides.both),
     )
 
 

@@ -45,7 +45,7 @@ def dependence_p(sides: Sides, metric: str) -> float | None:
     """None with fewer than two such seeds."""
     if len(cells := seed_cells(sides, metric)) < 2:
         return None
-    return welch_anova(cells, least_variance=rounding_share(metric, sides.runs) ** 2 / 12)
+    return welch_anova(cells, least_variance=rounding_share(metric, sides.both) ** 2 / 12)
 
 
 def differing_seed_notes(sides: Sides) -> Iterator[Note]:

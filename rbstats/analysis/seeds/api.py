@@ -51,7 +51,7 @@ def seeds(
                 "ratio to compare between seeds. Choose another --metric."
             )
     effects = [checks.seed_effect(batch, tested) for batch in batches]
-    rounding, ratios = measures.rounding_share(tested.name, runs), []
+    rounding, ratios = measures.rounding_share(tested.name, batches), []
     if len(batches) == 1:
         conclusion = checks.conclude_alone(effects[0], standard, rounding)
     else:

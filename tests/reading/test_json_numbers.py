@@ -1,0 +1,41 @@
+"""The quick ways into an array read what the slow way reads, and refuse what it refuses."""
+
+import json
+
+import pytest
+from helpers import write
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rbstats.errors import InputError
+from rbstats.formats.fields import joined_timings, timings
+
+SOUND = st.floats(1e-9, 1e9) | st.sampled_from([0, 0.0, 1, 1.0, 25, 10**20, "0.5"])
+UNSOUND = st.sampled_from([True, False, None, -0.5, 1e31, 10**400, "ten days", [0.5], {}, "soon"])
+
+
+@given(st.lists(st.lists(st.floats(1e-9, 1e9), max_size=20) | st.lists(SOUND), max_size=4))
+def test_sound_lists_are_read_exactly(lists):
+    assert joined_timings(lists, "").tolist() == [float(x) for each in lists for x in each]
+
+
+@pytest.mark.parametrize("size", [15, 16, 65_535, 65_536])
+def test_lists_of_any_length(size):
+    values = [n / 7 for n in range(1, size + 1)]
+    assert timings(values, "").tolist() == values
+
+
+@given(st.lists(st.floats(1e-9, 1e9), max_size=20), UNSOUND, st.data())
+def test_anything_else_is_refused_by_its_place(values, odd, data):
+    at = data.draw(st.integers(0, len(values)))
+    values.insert(at, odd)
+    with pytest.raises(InputError, match=rf"^times\[1\], item {at + 1}: "):
+        joined_timings([[0.5], values], "times")
+
+
+@pytest.mark.parametrize(("depth", "refused"), [(200, False), (201, True)])
+def test_the_limit_on_depth(cli, depth, refused):
+    nested = "[" * (depth - 2) + "]" * (depth - 2)
+    run = json.dumps({"requests": {"times": [[0.5]]}, "settings": {"a": "NESTED"}})
+    outcome = cli("summary", write("a.json", run.replace('"NESTED"', nested)))
+    assert ("RBSTATS_MAX_DEPTH" in outcome.err, outcome.status) == (refused, 2 * refused)
