@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class RbstatsError(ValueError):
@@ -21,22 +22,10 @@ class UnknownFormatError(InputError):
     """A file is not a result of any kind that we read. In a folder it is skipped."""
 
 
-def listing(items: Iterable[object], limit: int = 6) -> str:
-    """Join items for a message, as in ``a, b and 3 more``."""
-    words = [str(item) for item in items]
-    if len(words) > limit:
-        words = [*words[: limit - 1], f"{len(words) - limit + 1} more"]
-    if len(words) < 2:
-        return "".join(words) or "none"
-    return f"{', '.join(words[:-1])} and {words[-1]}"
-
-
-def counted(number: int, noun: str) -> str:
-    """``1 run``, ``1,200 runs``."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def excerpt(value: object, limit: int = 40) -> str:
-    """Quote a value from a user's file, however long it is."""
-    text = str(value)
-    return repr(text if len(text) <= limit else text[: limit - 3] + "...")
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Put a file's name, or another place, in front of any of our errors from the block."""
+    try:
+        yield
+    except RbstatsError as error:
+        raise type(error)(f"{place}: {error}") from None

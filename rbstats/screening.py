@@ -8,11 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbstats.errors import counted, listing
+from rbstats.errors import UsageError
+from rbstats.model.batch import Batch
 from rbstats.model.notes import Note
 from rbstats.model.requests import NO_ANSWER, Requests
 from rbstats.model.run import Reading, Rejection, Run, Tally
 from rbstats.model.units import REQUEST_RATE
+from rbstats.phrases import counted, listing
 
 _NOTHING_COUNTED = Tally(0)
 
@@ -26,6 +28,22 @@ def errors_checked(run: Run) -> bool:
     """Whether the run's format could have shown a failure."""
     has_statuses = run.requests is not None and run.requests.status is not None
     return has_statuses or run.tally is not None or run.succeeded is not None
+
+
+def require_runs(batches: Sequence[Batch]) -> None:
+    for batch in batches:
+        if not batch.kept:
+            raise UsageError(no_usable_run(batch))
+
+
+def no_usable_run(batch: Batch) -> str:
+    each = [f"run {run.id}, {why.reason}: {why.detail}" for run, why in batch.rejections]
+    more = f"; and {len(each) - 3} more" if len(each) > 3 else ""
+    return (
+        f"{batch.origin}: no usable run, as all were rejected ({'; '.join(each[:3])}{more}). "
+        "Remove the cause and record again, or tolerate some failed requests with "
+        "--max-error-rate."
+    )
 
 
 def _screen(run: Run, max_error_rate: float) -> Run:

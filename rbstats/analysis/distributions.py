@@ -9,18 +9,18 @@ from typing import Literal
 
 import numpy as np
 
-from rbstats.analysis import measures
 from rbstats.analysis.compare.sides import Sides
+from rbstats.analysis.metrics import find_metric
 from rbstats.analysis.percentiles import request_profile
 from rbstats.errors import UsageError
 from rbstats.formats.registry import how_to_record_requests
-from rbstats.model.batch import Batch
+from rbstats.model.batch import Batch, kept_runs
 from rbstats.model.distribution import Distribution
 from rbstats.model.metrics import Metric, percentile_name, requests_needed
 from rbstats.model.run import Run
 from rbstats.model.units import SECONDS, Floats
 from rbstats.stats import mann_whitney, signed_rank
-from rbstats.stats.basics import Interval
+from rbstats.stats.intervals import Interval
 
 Of = Literal["requests", "thread-totals", "runs"]
 
@@ -43,7 +43,7 @@ class Quantity:
             raise UsageError("--metric is one number a run. Use it with --of runs, or drop it.")
         single = of != "thread-totals" and all(batch.single_timings for batch in batches)
         if of == "runs" or metric is not None or single:
-            return cls("runs", measures.find_metric(metric, measures.kept_runs(batches)))
+            return cls("runs", find_metric(metric, kept_runs(batches)))
         return cls(of or "requests", Metric(_NAMES[of or "requests"], SECONDS, "lower"))
 
     def pooled(self, batch: Batch) -> Distribution:

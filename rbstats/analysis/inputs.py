@@ -7,16 +7,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias, TypedDict
 
+from rbstats.analysis.options import as_list, check_keywords
 from rbstats.analysis.warmup.shared_cut import COST, trimmed_to_onset, with_warmup_cost
-from rbstats.errors import UsageError, listing
+from rbstats.errors import UsageError
 from rbstats.formats.content import Rows
 from rbstats.loading.identity import with_distinct_ids, without_copies
 from rbstats.loading.load import Source, Where, checked_count, load, select
 from rbstats.loading.naming import with_distinct_names
 from rbstats.loading.trimming import trim
-from rbstats.model.batch import Batch
-from rbstats.model.labels import find_label, label_names
+from rbstats.model.batch import Batch, all_runs, joined
+from rbstats.model.labels import find_labels
 from rbstats.model.notes import Note
+from rbstats.phrases import listing
 
 Input: TypeAlias = "Batch | Sequence[Batch] | Source | Mapping[str, Batch | Source] | Arranged"
 
@@ -51,14 +53,13 @@ def arrange(
     selection: Selection,
     *,
     per: str | None = None,
-    metrics: Sequence[str] = (),
+    metric: str | Sequence[str] | None = None,
 ) -> Arranged:
     """Load, filter, regroup, name and trim.
 
-    ``per`` is a label that the caller will split by, and ``metrics`` are those it will ask for.
+    ``per`` is a label that the caller will split by, and ``metric`` what it will ask for.
     """
-    if unknown := set(selection) - set(Selection.__annotations__):
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    check_keywords(selection, Selection.__annotations__)
     if len(inputs) == 1 and isinstance(inputs[0], Arranged):
         return inputs[0]
     loaded = [batch for each in inputs for batch in _loaded(each, selection)]
@@ -66,18 +67,18 @@ def arrange(
         raise UsageError("there is no input. Name a file, a folder or a glob.")
     loaded = with_distinct_names(loaded)
     chosen = select(loaded, selection.get("where") or {})
-    by = label_names(selection.get("by") or ())
-    notes = []
-    if by:
+    by: list[str] = []
+    notes: list[Note] = []
+    if selection.get("by"):
         everything = _joined(chosen)
-        by = [find_label(everything.members, label) for label in by]
+        by = find_labels(everything.members, selection["by"])
         batches = list(everything.split(by))
     else:
         batches = _by_variant(loaded, chosen, per)
         notes += _expanded_glob(batches)
     batches = _renamed([_counted_once(b) for b in batches], selection.get("rename") or {})
     _check_read_alike(batches)
-    if COST in (text.partition(":")[0] for text in metrics):
+    if COST in (text.partition(":")[0] for text in as_list(metric)):
         batches, said = with_warmup_cost(batches, per)
         notes += said
     if selection.get("warmup") == "auto":
@@ -102,7 +103,7 @@ def _loaded(source: Any, selection: Selection) -> Iterator[Batch]:
         yield source
     elif isinstance(source, Mapping):
         for name, inner in source.items():
-            yield from (replace(batch, name=str(name)) for batch in _loaded(inner, selection))
+            yield from (batch.named(str(name)) for batch in _loaded(inner, selection))
     elif isinstance(source, list | tuple) and any(isinstance(each, Batch) for each in source):
         for inner in source:
             yield from _loaded(inner, selection)
@@ -112,18 +113,13 @@ def _loaded(source: Any, selection: Selection) -> Iterator[Batch]:
 
 def _joined(batches: Sequence[Batch]) -> Batch:
     """All the runs as one batch. Where an input names no variant, its own name is one."""
-    runs = [
-        run
-        if "variant" in run.labels or len(batches) == 1
-        else replace(run, labels={**run.labels, "variant": batch.name})
-        for batch in batches
-        for run in batch.members
-    ]
-    return Batch("", tuple(runs), tuple(note for batch in batches for note in batch.notes))
+    if len(batches) > 1:
+        batches = [_as_variant(batch) for batch in batches]
+    return joined("", batches)
 
 
-def _variants(batch: Batch) -> set[str]:
-    return {run.labels["variant"] for run in batch.members if "variant" in run.labels}
+def _as_variant(batch: Batch) -> Batch:
+    return batch.with_variant(lambda run: run.labels.get("variant", batch.name))
 
 
 def _by_variant(loaded: Sequence[Batch], chosen: Sequence[Batch], per: str | None) -> list[Batch]:
@@ -131,11 +127,11 @@ def _by_variant(loaded: Sequence[Batch], chosen: Sequence[Batch], per: str | Non
     parts: list[tuple[Batch, Batch]] = []
     for whole, batch in zip(loaded, chosen, strict=True):
         is_grouped = len(loaded) > 1 and per is not None and _fixes_variant(batch, per)
-        several = len(_variants(whole)) > 1 and not is_grouped
+        several = len(whole.variants) > 1 and not is_grouped
         parts += [(batch, part) for part in (batch.split("variant") if several else [batch])]
     names = [part.name for _, part in parts]
     return [
-        replace(part, name=f"{batch.name}: {part.name}")
+        part.named(f"{batch.name}: {part.name}")
         if part is not batch and names.count(part.name) > 1
         else part
         for batch, part in parts
@@ -159,7 +155,7 @@ def _renamed(batches: Sequence[Batch], rename: Mapping[str, str]) -> list[Batch]
     for old in rename:
         if old not in names:
             raise UsageError(f"--rename: no batch is named {old!r}. Choose from {listing(names)}.")
-    renamed = [replace(batch, name=rename.get(batch.name, batch.name)) for batch in batches]
+    renamed = [batch.named(rename.get(batch.name, batch.name)) for batch in batches]
     if len({batch.name for batch in renamed}) < len(set(names)):
         raise UsageError("--rename gives two batches one name. Give each its own.")
     return with_distinct_names(renamed)
@@ -173,7 +169,7 @@ def _parted(old: str, new: str, names: Sequence[str]) -> tuple[str, str]:
 
 
 def _check_read_alike(batches: Sequence[Batch]) -> None:
-    guesses = {run.rows_guessed: run.source for batch in batches for run in batch.members}
+    guesses = {run.rows_guessed: run.source for run in all_runs(batches)}
     if "runs" in guesses and "requests" in guesses:
         raise UsageError(
             f"{guesses['runs']} would be read as one run a number, but {guesses['requests']} as "

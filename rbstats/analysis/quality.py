@@ -7,9 +7,8 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from rbstats.analysis.measures import rounding_share
-from rbstats.errors import counted, listing
-from rbstats.model.batch import Batch
+from rbstats.analysis.metrics import rounding_share
+from rbstats.model.batch import Batch, kept_runs
 from rbstats.model.labels import NO_VALUE, as_number, natural_key
 from rbstats.model.metrics import (
     TIMING_NAMES,
@@ -21,6 +20,7 @@ from rbstats.model.metrics import (
 from rbstats.model.notes import Note
 from rbstats.model.run import Run
 from rbstats.model.units import Floats
+from rbstats.phrases import counted, listing
 from rbstats.render import numbers
 from rbstats.screening import errors_checked
 from rbstats.stats import diagnostics
@@ -38,7 +38,7 @@ _PER_RUN_LABEL = re.compile(
 _SETTINGS = ("threads", "workers", "processes", "concurrency", "version", "ruby", "ruby_version")
 
 
-def reading_notes(batches: Sequence[Batch]) -> Iterator[Note]:
+def loading_notes(batches: Sequence[Batch]) -> Iterator[Note]:
     """What loading found, and what the formats could not show."""
     for batch in batches:
         yield from batch.notes
@@ -49,7 +49,7 @@ def reading_notes(batches: Sequence[Batch]) -> Iterator[Note]:
                 if about_a_run
                 else note
             )
-    runs = [run for batch in batches for run in batch.kept]
+    runs = kept_runs(batches)
     unchecked = [b.name for b in batches if not all(map(errors_checked, b.kept))]
     if unchecked:
         yield Note(

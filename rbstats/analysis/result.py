@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from rbstats.errors import counted
-from rbstats.model.batch import Batch
+from rbstats.model.batch import Batch, all_runs
 from rbstats.model.notes import Note
+from rbstats.phrases import counted
 from rbstats.render.csv import to_csv
 from rbstats.render.document import Block, Document, Table
 from rbstats.render.html import to_html
@@ -73,15 +73,18 @@ class Result(ABC):
     def as_csv(self) -> str:
         """The main table. Its first row also carries the rejected runs and the notes."""
         rejected = "; ".join(
-            f"{batch.name} run {run.id}: {run.rejection.reason}: {run.rejection.detail}"
+            f"{batch.name} run {run.id}: {why.reason}: {why.detail}"
             for batch in self.batches
-            for run in batch.members
-            if run.rejection
+            for run, why in batch.rejections
         )
         notes = " ".join(f"{note.message} [{note.code}]" for note in self.notes)
         first, *rest = _strict(self.records()) or [{}]
         columns = {key: first.get(key) for record in (first, *rest) for key in record}
         return to_csv([{**columns, "rejected_runs": rejected, "notes": notes}, *rest])
+
+    def __dir__(self) -> list[str]:
+        """Completion offers only the public members."""
+        return ["headline", "to_dict", "to_frame", "to_markdown"]
 
     def __repr__(self) -> str:
         return to_text(self.document()).rstrip("\n")
@@ -102,9 +105,7 @@ def _strict(value: Any) -> Any:
 
 def batch_fields(batch: Batch) -> Record:
     rejected = [
-        {"id": run.id, "reason": run.rejection.reason, "detail": run.rejection.detail}
-        for run in batch.members
-        if run.rejection
+        {"id": run.id, "reason": why.reason, "detail": why.detail} for run, why in batch.rejections
     ]
     return {
         "name": batch.name,
@@ -115,12 +116,7 @@ def batch_fields(batch: Batch) -> Record:
 
 
 def rejected_table(batches: Sequence[Batch], title: str = "Rejected runs") -> list[Block]:
-    rows = [
-        (batch.name, run.id, run.rejection.reason, run.rejection.detail)
-        for batch in batches
-        for run in batch.members
-        if run.rejection
-    ]
+    rows = [(b.name, run.id, why.reason, why.detail) for b in batches for run, why in b.rejections]
     header = ("batch", "run", "reason", "detail")
     return [Table(header, rows, title, words=range(4))] if rows else []
 
@@ -137,7 +133,7 @@ def run_counts(batches: Sequence[Batch], whole: Sequence[Batch] = ()) -> str:
         runs = f"{min(kept):,} to {max(kept):,} runs each"
         runs = f"{kept[0]:,} and {kept[1]:,} runs" if len(kept) == 2 else runs
     text = f"{runs}, {sum(batch.rejected_count for batch in whole or batches) or 'none'} rejected"
-    guesses = {run.rows_guessed for batch in batches for run in batch.members}
+    guesses = {run.rows_guessed for run in all_runs(batches)}
     if "runs" in guesses:
         text += "; each number read as a run: see --rows"
     elif "requests" in guesses:

@@ -9,16 +9,19 @@ from typing import Unpack
 
 import numpy as np
 
-from rbstats.analysis import measures, quality
+from rbstats.analysis import quality
 from rbstats.analysis.inputs import Input, Selection, arrange, split_per
+from rbstats.analysis.metrics import find_metric, known_metrics, metric_named
+from rbstats.analysis.options import PERCENTILES, as_list, check_percentiles
 from rbstats.analysis.percentiles import Profile, profile_table, request_profile, request_title
 from rbstats.analysis.result import Record, Result, batch_fields, run_counts
-from rbstats.errors import UsageError, listing
-from rbstats.model.batch import Batch
+from rbstats.errors import UsageError
+from rbstats.model.batch import Batch, kept_runs
 from rbstats.model.distribution import Distribution
 from rbstats.model.metrics import Metric, percentile_level
 from rbstats.model.notes import Note, merge_notes
 from rbstats.model.run import USUAL_LEVELS, Run
+from rbstats.phrases import listing
 from rbstats.render import numbers
 from rbstats.render.document import Block, Table
 
@@ -28,10 +31,10 @@ _MOST_PERCENTILES = 5  # ab prints up to 101, which would drown the other metric
 def summary(
     *inputs: Input,
     metric: str | Sequence[str] | None = None,
-    percentiles: Sequence[float] = measures.PERCENTILES,
+    percentiles: Sequence[float] = PERCENTILES,
     per: str | None = None,
     **selection: Unpack[Selection],
-) -> Summary:
+) -> SummaryResult:
     """Describe each batch.
 
     Args:
@@ -41,16 +44,16 @@ def summary(
         per: A label by which to split each batch further.
         selection: ``by``, ``where``, ``rename``, ``warmup`` and the options of ``load``.
     """
-    levels = measures.check_percentiles(percentiles)
-    wanted = [metric] if isinstance(metric, str) else list(metric or ())
-    arranged = arrange(inputs, selection, metrics=wanted)
+    levels = check_percentiles(percentiles)
+    wanted = as_list(metric)
+    arranged = arrange(inputs, selection, metric=metric)
     batches = split_per(arranged.batches, per)
-    runs = measures.kept_runs(batches)
-    extra = [measures.find_metric(text, runs).name for text in wanted if runs]
-    notes = [*arranged.notes, *quality.reading_notes(batches)]
+    runs = kept_runs(batches)
+    extra = [find_metric(text, runs).name for text in wanted if runs]
+    notes = [*arranged.notes, *quality.loading_notes(batches)]
     notes += [note for batch in batches for note in _batch_notes(batch)]
     notes += quality.short_run_notes(batches, list(dict.fromkeys(["p90", "p99", *extra])))
-    return Summary(batches, merge_notes(notes), levels, extra)
+    return SummaryResult(batches, merge_notes(notes), levels, extra)
 
 
 def _batch_notes(batch: Batch) -> Iterator[Note]:
@@ -58,13 +61,13 @@ def _batch_notes(batch: Batch) -> Iterator[Note]:
     yield from mixed
     if batch.kept and not mixed:
         with suppress(UsageError):  # With no obvious metric there is nothing to check.
-            primary = measures.find_metric(None, batch.kept)
+            primary = find_metric(None, batch.kept)
             yield from quality.outlier_notes(batch, primary)
             yield from quality.drift_notes([batch], primary)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary(Result):
+class SummaryResult(Result):
     levels: Sequence[float]
     extra_metrics: Sequence[str]
 
@@ -101,7 +104,7 @@ class Summary(Result):
         return Table(header, rows, title)
 
     def _spreads(self, batch: Batch) -> Iterator[tuple[Metric, Record]]:
-        names = measures.known_metrics(batch.kept)
+        names = known_metrics(batch.kept)
         if sum(percentile_level(name) is not None for name in names) > _MOST_PERCENTILES:
             names = [name for name in names if percentile_level(name) in (None, *USUAL_LEVELS)]
         for name in dict.fromkeys([*names, *self.extra_metrics]):
@@ -118,7 +121,7 @@ class Summary(Result):
             ):
                 mean = float(values.mean())
                 sd = float(values.std(ddof=1)) if len(values) > 1 else None
-                metric = measures.describe(name, batch.kept)
+                metric = metric_named(name, batch.kept)
                 yield (
                     metric,
                     {

@@ -8,7 +8,9 @@ from typing import Any
 import rbstats
 from rbstats.cli import values
 from rbstats.cli.terminal import say, show
-from rbstats.errors import UsageError, counted
+from rbstats.errors import UsageError
+from rbstats.phrases import counted
+from rbstats.screening import require_runs
 
 Arguments = dict[str, Any]
 
@@ -53,7 +55,6 @@ def _inputs(arguments: Arguments) -> list[Any]:
 
 
 def _compare(arguments: Arguments) -> int:
-    from rbstats.analysis.measures import require_runs
 
     output_format = arguments.pop("format", "text")
     allow_undecided = arguments.pop("allow_undecided", False)

@@ -10,8 +10,9 @@ from datetime import timedelta
 from pathlib import Path
 
 from rbstats.cli.terminal import say
-from rbstats.errors import UsageError, counted, listing
+from rbstats.errors import UsageError
 from rbstats.model.run import Run
+from rbstats.phrases import counted, listing
 from rbstats.render import numbers
 from rbstats.screening import screen
 

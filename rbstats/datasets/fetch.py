@@ -11,7 +11,8 @@ from urllib.parse import quote
 
 from rbstats.datasets.manifest import DataSet, Manifest
 from rbstats.datasets.shelf import Shelf
-from rbstats.errors import InputError, RbstatsError, UsageError, counted
+from rbstats.errors import InputError, RbstatsError, UsageError
+from rbstats.phrases import counted
 from rbstats.storage import https, progress
 from rbstats.storage.files import replacing
 from rbstats.storage.transfer import WORKERS, download, file_sha256, inside

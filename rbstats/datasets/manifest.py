@@ -5,6 +5,7 @@ Stored manifests must open in every later release: add optional keys only.
 
 from __future__ import annotations
 
+import codecs
 import json
 import os
 from dataclasses import dataclass
@@ -13,7 +14,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from rbstats.errors import InputError, RbstatsError, UsageError, excerpt, listing
+from rbstats.errors import InputError, UsageError, naming
+from rbstats.phrases import excerpt, listing
 from rbstats.storage.files import read_file, write_file
 from rbstats.storage.transfer import inside
 
@@ -87,20 +89,23 @@ def read_manifest(path: Path, *, may_be_new: bool = False) -> Manifest:
         raise UsageError(
             f"{path}: there is no manifest. Run this in a checkout, or pass --manifest."
         )
-    try:
-        document = msgspec.json.decode(read_file(str(path)).removeprefix(b"\xef\xbb\xbf"))
-        if (version := msgspec.convert(document, dict[str, Any]).get("version")) != VERSION:
-            raise InputError(
-                f"version: this rbstats reads version {VERSION}, not {excerpt(version)}. "
-                "Upgrade rbstats."
-            )
-        datasets = msgspec.convert(document, _File).datasets
-    except RbstatsError as error:
-        raise InputError(f"{path}: {error}") from None
-    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: {error}. Correct it; docs/data-sets.md has the keys.") from None
+    with naming(path):
+        document, datasets = _decoded(read_file(str(path)))
     for dataset in datasets:
         inside(dataset.file, str(path))
     if len(named := {dataset.name: dataset for dataset in datasets}) < len(datasets):
         raise InputError(f"{path}: two data sets have one name. Give each its own.")
     return Manifest(path, named, document)
+
+
+def _decoded(data: bytes) -> tuple[dict[str, Any], list[DataSet]]:
+    try:
+        document = msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8), type=dict[str, Any])
+        if (version := document.get("version")) != VERSION:
+            raise InputError(
+                f"version: this rbstats reads version {VERSION}, not {excerpt(version)}. "
+                "Upgrade rbstats."
+            )
+        return document, msgspec.convert(document, _File).datasets
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        raise InputError(f"{error}. Correct it; docs/data-sets.md has the keys.") from None

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rbstats.errors import InputError, excerpt
+from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format, Hints
 from rbstats.formats.fields import number, timings
 from rbstats.formats.table.cells import Column, Sheet
@@ -14,6 +14,7 @@ from rbstats.formats.table.numbers import Numbers, looks_numeric
 from rbstats.formats.timed import assumed_unit, listed_requests, refuse_rate_of_requests
 from rbstats.model.run import Reading, Run
 from rbstats.model.units import SECONDS, Floats, Unit
+from rbstats.phrases import excerpt
 
 MOST_RUNS = 100
 """More bare numbers than this are taken for the requests of one run."""

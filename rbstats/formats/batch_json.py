@@ -13,13 +13,14 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from rbstats.errors import InputError, excerpt
+from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import AGAIN, LARGEST, shaped, timings
 from rbstats.model.distribution import Distribution
 from rbstats.model.notes import Note
 from rbstats.model.requests import Order, Requests
 from rbstats.model.run import MemoryTrace, Reading, Rejection, Run, Tally
+from rbstats.phrases import excerpt
 
 MARK = "rbstats-batch"
 VERSION = 1

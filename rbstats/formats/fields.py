@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from rbstats.errors import InputError, excerpt
+from rbstats.errors import InputError
 from rbstats.model.labels import as_label
 from rbstats.model.units import Floats
+from rbstats.phrases import excerpt
 
 _Shape = TypeVar("_Shape")
 

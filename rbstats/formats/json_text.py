@@ -8,7 +8,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from rbstats.errors import InputError, excerpt
+from rbstats.errors import InputError
+from rbstats.phrases import excerpt
 from rbstats.storage.limits import JSON_DEPTH
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rbstats.errors import InputError, UnknownFormatError, excerpt, listing
+from rbstats.errors import InputError, UnknownFormatError
 from rbstats.formats import bare, batch_json, gc_stat
 from rbstats.formats.content import Content, Format
 from rbstats.formats.table import sources as table
@@ -23,6 +23,7 @@ from rbstats.formats.tools import (
     wrk,
 )
 from rbstats.formats.unusable import refuse_unusable
+from rbstats.phrases import excerpt, listing
 
 # The particular before the general: many tools' files are also tables.
 FORMATS: tuple[Format, ...] = (

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from rbstats.errors import counted
 from rbstats.formats.tools import ab
 from rbstats.loading.paths import stem_of
 from rbstats.model.notes import Note
 from rbstats.model.run import Run
+from rbstats.phrases import counted
 
 
 def with_companions_joined(runs: Sequence[Run]) -> tuple[list[Run], list[Note]]:

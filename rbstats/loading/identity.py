@@ -6,10 +6,10 @@ import os
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
-from rbstats.errors import counted, listing
 from rbstats.loading.paths import shared_folder, stem_of
 from rbstats.model.notes import Note
 from rbstats.model.run import Run
+from rbstats.phrases import counted, listing
 
 
 def _fingerprints(run: Run) -> Iterator[Hashable]:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from rbstats.errors import RbstatsError, UsageError, excerpt, listing
+from rbstats.errors import UsageError, naming
 from rbstats.formats.content import Hints, Rows
 from rbstats.formats.table.sources import TABLE, frame_runs
 from rbstats.loading import paths, reading
@@ -15,10 +15,11 @@ from rbstats.loading.companions import with_companions_joined
 from rbstats.loading.identity import with_distinct_ids, without_copies
 from rbstats.loading.parallel import read_all
 from rbstats.loading.trimming import trim
-from rbstats.model.batch import Batch
+from rbstats.model.batch import Batch, all_runs
 from rbstats.model.labels import NO_VALUE, as_label, filter_runs, find_label, natural_key
 from rbstats.model.run import Run
 from rbstats.model.units import BYTES, parse_unit
+from rbstats.phrases import excerpt, listing
 from rbstats.screening import screen
 
 if TYPE_CHECKING:
@@ -119,10 +120,8 @@ def _as_paths(source: Any) -> list[str]:
 
 
 def _frame_runs(frame: Any, hints: Hints) -> list[Run]:
-    try:
+    with naming("the DataFrame"):
         runs = frame_runs(frame, hints)
-    except RbstatsError as error:
-        raise type(error)(f"the DataFrame: {error}") from None
     digest = hashlib.sha256(frame.to_csv(lineterminator="\n").encode(errors="replace")).hexdigest()
     return reading.stamp(runs, TABLE, "DataFrame", digest, digest)
 
@@ -130,7 +129,7 @@ def _frame_runs(frame: Any, hints: Hints) -> list[Run]:
 def select(batches: Sequence[Batch], where: Where) -> list[Batch]:
     """Keep the runs that have the wanted value of every label."""
     for wanted_label, wanted in where.items():
-        label = find_label((run for batch in batches for run in batch.members), wanted_label)
+        label = find_label(all_runs(batches), wanted_label)
         choices = wanted if isinstance(wanted, list | tuple | set | range) else [wanted]
         values = [as_label(value) for value in choices]
         chosen = [b.holding(list(filter_runs(b.members, label, values))) for b in batches]
@@ -138,7 +137,7 @@ def select(batches: Sequence[Batch], where: Where) -> list[Batch]:
             if not after.members:
                 present = {run.labels.get(label) or NO_VALUE for run in before.members}
                 raise UsageError(
-                    f"{before.path or before.name}: no run has {label}={','.join(values)}. "
+                    f"{before.origin}: no run has {label}={','.join(values)}. "
                     f"Choose from {listing(sorted(present, key=natural_key), 12)}."
                 )
         batches = chosen

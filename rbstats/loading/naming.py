@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import PurePath
 
 from rbstats.loading.paths import name_of
@@ -24,7 +23,7 @@ def with_distinct_names(batches: Sequence[Batch]) -> list[Batch]:
             tried = [f"{name} ({number})" for number in range(1, len(clashing) + 1)]
         for index, better in zip(clashing, tried, strict=True):
             names[index] = better
-    return [replace(batch, name=name) for batch, name in zip(batches, names, strict=True)]
+    return [batch.named(name) for batch, name in zip(batches, names, strict=True)]
 
 
 def _with_folders(path: str, depth: int) -> str:

@@ -9,12 +9,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from rbstats.errors import InputError, RbstatsError, UnknownFormatError, counted, listing
+from rbstats.errors import InputError, RbstatsError, UnknownFormatError
 from rbstats.formats import batch_json, registry
 from rbstats.formats.content import Content, Hints
 from rbstats.loading.paths import Found, stem_of
 from rbstats.model.notes import Note
 from rbstats.model.run import Rejection, Run
+from rbstats.phrases import counted, listing
 from rbstats.storage.files import STDIN, read_file, unpack
 
 _NEVER_A_RESULT = re.compile(

@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rbstats.errors import counted, listing
 from rbstats.model import frames
 from rbstats.model.distribution import Distribution
 from rbstats.model.labels import (
     NO_VALUE,
-    find_label,
+    find_labels,
     group_runs,
-    label_names,
     lost_its_labels,
     natural_key,
 )
 from rbstats.model.notes import Note
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Reading, Rejection, Run
 from rbstats.model.units import Floats
+from rbstats.phrases import counted, listing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,14 +52,14 @@ class Batch:
     @property
     def rejected(self) -> pd.DataFrame:
         """One row for each rejected run, with its reason."""
-        return frames.rejected_frame(self.members)
+        return frames.rejected_frame(self.rejections)
 
     def split(self, *labels: str | Sequence[str]) -> Batches:
         """One batch for each value of the labels, in natural order.
 
         Variants keep the order of their input. Index the answer by position or by name.
         """
-        names = [find_label(self.members, name) for text in labels for name in label_names(text)]
+        names = [name for text in labels for name in find_labels(self.members, text)]
         groups = group_runs(self.members, names)
         variants = list(dict.fromkeys(run.labels.get("variant", "") for run in self.members))
 
@@ -78,12 +77,9 @@ class Batch:
 
     def _unplaced(self, labels: Sequence[str]) -> list[Note]:
         return [
-            Note(
-                "unreadable",
-                f"Rejected as unreadable, and so in no group: {run.rejection.detail}",
-            )
-            for run in self.members
-            if run.rejection and any(lost_its_labels(run, label) for label in labels)
+            Note("unreadable", f"Rejected as unreadable, and so in no group: {why.detail}")
+            for run, why in self.rejections
+            if any(lost_its_labels(run, label) for label in labels)
         ]
 
     @cached_property
@@ -91,8 +87,22 @@ class Batch:
         return tuple(run for run in self.members if run.kept)
 
     @property
+    def rejections(self) -> list[tuple[Run, Rejection]]:
+        return [(run, run.rejection) for run in self.members if run.rejection]
+
+    @property
     def rejected_count(self) -> int:
         return len(self.members) - len(self.kept)
+
+    @property
+    def origin(self) -> str:
+        """What an error calls it: the input as the user wrote it, where there is one."""
+        return self.path or self.name
+
+    @property
+    def file_sums(self) -> list[str]:
+        """The SHA-256 of each file that it was read from, sorted."""
+        return sorted({run.sha256 for run in self.members} - {""})
 
     def holding(self, runs: Sequence[Run]) -> Batch:
         """This batch with other runs."""
@@ -113,6 +123,17 @@ class Batch:
     @cached_property
     def _readings(self) -> dict[str, tuple[Reading, ...]]:
         return {}
+
+    def with_variant(self, name: Callable[[Run], str]) -> Batch:
+        """Each run with this as its ``variant`` label."""
+        runs = [replace(run, labels={**run.labels, "variant": name(run)}) for run in self.members]
+        return self.holding(runs)
+
+    @property
+    def variants(self) -> list[str]:
+        """The names in its runs' ``variant`` labels, in order of first appearance."""
+        labels = (run.labels for run in self.members)
+        return list(dict.fromkeys(each["variant"] for each in labels if "variant" in each))
 
     def label_values(self, label: str) -> list[str]:
         """The distinct values of a label among the kept runs, in natural order."""
@@ -148,6 +169,10 @@ class Batch:
         known = [totals for totals in each if totals is not None]
         return Distribution.of(np.concatenate(known)) if known and len(known) == len(each) else None
 
+    def __dir__(self) -> list[str]:
+        """Completion offers only the public members."""
+        return ["name", "rejected", "requests", "runs", "split"]
+
     def __repr__(self) -> str:
         return (
             f"<Batch {self.name!r}: {counted(len(self.kept), 'run')} kept, "
@@ -167,6 +192,19 @@ class Batches(tuple[Batch, ...]):
             if batch.name == key:
                 return batch
         raise KeyError(f"no batch is named {key!r}; there are {listing(b.name for b in self)}")
+
+
+def all_runs(batches: Iterable[Batch]) -> list[Run]:
+    return [run for batch in batches for run in batch.members]
+
+
+def kept_runs(batches: Iterable[Batch]) -> list[Run]:
+    return [run for batch in batches for run in batch.kept]
+
+
+def joined(name: str, batches: Sequence[Batch]) -> Batch:
+    """All their runs and notes, as one batch."""
+    return Batch(name, tuple(all_runs(batches)), tuple(n for b in batches for n in b.notes))
 
 
 def implied_per(batches: Sequence[Batch]) -> str | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from rbstats.model.run import Run
+from rbstats.model.run import Rejection, Run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,12 +47,8 @@ def requests_frame(runs: Sequence[Run]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def rejected_frame(runs: Sequence[Run]) -> pd.DataFrame:
+def rejected_frame(rejections: Sequence[tuple[Run, Rejection]]) -> pd.DataFrame:
     import pandas as pd
 
-    rows = [
-        (run.id, run.rejection.reason, run.rejection.detail, run.source)
-        for run in runs
-        if run.rejection
-    ]
+    rows = [(run.id, why.reason, why.detail, run.source) for run, why in rejections]
     return pd.DataFrame(rows, columns=["run", "reason", "detail", "source"])

@@ -9,9 +9,10 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from rbstats.errors import UsageError, listing
+from rbstats.errors import UsageError
 from rbstats.model.requests import Requests
 from rbstats.model.run import Run
+from rbstats.phrases import listing
 
 NO_VALUE = "(none)"
 """The name of the group whose runs lack the label, or have it empty."""
@@ -42,15 +43,12 @@ def natural_key(text: str) -> list[tuple[int, int, str]]:
     ]
 
 
-def label_names(text: str | Sequence[str]) -> list[str]:
-    """``"a,b"`` or ``["a", "b"]`` as a list."""
-    return [name.strip() for name in (text.split(",") if isinstance(text, str) else text)]
-
-
 def find_label(runs: Iterable[Run], wanted: str) -> str:
     """The runs' own spelling of a label, which may also be a tag of their requests."""
     known: dict[str, None] = {}
     for run in runs:
+        if wanted in run.labels:
+            return wanted
         known.update(dict.fromkeys(run.labels))
         known.update(dict.fromkeys(run.requests.tags if run.requests else ()))
     for name in (wanted, *known):
@@ -62,6 +60,12 @@ def find_label(runs: Iterable[Run], wanted: str) -> str:
         f"no run has the label {wanted!r}. {hint} A quoted glob can capture labels from "
         f"paths, as in 'results/{{{wanted}}}-*.txt'."
     )
+
+
+def find_labels(runs: Sequence[Run], wanted: str | Sequence[str] | None) -> list[str]:
+    """:func:`find_label` for each of ``"a,b"`` or ``["a", "b"]``."""
+    names = wanted.split(",") if wanted and isinstance(wanted, str) else wanted or ()
+    return [find_label(runs, name.strip()) for name in names]
 
 
 def lost_its_labels(run: Run, label: str) -> bool:
@@ -110,7 +114,7 @@ def group_runs(runs: Sequence[Run], labels: Sequence[str]) -> dict[tuple[str, ..
     return groups
 
 
-def matches(value: str, wanted: Sequence[str]) -> bool:
+def _matches(value: str, wanted: Sequence[str]) -> bool:
     """Whether a label's value is one of those wanted. ``1..12`` is a range of numbers."""
     number = as_number(value)
     for choice in wanted:
@@ -132,11 +136,11 @@ def filter_runs(runs: Sequence[Run], label: str, wanted: Sequence[str]) -> Itera
             elif len(own):
                 warmup = None if run.warmup is None else _only(run.warmup, label, wanted)
                 yield replace(run, requests=own, warmup=warmup, recorded={}, partial=True)
-        elif lost_its_labels(run, label) or matches(run.labels.get(label, ""), wanted):
+        elif lost_its_labels(run, label) or _matches(run.labels.get(label, ""), wanted):
             yield run
 
 
 def _only(requests: Requests, label: str, wanted: Sequence[str]) -> Requests:
     column = requests.tags[label].tolist() if label in requests.tags else [""] * len(requests)
-    chosen = {value for value in set(column) if matches(value, wanted)}
+    chosen = {value for value in set(column) if _matches(value, wanted)}
     return requests.take(np.array([value in chosen for value in column], dtype=bool))

@@ -25,6 +25,11 @@ class Metric:
     unit: str
     direction: Direction | None
 
+    @property
+    def sign(self) -> int:
+        """Values times this sort the best first."""
+        return -1 if self.direction == "higher" else 1
+
 
 @lru_cache(maxsize=256)
 def percentile_level(metric: str) -> float | None:

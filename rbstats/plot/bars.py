@@ -11,7 +11,7 @@ from matplotlib.patheffects import withStroke
 
 from rbstats.analysis.distributions import Of, Quantity
 from rbstats.analysis.inputs import Input, baseline_first
-from rbstats.analysis.measures import check_percentiles
+from rbstats.analysis.options import check_percentiles
 from rbstats.model.metrics import percentile_name
 from rbstats.plot.axis import Scale
 from rbstats.plot.scene import Frame, Options, Scene

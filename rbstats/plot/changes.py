@@ -15,9 +15,10 @@ from rbstats.analysis.compare.sides import Sides, matchups, sides_of
 from rbstats.analysis.compare.wording import verdict_word
 from rbstats.analysis.distributions import Of, Quantity
 from rbstats.analysis.inputs import Input
-from rbstats.analysis.measures import check_percentiles, check_share, kept_runs, require_runs
+from rbstats.analysis.options import check_alpha, check_percentiles
 from rbstats.errors import UsageError
-from rbstats.model.labels import find_label, label_names
+from rbstats.model.batch import kept_runs
+from rbstats.model.labels import find_labels
 from rbstats.model.metrics import percentile_name
 from rbstats.model.units import Floats
 from rbstats.plot.axis import name_rows, percent_ticks, rows_height, which_is_better
@@ -26,7 +27,8 @@ from rbstats.plot.style import SMALL
 from rbstats.plot.wording import verdict_title
 from rbstats.render import numbers
 from rbstats.render.numbers import percent
-from rbstats.stats.basics import Interval
+from rbstats.screening import require_runs
+from rbstats.stats.intervals import Interval
 
 _LEVELS = (*range(5, 100, 5), 99)
 
@@ -53,10 +55,10 @@ def shift(
     own = {"of": of, "metric": metric, "percentiles": percentiles, "baseline": baseline}
     own_all = {**own, "paired_by": paired_by, "alpha": alpha, "per": per}
     scene = Scene("shift", inputs, options, own_all)
-    check_share("--alpha", alpha, "0.05", below=0.5)
+    check_alpha(alpha)
     quantity = Quantity.chosen(of, metric, scene.batches)
     levels = sorted(check_percentiles(_LEVELS if percentiles is None else percentiles))
-    pairing = [find_label(kept_runs(scene.batches), x) for x in label_names(paired_by or ())]
+    pairing = find_labels(kept_runs(scene.batches), paired_by)
     wanted = [(old.name, new.name) for old, new in matchups(scene.batches, baseline)]
     found: dict[str, list[tuple[Sides, dict[float, Interval]]]] = {}
     for panel in scene.panels:

@@ -9,11 +9,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from rbstats.analysis import measures, quality
+from rbstats.analysis import quality
 from rbstats.analysis.compare.api import compare
 from rbstats.analysis.inputs import Input
+from rbstats.analysis.metrics import find_metric
 from rbstats.errors import UsageError
-from rbstats.model.batch import Batch
+from rbstats.model.batch import Batch, all_runs, kept_runs
 from rbstats.model.labels import as_number
 from rbstats.model.run import Run
 from rbstats.model.units import Floats
@@ -22,15 +23,16 @@ from rbstats.plot.scene import Frame, Options, Scene
 from rbstats.plot.style import Pen
 from rbstats.plot.wording import values_title, verdict_title
 from rbstats.render import numbers
+from rbstats.screening import require_runs
 from rbstats.stats import diagnostics
 
 
 def _scale(scene: Scene, metric: str | None) -> Scale:
-    members = [run for batch in scene.batches for run in batch.members]
-    measured = measures.kept_runs(scene.batches) or [run for run in members if run.metrics]
+    members = all_runs(scene.batches)
+    measured = kept_runs(scene.batches) or [run for run in members if run.metrics]
     if not measured:
-        measures.require_runs(scene.batches)
-    found = measures.find_metric(metric, measured)
+        require_runs(scene.batches)
+    found = find_metric(metric, measured)
     return Scale.of(found, [_values(measured, found.name)])
 
 
@@ -139,7 +141,7 @@ def drift(
 
 def _clock(batches: Sequence[Batch]) -> tuple[Mapping[str, float], str]:
     """When each run took place, by its identity, and what that number is."""
-    kept, every = measures.kept_runs(batches), [run for b in batches for run in b.members]
+    kept, every = kept_runs(batches), all_runs(batches)
     if all(run.started is not None for run in kept):
         started = {r.identity.partition("/")[0]: r.started for r in every if r.started is not None}
         first = min(started.values())

@@ -13,16 +13,17 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from rbstats.analysis import measures
 from rbstats.analysis.inputs import Arranged, Input, Selection, arrange
 from rbstats.analysis.result import run_counts
-from rbstats.errors import UsageError, listing
-from rbstats.model.batch import Batch, implied_per
+from rbstats.errors import UsageError
+from rbstats.model.batch import Batch, all_runs, implied_per
 from rbstats.model.labels import NO_VALUE, find_label, group_runs, natural_key
+from rbstats.phrases import listing
 from rbstats.plot import files, page
 from rbstats.plot.axis import Which, axis_of, plain_ticks
 from rbstats.plot.style import TEXT, pens_for, theme_named
 from rbstats.plot.text import wrapped
+from rbstats.screening import require_runs
 
 _MOST_PANELS = 24
 _MOST_WITH_BANDS = 6
@@ -75,10 +76,10 @@ class Scene:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         selection = {k: v for k, v in options.items() if k in Selection.__annotations__}
         per, metric = own.get("per"), own.get("metric") or ""
-        self.arranged = arrange(inputs, cast(Selection, selection), per=per, metrics=[metric])
+        self.arranged = arrange(inputs, cast(Selection, selection), per=per, metric=metric)
         self.batches = self.arranged.batches
         if not any(batch.kept for batch in self.batches) and kind != "runs":
-            measures.require_runs(self.batches)
+            require_runs(self.batches)
         self.theme = theme_named(options.get("theme", "light"))
         self.panels = _panels(self.batches, per) if panelled else {"": self.batches}
         self._kind, self._options, self._own = kind, options, own
@@ -212,7 +213,7 @@ class Scene:
 def _panels(batches: Sequence[Batch], per: str | None) -> dict[str, Sequence[Batch]]:
     if per is None and implied_per(batches) is None:
         return {"": batches}
-    label = find_label((run for batch in batches for run in batch.members), per or "benchmark")
+    label = find_label(all_runs(batches), per or "benchmark")
     found: dict[str, list[Batch]] = {}
     for batch in batches:
         for (value,), runs in group_runs(batch.members, [label]).items():

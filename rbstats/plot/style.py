@@ -12,7 +12,8 @@ import matplotlib.style
 import seaborn as sns
 from matplotlib.colors import is_color_like
 
-from rbstats.errors import UsageError, listing
+from rbstats.errors import UsageError
+from rbstats.phrases import listing
 
 FONT = "DejaVu Sans"  # It ships with matplotlib, so every machine draws the same letters.
 TEXT, SMALL, TITLE = 10.0, 9.0, 12.5  # Points.

@@ -13,9 +13,10 @@ from rbstats.analysis.inputs import Input
 from rbstats.analysis.warmup import api
 from rbstats.analysis.warmup.finding import Finding
 from rbstats.analysis.warmup.result import in_brief
-from rbstats.errors import UsageError, listing
+from rbstats.errors import UsageError
 from rbstats.model.metrics import Metric
 from rbstats.model.units import SECONDS
+from rbstats.phrases import listing
 from rbstats.plot.axis import Scale
 from rbstats.plot.scene import Frame, Options, Scene
 

@@ -14,8 +14,9 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from rbstats.errors import InputError, RbstatsError, listing
+from rbstats.errors import InputError, naming
 from rbstats.model.labels import as_label
+from rbstats.phrases import listing
 from rbstats.storage.files import read_file
 
 VERSION = 1
@@ -122,12 +123,12 @@ class Experiment(msgspec.Struct, frozen=True):
 
 
 def read_experiment(path: Path) -> Experiment:
-    try:
-        return _experiment(tomllib.loads(read_file(str(path)).decode("utf-8-sig")))
-    except RbstatsError as error:
-        raise InputError(f"{path}: {error}") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: this is not UTF-8 TOML: {error}. Correct it.") from None
+    with naming(path):
+        try:
+            document = tomllib.loads(read_file(str(path)).decode("utf-8-sig"))
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise InputError(f"this is not UTF-8 TOML: {error}. Correct it.") from None
+        return _experiment(document)
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:

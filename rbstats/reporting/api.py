@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
-from rbstats.analysis import measures
 from rbstats.analysis.compare.api import compare
 from rbstats.analysis.inputs import Input, Selection, arrange
+from rbstats.analysis.options import as_list
 from rbstats.analysis.result import Result
 from rbstats.analysis.summary import summary
 from rbstats.errors import UsageError
@@ -19,6 +19,7 @@ from rbstats.render.html import to_page
 from rbstats.render.markdown import to_markdown
 from rbstats.reporting.command import command_for
 from rbstats.reporting.contents import Contents
+from rbstats.screening import require_runs
 from rbstats.storage.files import refuse_to_overwrite, write_file
 
 
@@ -49,18 +50,18 @@ def report(
     batch, that of :func:`rbstats.summary`.
     """
     colors, folder = theme_named(theme), Path(output).expanduser()
-    metrics = [metric] if isinstance(metric, str) else list(metric or ())
+    metrics = as_list(metric)
     options: dict[str, Any] = {
         "metric": metric, "per": per, "percentiles": percentiles, "baseline": baseline,
         "paired_by": paired_by, "alpha": alpha, "margin": margin, "effect": effect,
     }  # fmt: skip
     given = {name: value for name, value in options.items() if value is not None}
-    arranged = arrange(inputs, selection, per=per, metrics=metrics)
+    arranged = arrange(inputs, selection, per=per, metric=metric)
     _check_folder(folder, arranged.batches)
     if len(arranged.batches) > 1:
         result: Result = compare(arranged, **given)
     else:
-        measures.require_runs(arranged.batches)
+        require_runs(arranged.batches)
         usable = {k: v for k, v in given.items() if k in ("metric", "per", "percentiles")}
         result = summary(arranged, **usable)
     look = {"title": title, "theme": None if theme == "light" else theme}

@@ -11,14 +11,16 @@ from matplotlib.axes import Axes
 from rbstats import __version__, plot
 from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.inputs import Arranged, Selection, split_per
-from rbstats.analysis.measures import PERCENTILES, kept_runs
+from rbstats.analysis.options import PERCENTILES
 from rbstats.analysis.percentiles import request_profile
 from rbstats.analysis.result import Result, rejected_table
 from rbstats.analysis.seeds.api import seeds
 from rbstats.analysis.summary import summary
 from rbstats.analysis.warmup.api import warmup
-from rbstats.errors import RbstatsError, counted
+from rbstats.errors import RbstatsError
+from rbstats.model.batch import kept_runs
 from rbstats.model.notes import Note, merge_notes
+from rbstats.phrases import counted
 from rbstats.plot import files, page
 from rbstats.render.csv import to_csv
 from rbstats.render.document import Block, Code, Document, Heading, Image, Table

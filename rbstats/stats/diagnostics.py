@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbstats.model.units import Floats
-from rbstats.stats.basics import doubled_ranks, normal_tail
+from rbstats.stats.ranks import doubled_ranks
+from rbstats.stats.significance import normal_tail
 
 MAD_TO_SD = 1.4826
 

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbstats.model.units import Floats
-from rbstats.stats.basics import doubled_ranks
 from rbstats.stats.power import POWER
+from rbstats.stats.ranks import doubled_ranks
 
 Cells = Sequence[Sequence[Floats]]
 """For each group: one sample whose mean is compared, or two whose difference is."""

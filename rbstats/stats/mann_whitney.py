@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from rbstats.model.distribution import Distribution
 from rbstats.model.units import Floats
-from rbstats.stats import basics
-from rbstats.stats.basics import Interval, RankTest
+from rbstats.stats.intervals import Interval, around_median
 from rbstats.stats.pairwise import nth_sum
+from rbstats.stats.ranks import (
+    RankTest,
+    doubled_ranks,
+    exact_cut,
+    normal_cut,
+    normal_two_sided,
+    two_sided,
+)
 
 EXACT = "Mann-Whitney, exact"
 APPROXIMATE = "Mann-Whitney, normal approximation"
@@ -35,37 +42,33 @@ class Overlap:
 def rank_test(baseline: Floats, candidate: Floats) -> RankTest:
     """Two-sided: twice the smaller tail of U over every way to deal the values to the sides."""
     m, n = len(candidate), len(baseline)
-    ranks, sizes = basics.doubled_ranks(np.concatenate([candidate, baseline]))
+    ranks, sizes = doubled_ranks(np.concatenate([candidate, baseline]))
     doubled_u = int(ranks[:m].sum()) - m * (m + 1)
     sign = int(np.sign(doubled_u - m * n))
     if m > n:
         m, n, doubled_u = n, m, 2 * m * n - doubled_u
     if len(sizes) == m + n and _is_exact(m, n):
-        return RankTest(basics.two_sided(_untied_chances(m, n), doubled_u // 2), sign, EXACT)
+        return RankTest(two_sided(_untied_chances(m, n), doubled_u // 2), sign, EXACT)
     if _is_exact(m, n, steps=int(np.minimum(sizes, m).sum())):
         chances = _tied_chances(m, n, tuple(sizes.tolist()))
-        return RankTest(basics.two_sided(chances, doubled_u), sign, EXACT)
+        return RankTest(two_sided(chances, doubled_u), sign, EXACT)
     variance = _variance(m, n, sizes.astype(np.float64))
-    p = basics.normal_two_sided((doubled_u - m * n) / 2, variance)
+    p = normal_two_sided((doubled_u - m * n) / 2, variance)
     return RankTest(max(p, smallest_p(m, n)), sign, APPROXIMATE)
 
 
 def shift(baseline: Floats, candidate: Floats, alpha: float) -> Interval:
     """The median of all candidate-less-baseline differences, with the shifts not rejected."""
-    pairs = len(baseline) * len(candidate)
-    cut, level = critical_cut(len(baseline), len(candidate), alpha)
-    wanted = [(pairs - 1) // 2, pairs // 2, *([cut - 1, pairs - cut] if cut else [])]
-    found = nth_sum(candidate, -baseline, wanted)
-    estimate = (found[0] + found[1]) / 2
-    return Interval(estimate, found[2], found[3], 1 - level) if cut else Interval(estimate)
+    m, n = len(baseline), len(candidate)
+    return around_median(partial(nth_sum, candidate, -baseline), m * n, *critical_cut(m, n, alpha))
 
 
 def critical_cut(m: int, n: int, alpha: float) -> tuple[int, float]:
     """How many of the lowest values of U are rejected without ties, and the level attained."""
     m, n = sorted((m, n))
     if _is_exact(m, n):
-        return basics.exact_cut(np.cumsum(_untied_chances(m, n)), alpha)
-    return basics.normal_cut(m * n / 2, m * n * (m + n + 1) / 12, alpha)
+        return exact_cut(np.cumsum(_untied_chances(m, n)), alpha)
+    return normal_cut(m * n / 2, m * n * (m + n + 1) / 12, alpha)
 
 
 def smallest_p(m: int, n: int) -> float:
@@ -87,7 +90,7 @@ def overlap(baseline: Distribution, candidate: Distribution) -> Overlap:
     if m * n <= _EXACT_PAIRS:
         p = rank_test(*(np.repeat(s.values, s.weights) for s in (baseline, candidate))).p
     else:
-        p = basics.normal_two_sided(u - m * n / 2, _variance(m, n, (old + new).astype(np.float64)))
+        p = normal_two_sided(u - m * n / 2, _variance(m, n, (old + new).astype(np.float64)))
     return Overlap(u, p, u / (m * n))
 
 

@@ -6,7 +6,7 @@ import math
 from itertools import count
 
 from rbstats.stats import mann_whitney, signed_rank
-from rbstats.stats.basics import normal_quantile, significant
+from rbstats.stats.significance import normal_quantile, significant
 
 POWER = 0.8
 

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from rbstats.model.units import Floats
-from rbstats.stats import basics
-from rbstats.stats.basics import Interval, RankTest
+from rbstats.stats.intervals import Interval, around_median
 from rbstats.stats.pairwise import nth_walsh_average
+from rbstats.stats.ranks import (
+    RankTest,
+    doubled_ranks,
+    exact_cut,
+    normal_cut,
+    normal_two_sided,
+    two_sided,
+)
 
 EXACT = "Wilcoxon signed-rank, exact"
 APPROXIMATE = "Wilcoxon signed-rank, normal approximation"
@@ -22,33 +29,29 @@ def rank_test(differences: Floats) -> RankTest:
     differences = differences[differences != 0]
     if not len(differences):
         return RankTest(1.0, 0, EXACT)
-    ranks, _ = basics.doubled_ranks(np.abs(differences))
+    ranks, _ = doubled_ranks(np.abs(differences))
     positive, total = int(ranks[differences > 0].sum()), int(ranks.sum())
     sign = int(np.sign(2 * positive - total))
     if len(ranks) <= _EXACT_PAIRS:
         chances = _chances(tuple(sorted(ranks.tolist())))
-        return RankTest(basics.two_sided(chances, positive), sign, EXACT)
+        return RankTest(two_sided(chances, positive), sign, EXACT)
     variance = float((ranks.astype(np.float64) ** 2).sum()) / 16
-    p = basics.normal_two_sided(positive / 2 - total / 4, variance)
+    p = normal_two_sided(positive / 2 - total / 4, variance)
     return RankTest(max(p, smallest_p(len(ranks))), sign, APPROXIMATE)
 
 
 def shift(differences: Floats, alpha: float) -> Interval:
     """The median of the Walsh averages, with the shifts that the test does not reject."""
-    count = len(differences) * (len(differences) + 1) // 2
-    cut, level = critical_cut(len(differences), alpha)
-    wanted = [(count - 1) // 2, count // 2, *([cut - 1, count - cut] if cut else [])]
-    found = nth_walsh_average(differences, wanted)
-    estimate = (found[0] + found[1]) / 2
-    return Interval(estimate, found[2], found[3], 1 - level) if cut else Interval(estimate)
+    n, nth = len(differences), partial(nth_walsh_average, differences)
+    return around_median(nth, n * (n + 1) // 2, *critical_cut(n, alpha))
 
 
 def critical_cut(pairs: int, alpha: float) -> tuple[int, float]:
     """How many of the lowest rank sums are rejected without ties, and the level attained."""
     if pairs <= _EXACT_PAIRS:
-        return basics.exact_cut(np.cumsum(_chances(tuple(range(1, pairs + 1)))), alpha)
+        return exact_cut(np.cumsum(_chances(tuple(range(1, pairs + 1)))), alpha)
     mean = pairs * (pairs + 1) / 4
-    return basics.normal_cut(mean, mean * (2 * pairs + 1) / 6, alpha)
+    return normal_cut(mean, mean * (2 * pairs + 1) / 6, alpha)
 
 
 def smallest_p(pairs: int) -> float:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from rbstats.errors import UsageError
+from rbstats.errors import naming
 from rbstats.storage import progress
 from rbstats.storage.files import check_size
 from rbstats.storage.s3 import Bucket, Stored
@@ -25,10 +25,8 @@ def cached(bucket: Bucket, objects: Sequence[Stored]) -> list[Path]:
 
     def copy(stored: Stored) -> Path:
         url = bucket.url(stored.key)
-        try:
+        with naming(url):
             check_size(stored.size)
-        except UsageError as error:
-            raise UsageError(f"{url}: {error}") from None
         # An ETag is not always an MD5, but it does change whenever the object does.
         version = repr((bucket.endpoint, url, stored.etag, stored.size))
         path = cache_folder() / "s3" / hashlib.sha256(version.encode()).hexdigest()

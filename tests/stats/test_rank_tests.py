@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from rbstats.model.distribution import Distribution
-from rbstats.stats import basics, diagnostics, mann_whitney, pairwise, selection, signed_rank
+from rbstats.stats import diagnostics, mann_whitney, pairwise, selection, signed_rank
+from rbstats.stats.significance import holm
 
 tied = st.lists(st.integers(0, 5), min_size=1, max_size=6).map(lambda x: np.array(x, float))
 
@@ -88,7 +89,7 @@ def test_a_histogram_has_the_percentiles_of_its_expansion(pairs):
 
 
 def test_holm():
-    assert basics.holm([0.01, 0.04, 0.03, 0.5]) == pytest.approx([0.04, 0.09, 0.09, 0.5])
+    assert holm([0.01, 0.04, 0.03, 0.5]) == pytest.approx([0.04, 0.09, 0.09, 0.5])
 
 
 @given(st.integers(0, 12), st.integers(1, 12), st.integers(0, 12), st.integers(1, 12))

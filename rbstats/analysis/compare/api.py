@@ -5,18 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Unpack
 
-from rbstats.analysis import measures, quality
+from rbstats.analysis import quality
 from rbstats.analysis.compare import checks
-from rbstats.analysis.compare.comparison import Standard, compare_all
+from rbstats.analysis.compare.comparison import compare_all
 from rbstats.analysis.compare.gate import apply_gate
 from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.compare.sides import Sides, matchups, sides_of
 from rbstats.analysis.inputs import Arranged, Input, Selection, arrange
-from rbstats.errors import UsageError, listing
-from rbstats.model.batch import implied_per
-from rbstats.model.labels import find_label, label_names
+from rbstats.analysis.metrics import find_metric, known_metrics
+from rbstats.analysis.options import PERCENTILES, Standard, as_list, check_percentiles, check_share
+from rbstats.errors import UsageError
+from rbstats.model.batch import all_runs, implied_per
+from rbstats.model.labels import find_label, find_labels
 from rbstats.model.metrics import Metric
 from rbstats.model.notes import Note, merge_notes
+from rbstats.phrases import listing
+from rbstats.screening import require_runs
 
 
 def compare(
@@ -29,7 +33,7 @@ def compare(
     margin: float = 0.02,
     effect: float = 0.05,
     fail_if_worse: float | None = None,
-    percentiles: Sequence[float] = measures.PERCENTILES,
+    percentiles: Sequence[float] = PERCENTILES,
     **selection: Unpack[Selection],
 ) -> CompareResult:
     """Test each candidate against the baseline, on one number per run.
@@ -49,15 +53,15 @@ def compare(
         selection: ``by``, ``where``, ``rename``, ``warmup`` and the options of ``load``.
     """
     standard = Standard(alpha, margin, effect)
-    levels = measures.check_percentiles(percentiles)
+    levels = check_percentiles(percentiles)
     if fail_if_worse:
-        measures.check_share("--fail-if-worse", fail_if_worse, "3% or 0.03", below=100)
-    wanted = [metric] if isinstance(metric, str) else list(metric or ())
-    arranged = arrange(inputs, selection, per=per, metrics=wanted)
+        check_share("--fail-if-worse", fail_if_worse, "3% or 0.03", below=100)
+    wanted = as_list(metric)
+    arranged = arrange(inputs, selection, per=per, metric=metric)
     batches, notes = arranged.batches, list(arranged.notes)
-    everything = [run for batch in batches for run in batch.members]
+    everything = all_runs(batches)
     per = find_label(everything, per) if per else _implied_per(arranged, notes)
-    pairing = [find_label(everything, label) for label in label_names(paired_by or ())]
+    pairing = find_labels(everything, paired_by)
     every = [
         sides
         for old, new in matchups(batches, baseline)
@@ -70,31 +74,29 @@ def compare(
     comparisons = compare_all(every, metrics, standard)
     gate = None if fail_if_worse is None else apply_gate(comparisons, fail_if_worse, standard)
     if not any(sides.usable for sides in every) and not (gate and gate.status == "failed"):
-        measures.require_runs([batch for sides in every for batch in sides.both])
+        require_runs([batch for sides in every for batch in sides.both])
     for comparison in comparisons:
         notes += checks.experiment_notes(comparison, arranged.by, pairing)
         notes += checks.verdict_notes(comparison, standard)
     tails = dict.fromkeys([*(each.name for each in metrics), "p90", "p99"])
     notes += quality.short_run_notes([b for sides in every for b in sides.both], list(tails))
-    notes += quality.reading_notes(batches)
+    notes += quality.loading_notes(batches)
     return CompareResult(batches, merge_notes(notes), comparisons, standard, levels, per, gate)
 
 
 def _metrics(wanted: Sequence[str], every: Sequence[Sides]) -> list[Metric]:
     runs = [run for sides in every for run in sides.runs]
     if not runs:
-        measures.require_runs(every[0].both)
-    found = [measures.find_metric(text, runs) for text in wanted] or [
-        measures.find_metric(None, runs)
-    ]
+        require_runs(every[0].both)
+    found = [find_metric(text, runs) for text in wanted] or [find_metric(None, runs)]
     name = found[0].name
     for batch in (batch for sides in every if sides.group is None for batch in sides.both):
         if batch.kept and not any(
             run.reading(name) or run.too_short_for(name) for run in batch.kept
         ):
             raise UsageError(
-                f"{batch.path or batch.name} has no {name}, only "
-                f"{listing(measures.known_metrics(batch.kept), 12)}. Choose a --metric that both "
+                f"{batch.origin} has no {name}, only "
+                f"{listing(known_metrics(batch.kept), 12)}. Choose a --metric that both "
                 "sides have; for bare numbers, check --rows and --unit."
             )
     return found

@@ -9,11 +9,13 @@ from typing import Literal
 import numpy as np
 
 from rbstats.analysis.compare.sides import Sides
-from rbstats.analysis.measures import rounding_share
+from rbstats.analysis.metrics import rounding_share
 from rbstats.model.metrics import Metric
 from rbstats.model.units import Floats
 from rbstats.stats import mann_whitney, signed_rank
-from rbstats.stats.basics import Interval, RankTest, agree_with, significant
+from rbstats.stats.intervals import Interval, agree_with
+from rbstats.stats.ranks import RankTest
+from rbstats.stats.significance import significant
 
 Verdict = Literal["better", "worse", "equivalent", "inconclusive", "too-few-runs"]
 

@@ -8,20 +8,21 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 
 from rbstats.analysis import quality
-from rbstats.analysis.compare.comparison import Comparison, Standard
+from rbstats.analysis.compare.comparison import Comparison
 from rbstats.analysis.compare.gate import rejection_gap
 from rbstats.analysis.compare.seed_check import SEED, differing_seed_notes
 from rbstats.analysis.compare.sides import Sides
-from rbstats.analysis.measures import no_usable_run
-from rbstats.errors import counted, listing
+from rbstats.analysis.options import Standard
 from rbstats.loading.identity import copies
 from rbstats.model.batch import Batch
 from rbstats.model.labels import as_number
 from rbstats.model.notes import Note
 from rbstats.model.run import Run
+from rbstats.phrases import counted, listing
 from rbstats.render import numbers
+from rbstats.screening import no_usable_run
 from rbstats.stats import mann_whitney
-from rbstats.stats.basics import significant
+from rbstats.stats.significance import significant
 
 _LOAD_LABELS = ("concurrency", "workers", "messages", "url")
 

@@ -6,30 +6,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from rbstats.analysis import measures
 from rbstats.analysis.compare.change import Change, Verdict, measure
 from rbstats.analysis.compare.seed_check import dependence_p
 from rbstats.analysis.compare.sides import Sides
+from rbstats.analysis.metrics import known_metrics, metric_named
+from rbstats.analysis.options import Standard
 from rbstats.errors import UsageError
 from rbstats.model.metrics import Metric, describes_requests
 from rbstats.stats import power
-from rbstats.stats.basics import holm, significant
+from rbstats.stats.significance import holm, significant
 
 _SHOWN_BY_DEFAULT = ("throughput", "mean", "p50", "p90", "p99")
-
-
-@dataclass(frozen=True)
-class Standard:
-    """What counts as significant, as equivalent, and as worth detecting."""
-
-    alpha: float
-    margin: float
-    effect: float
-
-    def __post_init__(self) -> None:
-        measures.check_share("--alpha", self.alpha, "0.05", below=0.5)
-        measures.check_share("--margin", self.margin, "2% or 0.02")
-        measures.check_share("--effect", self.effect, "5% or 0.05")
 
 
 @dataclass(frozen=True)
@@ -97,13 +84,13 @@ def _others(sides: Sides, asked: Sequence[Metric]) -> list[Metric]:
     """Those asked for, then the usual ones that both sides have."""
     found = {metric.name: metric for metric in asked}
     repeats_time = sides.baseline.single_timings and all(run.requests for run in sides.runs)
-    for name in measures.known_metrics(sides.runs):
+    for name in known_metrics(sides.runs):
         if describes_requests(name):
             usual = name in _SHOWN_BY_DEFAULT and not repeats_time
             if not usual or (name == "throughput" and any(run.fixed_rate for run in sides.runs)):
                 continue
         try:
-            found.setdefault(name, measures.describe(name, sides.runs))
+            found.setdefault(name, metric_named(name, sides.runs))
         except UsageError:  # Its units differ, and nobody asked for it.
             continue
     return list(found.values())[1:]

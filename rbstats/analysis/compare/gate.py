@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from rbstats.analysis.compare.comparison import Comparison, Standard
+from rbstats.analysis.compare.comparison import Comparison
 from rbstats.analysis.compare.sides import Sides
+from rbstats.analysis.options import Standard
 from rbstats.render.numbers import percent
-from rbstats.stats.basics import significant
 from rbstats.stats.diagnostics import fisher_exact
+from rbstats.stats.significance import significant
 
 Status = Literal["failed", "undecided", "passed"]
 _WORST_FIRST: tuple[Status, ...] = ("failed", "undecided", "passed")

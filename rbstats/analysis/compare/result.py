@@ -9,11 +9,12 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 from rbstats.analysis.compare import wording
-from rbstats.analysis.compare.comparison import Comparison, Finding, Standard
+from rbstats.analysis.compare.comparison import Comparison, Finding
 from rbstats.analysis.compare.gate import Gate
+from rbstats.analysis.options import Standard
 from rbstats.analysis.percentiles import Profile, profile_table, request_profile, request_title
 from rbstats.analysis.result import Record, Result, batch_fields, run_counts
-from rbstats.errors import counted, listing
+from rbstats.phrases import counted, listing
 from rbstats.render import numbers
 from rbstats.render.document import Block, Heading
 from rbstats.stats import mann_whitney

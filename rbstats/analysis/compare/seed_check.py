@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from rbstats.analysis.compare.sides import Sides
-from rbstats.analysis.measures import rounding_share
-from rbstats.errors import listing
+from rbstats.analysis.metrics import rounding_share
 from rbstats.model.labels import group_runs, natural_key
 from rbstats.model.notes import Note
 from rbstats.model.units import Floats
+from rbstats.phrases import listing
 from rbstats.stats.groups import welch_anova
 
 SEED = "seed"

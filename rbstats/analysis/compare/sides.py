@@ -9,12 +9,13 @@ from itertools import pairwise
 import numpy as np
 
 from rbstats.analysis.inputs import baseline_first
-from rbstats.errors import UsageError, counted, listing
+from rbstats.errors import UsageError
 from rbstats.model.batch import Batch
 from rbstats.model.labels import NO_VALUE, group_runs, natural_key
 from rbstats.model.notes import Note
 from rbstats.model.run import Run
 from rbstats.model.units import Floats
+from rbstats.phrases import counted, listing
 
 PREVIOUS = "previous"
 
@@ -58,7 +59,7 @@ def matchups(batches: Sequence[Batch], baseline: str | None) -> list[tuple[Batch
     """Each (baseline, candidate)."""
     if len(batches) < 2:
         raise UsageError(
-            f"{batches[0].path or batches[0].name} is one batch, and a comparison needs two. "
+            f"{batches[0].origin} is one batch, and a comparison needs two. "
             "Name another input, or split this one with --by LABEL."
         )
     if baseline == PREVIOUS and all(batch.name != PREVIOUS for batch in batches):

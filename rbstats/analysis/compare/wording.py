@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rbstats.analysis.compare.change import Change
-from rbstats.analysis.compare.comparison import Comparison, Finding, Standard
-from rbstats.errors import counted
+from rbstats.analysis.compare.comparison import Comparison, Finding
+from rbstats.analysis.options import Standard
+from rbstats.phrases import counted
 from rbstats.render import numbers
 from rbstats.render.document import Table
 from rbstats.render.numbers import percent
-from rbstats.stats.basics import significant
 from rbstats.stats.mann_whitney import Overlap
+from rbstats.stats.significance import significant
 
 
 def verdict_word(comparison: Comparison) -> str:

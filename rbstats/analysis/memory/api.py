@@ -8,15 +8,17 @@ from typing import Unpack
 
 import numpy as np
 
-from rbstats.analysis import measures, quality
+from rbstats.analysis import quality
 from rbstats.analysis.inputs import Input, Selection, arrange, split_per
 from rbstats.analysis.memory.heap import SMALLEST_SLOTS, heap_of
 from rbstats.analysis.memory.result import MemoryResult, Usage
-from rbstats.errors import UsageError, listing
+from rbstats.errors import UsageError
 from rbstats.model.batch import Batch
 from rbstats.model.notes import Note, merge_notes
-from rbstats.stats.basics import Interval, median_range
+from rbstats.phrases import listing
+from rbstats.screening import require_runs
 from rbstats.stats.growth import FEWEST_SAMPLES, Kind, fit_growth
+from rbstats.stats.intervals import Interval, median_interval
 
 
 def memory(*inputs: Input, per: str | None = None, **selection: Unpack[Selection]) -> MemoryResult:
@@ -29,10 +31,10 @@ def memory(*inputs: Input, per: str | None = None, **selection: Unpack[Selection
     """
     arranged = arrange(inputs, selection)
     batches = split_per(arranged.batches, per)
-    measures.require_runs(batches)
+    require_runs(batches)
     every = [_usage(batch) for batch in batches]
     notes = [*arranged.notes, *(note for usage in every for note in _notes(usage))]
-    notes += [note for note in quality.reading_notes(batches) if note.code != "errors-unchecked"]
+    notes += [note for note in quality.loading_notes(batches) if note.code != "errors-unchecked"]
     return MemoryResult(batches, merge_notes(notes), every)
 
 
@@ -41,7 +43,7 @@ def _usage(batch: Batch) -> Usage:
     heap = heap_of([run.gc_stat for run in batch.kept if run.gc_stat])
     if not growth and heap is None:
         raise UsageError(
-            f"{batch.path or batch.name} holds neither RSS over time nor a GC.stat. Use `rbstats "
+            f"{batch.origin} holds neither RSS over time nor a GC.stat. Use `rbstats "
             "record`, a table with time_s and rss_kb columns, or the output of GC.stat.to_json. "
             "To compare one RSS a run, use `rbstats compare --metric rss`."
         )
@@ -62,7 +64,7 @@ def _usage(batch: Batch) -> Usage:
 
 
 def _typical(values: list[float]) -> Interval:
-    return median_range(np.array(values))
+    return median_interval(np.array(values))
 
 
 def _notes(usage: Usage) -> Iterator[Note]:

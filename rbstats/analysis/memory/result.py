@@ -14,8 +14,8 @@ from rbstats.model.run import Run
 from rbstats.model.units import BYTES, SECONDS
 from rbstats.render import numbers
 from rbstats.render.document import Block, Code, Table
-from rbstats.stats.basics import Interval
 from rbstats.stats.growth import Growth, Kind
+from rbstats.stats.intervals import Interval
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,20 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Unpack
 
-from rbstats.analysis import measures, quality
-from rbstats.analysis.compare.comparison import Standard
+from rbstats.analysis import quality
 from rbstats.analysis.compare.seed_check import SEED, differing_seed_notes
 from rbstats.analysis.compare.sides import matchups, sides_of
 from rbstats.analysis.inputs import Input, Selection, arrange
+from rbstats.analysis.metrics import find_metric, rounding_share
+from rbstats.analysis.options import Standard
 from rbstats.analysis.seeds import checks
 from rbstats.analysis.seeds.result import SeedsResult
-from rbstats.errors import UsageError, counted
-from rbstats.model.labels import find_label, label_names
+from rbstats.errors import UsageError
+from rbstats.model.batch import kept_runs
+from rbstats.model.labels import find_labels
 from rbstats.model.notes import Note, merge_notes
+from rbstats.phrases import counted
+from rbstats.screening import require_runs
 
 
 def seeds(
@@ -38,24 +42,24 @@ def seeds(
         effect: ``consistent`` needs a spread of twice this share to have been detectable.
         selection: ``by``, ``where``, ``rename``, ``warmup`` and the options of ``load``.
     """
-    standard = Standard(alpha, effect, effect)
-    arranged = arrange(inputs, selection, metrics=[metric or ""])
+    standard = Standard(alpha=alpha, effect=effect)
+    arranged = arrange(inputs, selection, metric=metric)
     batches, notes = arranged.batches, list(arranged.notes)
-    measures.require_runs(batches)
-    runs = measures.kept_runs(batches)
-    tested = measures.find_metric(metric, runs)
+    require_runs(batches)
+    runs = kept_runs(batches)
+    tested = find_metric(metric, runs)
     for batch in batches:
         if (batch.values(tested.name) <= 0).any():
             raise UsageError(
-                f"{batch.path or batch.name}: a run's {tested.name} is zero or less, so it has no "
+                f"{batch.origin}: a run's {tested.name} is zero or less, so it has no "
                 "ratio to compare between seeds. Choose another --metric."
             )
     effects = [checks.seed_effect(batch, tested) for batch in batches]
-    rounding, ratios = measures.rounding_share(tested.name, batches), []
+    rounding, ratios = rounding_share(tested.name, batches), []
     if len(batches) == 1:
         conclusion = checks.conclude_alone(effects[0], standard, rounding)
     else:
-        pairing = [find_label(runs, label) for label in label_names(paired_by or ())]
+        pairing = find_labels(runs, paired_by)
         for old, new in matchups(batches, baseline):
             for sides in sides_of(old, new, None, pairing, notes):
                 ratios.append(checks.seed_ratios(sides, tested, alpha))
@@ -63,7 +67,7 @@ def seeds(
         conclusion = checks.conclude_ratios(ratios, tested, standard, rounding)
     for each in effects:
         notes += _batch_notes(each)
-    notes += quality.reading_notes(batches)
+    notes += quality.loading_notes(batches)
     return SeedsResult(batches, merge_notes(notes), tested, standard, conclusion, effects, ratios)
 
 

@@ -10,15 +10,15 @@ from typing import Literal
 import numpy as np
 
 from rbstats.analysis.compare.change import Change, measure
-from rbstats.analysis.compare.comparison import Standard
 from rbstats.analysis.compare.seed_check import SEED, dependence_p, seed_cells, sides_by_seed
 from rbstats.analysis.compare.sides import Sides
+from rbstats.analysis.options import Standard
 from rbstats.model.batch import Batch
 from rbstats.model.labels import group_runs, natural_key
 from rbstats.model.metrics import Metric
 from rbstats.model.units import Floats
 from rbstats.stats import groups
-from rbstats.stats.basics import holm, significant
+from rbstats.stats.significance import holm, significant
 
 Verdict = Literal["seed-dependent", "consistent", "inconclusive", "too-few-runs"]
 
@@ -117,7 +117,7 @@ def _conclude(
 
 def rankings(effects: Sequence[SeedEffect], metric: Metric) -> dict[str, list[str]]:
     """Under each seed that all batches have: their names by median, the best first."""
-    sign = -1 if metric.direction == "higher" else 1
+    sign = metric.sign
     shared = [seed for seed in effects[0].values if all(seed in each.values for each in effects)]
     return {
         seed: [

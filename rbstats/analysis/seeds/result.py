@@ -7,16 +7,16 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from rbstats.analysis.compare.comparison import Standard
+from rbstats.analysis.options import Standard
 from rbstats.analysis.result import Record, Result, batch_fields, run_counts
 from rbstats.analysis.seeds.checks import Conclusion, SeedEffect, SeedRatios, rankings
-from rbstats.errors import counted, listing
 from rbstats.model.labels import natural_key
 from rbstats.model.metrics import Metric
+from rbstats.phrases import counted, listing
 from rbstats.render import numbers
 from rbstats.render.document import Block, Table
 from rbstats.render.numbers import percent
-from rbstats.stats.basics import significant
+from rbstats.stats.significance import significant
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Unpack
 
-from rbstats.analysis import measures, quality
+from rbstats.analysis import quality
 from rbstats.analysis.inputs import Input, Selection, arrange, split_per
+from rbstats.analysis.metrics import find_directed_metric
+from rbstats.analysis.options import check_alpha
 from rbstats.analysis.sweep.result import SweepResult
 from rbstats.analysis.sweep.series import series_of
 from rbstats.errors import UsageError
-from rbstats.model.batch import Batch
-from rbstats.model.labels import find_label, label_names
+from rbstats.model.batch import Batch, joined, kept_runs
+from rbstats.model.labels import find_labels
 from rbstats.model.notes import merge_notes
+from rbstats.screening import require_runs
 
 
 def sweep(
@@ -34,21 +36,21 @@ def sweep(
         alpha: The chance that the truly best setting is ruled out.
         selection: ``by``, ``where``, ``rename``, ``warmup`` and the options of ``load``.
     """
-    measures.check_share("--alpha", alpha, "0.05", below=0.5)
-    if not (names := label_names(over)):
+    check_alpha(alpha)
+    if not over:
         raise UsageError("--over names no label. Give the one that was varied, as in concurrency.")
-    arranged = arrange(inputs, selection, per=per, metrics=[metric or ""])
-    measures.require_runs(arranged.batches)
-    runs = measures.kept_runs(arranged.batches)
-    labels = [find_label(runs, name) for name in names]
-    ranked = measures.find_directed_metric(metric, runs)
+    arranged = arrange(inputs, selection, per=per, metric=metric)
+    require_runs(arranged.batches)
+    runs = kept_runs(arranged.batches)
+    labels = find_labels(runs, over)
+    ranked = find_directed_metric(metric, runs)
     batches = split_per(_joined_if_one_setting_each(arranged.batches, labels), per)
     every = [series_of(batch, labels, ranked, alpha) for batch in batches]
     notes = [*arranged.notes, *(note for series in every for note in series.notes)]
     for batch in batches:
         for part in batch.split(labels):
             notes += quality.mixed_notes(part.named(batch.name), ignoring=labels)
-    notes += quality.reading_notes(batches)
+    notes += quality.loading_notes(batches)
     return SweepResult(batches, merge_notes(notes), labels, ranked, every)
 
 
@@ -57,6 +59,4 @@ def _joined_if_one_setting_each(batches: Sequence[Batch], labels: Sequence[str])
     keys = [{tuple(run.labels.get(label) for label in labels) for run in b.kept} for b in batches]
     if len(batches) == 1 or any(len(k) > 1 for k in keys) or len(set().union(*keys)) < len(keys):
         return batches
-    runs = tuple(run for batch in batches for run in batch.members)
-    notes = tuple(note for batch in batches for note in batch.notes)
-    return [replace(batches[0], name="all runs", members=runs, notes=notes, path="")]
+    return [joined("all runs", batches)]

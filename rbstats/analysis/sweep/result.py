@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 
 from rbstats.analysis.result import Record, Result, batch_fields, run_counts
 from rbstats.analysis.sweep.series import Series, Setting
-from rbstats.errors import listing
 from rbstats.model.metrics import Metric
+from rbstats.phrases import listing
 from rbstats.render import numbers
 from rbstats.render.document import Block, Table
 

@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from rbstats.errors import UsageError, counted, listing
+from rbstats.errors import UsageError
 from rbstats.model.batch import Batch
 from rbstats.model.labels import NO_VALUE, as_number, group_runs, natural_key
 from rbstats.model.metrics import Metric
 from rbstats.model.notes import Note
 from rbstats.model.units import Floats
+from rbstats.phrases import counted, listing
 from rbstats.render.numbers import percent
 from rbstats.stats import mann_whitney
-from rbstats.stats.basics import Interval, median_range, significant
+from rbstats.stats.intervals import Interval, median_interval
 from rbstats.stats.scalability import FEWEST_SETTINGS, Scalability, fit_scalability
+from rbstats.stats.significance import significant
 
 _POOR_FIT = 0.1
 
@@ -57,7 +59,7 @@ def setting_order(key: tuple[str, ...]) -> list[tuple[float, Any]]:
 
 def series_of(batch: Batch, labels: Sequence[str], metric: Metric, alpha: float) -> Series:
     values, notes = _values(batch, labels, metric)
-    sign = -1 if metric.direction == "higher" else 1
+    sign = metric.sign
     ranked = sorted(values, key=lambda key: sign * float(np.median(values[key])))
     best = values[ranked[0]]
     # One-sided and Bonferroni-adjusted, so that the truly best setting stays in 95% of the time.
@@ -68,7 +70,7 @@ def series_of(batch: Batch, labels: Sequence[str], metric: Metric, alpha: float)
         return test.sign != sign or not significant(test.p, level)
 
     settings = [
-        Setting(key, own, median_range(own, alpha), ranked.index(key) + 1, contends(own))
+        Setting(key, own, median_interval(own, alpha), ranked.index(key) + 1, contends(own))
         for key, own in values.items()
     ]
     testable = any(
@@ -99,7 +101,7 @@ def _values(
             notes.append(Note("setting-missing", finding, "It is left out of the ranking."))
     if not values:
         raise UsageError(
-            f"{batch.path or batch.name}: no usable run has both {listing(labels)} and "
+            f"{batch.origin}: no usable run has both {listing(labels)} and "
             f"{metric.name}. Leave this batch out, or choose another --over or --metric."
         )
     return values, notes

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from typing import Unpack
 
-from rbstats.analysis import measures, quality
+from rbstats.analysis import quality
 from rbstats.analysis.inputs import Input, Selection, arrange, split_per
+from rbstats.analysis.metrics import find_directed_metric
 from rbstats.analysis.warmup.finding import from_counts, from_requests
 from rbstats.analysis.warmup.result import WarmupResult
 from rbstats.errors import UsageError
-from rbstats.model.batch import implied_per
+from rbstats.model.batch import implied_per, kept_runs
 from rbstats.model.labels import find_label
 from rbstats.model.notes import merge_notes
+from rbstats.screening import require_runs
 
 
 def warmup(
@@ -36,14 +38,14 @@ def warmup(
     batches = arranged.batches
     per = implied_per(batches) if per is None else per
     batches = split_per(batches, per)
-    measures.require_runs(batches)
-    runs, fitted = measures.kept_runs(batches), None
+    require_runs(batches)
+    runs, fitted = kept_runs(batches), None
     if over is None:
         findings = [from_requests(batch) for batch in batches]
     else:
-        over, fitted = find_label(runs, over), measures.find_directed_metric(metric, runs)
+        over, fitted = find_label(runs, over), find_directed_metric(metric, runs)
         findings = [from_counts(batch, over, fitted) for batch in batches]
     notes = [*arranged.notes, *(note for finding in findings for note in finding.notes)]
     notes += [n for batch in batches for n in quality.mixed_notes(batch, ignoring=[over or ""])]
-    notes += quality.reading_notes(batches)
+    notes += quality.loading_notes(batches)
     return WarmupResult(batches, merge_notes(notes), findings, over, fitted)

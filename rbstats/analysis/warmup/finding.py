@@ -9,12 +9,13 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from rbstats.analysis.warmup.timeline import Timelines
-from rbstats.errors import UsageError, counted, listing
+from rbstats.errors import UsageError
 from rbstats.model.batch import Batch
 from rbstats.model.labels import as_number
 from rbstats.model.metrics import Metric
 from rbstats.model.notes import Note
 from rbstats.model.units import Floats
+from rbstats.phrases import counted, listing
 from rbstats.render.numbers import percent
 from rbstats.stats.settling import (
     BAND,

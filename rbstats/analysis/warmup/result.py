@@ -8,9 +8,9 @@ from itertools import zip_longest
 
 from rbstats.analysis.result import Record, Result, batch_fields, run_counts
 from rbstats.analysis.warmup.finding import Finding
-from rbstats.errors import counted, listing
 from rbstats.model.metrics import Metric
 from rbstats.model.units import SECONDS
+from rbstats.phrases import counted, listing
 from rbstats.render import numbers
 from rbstats.render.document import Block, Table
 from rbstats.stats.curves import Curve, r_squared

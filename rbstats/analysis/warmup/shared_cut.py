@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from rbstats.analysis.warmup.timeline import Timelines
-from rbstats.errors import UsageError, counted
+from rbstats.errors import UsageError
 from rbstats.loading.trimming import trim_run
 from rbstats.model.batch import Batch, implied_per
 from rbstats.model.notes import Note
 from rbstats.model.run import Reading, Run
+from rbstats.phrases import counted
 
 COST = "warmup_cost"
 

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from rbstats.errors import InputError, excerpt
+from rbstats.errors import InputError
 from rbstats.model.notes import Note
+from rbstats.phrases import excerpt
 
 NumberedRow = tuple[int, list[str]]
 

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from rbstats.errors import InputError, excerpt
+from rbstats.errors import InputError
 from rbstats.formats.table.cells import Column, Sheet
 from rbstats.model.requests import NO_ANSWER
+from rbstats.phrases import excerpt
 
 _STATUS = re.compile(r"'?([1-5]\d\d|0+)(?:[.,]0+)?(?: [A-Za-z].*)?")
 _WHOLE = re.compile(r"'?(\d+)(?:[.,]0+)?")

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from rbstats.errors import InputError, excerpt
+from rbstats.errors import InputError
 from rbstats.formats.table.cells import Column, Sheet
 from rbstats.formats.table.numbers import looks_numeric
 from rbstats.model.metrics import TIMING_NAMES, metric_of_heading, percentile_level
 from rbstats.model.units import Unit
+from rbstats.phrases import excerpt
 
 _ROLES = {
     "run": "run run_id run_number",

@@ -8,10 +8,11 @@ from itertools import filterfalse
 
 import numpy as np
 
-from rbstats.errors import InputError, UsageError, excerpt
+from rbstats.errors import InputError, UsageError
 from rbstats.formats.fields import check_range, not_a_measurement
 from rbstats.formats.table.cells import Column, Sheet
 from rbstats.model.units import Floats, Unit, parse_unit
+from rbstats.phrases import excerpt
 
 _GROUPING = " '\u2019\u00a0\u202f\u2009"
 _CELL = re.compile(

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbstats.errors import InputError, excerpt, listing
+from rbstats.errors import InputError
 from rbstats.formats.table.columns import numbered, statuses
 from rbstats.formats.table.table import Table
 from rbstats.formats.timed import listed_requests, refuse_rate_of_requests
@@ -14,6 +14,7 @@ from rbstats.model.notes import Note
 from rbstats.model.requests import NO_ANSWER, Requests
 from rbstats.model.run import Run, Tally
 from rbstats.model.units import SECONDS, Floats
+from rbstats.phrases import excerpt, listing
 
 _REQUEST_ROLES = ("status", "thread", "start", "iteration")
 

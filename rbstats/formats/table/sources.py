@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
-from rbstats.errors import InputError, UsageError, listing
+from rbstats.errors import InputError, UsageError
 from rbstats.formats.content import Content, Format, Hints
 from rbstats.formats.fields import labels_of, not_a_measurement
 from rbstats.formats.table.cells import Column, NumberedRow, Sheet, gather
@@ -24,6 +24,7 @@ from rbstats.formats.table.runs import table_runs
 from rbstats.model.labels import as_label
 from rbstats.model.metrics import TIMING_NAMES, metric_of_heading
 from rbstats.model.run import Run
+from rbstats.phrases import listing
 from rbstats.storage.files import check_size
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from rbstats.errors import InputError, counted, excerpt, listing
+from rbstats.errors import InputError
 from rbstats.formats.content import Hints
 from rbstats.formats.table.cells import Sheet
 from rbstats.formats.table.columns import numbered, whole_numbers
@@ -21,6 +21,7 @@ from rbstats.model.metrics import TIMING_NAMES
 from rbstats.model.notes import Note
 from rbstats.model.run import Run
 from rbstats.model.units import BYTES, REQUEST_RATE, Floats, Unit
+from rbstats.phrases import counted, excerpt, listing
 
 Rows = NDArray[np.intp]
 

@@ -11,13 +11,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from rbstats.errors import InputError, excerpt
+from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import labels_of, shaped, timings
 from rbstats.formats.table.dates import unix_time
 from rbstats.model.requests import Requests
 from rbstats.model.run import Reading, Run
 from rbstats.model.units import BYTES
+from rbstats.phrases import excerpt
 
 _LABELS = ("python_version", "python_implementation")  # The rest holds host names and paths.
 _OTHER_UNITS = {"byte": ("memory", BYTES), "integer": ("value", "")}

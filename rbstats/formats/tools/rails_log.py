@@ -9,13 +9,14 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from rbstats.errors import InputError, excerpt
+from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import AGAIN, shaped
 from rbstats.formats.tools.request_table import endpoint_tag
 from rbstats.model.notes import Note
 from rbstats.model.requests import Requests
 from rbstats.model.run import Run
+from rbstats.phrases import excerpt
 
 _MS = r"(\d{1,12}(?:\.\d{1,20})?)"
 _COMPLETED = re.compile(rf"Completed ([1-5]\d\d) [A-Za-z '-]{{0,40}}?in {_MS} ?ms")

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from rbstats.errors import InputError, counted
+from rbstats.errors import InputError
 from rbstats.formats.table.cells import Column, Sheet
 from rbstats.formats.table.columns import numbered
 from rbstats.formats.table.dates import read_dates
@@ -16,6 +16,7 @@ from rbstats.model.notes import Note
 from rbstats.model.requests import Requests
 from rbstats.model.run import Run
 from rbstats.model.units import Floats
+from rbstats.phrases import counted
 
 
 def endpoint_tag(names: Sequence[str]) -> dict[str, NDArray[np.object_]]:

@@ -11,12 +11,13 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from rbstats.errors import InputError, excerpt
+from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import AGAIN, joined_timings, labels_of, number, shaped, timings
 from rbstats.model.requests import Requests
 from rbstats.model.run import Reading, Run
 from rbstats.model.units import BYTES
+from rbstats.phrases import excerpt
 
 
 class _Phase(msgspec.Struct):

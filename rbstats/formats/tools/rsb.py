@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from rbstats.errors import InputError, excerpt
+from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import AGAIN, labels_of, number, shaped
 from rbstats.formats.tools.wrk import UNANSWERED
@@ -16,6 +16,7 @@ from rbstats.model.distribution import Distribution
 from rbstats.model.notes import Note
 from rbstats.model.run import Reading, Run, Tally
 from rbstats.model.units import REQUEST_RATE
+from rbstats.phrases import excerpt
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
 _VERSION = "wrk:2"

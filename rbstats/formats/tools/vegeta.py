@@ -10,7 +10,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from rbstats.errors import InputError, excerpt
+from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import AGAIN, shaped
 from rbstats.formats.table.dates import unix_time
@@ -18,6 +18,7 @@ from rbstats.formats.table.delimited import numbered_rows
 from rbstats.formats.tools.request_table import endpoint_tag, from_clock
 from rbstats.model.requests import Requests
 from rbstats.model.run import Run
+from rbstats.phrases import excerpt
 
 _Nanoseconds = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 _CSV_START = re.compile(r"\d{19}([,;\t])\d{1,3}\1\d+\1\d+\1\d+\1")
