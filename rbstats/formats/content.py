@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -61,6 +61,17 @@ class Content:
             return None
         return decode_json(self.data if self._encoding == "utf-8" else self.text.encode())
 
+    @property
+    def json_items(self) -> list[Any]:
+        """The items of a JSON list, or the one value: JSON Lines of one line decode as that."""
+        return self.json if isinstance(self.json, list) else [self.json]
+
+    @property
+    def first_object(self) -> dict[str, Any]:
+        """The first of :attr:`json_items`; empty unless that is an object."""
+        first = next(iter(self.json_items), None)
+        return first if isinstance(first, dict) else {}
+
     def json_has(self, *keys: str) -> bool:
         return isinstance(self.json, dict) and all(key in self.json for key in keys)
 
@@ -90,3 +101,10 @@ class Format:
     read: Callable[[Content], Iterable[Run]]
     # How to make this tool record each request, for analyses that a summary cannot feed.
     for_requests: str = ""
+
+
+def data_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each line that is neither blank nor a comment, stripped, with its number."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if (line := line.strip()) and not line.startswith("#"):
+            yield number, line

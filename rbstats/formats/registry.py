@@ -6,8 +6,10 @@ from rbstats.errors import InputError, UnknownFormatError
 from rbstats.formats import bare, batch_json, gc_stat
 from rbstats.formats.content import Content, Format
 from rbstats.formats.table import sources as table
+from rbstats.formats.table import workbook
 from rbstats.formats.tools import (
     ab,
+    benchmark_lines,
     collector,
     hey,
     hyperfine,
@@ -27,7 +29,7 @@ from rbstats.phrases import excerpt, listing
 
 # The particular before the general: many tools' files are also tables.
 FORMATS: tuple[Format, ...] = (
-    table.WORKBOOK_FORMAT,
+    workbook.FORMAT,
     gc_stat.FORMAT,
     batch_json.FORMAT,
     rrb.FORMAT,
@@ -46,7 +48,7 @@ FORMATS: tuple[Format, ...] = (
     jmeter.FORMAT,
     locust.FORMAT,
     rails_log.FORMAT,
-    bare.BENCHMARK_FORMAT,
+    benchmark_lines.FORMAT,
     table.FORMAT,
     bare.FORMAT,
 )

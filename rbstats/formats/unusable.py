@@ -9,7 +9,7 @@ from rbstats.formats.content import Content
 
 _KNOWN = (
     (
-        r"(?s).{0,60}Result.{0,60}Attack",
+        r"(?s)(?=.*\0).{0,60}Result.{0,60}Attack",
         "vegeta's binary (gob) output",
         "Convert it: vegeta encode --to json FILE > run.json",
     ),
@@ -47,5 +47,5 @@ def refuse_unusable(content: Content) -> None:
     if opening[:1] in "[{":
         return
     for pattern, what, remedy in _KNOWN:
-        if re.match(pattern, opening) and ("gob" not in what or "\0" in opening):
+        if re.match(pattern, opening):
             raise UnknownFormatError(f"this is {what}. {remedy}")

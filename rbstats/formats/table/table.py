@@ -23,8 +23,6 @@ from rbstats.model.run import Run
 from rbstats.model.units import BYTES, REQUEST_RATE, Floats, Unit
 from rbstats.phrases import counted, excerpt, listing
 
-Rows = NDArray[np.intp]
-
 _ID_ROLES = ("run", "seed", "block", "thread", "exit_code")
 _SUCCESS_WORDS = ("0", "ok", "success", "succeeded", "pass", "passed", "true", "done", "completed")
 
@@ -49,7 +47,7 @@ class Table:
         self.started = self._started()
 
     @cached_property
-    def groups(self) -> list[Rows]:
+    def groups(self) -> list[NDArray[np.intp]]:
         """The rows of each run. A run id is unique only within its variant and benchmark."""
         for role in ("run", "variant"):
             if role in self.roles and "" in self.labels[role]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
@@ -47,17 +47,9 @@ class _Event(msgspec.Struct, gc=False):
     action: str = ""
 
 
-def _events(content: Content) -> list[Any]:
-    """lograge's JSON formatter writes one object a line."""
-    items = content.json if isinstance(content.json, list) else [content.json]
-    first = next(iter(items), None)
-    keys = {"controller", "action", "status", "duration"}
-    return items if isinstance(first, dict) and keys <= first.keys() else []
-
-
 def _recognise(content: Content) -> bool:
-    if content.json is not None:
-        return bool(_events(content))
+    if content.json is not None:  # lograge's JSON formatter writes one object a line.
+        return {"controller", "action", "status", "duration"} <= content.first_object.keys()
     head = content.head
     is_lograge = _STATUS.search(head) and _DURATION.search(head)
     return bool(_COMPLETED.search(head) or _BEGUN.search(head) or is_lograge)
@@ -67,7 +59,7 @@ def _read(content: Content) -> Iterator[Run]:
     if content.json is None:
         lines = list(_text_lines(content.text))
     else:
-        events = (shaped(e, _Event, f"line {n}") for n, e in enumerate(_events(content), 1))
+        events = (shaped(e, _Event, f"line {n}") for n, e in enumerate(content.json_items, 1))
         lines = [_Line(e.status, e.duration, f"{e.controller}#{e.action}") for e in events]
     times = np.array([line.milliseconds for line in lines], dtype=np.float64)
     actions = [line.action for line in lines]

@@ -35,8 +35,7 @@ class _File(msgspec.Struct):
 
 
 def _recognise(content: Content) -> bool:
-    first = content.json[0] if isinstance(content.json, list) and content.json else content.json
-    requests = first.get("requests") if isinstance(first, dict) else None
+    requests = content.first_object.get("requests")
     return isinstance(requests, dict) and "times" in requests
 
 

@@ -34,19 +34,14 @@ class _Result(msgspec.Struct, gc=False):
     url: str = ""
 
 
-def _objects(content: Content) -> list[object]:
-    return content.json if isinstance(content.json, list) else [content.json]
-
-
 def _recognise(content: Content) -> bool:
-    first = next(iter(_objects(content)), None)
-    if isinstance(first, dict):
-        return {"code", "latency"} <= first.keys() and bool({"seq", "bytes_in"} & first.keys())
+    if keys := content.first_object.keys():
+        return {"code", "latency"} <= keys and bool({"seq", "bytes_in"} & keys)
     return bool(_CSV_START.match(content.first_line))
 
 
 def _read(content: Content) -> Iterator[Run]:
-    rows = _csv_rows(content) if content.json is None else enumerate(_objects(content), 1)
+    rows = _csv_rows(content) if content.json is None else enumerate(content.json_items, 1)
     attacks: dict[str, list[tuple[float, _Result]]] = {}
     for line, row in rows:
         result = shaped(row, _Result, f"line {line}")

@@ -9,17 +9,11 @@ from rbstats.formats.content import Content, Format
 from rbstats.formats.tools.printed import COUNT, NUMBER, Printout, printouts
 from rbstats.model.notes import Note
 from rbstats.model.run import Reading, Run, Tally
-from rbstats.model.units import REQUEST_RATE, SECONDS, Unit
+from rbstats.model.units import REQUEST_RATE, parse_unit
 
 _OPENING = r"Running \S{1,20} test @ "
 _TIME = rf"{NUMBER}(us|ms|s|m|h)\b"
-_UNITS = {
-    "us": Unit(SECONDS, per=10**6),
-    "ms": Unit(SECONDS, per=10**3),
-    "s": Unit(SECONDS),
-    "m": Unit(SECONDS, times=60),
-    "h": Unit(SECONDS, times=3600),
-}
+_LONG_UNITS = {"m": "minutes", "h": "hours"}  # Elsewhere these letters could mean anything.
 UNANSWERED = Note(
     "errors-incomplete",
     "wrk keeps no trace of a request that never got an answer.",
@@ -39,7 +33,7 @@ def _run(out: Printout) -> Run:
     if out.text.count("Requests/sec:") > 1:
         raise out.damaged("runs into another")
     requests = int(out.need("requests", f"{COUNT} requests in")[1])
-    # Every count of errors comes before this line, and one more follows: none was cut off.
+    # The counts of errors come before this line, so a file that has it whole has lost none.
     rate = out.need("Requests/sec", r"Requests/sec: (\d{1,15}\.\d\d)")
     statuses = out.optional("Non-2xx", f"Non-2xx or 3xx responses: {COUNT}")
     kinds = f"connect {COUNT}, read {COUNT}, write {COUNT}, timeout {COUNT}"
@@ -62,8 +56,10 @@ def _run(out: Printout) -> Run:
 
 
 def _latencies(out: Printout) -> dict[str, Reading]:
-    def time(digits: str, unit: str) -> Reading:
-        return Reading(_UNITS[unit].convert(float(digits)), rounding=_UNITS[unit].convert(0.01))
+    def time(digits: str, suffix: str) -> Reading:
+        unit = parse_unit(_LONG_UNITS.get(suffix, suffix))
+        assert unit is not None
+        return Reading(unit.convert(float(digits)), rounding=unit.convert(0.01))
 
     # wrk2 -U adds a second table, not corrected for the requests that a stall held back.
     out = Printout(out.text.partition("Uncorrected Latency")[0], out.line)
