@@ -9,6 +9,7 @@ from typing import Literal
 
 import numpy as np
 
+from rbstats.analysis.compare.change import shift
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.metrics import find_metric
 from rbstats.analysis.percentiles import request_profile
@@ -19,7 +20,6 @@ from rbstats.model.distribution import Distribution
 from rbstats.model.metrics import Metric, percentile_name, requests_needed
 from rbstats.model.run import Run
 from rbstats.model.units import SECONDS, Floats
-from rbstats.stats import mann_whitney, signed_rank
 from rbstats.stats.intervals import Interval
 
 Of = Literal["requests", "thread-totals", "runs"]
@@ -82,23 +82,19 @@ class Quantity:
 
     def shifts(self, sides: Sides, levels: Sequence[float], alpha: float) -> dict[float, Interval]:
         """The ratio at each percentile, from one number a run, as ``compare`` finds it."""
-        runs = (
-            [b.kept for b in sides.both] if sides.pairs is None else zip(*sides.pairs, strict=True)
-        )
-        old, new = (self.by_run(each, levels) for each in runs)
-        pooled = [self.percentiles(batch, levels) for batch in sides.both]
-        found = {}
-        for column, level in enumerate(levels):
-            before, after = old[:, column], new[:, column]
-            if self.of == "runs" and min(ends := [each[column] for each in pooled]) > 0 < sum(ends):
-                found[level] = Interval(float(ends[1] / ends[0]))
-            elif (before > 0).all() and (after > 0).all():
-                found[level] = (
-                    mann_whitney.shift(np.log(before), np.log(after), alpha)
-                    if sides.pairs is None
-                    else signed_rank.shift(np.log(after / before), alpha)
-                ).exp()
-        return found
+        if self.of == "runs":  # Then a side has one of each percentile, and so no interval.
+            old, new = (self.percentiles(batch, levels) for batch in sides.both)
+            ends = zip(levels, old.tolist(), new.tolist(), strict=True)
+            return {level: Interval(b / a) for level, a, b in ends if a > 0 and b > 0}
+        for batch in sides.both:
+            self.percentiles(batch, levels)  # Refuses a batch that has none.
+        runs = zip(*sides.pairs, strict=True) if sides.pairs else (b.kept for b in sides.both)
+        old, new = (self.by_run(each, levels).T for each in runs)
+        return {
+            level: shift(np.log(before), np.log(after), alpha, paired=sides.paired).exp()
+            for level, before, after in zip(levels, old, new, strict=True)
+            if (before > 0).all() and (after > 0).all()
+        }
 
     def _pooled(self, batch: Batch) -> Distribution | None:
         if self.of == "runs":

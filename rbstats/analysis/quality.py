@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -36,6 +37,15 @@ _PER_RUN_LABEL = re.compile(
     re.IGNORECASE,
 )
 _SETTINGS = ("threads", "workers", "processes", "concurrency", "version", "ruby", "ruby_version")
+# Notes that would be ambiguous without the name of their batch.
+_ABOUT_ONE_RUN = (
+    "some-4xx",
+    "some-unexpected",
+    "errors-tolerated",
+    "empty-cells",
+    "row-skipped",
+    "checks-failed",
+)
 
 
 def loading_notes(batches: Sequence[Batch]) -> Iterator[Note]:
@@ -43,12 +53,8 @@ def loading_notes(batches: Sequence[Batch]) -> Iterator[Note]:
     for batch in batches:
         yield from batch.notes
         for note in dict.fromkeys(note for run in batch.kept for note in run.notes):
-            about_a_run = note.code in _NAME_THEIR_BATCH and len(batches) > 1
-            yield (
-                Note(note.code, f"{batch.name}: {note.finding}", note.remedy)
-                if about_a_run
-                else note
-            )
+            is_named = note.code in _ABOUT_ONE_RUN and len(batches) > 1
+            yield replace(note, finding=f"{batch.name}: {note.finding}") if is_named else note
     runs = kept_runs(batches)
     unchecked = [b.name for b in batches if not all(map(errors_checked, b.kept))]
     if unchecked:
@@ -64,16 +70,6 @@ def loading_notes(batches: Sequence[Batch]) -> Iterator[Note]:
     if "requests" in guesses:
         remedy = "If each number is a run of its own, pass --rows runs."
         yield Note("rows-assumed", "Each file was read as the requests of one run.", remedy)
-
-
-_NAME_THEIR_BATCH = (
-    "some-4xx",
-    "some-unexpected",
-    "errors-tolerated",
-    "empty-cells",
-    "row-skipped",
-    "checks-failed",
-)
 
 
 def mixed_notes(batch: Batch, *, ignoring: Collection[str] = ()) -> Iterator[Note]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Unpack
 
 import numpy as np
@@ -18,9 +18,10 @@ from rbstats.analysis.result import Record, Result, batch_fields, run_counts
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, kept_runs
 from rbstats.model.distribution import Distribution
-from rbstats.model.metrics import Metric, percentile_level
+from rbstats.model.metrics import percentile_level
 from rbstats.model.notes import Note, merge_notes
 from rbstats.model.run import USUAL_LEVELS, Run
+from rbstats.model.units import Floats
 from rbstats.phrases import listing
 from rbstats.render import numbers
 from rbstats.render.document import Block, Table
@@ -66,6 +67,27 @@ def _batch_notes(batch: Batch) -> Iterator[Note]:
             yield from quality.drift_notes([batch], primary)
 
 
+@dataclass(frozen=True)
+class _Spread:
+    """A metric from run to run. The fields are its JSON keys."""
+
+    unit: str
+    runs: int
+    median: float
+    mean: float
+    sd: float | None
+    min: float
+    max: float
+    noise: float | None
+
+    @classmethod
+    def of(cls, values: Floats, unit: str) -> _Spread:
+        mean, sd = float(values.mean()), float(values.std(ddof=1)) if len(values) > 1 else None
+        noise = sd / abs(mean) if sd is not None and mean else None
+        least, most = float(values.min()), float(values.max())
+        return cls(unit, len(values), float(np.median(values)), mean, sd, least, most, noise)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class SummaryResult(Result):
     levels: Sequence[float]
@@ -92,49 +114,27 @@ class SummaryResult(Result):
 
     def _table(self, batch: Batch) -> Table:
         rows = []
-        for metric, spread in self._spreads(batch):
-            cells = (
-                numbers.quantity(spread[key], metric.unit, like=spread["median"])
-                for key in ("median", "mean", "sd", "min", "max")
-            )
-            noise = numbers.MISSING if spread["noise"] is None else numbers.percent(spread["noise"])
-            rows.append([metric.name, *cells, noise])
+        for name, spread in self._spreads(batch).items():
+            values = (spread.median, spread.mean, spread.sd, spread.min, spread.max)
+            cells = (numbers.quantity(value, spread.unit, like=spread.median) for value in values)
+            noise = numbers.MISSING if spread.noise is None else numbers.percent(spread.noise)
+            rows.append([name, *cells, noise])
         header = ("", "median", "mean", "SD", "min", "max", "noise")
         title = f"{batch.name}, from run to run (noise is SD / mean)"
         return Table(header, rows, title)
 
-    def _spreads(self, batch: Batch) -> Iterator[tuple[Metric, Record]]:
+    def _spreads(self, batch: Batch) -> dict[str, _Spread]:
         names = known_metrics(batch.kept)
         if sum(percentile_level(name) is not None for name in names) > _MOST_PERCENTILES:
             names = [name for name in names if percentile_level(name) in (None, *USUAL_LEVELS)]
-        for name in dict.fromkeys([*names, *self.extra_metrics]):
-            values = batch.values(name)
-            repeats_time = (
-                batch.single_timings
-                and name in ("mean", "p50")
-                and any(r.requests for r in batch.kept)
-            )
-            if (
-                len(values)
-                and not repeats_time
-                and not any(r.too_short_for(name) for r in batch.kept)
-            ):
-                mean = float(values.mean())
-                sd = float(values.std(ddof=1)) if len(values) > 1 else None
-                metric = metric_named(name, batch.kept)
-                yield (
-                    metric,
-                    {
-                        "unit": metric.unit,
-                        "runs": len(values),
-                        "median": float(np.median(values)),
-                        "mean": mean,
-                        "sd": sd,
-                        "min": float(values.min()),
-                        "max": float(values.max()),
-                        "noise": sd / abs(mean) if sd is not None and mean else None,
-                    },
-                )
+        is_one_request = batch.single_timings and any(run.requests for run in batch.kept)
+        return {
+            name: _Spread.of(batch.values(name), metric_named(name, batch.kept).unit)
+            for name in (*names, *self.extra_metrics)
+            if batch.readings(name)
+            and not (is_one_request and name in ("mean", "p50"))  # They only repeat `time`.
+            and not any(run.too_short_for(name) for run in batch.kept)
+        }
 
     def fields(self) -> Record:
         return {"batches": [self._batch_fields(batch) for batch in self.batches]}
@@ -148,7 +148,7 @@ class SummaryResult(Result):
             **batch_fields(batch),
             "request_percentiles": every_percentile(batch.pooled()),
             "thread_total_percentiles": every_percentile(batch.thread_totals()),
-            "metrics": {metric.name: spread for metric, spread in self._spreads(batch)},
+            "metrics": {name: asdict(spread) for name, spread in self._spreads(batch).items()},
             "runs": [
                 {**_run_fields(run), "labels": dict(run.labels), "metrics": self._values(run)}
                 for run in batch.members

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Any
 
+from rbstats.cli.arguments import Arguments
 from rbstats.cli.terminal import say
 from rbstats.datasets import fetch as fetching
-from rbstats.datasets.manifest import find_manifest, read_manifest
+from rbstats.datasets.manifest import fetched_beside, find_manifest, read_manifest
 from rbstats.datasets.shelf import Shelf
 from rbstats.render.document import printable
 
 
-def fetch(arguments: dict[str, Any]) -> int:
+def fetch(arguments: Arguments) -> int:
     path, asked = find_manifest(arguments.get("manifest")), arguments.get("names", [])
-    shelf = Shelf(Path(arguments.get("output", path.parent / "fetched")))
+    shelf = Shelf(Path(arguments.get("output", fetched_beside(path))))
     names = [name for name in asked if not name.startswith("s3://")]
     if arguments.get("list"):
         for each in read_manifest(path).datasets.values():
@@ -32,7 +32,7 @@ def fetch(arguments: dict[str, Any]) -> int:
     return 0
 
 
-def publish(arguments: dict[str, Any]) -> int:
+def publish(arguments: Arguments) -> int:
     from rbstats.datasets.publish import publish
 
     manifest = read_manifest(find_manifest(arguments.get("manifest")), may_be_new=True)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import inspect
 from pathlib import Path
-from typing import Any
 
 from rbstats import plot as kinds
+from rbstats.cli.arguments import Arguments, pop_inputs
 from rbstats.cli.terminal import say
 from rbstats.errors import UsageError
 from rbstats.plot import files, page
@@ -14,7 +14,8 @@ from rbstats.plot.scene import Options
 from rbstats.reporting.api import report as write_report
 
 
-def plot(inputs: list[Any], arguments: dict[str, Any]) -> int:
+def plot(arguments: Arguments) -> int:
+    inputs = pop_inputs(arguments)
     kind, output = arguments.pop("kind"), Path(arguments.pop("output"))
     files.checked_suffix(output)
     draw = getattr(kinds, kind)
@@ -29,8 +30,8 @@ def plot(inputs: list[Any], arguments: dict[str, Any]) -> int:
     return 0
 
 
-def report(inputs: list[Any], arguments: dict[str, Any]) -> int:
-    result = write_report(*inputs, **arguments)
+def report(arguments: Arguments) -> int:
+    result = write_report(*pop_inputs(arguments), **arguments)
     say(result.headline)
     say(f"Wrote report.md, report.html, figures and tables to {arguments['output']}.")
     return 0

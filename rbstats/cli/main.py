@@ -7,13 +7,26 @@ import os
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from importlib import import_module
 
+from rbstats.cli.arguments import Arguments, gather_repeats
 from rbstats.cli.parser import build_parser
 from rbstats.errors import RbstatsError
 
-BAD_INPUT = 2
+_BAD_INPUT = 2
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
+
+# The module that has each command's function, which is imported only when it is run.
+_MODULES = {
+    "compare": "analyses",
+    "convert": "convert",
+    "fetch": "datasets",
+    "plot": "figures",
+    "publish": "datasets",
+    "record": "record",
+    "report": "figures",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,23 +34,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(parser, argv)
     if (name := arguments.pop("command")) is None:
         parser.print_help(sys.stderr)
-        return BAD_INPUT
+        return _BAD_INPUT
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
 
-    from rbstats.cli.commands import run
     from rbstats.cli.terminal import say
 
     try:
-        status = run(name, arguments)
+        status = _run(name, arguments)
         sys.stdout.flush()
     except RbstatsError as error:
         say(f"rbstats: {error}")
-        return BAD_INPUT
+        return _BAD_INPUT
     except MemoryError:
         say("rbstats: out of memory. Give it fewer files at once, or more memory.")
-        return BAD_INPUT
+        return _BAD_INPUT
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
@@ -46,7 +58,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _parse(parser: ArgumentParser, argv: Sequence[str] | None) -> dict[str, Any]:
+def _run(name: str, arguments: Arguments) -> int:
+    """A command with no function of its own is a plain analysis."""
+    gather_repeats(arguments)
+    module = import_module(f"rbstats.cli.{_MODULES.get(name, 'analyses')}")
+    command = getattr(module, name) if name in _MODULES else partial(module.analyse, name)
+    return int(command(arguments))
+
+
+def _parse(parser: ArgumentParser, argv: Sequence[str] | None) -> Arguments:
     """Inputs may also follow options, which argparse does not allow after a subcommand."""
     namespace, rest = parser.parse_known_args(argv)
     arguments = vars(namespace)
@@ -55,7 +75,7 @@ def _parse(parser: ArgumentParser, argv: Sequence[str] | None) -> dict[str, Any]
     ]
     if unknown:
         helped = f"rbstats {namespace.command or ''}".strip()
-        parser.exit(BAD_INPUT, f"rbstats: unknown argument {unknown[0]}. See `{helped} --help`.\n")
+        parser.exit(_BAD_INPUT, f"rbstats: unknown argument {unknown[0]}. See `{helped} --help`.\n")
     if rest:
         arguments["inputs"] += rest
     return arguments

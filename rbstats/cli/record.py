@@ -6,9 +6,12 @@ import shlex
 import signal
 import sys
 import time
+from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from rbstats.cli.arguments import Arguments
 from rbstats.cli.terminal import say
 from rbstats.errors import UsageError
 from rbstats.model.run import Run
@@ -16,14 +19,19 @@ from rbstats.phrases import counted, listing
 from rbstats.render import numbers
 from rbstats.screening import screen
 
+if TYPE_CHECKING:
+    from rbstats.record.recorder import Recorder, Turn
 
-def record(experiment_path: Path, output: Path, *, check_only: bool) -> int:
+
+def record(arguments: Arguments) -> int:
     if sys.platform == "win32":
         raise UsageError("recording needs Linux or macOS. On Windows, use WSL.")
     from rbstats.record.experiment import read_experiment
     from rbstats.record.folder import claimed
     from rbstats.record.recorder import Recorder
 
+    experiment_path, output = Path(arguments["experiment"]), Path(arguments["output"])
+    check_only = arguments.get("check", False)
     experiment = read_experiment(experiment_path)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # Not under nohup.
@@ -41,14 +49,7 @@ def record(experiment_path: Path, output: Path, *, check_only: bool) -> int:
                 return 0
             if 0 < len(pending) < total:
                 say(f"Resuming: {total - len(pending)} of {total} runs are already saved.")
-            began = time.monotonic()
-            for done, turn in enumerate(pending, 1):
-                outcome = _outcome(recorder.take(turn))
-                left = timedelta(
-                    seconds=round((time.monotonic() - began) / done * (len(pending) - done))
-                )
-                place = f"[{turn.order}/{total}, {left} left] block {turn.block}"
-                say(f"{place}, {turn.variant.title}: {outcome}")
+            _take_turns(recorder, pending)
         except KeyboardInterrupt:
             saved = total - len(recorder.pending())
             say(f"Stopped, with {saved} of {total} runs saved. The same command resumes.")
@@ -59,6 +60,15 @@ def record(experiment_path: Path, output: Path, *, check_only: bool) -> int:
     say(f"Saved {counted(total, 'run')}; logs are in {folder.log('').parent}.")
     say(f"Next: rbstats {command} {shlex.quote(str(output))}{pairing}")
     return 0
+
+
+def _take_turns(recorder: Recorder, pending: Sequence[Turn]) -> None:
+    began = time.monotonic()
+    for done, turn in enumerate(pending, 1):
+        outcome = _outcome(recorder.take(turn))
+        left = timedelta(seconds=round((time.monotonic() - began) / done * (len(pending) - done)))
+        place = f"[{turn.order}/{len(recorder.turns)}, {left} left] block {turn.block}"
+        say(f"{place}, {turn.variant.title}: {outcome}")
 
 
 def _outcome(run: Run) -> str:

@@ -20,7 +20,7 @@ from rbstats.storage.files import read_file, write_file
 from rbstats.storage.transfer import inside
 
 VERSION = 1
-USUAL_PATH = Path("data", "manifest.json")
+_USUAL_PATH = Path("data", "manifest.json")
 NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}\Z"
 
 
@@ -49,7 +49,7 @@ class Manifest:
 
     @property
     def fetched(self) -> Path:
-        return self.path.parent / "fetched"
+        return fetched_beside(self.path)
 
     def shipped(self, dataset: DataSet) -> Path:
         return self.path.parent / dataset.file
@@ -74,12 +74,16 @@ class Manifest:
         write_file(self.path, (json.dumps(document, indent=2) + "\n").encode())
 
 
+def fetched_beside(manifest: Path) -> Path:
+    return manifest.parent / "fetched"
+
+
 def find_manifest(path: str | os.PathLike[str] | None) -> Path:
     """The one named, else the nearest data/manifest.json from here upwards, which may not exist."""
     if path is not None:
         return Path(path)
-    nearest = (folder / USUAL_PATH for folder in (Path.cwd(), *Path.cwd().parents))
-    return Path(os.path.relpath(next((each for each in nearest if each.is_file()), USUAL_PATH)))
+    nearest = (folder / _USUAL_PATH for folder in (Path.cwd(), *Path.cwd().parents))
+    return Path(os.path.relpath(next((each for each in nearest if each.is_file()), _USUAL_PATH)))
 
 
 def read_manifest(path: Path, *, may_be_new: bool = False) -> Manifest:

@@ -16,7 +16,7 @@ from rbstats.plot.dots import drift, runs
 from rbstats.plot.files import save
 from rbstats.plot.memory_growth import memory
 from rbstats.plot.seed_cells import seeds
-from rbstats.plot.settings import sweep
+from rbstats.plot.sweep_curves import sweep
 from rbstats.plot.warmup_curves import warmup
 
 __all__ = [

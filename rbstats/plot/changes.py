@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from rbstats.analysis.compare.api import compare
+from rbstats.analysis.compare.change import DECIDED
 from rbstats.analysis.compare.comparison import Comparison
 from rbstats.analysis.compare.sides import Sides, matchups, sides_of
 from rbstats.analysis.compare.wording import verdict_word
@@ -150,7 +151,7 @@ def forest(
                 words = f"{numbers.change(ratio.estimate)}  {words}"
             ax.annotate(
                 words, (1, row), (8, 0), ("axes fraction", "data"), "offset points", va="center",
-                size=SMALL, weight="bold" if each.verdict in ("better", "worse") else "normal",
+                size=SMALL, weight="bold" if each.verdict in DECIDED else "normal",
             )  # fmt: skip
         ax.use_sticky_edges = False
 

@@ -11,8 +11,7 @@ from matplotlib.axes import Axes
 
 from rbstats.analysis.inputs import Input
 from rbstats.analysis.warmup import api
-from rbstats.analysis.warmup.finding import Finding
-from rbstats.analysis.warmup.result import in_brief
+from rbstats.analysis.warmup.assess import Assessment
 from rbstats.errors import UsageError
 from rbstats.model.metrics import Metric
 from rbstats.model.units import SECONDS
@@ -36,14 +35,14 @@ def warmup(
     scene = Scene("warmup", inputs, options, {"over": over, "metric": metric, "per": per})
     results = {p: api.warmup(scene.inputs_of(p), over=over, metric=metric) for p in scene.panels}
     first = next(iter(results.values()))
-    fitted = [(f, f.settling) for r in results.values() for f in r.findings if f.settling]
+    fitted = [(f, f.settling) for r in results.values() for f in r.assessments if f.settling]
     if not fitted:
         raise UsageError(first.notes[0].message)
     values = (finding.in_own_unit(np.exp(settling.points.y)) for finding, settling in fitted)
     scale = Scale.of(first.metric or _TYPICAL, values)
 
     def paint(ax: Axes, panel: str) -> None:
-        for finding in results[panel].findings:
+        for finding in results[panel].assessments:
             if (settling := finding.settling) is None:
                 continue
             pen, points, end = scene.pens[finding.batch.name], settling.points, settling.length - 1
@@ -65,7 +64,7 @@ def warmup(
         ax.margins(y=0.1)
 
     def frame() -> Frame:
-        findings = {panel: _in_brief(result.findings) for panel, result in results.items()}
+        findings = {panel: _in_brief(result.assessments) for panel, result in results.items()}
         key = f"Dots are {'runs' if over else 'stretches of requests'}; the line is the fit."
         if any(finding.onset for finding, _ in fitted):
             barred = any(finding.onset and finding.interval for finding, _ in fitted)
@@ -78,11 +77,11 @@ def warmup(
     return scene.draw(ax, frame, paint)
 
 
-def _in_brief(findings: Sequence[Finding]) -> str:
+def _in_brief(findings: Sequence[Assessment]) -> str:
     if 1 < len(findings) <= _MOST_NAMED and all(each.kind == "warmup" for each in findings):
         ends = listing(f"{each.onset:,} for {each.batch.name}" for each in findings)
         return f"Warmup ends at request {ends}"
     if len(findings) <= _MOST_NAMED:
-        return "; ".join(f"{each.batch.name}: {in_brief(each)}" for each in findings)
+        return "; ".join(f"{each.batch.name}: {each.in_brief}" for each in findings)
     tally = Counter(each.kind for each in findings)
     return f"{len(findings)} variants: " + ", ".join(f"{n} {kind}" for kind, n in tally.items())

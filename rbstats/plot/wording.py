@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from rbstats.analysis.compare.change import DECIDED
 from rbstats.analysis.compare.comparison import Comparison
 from rbstats.analysis.compare.wording import size_in_words, verdict_word
 from rbstats.plot.axis import Scale
@@ -30,6 +31,6 @@ def values_title(what: str, values: Mapping[str, float], scale: Scale) -> str:
 
 def verdict_title(comparison: Comparison) -> str:
     title = f"{comparison.sides.title}: {verdict_word(comparison)}"
-    if comparison.primary and comparison.verdict in ("better", "worse"):
+    if comparison.primary and comparison.verdict in DECIDED:
         title += f", {size_in_words(comparison.primary.change)}"
     return title

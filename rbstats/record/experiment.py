@@ -29,7 +29,7 @@ _Token = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_-]+\Z")]
 _Status = Annotated[int, msgspec.Meta(ge=100, le=499)]
 _Scalar = str | int | float | bool
 
-_LOAD_SETTINGS = ("concurrency", "requests", "warmup")
+LOAD_SETTINGS = ("concurrency", "requests", "warmup")
 _RESERVED = ("variant", "block", "seed", "order", "run", "port", "url", "pid", "result", "scratch")
 _PLACEHOLDER = re.compile(r"(?<![$#])\{(\w+)\}")
 
@@ -93,10 +93,9 @@ class Variant(_Strict, frozen=True):
 
     def run_labels(self) -> dict[str, str]:
         labels: dict[str, object] = {"variant": self.name}
-        if self.server and not self.load:
+        if is_own_load := self.server and not self.load:
             labels |= {"concurrency": self.concurrency, "warmup_iterations": self.warmup}
         labels |= self.labels
-        is_own_load = self.server and not self.load
         labels |= {k: v[0] for k, v in self.matrix.items() if k != "warmup" or not is_own_load}
         return {key: as_label(value) for key, value in labels.items()}
 
@@ -160,7 +159,7 @@ def _cells(settings: dict[str, Any], place: str) -> list[Variant]:
     cells = []
     for values in product(*variant.matrix.values()):
         cell = dict(zip(variant.matrix, values, strict=True))
-        load = {key: value for key, value in cell.items() if key in _LOAD_SETTINGS}
+        load = {key: value for key, value in cell.items() if key in LOAD_SETTINGS}
         matrix = {key: [value] for key, value in cell.items()}
         cells.append(_checked(settings | load | {"matrix": matrix}, Variant, place))
     return cells

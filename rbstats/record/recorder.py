@@ -14,13 +14,13 @@ from rbstats.errors import UsageError
 from rbstats.formats import batch_json
 from rbstats.model.run import Run
 from rbstats.record.command_run import run_command
-from rbstats.record.experiment import Experiment, Variant
+from rbstats.record.experiment import LOAD_SETTINGS, Experiment, Variant
 from rbstats.record.folder import Folder
 from rbstats.record.server_run import booted, run_server
 from rbstats.record.stage import RunFailedError, Stage, staged, working_folder
 from rbstats.storage.files import write_file
 
-FORMAT_NAME = "rbstats-record"
+_FORMAT_NAME = "rbstats-record"
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Recorder:
             id=str(turn.order),
             labels=variant.run_labels() | {key: str(value) for key, value in place.items()},
             started=round(started, 3),
-            format=run.format or FORMAT_NAME,
+            format=run.format or _FORMAT_NAME,
             identity="",
             workload=" ".join(
                 [f"seed={turn.seed}", *(f"{k}={v[0]}" for k, v in variant.matrix.items())]
@@ -112,9 +112,7 @@ class Recorder:
 
 def _treatment(variant: Variant) -> str:
     """Cells that differ only in their load share one check."""
-    cell = {
-        k: v for k, v in variant.matrix.items() if k not in ("concurrency", "requests", "warmup")
-    }
+    cell = {k: v for k, v in variant.matrix.items() if k not in LOAD_SETTINGS}
     return repr((variant.name, variant.labels, cell))
 
 

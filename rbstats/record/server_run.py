@@ -16,7 +16,7 @@ from rbstats.model.run import Reading, Run
 from rbstats.model.units import BYTES
 from rbstats.record.client import Client, LoginError
 from rbstats.record.experiment import Step
-from rbstats.record.load import send_load
+from rbstats.record.load_generator import send_load
 from rbstats.record.process import MemoryWatch, Process
 from rbstats.record.stage import RunFailedError, Stage
 

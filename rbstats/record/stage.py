@@ -12,8 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rbstats.record.client import HOST
-from rbstats.record.experiment import Variant, fill
+from rbstats.record.experiment import LOAD_SETTINGS, Variant, fill
 from rbstats.record.process import Ending, Process, running
+
+_EXPORTED = ("seed", "block", "result", "scratch", "url")
 
 
 class RunFailedError(Exception):
@@ -71,9 +73,6 @@ class Stage:
                 self.finish(process, "the setup command")
 
 
-_EXPORTED = ("seed", "block", "result", "scratch", "url")
-
-
 def working_folder(variant: Variant, folder: Path) -> Path:
     return folder / os.path.expandvars(os.path.expanduser(variant.cwd))
 
@@ -87,7 +86,7 @@ def staged(variant: Variant, folder: Path, log: Path, *, block: int, seed: int) 
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory(prefix="rbstats-", ignore_cleanup_errors=True) as scratch:
         values = {
-            **{key: str(getattr(variant, key)) for key in ("concurrency", "requests", "warmup")},
+            **{key: str(getattr(variant, key)) for key in LOAD_SETTINGS},
             **variant.run_labels(),
             "block": str(block),
             "seed": str(seed),

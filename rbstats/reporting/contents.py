@@ -151,7 +151,7 @@ class Contents:
         if not isinstance(self._result, CompareResult):
             return text
         standard = self._result.standard
-        paired = self._result.comparisons[0].sides.pairs is not None
+        paired = self._result.comparisons[0].sides.paired
         test = "Wilcoxon signed-rank test of paired" if paired else "Mann-Whitney test of the"
         return (
             f"{text} The verdict comes from a two-sided {test} runs at a level of "

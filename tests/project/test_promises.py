@@ -18,7 +18,7 @@ from rbstats.formats import batch_json
 from rbstats.formats.content import Hints
 from rbstats.loading.load import read
 from rbstats.record.experiment import read_experiment
-from rbstats.record.load import schedule
+from rbstats.record.load_generator import schedule
 from rbstats.record.recorder import plan
 
 PROMISED = set(Path(__file__).with_name("public_surface.txt").read_text().splitlines())

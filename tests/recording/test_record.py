@@ -13,7 +13,7 @@ from helpers import ROOT, TOOLS, write
 
 import rbstats
 from rbstats.record.experiment import read_experiment
-from rbstats.record.load import schedule
+from rbstats.record.load_generator import schedule
 from rbstats.record.recorder import plan
 
 PYTHON = shlex.quote(sys.executable)

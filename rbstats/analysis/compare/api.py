@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from rbstats.analysis import quality
-from rbstats.analysis.compare import checks
 from rbstats.analysis.compare.comparison import compare_all
+from rbstats.analysis.compare.experiment_notes import experiment_notes
 from rbstats.analysis.compare.gate import apply_gate
 from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.compare.sides import Sides, matchups, sides_of
+from rbstats.analysis.compare.verdict_notes import verdict_notes
 from rbstats.analysis.inputs import Arranged, Input, Selection, arrange
 from rbstats.analysis.metrics import find_metric, known_metrics
 from rbstats.analysis.options import PERCENTILES, Standard, as_list, check_percentiles, check_share
@@ -76,8 +77,8 @@ def compare(
     if not any(sides.usable for sides in every) and not (gate and gate.status == "failed"):
         require_runs([batch for sides in every for batch in sides.both])
     for comparison in comparisons:
-        notes += checks.experiment_notes(comparison, arranged.by, pairing)
-        notes += checks.verdict_notes(comparison, standard)
+        notes += experiment_notes(comparison, arranged.by, pairing)
+        notes += verdict_notes(comparison, standard)
     tails = dict.fromkeys([*(each.name for each in metrics), "p90", "p99"])
     notes += quality.short_run_notes([b for sides in every for b in sides.both], list(tails))
     notes += quality.loading_notes(batches)

@@ -18,6 +18,7 @@ from rbstats.stats.ranks import RankTest
 from rbstats.stats.significance import significant
 
 Verdict = Literal["better", "worse", "equivalent", "inconclusive", "too-few-runs"]
+DECIDED = ("better", "worse")
 
 
 @dataclass(frozen=True)
@@ -75,17 +76,15 @@ def measure(sides: Sides, metric: Metric, alpha: float) -> Change | None:
     if some_lack_it and any(run.too_short_for(metric.name) for run in sides.runs):
         return None
     positive = min(old.min(), new.min()) > 0
-    paired = sides.pairs is not None
+    paired = sides.paired
     logs = (np.log(old), np.log(new)) if positive else None
     if paired:
         test = signed_rank.rank_test(_gaps(*logs, 1.0) if logs else _gaps(old, new, None))
     else:
         test = mann_whitney.rank_test(old, new)
 
-    def shift(before: Floats, after: Floats) -> Interval:
-        if paired:
-            return agree_with(signed_rank.shift(after - before, alpha), test, alpha)
-        return agree_with(mann_whitney.shift(before, after, alpha), test, alpha)
+    def interval(before: Floats, after: Floats) -> Interval:
+        return agree_with(shift(before, after, alpha, paired=paired), test, alpha)
 
     return Change(
         metric,
@@ -94,11 +93,16 @@ def measure(sides: Sides, metric: Metric, alpha: float) -> Change | None:
         (len(old), len(new)),
         test,
         signed_rank.smallest_p(len(old)) if paired else mann_whitney.smallest_p(len(old), len(new)),
-        shift(*logs).exp() if logs else None,
-        shift(old, new),
+        interval(*logs).exp() if logs else None,
+        interval(old, new),
         _noise(*logs, paired) if logs else None,
         rounding_share(metric.name, sides.both),
     )
+
+
+def shift(old: Floats, new: Floats, alpha: float, *, paired: bool) -> Interval:
+    """The Hodges-Lehmann estimate of new less old, by the test that suits the design."""
+    return signed_rank.shift(new - old, alpha) if paired else mann_whitney.shift(old, new, alpha)
 
 
 def _gaps(old: Floats, new: Floats, scale: float | None) -> Floats:

@@ -20,7 +20,7 @@ _SHOWN_BY_DEFAULT = ("throughput", "mean", "p50", "p90", "p99")
 
 
 @dataclass(frozen=True)
-class Finding:
+class Judgement:
     """A change, judged within its family."""
 
     change: Change
@@ -34,8 +34,8 @@ class Comparison:
 
     sides: Sides
     metric: Metric
-    primary: Finding | None
-    others: Sequence[Finding]
+    primary: Judgement | None
+    others: Sequence[Judgement]
     runs_needed: int | None
     seed_dependent: bool
 
@@ -44,16 +44,16 @@ class Comparison:
         return self.primary.verdict if self.primary else None
 
     @property
-    def findings(self) -> list[Finding]:
+    def judgements(self) -> list[Judgement]:
         return [*([self.primary] if self.primary else []), *self.others]
 
 
-def judge(changes: Sequence[Change], standard: Standard) -> list[Finding]:
+def judge(changes: Sequence[Change], standard: Standard) -> list[Judgement]:
     """Verdicts within one Holm family."""
     adjusted = holm([change.test.p for change in changes])
     at_best = holm([change.smallest_p for change in changes])
     return [
-        Finding(change, p, change.verdict(p, smallest, standard.alpha, standard.margin))
+        Judgement(change, p, change.verdict(p, smallest, standard.alpha, standard.margin))
         for change, p, smallest in zip(changes, adjusted, at_best, strict=True)
     ]
 
@@ -65,18 +65,18 @@ def compare_all(
     primary = metrics[0]
     changes = [measure(sides, primary, standard.alpha) for sides in every]
     tested = [change for change in changes if change]
-    findings = iter(judge(tested, standard))
+    judgements = iter(judge(tested, standard))
     comparisons = []
     for sides, change in zip(every, changes, strict=True):
-        finding = next(findings) if change else None
-        seed_p = dependence_p(sides, primary.name) if finding else None
+        judgement = next(judgements) if change else None
+        seed_p = dependence_p(sides, primary.name) if judgement else None
         seed_dependent = seed_p is not None and significant(seed_p, standard.alpha / len(tested))
-        if finding and seed_dependent and finding.verdict == "equivalent":
-            finding = replace(finding, verdict="inconclusive")  # Opposite effects can cancel.
+        if judgement and seed_dependent and judgement.verdict == "equivalent":
+            judgement = replace(judgement, verdict="inconclusive")  # Opposite effects can cancel.
         others = [measure(sides, other, standard.alpha) for other in _others(sides, metrics)]
-        needed = _runs_needed(finding, sides, standard, len(tested)) if finding else None
+        needed = _runs_needed(judgement, sides, standard, len(tested)) if judgement else None
         judged = judge([other for other in others if other], standard)
-        comparisons.append(Comparison(sides, primary, finding, judged, needed, seed_dependent))
+        comparisons.append(Comparison(sides, primary, judgement, judged, needed, seed_dependent))
     return comparisons
 
 
@@ -96,11 +96,11 @@ def _others(sides: Sides, asked: Sequence[Metric]) -> list[Metric]:
     return list(found.values())[1:]
 
 
-def _runs_needed(finding: Finding, sides: Sides, standard: Standard, family: int) -> int | None:
-    paired, alpha = sides.pairs is not None, standard.alpha / family
-    if finding.verdict == "too-few-runs":
+def _runs_needed(judgement: Judgement, sides: Sides, standard: Standard, family: int) -> int | None:
+    paired, alpha = sides.paired, standard.alpha / family
+    if judgement.verdict == "too-few-runs":
         return power.fewest_runs(alpha, paired=paired)
-    if finding.verdict != "inconclusive" or finding.change.noise is None:
+    if judgement.verdict != "inconclusive" or judgement.change.noise is None:
         return None
     effect = math.log1p(standard.effect)
-    return power.runs_needed(finding.change.noise, effect, alpha, paired=paired)
+    return power.runs_needed(judgement.change.noise, effect, alpha, paired=paired)

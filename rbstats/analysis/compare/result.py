@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import statistics
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 from rbstats.analysis.compare import wording
-from rbstats.analysis.compare.comparison import Comparison, Finding
+from rbstats.analysis.compare.comparison import Comparison, Judgement
 from rbstats.analysis.compare.gate import Gate
+from rbstats.analysis.compare.sides import baseline_title
 from rbstats.analysis.options import Standard
 from rbstats.analysis.percentiles import Profile, profile_table, request_profile, request_title
 from rbstats.analysis.result import Record, Result, batch_fields, run_counts
-from rbstats.phrases import counted, listing
+from rbstats.model.metrics import Metric
+from rbstats.phrases import counted, listing, tallied
 from rbstats.render import numbers
 from rbstats.render.document import Block, Heading
 from rbstats.stats import mann_whitney
@@ -43,10 +44,8 @@ class CompareResult(Result):
             return (
                 f"{sides.title}: {wording.verdict_word(first)} ({run_counts(sides.both)}{paired})"
             )
-        tally = Counter(map(wording.verdict_word, self.comparisons))
-        verdicts = ", ".join(f"{count} {verdict}" for verdict, count in tally.items())
-        baselines = {each.sides.baseline.name for each in self.comparisons}
-        against = first.sides.baseline.name if len(baselines) == 1 else "the one before"
+        verdicts = tallied(map(wording.verdict_word, self.comparisons))
+        against = baseline_title(each.sides.baseline.name for each in self.comparisons)
         candidates = listing(dict.fromkeys(c.sides.candidate.name for c in self.comparisons), 3)
         counts = run_counts(
             [batch for each in self.comparisons for batch in each.sides.both], self.batches
@@ -73,7 +72,7 @@ class CompareResult(Result):
 
     def _in_full(self, comparison: Comparison, *, brief: bool = False) -> list[Block]:
         blocks: list[Block] = []
-        if comparison.findings:
+        if comparison.judgements:
             table = wording.metrics_table(comparison, self.standard, family=self.family)
             blocks.append(replace(table, footer="") if brief else table)
         blocks.append(wording.meaning(comparison, self.standard))
@@ -102,9 +101,8 @@ class CompareResult(Result):
     def _per_candidate(self) -> dict[tuple[str, str], list[Comparison]]:
         groups: dict[tuple[str, str], list[Comparison]] = {}
         for each in self.comparisons if self.per else ():
-            groups.setdefault((each.sides.baseline.name, each.sides.candidate.name), []).append(
-                each
-            )
+            names = each.sides.baseline.name, each.sides.candidate.name
+            groups.setdefault(names, []).append(each)
         return groups
 
     @cached_property
@@ -177,33 +175,35 @@ def _identity(comparison: Comparison) -> Record:
     }
 
 
-_MEASURED = (
-    "baseline_runs", "candidate_runs", "baseline_median", "candidate_median", "difference",
-    "difference_low", "difference_high", "ratio", "low", "high", "confidence", "method", "p",
-    "p_adjusted", "verdict",
-)  # fmt: skip
-
-
 def _metric_records(comparison: Comparison) -> list[Record]:
     """The primary metric comes first, even when it could not be tested."""
-    records = []
-    for finding in (comparison.primary, *comparison.others):
-        metric = finding.change.metric if finding else comparison.metric
-        values = _measured(finding) if finding else [None] * len(_MEASURED)
-        named = {"metric": metric.name, "unit": metric.unit or None, "direction": metric.direction}
-        records.append(named | dict(zip(_MEASURED, values, strict=True)))
-    return records
+    untested = [] if comparison.primary else [_metric_record(comparison.metric, None)]
+    return untested + [_metric_record(each.change.metric, each) for each in comparison.judgements]
 
 
-def _measured(finding: Finding) -> list[object]:
-    change = finding.change
-    gap, ratio = change.difference, change.ratio
-    return [
-        *change.runs, change.baseline_median, change.candidate_median,
-        gap.estimate, gap.low, gap.high,
-        *((ratio.estimate, ratio.low, ratio.high) if ratio else (None, None, None)),
-        gap.confidence, change.test.method, change.test.p, finding.p_adjusted, finding.verdict,
-    ]  # fmt: skip
+def _metric_record(metric: Metric, judgement: Judgement | None) -> Record:
+    change = judgement and judgement.change
+    gap, ratio = change and change.difference, change and change.ratio
+    return {
+        "metric": metric.name,
+        "unit": metric.unit or None,
+        "direction": metric.direction,
+        "baseline_runs": change and change.runs[0],
+        "candidate_runs": change and change.runs[1],
+        "baseline_median": change and change.baseline_median,
+        "candidate_median": change and change.candidate_median,
+        "difference": gap and gap.estimate,
+        "difference_low": gap and gap.low,
+        "difference_high": gap and gap.high,
+        "ratio": ratio and ratio.estimate,
+        "low": ratio and ratio.low,
+        "high": ratio and ratio.high,
+        "confidence": gap and gap.confidence,
+        "method": change and change.test.method,
+        "p": change and change.test.p,
+        "p_adjusted": judgement and judgement.p_adjusted,
+        "verdict": judgement and judgement.verdict,
+    }
 
 
 def _overlap(comparison: Comparison) -> mann_whitney.Overlap | None:

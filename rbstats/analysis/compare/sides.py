@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -43,6 +43,10 @@ class Sides:
         return self.baseline.kept + self.candidate.kept
 
     @property
+    def paired(self) -> bool:
+        return self.pairs is not None
+
+    @property
     def usable(self) -> bool:
         return bool(self.baseline.kept and self.candidate.kept)
 
@@ -66,6 +70,12 @@ def matchups(batches: Sequence[Batch], baseline: str | None) -> list[tuple[Batch
         return list(pairwise(batches))
     first, *rest = baseline_first(batches, baseline)
     return [(first, candidate) for candidate in rest]
+
+
+def baseline_title(baselines: Iterable[str]) -> str:
+    """What candidates are set against: its name, unless each has a baseline of its own."""
+    first, *others = set(baselines)
+    return "the one before" if others else first
 
 
 def sides_of(

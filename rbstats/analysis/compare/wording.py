@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rbstats.analysis.compare.change import Change
-from rbstats.analysis.compare.comparison import Comparison, Finding
+from rbstats.analysis.compare.change import DECIDED, Change
+from rbstats.analysis.compare.comparison import Comparison, Judgement
+from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.options import Standard
 from rbstats.phrases import counted
 from rbstats.render import numbers
@@ -33,7 +34,7 @@ def _change_cells(change: Change) -> tuple[str, str]:
     return numbers.signed_quantity(gap.estimate, unit), " to ".join(ends) or numbers.MISSING
 
 
-def _interval_heading(standard: Standard) -> str:
+def interval_heading(standard: Standard) -> str:
     return f"{percent(1 - standard.alpha)} interval"
 
 
@@ -44,23 +45,23 @@ def _medians(change: Change) -> list[str]:
 
 
 def metrics_table(comparison: Comparison, standard: Standard, *, family: int) -> Table:
-    def row(finding: Finding) -> list[str]:
-        change = finding.change
-        mark = finding.verdict if finding.verdict in ("better", "worse") else ""
-        p = numbers.p_value(finding.p_adjusted)
+    def row(judgement: Judgement) -> list[str]:
+        change = judgement.change
+        mark = judgement.verdict if judgement.verdict in DECIDED else ""
+        p = numbers.p_value(judgement.p_adjusted)
         return [change.metric.name, *_medians(change), *_change_cells(change), p, mark]
 
-    rows = [row(finding) for finding in comparison.findings]
+    rows = [row(judgement) for judgement in comparison.judgements]
     names = [batch.name for batch in comparison.sides.both]
-    header = ["", *names, "change", _interval_heading(standard), "p", ""]
+    header = ["", *names, "change", interval_heading(standard), "p", ""]
     if not any(cells[-1] for cells in rows):
         header, rows = header[:-1], [cells[:-1] for cells in rows]
     return Table(header, rows, footer=method(comparison, family), words=(0, 6))
 
 
 def method(comparison: Comparison, family: int) -> str:
-    paired = comparison.sides.pairs is not None
-    test = comparison.findings[0].change.test.method
+    paired = comparison.sides.paired
+    test = comparison.judgements[0].change.test.method
     adjusted = ""
     if family > 1:
         adjusted = "; p is Holm-adjusted"
@@ -92,7 +93,7 @@ def overview_table(
         heading,
         comparisons[0].metric.name,
         "change",
-        _interval_heading(standard),
+        interval_heading(standard),
         "p",
         "verdict",
     ]
@@ -118,8 +119,8 @@ def meaning(comparison: Comparison, standard: Standard) -> str:
         return f"{comparison.metric.name} could not be tested; the notes say why."
     change, name = comparison.primary.change, sides.candidate.name
     size, interval = size_in_words(change), _change_cells(change)[1]
-    unit = "pairs" if sides.pairs is not None else "runs a side"
-    if comparison.verdict in ("better", "worse"):
+    unit = _counted_in(sides)
+    if comparison.verdict in DECIDED:
         return f"{name} is {comparison.verdict} than {sides.baseline.name}: {size}."
     if comparison.verdict == "equivalent":
         return (
@@ -143,6 +144,10 @@ def meaning(comparison: Comparison, standard: Standard) -> str:
             f"({interval}), but among several comparisons that could be luck."
         )
     return f"{opening} {_next_step(comparison, change, standard, unit)}".strip()
+
+
+def _counted_in(sides: Sides) -> str:
+    return "pairs" if sides.paired else "runs a side"
 
 
 def _next_step(comparison: Comparison, change: Change, standard: Standard, unit: str) -> str:
@@ -173,7 +178,7 @@ def overlap_in_words(comparison: Comparison, overlap: Overlap) -> str:
 def runs_needed_overall(comparisons: Sequence[Comparison], standard: Standard) -> str:
     """For a table of many comparisons: the experiment that would settle the hardest."""
     hardest = max(comparisons, key=lambda comparison: comparison.runs_needed or 0)
-    unit = "pairs" if hardest.sides.pairs is not None else "runs a side"
+    unit = _counted_in(hardest.sides)
     if hardest.verdict == "too-few-runs":
         return (
             f"With {len(comparisons)} comparisons, at least {hardest.runs_needed} {unit} are "

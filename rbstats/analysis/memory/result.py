@@ -105,15 +105,11 @@ class MemoryResult(Result):
         return {"batches": batches}
 
     def records(self) -> list[Record]:
-        return [
-            _flat(each)
-            | (
-                {"fragmentation": each.heap.fragmentation, **each.heap.settings}
-                if each.heap
-                else {}
-            )
-            for each in self.usages
-        ]
+        return [_flat(each) | _flat_heap(each.heap) for each in self.usages]
+
+
+def _flat_heap(heap: Heap | None) -> Record:
+    return {"fragmentation": heap.fragmentation, **heap.settings} if heap else {}
 
 
 def _row(usage: Usage) -> list[str]:

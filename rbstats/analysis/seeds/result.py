@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from rbstats.analysis.compare.wording import interval_heading
 from rbstats.analysis.options import Standard
 from rbstats.analysis.result import Record, Result, batch_fields, run_counts
 from rbstats.analysis.seeds.checks import Conclusion, SeedEffect, SeedRatios, rankings
@@ -84,7 +85,7 @@ class SeedsResult(Result):
             if change.ratio
         ]
         names = [batch.name for batch in ratios.sides.both]
-        header = ["seed", "runs", *names, "change", f"{percent(1 - self.standard.alpha)} interval"]
+        header = ["seed", "runs", *names, "change", interval_heading(self.standard)]
         return Table(header, rows, f"{self.metric.name} under each seed")
 
     def _meaning(self) -> str:

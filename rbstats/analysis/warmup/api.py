@@ -7,7 +7,7 @@ from typing import Unpack
 from rbstats.analysis import quality
 from rbstats.analysis.inputs import Input, Selection, arrange, split_per
 from rbstats.analysis.metrics import find_directed_metric
-from rbstats.analysis.warmup.finding import from_counts, from_requests
+from rbstats.analysis.warmup.assess import from_counts, from_requests
 from rbstats.analysis.warmup.result import WarmupResult
 from rbstats.errors import UsageError
 from rbstats.model.batch import implied_per, kept_runs
@@ -41,11 +41,11 @@ def warmup(
     require_runs(batches)
     runs, fitted = kept_runs(batches), None
     if over is None:
-        findings = [from_requests(batch) for batch in batches]
+        assessments = [from_requests(batch) for batch in batches]
     else:
         over, fitted = find_label(runs, over), find_directed_metric(metric, runs)
-        findings = [from_counts(batch, over, fitted) for batch in batches]
-    notes = [*arranged.notes, *(note for finding in findings for note in finding.notes)]
+        assessments = [from_counts(batch, over, fitted) for batch in batches]
+    notes = [*arranged.notes, *(note for assessment in assessments for note in assessment.notes)]
     notes += [n for batch in batches for n in quality.mixed_notes(batch, ignoring=[over or ""])]
     notes += quality.loading_notes(batches)
-    return WarmupResult(batches, merge_notes(notes), findings, over, fitted)
+    return WarmupResult(batches, merge_notes(notes), assessments, over, fitted)

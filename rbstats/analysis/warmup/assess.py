@@ -28,11 +28,11 @@ from rbstats.stats.settling import (
 )
 from rbstats.stats.warmup import FEWEST_REQUESTS
 
-FEWEST_COUNTS = 4
+_FEWEST_COUNTS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Finding:
+class Assessment:
     """``settling`` is None where the data is too short. Its curve is a time, never a rate."""
 
     batch: Batch
@@ -56,19 +56,23 @@ class Finding:
         steady = self.settling.steady if self.settling else None
         return 1 / steady if steady and self.is_rate else steady
 
+    @property
+    def in_brief(self) -> str:
+        return self.kind + (f" until request {self.onset:,}" if self.onset else "")
+
     def in_own_unit(self, times: Floats) -> Floats:
         return 1 / times if self.is_rate else times
 
 
 # While a result is still held, a figure of the same batch need not fit it again.
-_HELD: WeakValueDictionary[Batch, Finding] = WeakValueDictionary()
+_HELD: WeakValueDictionary[Batch, Assessment] = WeakValueDictionary()
 
 
-def from_requests(batch: Batch) -> Finding:
+def from_requests(batch: Batch) -> Assessment:
     return _HELD.get(batch) or _HELD.setdefault(batch, _from_requests(batch))
 
 
-def _from_requests(batch: Batch) -> Finding:
+def _from_requests(batch: Batch) -> Assessment:
     timelines = Timelines(batch.kept)
     pool, settling = timelines.pool, timelines.settling
     if pool is None or settling is None:
@@ -77,13 +81,15 @@ def _from_requests(batch: Batch) -> Finding:
             f"{batch.name} is too short to tell: a curve needs {FEWEST_REQUESTS} requests a run, "
             f"and its longest has {longest}."
         )
-        return Finding(batch, None, [Note("too-short", finding, "Record longer runs.")])
+        return Assessment(batch, None, [Note("too-short", finding, "Record longer runs.")])
     notes = list(_notes(batch.name, timelines, settling))
     if settling.onset is None:
-        return Finding(batch, settling, notes)
+        return Assessment(batch, settling, notes)
     lost = [each.time_lost(settling.onset) or 0.0 for each in timelines.used]
     discard = timelines.to_discard(settling.onset)
-    return Finding(batch, settling, notes, pool.interval(settling), discard, float(np.median(lost)))
+    return Assessment(
+        batch, settling, notes, pool.interval(settling), discard, float(np.median(lost))
+    )
 
 
 def _notes(name: str, timelines: Timelines, settling: Settling) -> Iterator[Note]:
@@ -120,7 +126,7 @@ def _close_call(name: str, settling: Settling) -> Iterator[Note]:
         yield Note("close-call", finding, "Record more runs, or longer ones.")
 
 
-def from_counts(batch: Batch, label: str, metric: Metric) -> Finding:
+def from_counts(batch: Batch, label: str, metric: Metric) -> Assessment:
     values: dict[float, list[float]] = {}
     for run in batch.kept:
         count, reading = as_number(run.labels.get(label, "")), run.reading(metric.name)
@@ -130,12 +136,12 @@ def from_counts(batch: Batch, label: str, metric: Metric) -> Finding:
                 "above zero. Leave it out with --where, or choose another --over or --metric."
             )
         values.setdefault(count, []).append(reading.value)
-    if len(values) < FEWEST_COUNTS:
+    if len(values) < _FEWEST_COUNTS:
         finding = (
             f"{batch.name} has too few points for a fit: {counted(len(values), 'value')} of "
-            f"{label}, and a curve needs {FEWEST_COUNTS}."
+            f"{label}, and a curve needs {_FEWEST_COUNTS}."
         )
-        return Finding(batch, None, [Note("too-few-points", finding, "Record more counts.")])
+        return Assessment(batch, None, [Note("too-few-points", finding, "Record more counts.")])
     is_rate = metric.direction == "higher"
     counts = np.array(sorted(values))
     logs = [np.log(values[count]) * (-1 if is_rate else 1) for count in counts]
@@ -154,4 +160,4 @@ def from_counts(batch: Batch, label: str, metric: Metric) -> Finding:
             f"{percent(round(visible, 2))} could have been missed."
         )
         notes.append(Note("warmup-noisy", finding, "Record more runs."))
-    return Finding(batch, settling, notes, interval, settling.onset, is_rate=is_rate)
+    return Assessment(batch, settling, notes, interval, settling.onset, is_rate=is_rate)

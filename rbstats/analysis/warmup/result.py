@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from rbstats.analysis.result import Record, Result, batch_fields, run_counts
-from rbstats.analysis.warmup.finding import Finding
+from rbstats.analysis.warmup.assess import Assessment
 from rbstats.model.metrics import Metric
 from rbstats.model.units import SECONDS
 from rbstats.phrases import counted, listing
@@ -18,7 +18,7 @@ from rbstats.stats.curves import Curve, r_squared
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WarmupResult(Result):
-    findings: Sequence[Finding]
+    assessments: Sequence[Assessment]
     over: str | None
     metric: Metric | None
 
@@ -28,16 +28,16 @@ class WarmupResult(Result):
 
     @property
     def headline(self) -> str:
-        classes = "; ".join(f"{each.batch.name}: {in_brief(each)}" for each in self.findings)
+        classes = "; ".join(f"{each.batch.name}: {each.in_brief}" for each in self.assessments)
         return f"{classes} ({run_counts(self.batches)})"
 
     def blocks(self) -> list[Block]:
-        fitted = [each for each in self.findings if each.settling]
+        fitted = [each for each in self.assessments if each.settling]
         if not fitted:
             return [self._advice()]
         steady = f"steady {self.metric.name}" if self.metric else "steady"
         header = ["", "class", "onset", "95% interval", steady, "time lost"]
-        rows = [self._row(each) for each in self.findings]
+        rows = [self._row(each) for each in self.assessments]
         footer = "From the onset on, the typical timing stays within 5% of its steady level."
         if self.over:
             header, rows = header[:-1], [row[:-1] for row in rows]
@@ -51,68 +51,64 @@ class WarmupResult(Result):
             self._advice(),
         ]
 
-    def _row(self, finding: Finding) -> list[str]:
+    def _row(self, assessment: Assessment) -> list[str]:
         return [
-            finding.batch.name,
-            finding.kind,
-            numbers.MISSING if finding.onset is None else f"{finding.onset:,}",
-            "{:,} to {:,}".format(*finding.interval) if finding.interval else numbers.MISSING,
-            numbers.quantity(finding.steady, self.unit),
-            numbers.quantity(finding.time_lost, SECONDS),
+            assessment.batch.name,
+            assessment.kind,
+            numbers.MISSING if assessment.onset is None else f"{assessment.onset:,}",
+            "{:,} to {:,}".format(*assessment.interval) if assessment.interval else numbers.MISSING,
+            numbers.quantity(assessment.steady, self.unit),
+            numbers.quantity(assessment.time_lost, SECONDS),
         ]
 
     def _advice(self) -> str:
-        if unsettled := [each.batch.name for each in self.findings if each.discard is None]:
+        if unsettled := [each.batch.name for each in self.assessments if each.discard is None]:
             longer = "a wider range of warmup counts" if self.over else "longer runs"
             return f"No steady state is in sight for {listing(unsettled)}: record {longer}."
-        count = max(each.discard or 0 for each in self.findings)
+        count = max(each.discard or 0 for each in self.assessments)
         requests = counted(count, "request")
         if self.over:
             return (
                 f"Warm up with {requests}." if count else "These runs show no gain from warming up."
             )
         if count:
-            alike = ", on every side alike" if len(self.findings) > 1 else ""
+            alike = ", on every side alike" if len(self.assessments) > 1 else ""
             return f"Discard the first {requests} of each run{alike}: --warmup {count}."
-        if any(each.onset for each in self.findings):
+        if any(each.onset for each in self.assessments):
             return "Discard nothing: the recorded warmup requests already cover the onset."
         return "Discard nothing."
 
     def fields(self) -> Record:
         batches = [
             {**batch_fields(each.batch), **self._flat(each), **_fit_fields(each)}
-            for each in self.findings
+            for each in self.assessments
         ]
         metric = self.metric.name if self.metric else None
         return {"over": self.over, "metric": metric, "advice": self._advice(), "batches": batches}
 
-    def _flat(self, finding: Finding) -> Record:
-        low, high = finding.interval or (None, None)
+    def _flat(self, assessment: Assessment) -> Record:
+        low, high = assessment.interval or (None, None)
         return {
-            "name": finding.batch.name,
-            "class": finding.kind,
-            "onset": finding.onset,
+            "name": assessment.batch.name,
+            "class": assessment.kind,
+            "onset": assessment.onset,
             "onset_low": low,
             "onset_high": high,
-            "steady": finding.steady,
+            "steady": assessment.steady,
             "unit": self.unit,
-            "time_lost": finding.time_lost,
-            "discard": finding.discard,
+            "time_lost": assessment.time_lost,
+            "discard": assessment.discard,
         }
 
     def records(self) -> list[Record]:
         return [
             self._flat(each) | {"model": each.settling.curves[0].model if each.settling else None}
-            for each in self.findings
+            for each in self.assessments
         ]
 
 
-def in_brief(finding: Finding) -> str:
-    return finding.kind + (f" until request {finding.onset:,}" if finding.onset else "")
-
-
-def _fit_fields(finding: Finding) -> Record:
-    if (settling := finding.settling) is None:
+def _fit_fields(assessment: Assessment) -> Record:
+    if (settling := assessment.settling) is None:
         return {"fit": None, "other_fits": []}
     best, *others = (
         {
@@ -126,12 +122,12 @@ def _fit_fields(finding: Finding) -> Record:
     return {"fit": best, "other_fits": others}
 
 
-def _fit_row(finding: Finding) -> list[str]:
-    assert finding.settling is not None
-    curve = finding.settling.curves[0]
-    explained = None if curve.model == "constant" else r_squared(curve, finding.settling.points)
+def _fit_row(assessment: Assessment) -> list[str]:
+    assert assessment.settling is not None
+    curve = assessment.settling.curves[0]
+    explained = None if curve.model == "constant" else r_squared(curve, assessment.settling.points)
     goodness = numbers.MISSING if explained is None else f"{explained:.2f}"
-    return [finding.batch.name, curve.model, _formula(curve), goodness]
+    return [assessment.batch.name, curve.model, _formula(curve), goodness]
 
 
 def _formula(curve: Curve) -> str:

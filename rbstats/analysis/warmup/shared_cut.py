@@ -37,9 +37,8 @@ def _groups(batches: Sequence[Batch], per: str | None) -> Iterator[_Group]:
     found: dict[str, dict[str, list[Run]]] = {}
     for batch in batches:
         for run in batch.kept:
-            found.setdefault(run.labels.get(per or "", ""), {}).setdefault(batch.name, []).append(
-                run
-            )
+            sides = found.setdefault(run.labels.get(per or "", ""), {})
+            sides.setdefault(batch.name, []).append(run)
     for value, sides in found.items():
         yield _Group(f" ({value})" if value else "", {k: Timelines(v) for k, v in sides.items()})
 
