@@ -10,7 +10,7 @@ from rbstats.cli.arguments import Arguments, pop_inputs
 from rbstats.cli.terminal import say
 from rbstats.errors import UsageError
 from rbstats.plot import files, page
-from rbstats.plot.scene import Options
+from rbstats.plot.options import Options
 from rbstats.reporting.api import report as write_report
 
 

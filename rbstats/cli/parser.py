@@ -187,6 +187,7 @@ def _plot(commands: Commands) -> None:
     options.add_pairing(parser)
     options.add_alpha(parser)
     options.add_margin(parser)
+    options.add_effect(parser)
     options.add_percentiles(parser)
     options.add_look(parser, of_one_figure=True)
 

@@ -33,3 +33,7 @@ __all__ = [
     "tail",
     "warmup",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -84,6 +84,16 @@ def percent_ticks(ax: Axes, which: Which, *, signed: bool) -> None:
     axis_of(ax, which).set_major_formatter(FuncFormatter(spell))
 
 
+def from_zero(ax: Axes) -> None:
+    if ax.get_yscale() == "linear":
+        ax.set_ylim(bottom=min(0, ax.get_ylim()[0]))
+
+
+def clock_unit(span: float) -> tuple[int, str]:
+    """The seconds in the unit that suits an axis of that many seconds, and its name."""
+    return (60, "minutes") if span > 300 else (1, "seconds")
+
+
 def name_rows(ax: Axes, names: Sequence[str], inches: float) -> None:
     """Row ``i`` is at ``y = i``, from the top down."""
     labels = [wrapped(name, inches, SMALL, lines=2) for name in names]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Unpack
 
 import numpy as np
@@ -13,14 +14,19 @@ from rbstats.analysis.distributions import Of, Quantity
 from rbstats.analysis.inputs import Input, baseline_first
 from rbstats.analysis.options import check_percentiles
 from rbstats.model.metrics import percentile_name
+from rbstats.model.units import Floats
 from rbstats.plot.axis import Scale
-from rbstats.plot.scene import Frame, Options, Scene
+from rbstats.plot.drawing import Layout, draw
+from rbstats.plot.options import Options
+from rbstats.plot.scene import WHOLE, Scene
 from rbstats.plot.style import SMALL
 from rbstats.plot.wording import values_title
 from rbstats.render import numbers
 
 _LEVELS = (10, 50, 90, 99)
 _GROUP_WIDTH = 0.84
+# A bar this wide has room for its change written level, or at least upright.
+_LEVEL_LABEL_INCHES, _LEAST_LABEL_INCHES = 0.5, 0.1
 
 
 def percentiles(
@@ -36,66 +42,101 @@ def percentiles(
     """Bars at the chosen percentiles, with run-to-run ranges and the change from the baseline."""
     own = {"of": of, "metric": metric, "percentiles": percentiles, "baseline": baseline, "per": per}
     scene = Scene("percentiles", inputs, options, own)
-    quantity = Quantity.chosen(of, metric, scene.batches)
-    names = [batch.name for batch in baseline_first(scene.batches, baseline) if batch.kept]
     asked = check_percentiles(_LEVELS if percentiles is None else percentiles)
-    found = {p: {b: quantity.percentiles(b, asked) for b in scene.usable(p)} for p in scene.panels}
-    every = np.array([values for panel in found.values() for values in panel.values()])
-    shown = ~np.isnan(every).all(axis=0) if not np.isnan(every).all() else np.full(len(asked), True)
-    levels = [level for level, is_shown in zip(asked, shown, strict=True) if is_shown]
-    scale, width = Scale.of(quantity.metric, every), _GROUP_WIDTH / len(names)
-    inches = (scene.panel_width - 0.7) / len(levels) * width
+    names = [batch.name for batch in baseline_first(scene.batches, baseline) if batch.kept]
+    bars = _Bars(scene, Quantity.chosen(of, metric, scene.batches), names, asked)
+    return draw(scene, ax, bars.layout(), bars.paint, bars.ticks)
 
-    def paint(ax: Axes, panel: str) -> None:
-        if not found[panel]:
+
+class _Bars:
+    """A group for each percentile that some batch supports. The first name is the baseline."""
+
+    def __init__(
+        self, scene: Scene, quantity: Quantity, names: Sequence[str], asked: Sequence[float]
+    ) -> None:
+        self._scene, self._quantity, self._names = scene, quantity, names
+        found = {
+            panel: {batch: quantity.percentiles(batch, asked) for batch in scene.usable(panel)}
+            for panel in scene.panels
+        }
+        every = np.array([values for each in found.values() for values in each.values()])
+        missing = np.isnan(every)
+        shown = ~missing.all(axis=0) | missing.all()
+        self._some_left_out = bool(missing.any())
+        self._levels = list(compress(asked, shown))
+        self._values = {
+            panel: {batch: values[shown] for batch, values in each.items()}
+            for panel, each in found.items()
+        }
+        self._scale = Scale.of(quantity.metric, every)
+        self._width = _GROUP_WIDTH / len(names)
+        self._inches = (scene.panel_width - 0.7) / len(self._levels) * self._width  # Of one bar.
+
+    def paint(self, ax: Axes, panel: str) -> None:
+        if not (found := self._values[panel]):
             return
-        heights = {batch.name: scale(values[shown]) for batch, values in found[panel].items()}
-        spreads = {b.name: [scale(end) for end in quantity.spread(b, levels)] for b in found[panel]}
+        scale, baseline, roomy = self._scale, self._names[0], self._inches > _LEVEL_LABEL_INCHES
+        heights = {batch.name: scale(values) for batch, values in found.items()}
+        spreads = {b.name: list(map(scale, self._quantity.spread(b, self._levels))) for b in found}
         tallest = np.fmax.reduce([*heights.values(), *(high for _, high in spreads.values())])
-        for batch in found[panel]:
-            pen, tops = scene.pens[batch.name], heights[batch.name]
-            x = np.arange(len(levels)) + (names.index(batch.name) + 0.5) * width - _GROUP_WIDTH / 2
-            known = ~np.isnan(tops)
-            ax.bar(
-                x[known], tops[known], width, label=batch.name,
-                color=pen.color, hatch=pen.hatch, ec=scene.theme.paper, lw=0.6,
-            )  # fmt: skip
-            low, high = spreads[batch.name]
-            width_pt = min(1.2, inches * 6)
-            halo = [withStroke(linewidth=2 * width_pt, foreground=scene.theme.paper, alpha=0.7)]
-            ax.vlines(x, low, high, color=scene.theme.ink, lw=width_pt, path_effects=halo)
-            if batch.name != names[0] and names[0] in heights and inches >= 0.1:
-                ends = high if inches > 0.5 else tallest  # Upright labels share one line.
-                for at, top, base, end in zip(x, tops, heights[names[0]], ends, strict=True):
+        for name, tops in heights.items():
+            low, high = spreads[name]
+            x = self._bars(ax, name, tops, low, high)
+            if name != baseline and baseline in heights and self._inches >= _LEAST_LABEL_INCHES:
+                ends = high if roomy else tallest  # Upright labels share one line.
+                for at, top, base, end in zip(x, tops, heights[baseline], ends, strict=True):
                     if base > 0 and np.isfinite(top):
-                        _mark(ax, numbers.change(top / base), at, np.fmax(top, end), inches)
-        ax.margins(y=0.08 if inches > 0.5 else 0.2)
+                        _mark(ax, numbers.change(top / base), at, np.fmax(top, end), self._inches)
+        ax.margins(y=0.08 if roomy else 0.2)
 
-    def ticks(ax: Axes, _: str) -> None:
-        ax.set_xticks(range(len(levels)), [percentile_name(level) for level in levels])
+    def _bars(self, ax: Axes, name: str, tops: Floats, low: Floats, high: Floats) -> Floats:
+        """Draw one batch's bars and ranges, and say where they stand."""
+        pen, theme = self._scene.pens[name], self._scene.theme
+        offset = (self._names.index(name) + 0.5) * self._width
+        x = np.arange(len(tops), dtype=np.float64) + offset - _GROUP_WIDTH / 2
+        known = ~np.isnan(tops)
+        ax.bar(
+            x[known], tops[known], self._width, label=name,
+            color=pen.color, hatch=pen.hatch, ec=theme.paper, lw=0.6,
+        )  # fmt: skip
+        points = min(1.2, self._inches * 6)
+        halo = [withStroke(linewidth=2 * points, foreground=theme.paper, alpha=0.7)]
+        ax.vlines(x, low, high, color=theme.ink, lw=points, path_effects=halo)
+        return x
+
+    def ticks(self, ax: Axes, _: str) -> None:
+        ax.set_xticks(range(len(self._levels)), list(map(percentile_name, self._levels)))
         ax.grid(visible=False, axis="x")
 
-    def frame() -> Frame:
-        at = levels.index(50) if 50 in levels else 0
-        values = {batch.name: float(v[shown][at]) for batch, v in found.get("", {}).items()}
-        what = f"{'Median' if levels[at] == 50 else percentile_name(levels[at])} " if values else ""
-        what = what or "Percentiles of "
+    def layout(self) -> Layout:
         keys = []
-        if quantity.of != "runs" and any(len(batch.kept) > 1 for batch in scene.batches):
+        if self._quantity.of != "runs" and any(len(b.kept) > 1 for b in self._scene.batches):
             keys.append("Bars describe all runs together; lines hold the middle 80% of runs.")
-        if len(names) > 1 and inches >= 0.1:
-            keys.append(f"Changes are from {names[0]}.")
-        if np.isnan(every).any():
+        if len(self._names) > 1 and self._inches >= _LEAST_LABEL_INCHES:
+            keys.append(f"Changes are from {self._names[0]}.")
+        if self._some_left_out:
             keys.append("Percentiles that the data cannot support are left out.")
-        title = values_title(what + quantity.metric.name, values, scale)
-        legend = scene.keys("bar", names)
-        return Frame(title, "percentile", scale.label, None, " ".join(keys), legend=legend)
+        return Layout(
+            title=self._title(),
+            xlabel="percentile",
+            ylabel=self._scale.label,
+            key=" ".join(keys),
+            legend="bar",
+            names=self._names,
+        )
 
-    return scene.draw(ax, frame, paint, ticks)
+    def _title(self) -> str:
+        noun = self._quantity.metric.name
+        if not (found := self._values.get(WHOLE)):
+            return f"Percentiles of {noun}"
+        at = self._levels.index(50) if 50 in self._levels else 0
+        level = "Median" if self._levels[at] == 50 else percentile_name(self._levels[at])
+        values = {batch.name: float(each[at]) for batch, each in found.items()}
+        return values_title(f"{level} {noun}", values, self._scale)
 
 
 def _mark(ax: Axes, text: str, x: float, y: float, inches: float) -> None:
     ax.annotate(
         text, (x, y), (0, 3), textcoords="offset points", ha="center", va="bottom",
-        size=min(SMALL, inches * 68), rotation=0 if inches > 0.5 else 90,
+        size=min(SMALL, inches * 68), rotation=0 if inches > _LEVEL_LABEL_INCHES else 90,
     )  # fmt: skip

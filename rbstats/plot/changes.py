@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,7 +11,7 @@ from matplotlib.axes import Axes
 from rbstats.analysis.compare.api import compare
 from rbstats.analysis.compare.change import DECIDED
 from rbstats.analysis.compare.comparison import Comparison
-from rbstats.analysis.compare.sides import Sides, matchups, sides_of
+from rbstats.analysis.compare.sides import Sides, baseline_title, matchups, sides_of
 from rbstats.analysis.compare.wording import verdict_word
 from rbstats.analysis.distributions import Of, Quantity
 from rbstats.analysis.inputs import Input
@@ -22,8 +21,11 @@ from rbstats.model.batch import kept_runs
 from rbstats.model.labels import find_labels
 from rbstats.model.metrics import percentile_name
 from rbstats.model.units import Floats
+from rbstats.phrases import tallied
 from rbstats.plot.axis import name_rows, percent_ticks, rows_height, which_is_better
-from rbstats.plot.scene import Frame, Options, Scene
+from rbstats.plot.drawing import Layout, draw
+from rbstats.plot.options import Options
+from rbstats.plot.scene import WHOLE, Scene
 from rbstats.plot.style import SMALL
 from rbstats.plot.wording import verdict_title
 from rbstats.render import numbers
@@ -54,8 +56,9 @@ def shift(
 ) -> Axes:
     """The change at each percentile, with its interval from the runs."""
     own = {"of": of, "metric": metric, "percentiles": percentiles, "baseline": baseline}
-    own_all = {**own, "paired_by": paired_by, "alpha": alpha, "per": per}
-    scene = Scene("shift", inputs, options, own_all)
+    scene = Scene(
+        "shift", inputs, options, {**own, "paired_by": paired_by, "alpha": alpha, "per": per}
+    )
     check_alpha(alpha)
     quantity = Quantity.chosen(of, metric, scene.batches)
     levels = sorted(check_percentiles(_LEVELS if percentiles is None else percentiles))
@@ -80,23 +83,22 @@ def shift(
             ax.plot(x, change, color=pen.color, ls=pen.dashes, marker=pen.marker, ms=3, label=name)
             ax.fill_between(x, low, high, fc=pen.color, alpha=0.4 / (len(wanted) + 1), lw=0)
 
-    def ticks(ax: Axes, _: str) -> None:
-        percent_ticks(ax, "y", signed=True)
-
-    def frame() -> Frame:
-        baselines = {old for old, _ in wanted}
-        against = baselines.pop() if len(baselines) == 1 else "the one before"
-        title = f"Change in {quantity.metric.name} from {against}, at each percentile"
-        if len(only := found.get("", [])) == 1:
-            title = _shift_title(*only[0], quantity.metric.name)
-        key = "No interval can be drawn from these runs, so this only describes them."
-        if any(each.low is not None for each in intervals):
-            key = f"Bands are {percent(1 - alpha)} intervals from the runs, each taken by itself."
-        label = f"change{which_is_better(quantity.metric)}"
-        legend = scene.keys("line", [new for _, new in wanted])
-        return Frame(title, "percentile", label, None, key, legend=legend)
-
-    return scene.draw(ax, frame, paint, ticks)
+    against = baseline_title(old for old, _ in wanted)
+    title = f"Change in {quantity.metric.name} from {against}, at each percentile"
+    if len(only := found.get(WHOLE, [])) == 1:
+        title = _shift_title(*only[0], quantity.metric.name)
+    key = "No interval can be drawn from these runs, so this only describes them."
+    if any(each.low is not None for each in intervals):
+        key = f"Bands are {percent(1 - alpha)} intervals from the runs, each taken by itself."
+    layout = Layout(
+        title=title,
+        xlabel="percentile",
+        ylabel=f"change{which_is_better(quantity.metric)}",
+        key=key,
+        legend="line",
+        names=[new for _, new in wanted],
+    )
+    return draw(scene, ax, layout, paint, lambda ax, _: percent_ticks(ax, "y", signed=True))
 
 
 def _shift_title(sides: Sides, shifts: dict[float, Interval], noun: str) -> str:
@@ -117,27 +119,10 @@ def forest(
     **options: Unpack[Options],
 ) -> Axes:
     """One row for each comparison: its change, interval and verdict. ``per`` adds rows."""
-    own = {"metric": metric, "baseline": baseline, "paired_by": paired_by, "per": per}
-    scene = Scene(
-        "forest", inputs, options, {**own, "alpha": alpha, "margin": margin}, panelled=False
-    )
-    result = compare(
-        scene.arranged, metric=metric, baseline=baseline, paired_by=paired_by, per=per,
-        alpha=alpha, margin=margin,
-    )  # fmt: skip
-    rows = result.comparisons
-    baselines = {each.sides.baseline.name for each in rows}
-    candidates = {each.sides.candidate.name for each in rows}
-
-    def named(comparison: Comparison) -> str:
-        sides = comparison.sides
-        if len(baselines) > 1:
-            return sides.title
-        parts = (
-            sides.candidate.name if len(candidates) > 1 or not sides.group else "",
-            sides.group,
-        )
-        return ": ".join(part for part in parts if part)
+    own: dict[str, Any] = {"metric": metric, "baseline": baseline, "paired_by": paired_by}
+    own |= {"alpha": alpha, "margin": margin, "per": per}
+    scene = Scene("forest", inputs, options, own, panelled=False)
+    rows = compare(scene.arranged, **own).comparisons
 
     def paint(ax: Axes, _: str) -> None:
         ax.axvspan(-100 * margin, 100 * margin, color=scene.theme.muted, alpha=0.18, lw=0)
@@ -158,18 +143,32 @@ def forest(
     def ticks(ax: Axes, _: str) -> None:
         ax.locator_params(axis="x", nbins=5)
         percent_ticks(ax, "x", signed=True)
-        name_rows(ax, [named(each) for each in rows], scene.panel_width * 0.28)
+        name_rows(ax, _row_names(rows), scene.panel_width * 0.28)
 
-    def frame() -> Frame:
-        tally = ", ".join(f"{n} {word}" for word, n in Counter(map(verdict_word, rows)).items())
-        against = next(iter(baselines)) if len(baselines) == 1 else "the one before"
-        subject = f"{next(iter(candidates))} against" if len(candidates) == 1 else "Against"
-        title = verdict_title(rows[0]) if len(rows) == 1 else f"{subject} {against}: {tally}"
-        key = (
-            f"Lines are {percent(1 - alpha)} intervals; the grey band is within {percent(margin)}."
-            + (" Verdicts allow for the number of comparisons." if len(rows) > 1 else "")
-        )
-        label = f"change in {rows[0].metric.name}{which_is_better(rows[0].metric)}"
-        return Frame(title, label, "", None, key, height=rows_height(len(rows)))
+    key = f"Lines are {percent(1 - alpha)} intervals; the grey band is within {percent(margin)}."
+    layout = Layout(
+        title=_forest_title(rows),
+        xlabel=f"change in {rows[0].metric.name}{which_is_better(rows[0].metric)}",
+        key=key + (" Verdicts allow for the number of comparisons." if len(rows) > 1 else ""),
+        height=rows_height(len(rows)),
+    )
+    return draw(scene, ax, layout, paint, ticks)
 
-    return scene.draw(ax, frame, paint, ticks)
+
+def _row_names(rows: Sequence[Comparison]) -> list[str]:
+    """Each says only what the title does not."""
+    every = [each.sides for each in rows]
+    if len({sides.baseline.name for sides in every}) > 1:
+        return [sides.title for sides in every]
+    if len({sides.candidate.name for sides in every}) == 1:
+        return [sides.group or sides.candidate.name for sides in every]
+    return [": ".join(filter(None, (sides.candidate.name, sides.group))) for sides in every]
+
+
+def _forest_title(rows: Sequence[Comparison]) -> str:
+    if len(rows) == 1:
+        return verdict_title(rows[0])
+    candidate, *others = {each.sides.candidate.name for each in rows}
+    subject = "Against" if others else f"{candidate} against"
+    against = baseline_title(each.sides.baseline.name for each in rows)
+    return f"{subject} {against}: {tallied(map(verdict_word, rows))}"

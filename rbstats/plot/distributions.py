@@ -13,13 +13,16 @@ from rbstats.analysis.inputs import Input
 from rbstats.errors import UsageError
 from rbstats.model.distribution import Distribution
 from rbstats.model.units import Floats
-from rbstats.plot.axis import Scale, percent_ticks
-from rbstats.plot.scene import Frame, Options, Scene
+from rbstats.plot.axis import Scale, from_zero, percent_ticks
+from rbstats.plot.drawing import Layout, draw
+from rbstats.plot.options import Options
+from rbstats.plot.scene import WHOLE, Scene
 from rbstats.plot.wording import values_title
 
 _STEPS_UP_TO = 300
 _BAND_LEVELS = (0.5, 1, *range(2, 99, 2), 99, 99.5)
 _WIDE = 20  # Values that span this factor get a log scale.
+_MOST_WITH_BANDS = 6  # More would muddy one another, so theirs are faint.
 _NOUNS = {"requests": "requests", "thread-totals": "load threads", "runs": "runs"}
 
 
@@ -33,13 +36,13 @@ class _Curves:
             for panel in scene.panels
         }
         self.every = [each for found in self.pooled.values() for each in found.values()]
-        self.band_alpha = 0.05 if scene.crowded else 0.18
+        self.band_alpha = 0.18 if len(scene.batches) <= _MOST_WITH_BANDS else 0.05
 
     def scale(self, levels: Sequence[float]) -> Scale:
         return Scale.of(self.quantity.metric, (each.percentiles(levels) for each in self.every))
 
     def title(self, what: str, level: float, scale: Scale) -> str:
-        found = self.pooled.get("", {})
+        found = self.pooled.get(WHOLE, {})
         values = {batch.name: float(each.percentiles([level])[0]) for batch, each in found.items()}
         name = self.quantity.metric.name
         return values_title(f"{what} {name}" if values else f"The spread of {name}", values, scale)
@@ -86,12 +89,16 @@ def cdf(
                 )
         ax.set_ylim(-1, 101)
 
-    def frame() -> Frame:
-        share = f"share of {_NOUNS[curves.quantity.of]} at or below"
-        title, wide = curves.title("Median", 50, scale), scale.range > _WIDE
-        return Frame(title, scale.label, share, "x", curves.key, wide, scene.keys("line"))
-
-    return scene.draw(ax, frame, paint, lambda ax, _: percent_ticks(ax, "y", signed=False))
+    layout = Layout(
+        title=curves.title("Median", 50, scale),
+        xlabel=scale.label,
+        ylabel=f"share of {_NOUNS[curves.quantity.of]} at or below",
+        key=curves.key,
+        legend="line",
+        values="x",
+        log=scale.range > _WIDE,
+    )
+    return draw(scene, ax, layout, paint, lambda ax, _: percent_ticks(ax, "y", signed=False))
 
 
 def _cumulative(timings: Distribution) -> tuple[Floats, Floats, str]:
@@ -140,12 +147,16 @@ def tail(
         nines = [np.log10(2), *range(1, int(furthest + 1e-9) + 1)]
         nines = nines[1::2] if len(nines) > scene.panel_width * 1.4 else nines
         ax.set_xticks(nines, [f"{100 - 100 / 10**n:.12g}%" for n in nines])
-        if ax.get_yscale() == "linear":
-            ax.set_ylim(bottom=min(0, ax.get_ylim()[0]))
+        from_zero(ax)
 
-    def frame() -> Frame:
-        level = 99 if fewest >= 100 else 90
-        title, wide = curves.title(f"p{level}", level, scale), scale.range > _WIDE
-        return Frame(title, "percentile", scale.label, "y", curves.key, wide, scene.keys("line"))
-
-    return scene.draw(ax, frame, paint, ticks)
+    level = 99 if fewest >= 100 else 90
+    layout = Layout(
+        title=curves.title(f"p{level}", level, scale),
+        xlabel="percentile",
+        ylabel=scale.label,
+        key=curves.key,
+        legend="line",
+        values="y",
+        log=scale.range > _WIDE,
+    )
+    return draw(scene, ax, layout, paint, ticks)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Unpack
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,13 +19,17 @@ from rbstats.model.batch import Batch, all_runs, kept_runs
 from rbstats.model.labels import as_number
 from rbstats.model.run import Run
 from rbstats.model.units import Floats
-from rbstats.plot.axis import Scale, name_rows, rows_height, scattered
-from rbstats.plot.scene import Frame, Options, Scene
+from rbstats.plot.axis import Scale, clock_unit, name_rows, rows_height, scattered
+from rbstats.plot.drawing import Layout, draw
+from rbstats.plot.options import Options
+from rbstats.plot.scene import WHOLE, Scene
 from rbstats.plot.style import Pen
 from rbstats.plot.wording import values_title, verdict_title
 from rbstats.render import numbers
 from rbstats.screening import require_runs
 from rbstats.stats import diagnostics
+
+_SINCE = "since the first run"
 
 
 def _scale(scene: Scene, metric: str | None) -> Scale:
@@ -52,21 +57,26 @@ def _dots(ax: Axes, batch: Batch, x: Floats, y: Floats, pen: Pen, ink: str) -> N
 
 
 def _rejected_key(scene: Scene, metric: str) -> str:
-    rejected = [run for batch in scene.batches for run in batch.members if not run.kept]
+    rejected = [run for run in all_runs(scene.batches) if not run.kept]
     return " A thin cross is a rejected run." if any(r.reading(metric) for r in rejected) else ""
 
 
 def runs(
     *inputs: Input,
     metric: str | None = None,
+    baseline: str | None = None,
     paired_by: str | Sequence[str] | None = None,
+    alpha: float = 0.05,
+    margin: float = 0.02,
     per: str | None = None,
     ax: Axes | None = None,
     **options: Unpack[Options],
 ) -> Axes:
     """Every run as a dot, in a row for each variant. Two variants get their verdict as a title."""
-    scene = Scene("runs", inputs, options, {"metric": metric, "paired_by": paired_by, "per": per})
-    scale, names = _scale(scene, metric), [batch.name for batch in scene.batches]
+    own: dict[str, Any] = {"metric": metric, "baseline": baseline, "paired_by": paired_by}
+    own |= {"alpha": alpha, "margin": margin, "per": per}
+    scene = Scene("runs", inputs, options, own, shows_rejected=True)
+    scale, names = _scale(scene, metric), scene.names
     name = scale.metric.name
 
     def paint(ax: Axes, panel: str) -> None:
@@ -78,21 +88,23 @@ def runs(
                 middle = scale(float(np.median(kept)))
                 ax.vlines(middle, row - 0.36, row + 0.36, color=scene.theme.ink, lw=1.8, zorder=3)
 
-    def frame() -> Frame:
-        usable = scene.usable("") if "" in scene.panels else []
-        medians = {b.name: float(np.median(v)) for b in usable if len(v := b.values(name))}
-        title = values_title(f"Median {name}" if medians else f"Each run's {name}", medians, scale)
-        if len(medians) == len(names) == 2:
-            result = compare(scene.arranged, metric=metric, paired_by=paired_by)
-            title = verdict_title(result.comparisons[0])
-        key = f"Each dot is a run; the line is their median.{_rejected_key(scene, name)}"
-        share = (False, True)
-        return Frame(title, scale.label, "", "x", key, height=rows_height(len(names)), share=share)
-
     def ticks(ax: Axes, _: str) -> None:
         name_rows(ax, names, 1.9 if len(scene.panels) == 1 else 1.2)
 
-    return scene.draw(ax, frame, paint, ticks)
+    whole = scene.panels.get(WHOLE, [])
+    medians = {b.name: float(np.median(b.values(name))) for b in whole if b.readings(name)}
+    title = values_title(f"Median {name}" if medians else f"Each run's {name}", medians, scale)
+    if len(medians) == len(names) == 2:
+        title = verdict_title(compare(scene.arranged, **own).comparisons[0])
+    layout = Layout(
+        title=title,
+        xlabel=scale.label,
+        key=f"Each dot is a run; the line is their median.{_rejected_key(scene, name)}",
+        values="x",
+        height=rows_height(len(names)),
+        share_x=False,
+    )
+    return draw(scene, ax, layout, paint, ticks)
 
 
 def drift(
@@ -109,7 +121,7 @@ def drift(
     when, label = _clock(scene.batches)
 
     def times(runs: Sequence[Run]) -> Floats:
-        return np.array([when.get(run.identity.partition("/")[0], np.nan) for run in runs])
+        return np.array([when(run) for run in runs], dtype=np.float64)
 
     def paint(ax: Axes, panel: str) -> None:
         for batch in scene.panels[panel]:
@@ -125,36 +137,43 @@ def drift(
         steady = f"{'a possible' if p <= 0.05 else 'no clear'} trend in {name}"
         return f"{moved if p <= quality.QUIET_LEVEL else steady} ({numbers.p_is(p)})"
 
-    def frame() -> Frame:
-        findings = {panel: finding(panel) for panel in scene.panels}
-        title = f"Runs in order: {findings['']}" if "" in findings else "Runs in order"
-        key = f"Each dot is a run.{_rejected_key(scene, name)}"
-        legend = scene.keys("dot", [batch.name for batch in scene.batches])
-        return Frame(title, label, scale.label, "y", key, legend=legend, findings=findings)
-
     def ticks(ax: Axes, _: str) -> None:
-        if "since" not in label:
+        if not label.endswith(_SINCE):
             ax.xaxis.set_major_locator(MaxNLocator(int(scene.panel_width) + 1, integer=True))
 
-    return scene.draw(ax, frame, paint, ticks)
+    findings = {panel: finding(panel) for panel in scene.panels}
+    layout = Layout(
+        title=f"Runs in order: {findings[WHOLE]}" if WHOLE in findings else "Runs in order",
+        xlabel=label,
+        ylabel=scale.label,
+        key=f"Each dot is a run.{_rejected_key(scene, name)}",
+        findings=findings,
+        legend="dot",
+        names=scene.names,
+        values="y",
+    )
+    return draw(scene, ax, layout, paint, ticks)
 
 
-def _clock(batches: Sequence[Batch]) -> tuple[Mapping[str, float], str]:
-    """When each run took place, by its identity, and what that number is."""
-    kept, every = kept_runs(batches), all_runs(batches)
+def _clock(batches: Sequence[Batch]) -> tuple[Callable[[Run], float | None], str]:
+    """A function that says when a run took place, and what its number means."""
+    kept = kept_runs(batches)
     if all(run.started is not None for run in kept):
-        started = {r.identity.partition("/")[0]: r.started for r in every if r.started is not None}
-        first = min(started.values())
-        size, unit = (60, "minutes") if max(started.values()) - first > 180 else (1, "seconds")
-        return {
-            key: (t - first) / size for key, t in started.items()
-        }, f"{unit} since the first run"
+        times = [run.started for run in all_runs(batches) if run.started is not None]
+        first, (size, unit) = min(times), clock_unit(max(times) - min(times))
+
+        def elapsed(run: Run) -> float | None:
+            return None if run.started is None else (run.started - first) / size
+
+        return elapsed, f"{unit} {_SINCE}"
     for label, meaning in (("order", "place in the order"), ("block", "block"), ("run", "run")):
-        numbered = {run: as_number(run.labels.get(label, "")) for run in every}
-        if all(numbered[run] is not None for run in kept):
-            known = {r.identity.partition("/")[0]: n for r, n in numbered.items() if n is not None}
-            return known, meaning
+        if all(_numbered(label, run) is not None for run in kept):
+            return partial(_numbered, label), meaning
     raise UsageError(
         f"{kept[0].source} does not say when its runs took place. Add a `started` column, capture "
         "their order from the paths as in 'results/a-{order}.txt', or use `rbstats record`."
     )
+
+
+def _numbered(label: str, run: Run) -> float | None:
+    return as_number(run.labels.get(label, ""))

@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 
 from rbstats import __version__
 from rbstats.errors import UsageError
-from rbstats.model.batch import Batch
+from rbstats.model.batch import Batch, all_runs
 from rbstats.plot.style import THEMES
 from rbstats.render.document import printable
 from rbstats.storage.files import refuse_to_overwrite, write_file
@@ -40,13 +40,10 @@ _DRAWINGS: WeakKeyDictionary[Figure, list[_Drawing]] = WeakKeyDictionary()
 def remember(
     figure: Figure, kind: str, options: Mapping[str, Any], batches: Sequence[Batch], alt: str
 ) -> None:
-    inputs = [
-        {"name": batch.name, "sha256": sorted({run.sha256 for run in batch.members} - {""})}
-        for batch in batches
-    ]
+    inputs = [{"name": batch.name, "sha256": batch.file_sums} for batch in batches]
     given = {name: _plain(value) for name, value in options.items() if value is not None}
     provenance = {"kind": kind, "options": given, "inputs": inputs}
-    sources = frozenset(run.source for batch in batches for run in batch.members)
+    sources = frozenset(run.source for run in all_runs(batches))
     _DRAWINGS.setdefault(figure, []).append(_Drawing(provenance, printable(alt), sources))
 
 

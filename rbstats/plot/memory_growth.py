@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Unpack
 
@@ -12,13 +11,16 @@ from matplotlib.axes import Axes
 from rbstats.analysis.inputs import Input
 from rbstats.analysis.memory import api
 from rbstats.analysis.memory.result import Usage
+from rbstats.model.batch import kept_runs
 from rbstats.model.metrics import Metric
 from rbstats.model.units import BYTES
-from rbstats.plot.axis import Scale, name_rows, rows_height
-from rbstats.plot.scene import Frame, Options, Scene
+from rbstats.plot.axis import Scale, clock_unit, name_rows, rows_height
+from rbstats.plot.drawing import Layout, draw
+from rbstats.plot.options import Options
+from rbstats.plot.scene import WHOLE, Scene
+from rbstats.plot.wording import findings_title
 
 _MOST_POINTS = 300
-_MOST_NAMED = 3
 
 
 def memory(
@@ -28,11 +30,11 @@ def memory(
     scene = Scene("memory", inputs, options, {"per": per})
     usages = {panel: api.memory(scene.inputs_of(panel)).usages for panel in scene.panels}
     findings = {panel: _in_brief(found) for panel, found in usages.items()}
-    traces = [run.memory for batch in scene.batches for run in batch.kept if run.memory]
+    traces = [run.memory for run in kept_runs(scene.batches) if run.memory]
     if not traces:
         return _slots(scene, ax, usages, findings)
     scale = Scale.of(Metric("RSS", BYTES, "lower"), (trace.rss for trace in traces))
-    size, unit = (60, "minutes") if max(t.time.max() for t in traces) > 300 else (1, "seconds")
+    size, unit = clock_unit(max(trace.time.max() for trace in traces))
 
     def paint(ax: Axes, panel: str) -> None:
         for usage in usages[panel]:
@@ -46,14 +48,18 @@ def memory(
                     fitted = scale(growth.fitted)
                     ax.plot(growth.time / size, fitted, color=pen.color, ls=pen.dashes, lw=1)
 
-    def frame() -> Frame:
-        return Frame(
-            findings.get("", "RSS over time"), f"{unit} since the start", scale.label, "y",
-            "Each broad line is a run, and the thin one its fit.", legend=scene.keys("line"),
-            findings=findings, share=(False, False),
-        )  # fmt: skip
-
-    return scene.draw(ax, frame, paint)
+    layout = Layout(
+        title=findings.get(WHOLE, "RSS over time"),
+        xlabel=f"{unit} since the start",
+        ylabel=scale.label,
+        key="Each broad line is a run, and the thin one its fit.",
+        findings=findings,
+        legend="line",
+        values="y",
+        share_x=False,
+        share_y=False,
+    )
+    return draw(scene, ax, layout, paint)
 
 
 def _slots(
@@ -62,7 +68,7 @@ def _slots(
     usages: Mapping[str, Sequence[Usage]],
     findings: Mapping[str, str],
 ) -> Axes:
-    names = [batch.name for batch in scene.batches]
+    names = scene.names
 
     def paint(ax: Axes, panel: str) -> None:
         for usage in usages[panel]:
@@ -71,18 +77,17 @@ def _slots(
                 ax.barh(row, heap.available_slots / 1000, 0.6, color=color, alpha=0.3, lw=0)
                 ax.barh(row, heap.live_slots / 1000, 0.6, color=color, lw=0)
 
-    def frame() -> Frame:
-        return Frame(
-            findings.get("", "Ruby's heap"), "heap slots (thousands), lower is better", "", None,
-            "The solid part is live; the pale part is empty.", height=rows_height(len(names)),
-            findings=findings,
-        )  # fmt: skip
-
-    return scene.draw(ax, frame, paint, lambda ax, _: name_rows(ax, names, 1.9))
+    layout = Layout(
+        title=findings.get(WHOLE, "Ruby's heap"),
+        xlabel="heap slots (thousands), lower is better",
+        key="The solid part is live; the pale part is empty.",
+        findings=findings,
+        height=rows_height(len(names)),
+    )
+    return draw(scene, ax, layout, paint, lambda ax, _: name_rows(ax, names, 1.9))
 
 
 def _in_brief(usages: Sequence[Usage]) -> str:
-    if len(usages) <= _MOST_NAMED:
-        return "; ".join(f"{each.batch.name}: {each.in_brief}" for each in usages)
-    tally = Counter(each.kind or "with only a GC.stat" for each in usages)
-    return f"{len(usages)} variants: " + ", ".join(f"{n} {kind}" for kind, n in tally.items())
+    return findings_title(
+        [(each.batch.name, each.kind or "with only a GC.stat", each.in_brief) for each in usages]
+    )

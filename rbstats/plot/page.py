@@ -18,6 +18,8 @@ from matplotlib.figure import Figure
 from rbstats.plot.style import SMALL, TEXT, TITLE, Theme
 from rbstats.plot.text import height_of, width_of, wrapped
 
+Area = tuple[float, float, float, float]  # Left, bottom, right and top, as shares of the figure.
+
 WIDTH = 7.0  # Inches: 700 pixels on a page.
 
 _MARGIN = 0.14
@@ -57,7 +59,7 @@ class Page:
 
     def new_figure(
         self, panels: int, height: float, size: tuple[float, float] | None, share: tuple[bool, bool]
-    ) -> tuple[list[Axes], tuple[float, float, float, float]]:
+    ) -> tuple[list[Axes], Area]:
         """The panels, each ``height`` high, and the part of the figure that is theirs."""
         width = size[0] if size else WIDTH
         room = width - 2 * _MARGIN
@@ -127,6 +129,22 @@ class Page:
         )
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set_text(label)
+
+
+def fit_panels(figure: Figure, area: Area, shared_labels: tuple[str, str] | None) -> None:
+    """Fit the panels to their area. Several share one label for each axis."""
+    left, bottom, right, top = area
+    width, height = figure.get_size_inches()
+    if shared_labels:
+        xlabel, ylabel = shared_labels
+        figure.text(0.53, bottom + 0.08 / height, xlabel, ha="center", va="bottom")
+        bottom += 0.2 / height
+        if ylabel:
+            label = wrapped(ylabel, (top - bottom) * height, TEXT, lines=2)
+            middle = (bottom + top) / 2
+            figure.text(0.1 / width, middle, label, rotation=90, va="center", ma="center")
+            left += 0.19 * (label.count("\n") + 1) / width
+    figure.tight_layout(rect=(left, bottom, right, top))
 
 
 def _blank(size: tuple[float, float]) -> Figure:

@@ -6,14 +6,19 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib.style
 import seaborn as sns
+from matplotlib.artist import Artist
 from matplotlib.colors import is_color_like
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from rbstats.errors import UsageError
 from rbstats.phrases import listing
+
+Mark = Literal["line", "dot", "bar"]
 
 FONT = "DejaVu Sans"  # It ships with matplotlib, so every machine draws the same letters.
 TEXT, SMALL, TITLE = 10.0, 9.0, 12.5  # Points.
@@ -86,6 +91,14 @@ class Pen:
     marker: str
     dashes: Any
     hatch: str
+
+    def sample(self, mark: Mark, theme: Theme) -> Artist:
+        """For the legend."""
+        if mark == "bar":
+            return Patch(fc=self.color, ec=theme.paper, hatch=self.hatch)
+        if mark == "dot":
+            return Line2D([], [], color=self.color, marker=self.marker, linestyle="")
+        return Line2D([], [], color=self.color, linestyle=self.dashes, linewidth=2.2)
 
 
 def pens_for(names: Sequence[str], theme: Theme, colors: Mapping[str, str]) -> dict[str, Pen]:

@@ -13,8 +13,10 @@ from rbstats.analysis.sweep import api
 from rbstats.analysis.sweep.result import SweepResult
 from rbstats.analysis.sweep.series import Series, Setting
 from rbstats.model.units import Floats
-from rbstats.plot.axis import Scale, name_rows, rows_height
-from rbstats.plot.scene import Frame, Options, Scene
+from rbstats.plot.axis import Scale, from_zero, name_rows, rows_height
+from rbstats.plot.drawing import Layout, draw
+from rbstats.plot.options import Options
+from rbstats.plot.scene import WHOLE, Scene
 from rbstats.render.numbers import quantity
 
 _MOST_NAMED = 2
@@ -31,12 +33,16 @@ def sweep(
     """The medians, intervals and scalability fit of :func:`rbstats.sweep`."""
     scene = Scene("sweep", inputs, options, {"over": over, "metric": metric, "per": per})
     results = {p: api.sweep(scene.inputs_of(p), over=over, metric=metric) for p in scene.panels}
-    every = [series for result in results.values() for series in result.series]
+    every = _all_series(results)
     scene.name_pens([series.batch.name for series in every])
     settings = [setting for series in every for setting in series.settings]
     scale = Scale.of(next(iter(results.values())).metric, (each.values for each in settings))
     has_axis = all(setting.number is not None for setting in settings)
     return (_curves if has_axis else _ranked)(scene, ax, results, scale)
+
+
+def _all_series(results: Mapping[str, SweepResult]) -> list[Series]:
+    return [series for result in results.values() for series in result.series]
 
 
 def _medians(settings: Sequence[Setting], scale: Scale) -> Floats:
@@ -62,7 +68,7 @@ def _key(every: Sequence[Series]) -> str:
 def _curves(
     scene: Scene, ax: Axes | None, results: Mapping[str, SweepResult], scale: Scale
 ) -> Axes:
-    every = [series for result in results.values() for series in result.series]
+    every = _all_series(results)
     label = next(iter(results.values())).labels[0]
     tried = sorted({each.number or 0 for series in every for each in series.settings})
 
@@ -82,43 +88,40 @@ def _curves(
     def ticks(ax: Axes, _: str) -> None:
         if 1 < len(tried) <= 8 and np.diff(tried).min() > np.ptp(tried) / scene.panel_width / 5:
             ax.set_xticks(tried)
-        if ax.get_yscale() == "linear":
-            ax.set_ylim(bottom=min(0, ax.get_ylim()[0]))
+        from_zero(ax)
 
-    def frame() -> Frame:
-        findings = {panel: _finding(result) for panel, result in results.items()}
-        fitted = " Curves are the Universal Scalability Law." if any(s.fit for s in every) else ""
-        return Frame(
-            findings.get("", f"How {scale.metric.name} changes with {label}"),
-            label, scale.label, "y",
-            _key(every) + fitted, legend=scene.keys("line", [s.batch.name for s in every]),
-            findings=findings, share=(True, False),
-        )  # fmt: skip
-
-    return scene.draw(ax, frame, paint, ticks)
+    findings = {panel: _finding(result) for panel, result in results.items()}
+    fitted = " Curves are the Universal Scalability Law." if any(s.fit for s in every) else ""
+    layout = Layout(
+        title=findings.get(WHOLE, f"How {scale.metric.name} changes with {label}"),
+        xlabel=label,
+        ylabel=scale.label,
+        key=_key(every) + fitted,
+        findings=findings,
+        legend="line",
+        names=[series.batch.name for series in every],
+        values="y",
+        share_y=False,
+    )
+    return draw(scene, ax, layout, paint, ticks)
 
 
 def _ranked(
     scene: Scene, ax: Axes | None, results: Mapping[str, SweepResult], scale: Scale
 ) -> Axes:
-    every = [series for result in results.values() for series in result.series]
-    labels, sign = (
-        next(iter(results.values())).labels,
-        1 if scale.metric.direction == "lower" else -1,
-    )
+    every = _all_series(results)
+    labels = next(iter(results.values())).labels
     rows = {}
     for panel, result in results.items():
         settings = [setting for series in result.series for setting in series.settings]
-        settings.sort(key=lambda setting: sign * setting.median.estimate)
+        settings.sort(key=lambda setting: scale.metric.sign * setting.median.estimate)
         rows[panel] = list(dict.fromkeys(setting.key for setting in settings))
 
     def paint(ax: Axes, panel: str) -> None:
         count = len(results[panel].series)
         for index, series in enumerate(results[panel].series):
-            pen, (median, low, high) = (
-                scene.pens[series.batch.name],
-                _medians(series.settings, scale),
-            )
+            pen = scene.pens[series.batch.name]
+            median, low, high = _medians(series.settings, scale)
             y = np.array([rows[panel].index(each.key) for each in series.settings], np.float64)
             y += (index - (count - 1) / 2) * 0.7 / count
             ax.hlines(y, low, high, color=pen.color, lw=2)
@@ -127,14 +130,18 @@ def _ranked(
     def ticks(ax: Axes, panel: str) -> None:
         name_rows(ax, [" \u00d7 ".join(key) for key in rows[panel]], scene.panel_width * 0.3)
 
-    def frame() -> Frame:
-        findings = {panel: _finding(result) for panel, result in results.items()}
-        names = list(dict.fromkeys(series.batch.name for series in every))
-        return Frame(
-            findings.get("", f"Settings ranked by {scale.metric.name}"),
-            scale.label, " \u00d7 ".join(labels),
-            "x", _key(every), legend=scene.keys("dot", names), findings=findings,
-            height=rows_height(max(map(len, rows.values()))) * 0.9, share=(False, False),
-        )  # fmt: skip
-
-    return scene.draw(ax, frame, paint, ticks)
+    findings = {panel: _finding(result) for panel, result in results.items()}
+    layout = Layout(
+        title=findings.get(WHOLE, f"Settings ranked by {scale.metric.name}"),
+        xlabel=scale.label,
+        ylabel=" \u00d7 ".join(labels),
+        key=_key(every),
+        findings=findings,
+        legend="dot",
+        names=[series.batch.name for series in every],
+        values="x",
+        height=rows_height(max(map(len, rows.values()))) * 0.9,
+        share_x=False,
+        share_y=False,
+    )
+    return draw(scene, ax, layout, paint, ticks)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from rbstats.analysis.compare.change import DECIDED
 from rbstats.analysis.compare.comparison import Comparison
 from rbstats.analysis.compare.wording import size_in_words, verdict_word
+from rbstats.phrases import tallied
 from rbstats.plot.axis import Scale
 
-_MOST_NAMED = 3
+MOST_NAMED = 3
 _LONGEST = 80  # Characters, beyond which the legend alone gives the names.
 
 
@@ -23,10 +24,17 @@ def values_title(what: str, values: Mapping[str, float], scale: Scale) -> str:
     low, high = min(known, key=known.__getitem__), max(known, key=known.__getitem__)
     spelled = {name: f"{scale.spell(value)} for {name}" for name, value in known.items()}
     full = ", ".join(spelled.values())
-    if len(known) > _MOST_NAMED:
+    if len(known) > MOST_NAMED:
         full = f"from {spelled[low]} to {spelled[high]}"
     brief = " to ".join(dict.fromkeys(scale.spell(known[name]) for name in (low, high)))
     return f"{what}: {full if len(full) <= _LONGEST else brief}"
+
+
+def findings_title(found: Sequence[tuple[str, str, str]]) -> str:
+    """From each batch's name, class and finding: the findings or, of many, the classes."""
+    if len(found) <= MOST_NAMED:
+        return "; ".join(f"{name}: {finding}" for name, _, finding in found)
+    return f"{len(found)} variants: {tallied(kind for _, kind, _ in found)}"
 
 
 def verdict_title(comparison: Comparison) -> str:

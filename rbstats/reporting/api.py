@@ -13,10 +13,11 @@ from rbstats.analysis.options import as_list
 from rbstats.analysis.result import Result
 from rbstats.analysis.summary import summary
 from rbstats.errors import UsageError
-from rbstats.model.batch import Batch
+from rbstats.model.batch import Batch, all_runs
 from rbstats.plot.style import theme_named
 from rbstats.render.html import to_page
 from rbstats.render.markdown import to_markdown
+from rbstats.reporting.attachments import Attachments
 from rbstats.reporting.command import command_for
 from rbstats.reporting.contents import Contents
 from rbstats.screening import require_runs
@@ -50,7 +51,6 @@ def report(
     batch, that of :func:`rbstats.summary`.
     """
     colors, folder = theme_named(theme), Path(output).expanduser()
-    metrics = as_list(metric)
     options: dict[str, Any] = {
         "metric": metric, "per": per, "percentiles": percentiles, "baseline": baseline,
         "paired_by": paired_by, "alpha": alpha, "margin": margin, "effect": effect,
@@ -66,16 +66,15 @@ def report(
         result = summary(arranged, **usable)
     look = {"title": title, "theme": None if theme == "light" else theme}
     command = command_for(inputs, {**given, **selection, **look})
-    contents = Contents(
-        arranged, result, given | {"metric": next(iter(metrics), None)}, selection, theme
-    )
-    document = contents.document(title, command)
+    attachments = Attachments(arranged, {**selection, "theme": theme})
+    deciding = given | {"metric": next(iter(as_list(metric)), None)}
+    document = Contents(arranged, result, deciding, attachments).document(title, command)
     files = {
-        **contents.files,
+        **attachments.files,
         "report.md": to_markdown(document, level=2).encode(),
         "report.html": to_page(document, colors.paper, colors.ink, colors.grid).encode(),
     }
-    sources = {run.source for batch in arranged.batches for run in batch.members}
+    sources = {run.source for run in all_runs(arranged.batches)}
     for name in files:
         refuse_to_overwrite(folder / name, sources)
     for name, data in files.items():
@@ -85,9 +84,8 @@ def report(
 
 def _check_folder(folder: Path, batches: Sequence[Batch]) -> None:
     for batch in batches:
-        if os.path.isdir(batch.path) and folder.resolve().is_relative_to(
-            Path(batch.path).resolve()
-        ):
+        source = Path(batch.path).resolve()
+        if os.path.isdir(batch.path) and folder.resolve().is_relative_to(source):
             raise UsageError(
                 f"{folder}: this is inside the input {batch.path}, where its tables would be read "
                 "as runs. Choose a folder outside it."

@@ -116,6 +116,31 @@ def test_a_report_makes_do_with_what_the_format_holds(inputs):
     assert Path("out/figures/runs.png").exists() and Path("out/tables/runs.csv").exists()
 
 
+@pytest.mark.parametrize(
+    ("options", "verdict"),
+    [
+        ({}, "b against a: worse"),
+        ({"baseline": "b"}, "a against b: better"),
+        ({"alpha": 0.001}, "b against a: too-few-runs"),
+        ({"alpha": 0.01, "margin": 0.2, "where": {"kind": "close"}}, "b against a: equivalent"),
+    ],
+)
+def test_a_reports_figure_gives_the_reports_verdict(options, verdict):
+    kinds = ["close"] * 5 + ["far"]
+    a = batch_of("a", [100, 101, 102, 103, 105.5, 90], kind=kinds)
+    b = batch_of("b", [104, 105, 106, 107, 108, 120], kind=kinds)
+    assert rbstats.report(a, b, output="out", **options).headline.startswith(verdict)
+    with Image.open("out/figures/runs.png") as image:
+        assert image.info["Title"].startswith(verdict)
+
+
+def test_the_seeds_figure_is_judged_as_seeds_judges():
+    batch = batch_of("a", [100, 101, 102, 103, 101.5, 99.5] * 2, seed=[1, 2] * 6)
+    for effect, verdict in ((0.05, "consistent"), (0.001, "inconclusive")):
+        assert rbstats.seeds(batch, effect=effect).to_dict()["verdict"] == verdict
+        assert verdict in plot.seeds(batch, effect=effect).figure.texts[0].get_text()
+
+
 def test_names_stay_text_in_a_report():
     rbstats.report(batch_of("<script>", range(1, 6)), batch_of('"><b>', range(2, 7)), output="out")
     assert not re.search("<script>|<b>", Path("out/report.html").read_text())

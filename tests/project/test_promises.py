@@ -23,10 +23,6 @@ from rbstats.record.recorder import plan
 
 PROMISED = set(Path(__file__).with_name("public_surface.txt").read_text().splitlines())
 STORED = DATA / "stored"
-MEMBERS = {
-    "Batch": ("name", "runs", "requests", "rejected", "split"),
-    "Result": ("headline", "to_dict", "to_frame", "to_markdown"),
-}
 # Objects whose keys are the data's own: labels, metrics, percentiles, settings.
 OPEN_ENDED = ("labels", "best", "parameters", "request_percentiles", "thread_total_percentiles")
 
@@ -38,11 +34,9 @@ def python_surface():
             if inspect.isfunction(function := getattr(module, name)):
                 for parameter in parameters(function):
                     yield f"{module.__name__}.{name}({parameter})"
-    for owner, members in MEMBERS.items():
-        cls = getattr(rbstats, owner)
-        yield from (
-            f"rbstats.{owner}.{m}" for m in members if hasattr(cls, m) or m in cls.__annotations__
-        )
+    batch = rbstats.load(BASELINE)
+    for owner, example in (("Batch", batch), ("Result", rbstats.summary(batch))):
+        yield from (f"rbstats.{owner}.{name}" for name in dir(example) if hasattr(example, name))
 
 
 def parameters(function):

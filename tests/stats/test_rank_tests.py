@@ -10,6 +10,7 @@ from scipy import stats
 
 from rbstats.model.distribution import Distribution
 from rbstats.stats import diagnostics, mann_whitney, pairwise, selection, signed_rank
+from rbstats.stats.intervals import median_interval
 from rbstats.stats.significance import holm
 
 tied = st.lists(st.integers(0, 5), min_size=1, max_size=6).map(lambda x: np.array(x, float))
@@ -86,6 +87,21 @@ def test_a_histogram_has_the_percentiles_of_its_expansion(pairs):
     levels = [0, 10, 50, 99.9, 100]
     expected = np.percentile(np.repeat(values, counts), levels)
     assert Distribution.of(values, counts).percentiles(levels) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("size", [6, 7, 20, 101, 1000])
+def test_the_interval_of_a_median_is_scipys(size):
+    values = np.random.default_rng(size).normal(size=size)
+    found = median_interval(values)
+    assert found.estimate == np.median(values) and found.confidence >= 0.95
+    assert (found.low, found.high) == tuple(stats.quantile_test(values).confidence_interval())
+
+
+def test_a_few_values_give_their_range_and_its_true_confidence():
+    found = median_interval(np.array([3.0, 1.0, 2.0, 9.0]))
+    assert (found.low, found.high) == (1, 9)
+    assert found.confidence == 1 - 2 * stats.binom.pmf(0, 4, 0.5)
+    assert median_interval(np.array([1.0, 2.0])).low is None
 
 
 def test_holm():
