@@ -105,7 +105,8 @@ SAMPLES = {
             "ab/ok.txt", "ab/drop.txt", "ab/ok.tsv", "ab/ok.csv", "wrk/ok.txt",
             "siege/appended.log",
             "hey/ok.csv", "vegeta/ok.json", "vegeta/ok.csv", "jmeter/ok.jtl", "locust/ok.csv",
-            "jmeter/5xx_transaction.jtl", "hyperfine/failures.json", "pyperf/suite.json",
+            "jmeter/5xx_transaction.jtl", "jmeter/subresults.jtl",
+            "hyperfine/failures.json", "pyperf/suite.json",
             "pyperf/gz.json.gz", "pyperf/memory.json",
         )
     },

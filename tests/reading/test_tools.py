@@ -170,6 +170,18 @@ def test_abs_percentiles_that_fall_are_refused(cli):
     cli("summary", write("e.csv", "\n".join(lines))).refused("line 100", "50 requests or fewer")
 
 
+def test_jmeters_sub_results_are_part_of_their_sample():
+    """JMeter's own summary of this file: 30 samples, mean 38 ms, from 12 to 104 ms, 1 error."""
+    path = TOOLS / "jmeter/subresults.jtl"
+    assert rbstats.load(path).rejected.detail.tolist() == ["1 of 30 requests got a 5xx (1 x 503)"]
+    healed = write("healed.jtl", path.read_text().replace(",503,", ",200,"))
+    requests = rbstats.load(healed).requests
+    samplers = ("item", "item-0", "old", "page", "moved")
+    assert requests.endpoint.value_counts().to_dict() == dict.fromkeys(samplers, 6)
+    ms = requests.latency_s * 1000
+    assert (int(ms.mean()), ms.min(), ms.max()) == (38, 12, 104)
+
+
 def test_sieges_marks_name_the_variants():
     before, after = rbstats.load(TOOLS / "siege/appended.log").split("variant")
     assert (before.name, after.name) == ("before, v1", "after, v2")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +20,7 @@ from rbstats.formats.tools.request_table import (
     from_clock,
     runs_of,
 )
-from rbstats.model.requests import Requests
+from rbstats.model.requests import NO_ANSWER, Requests
 from rbstats.model.run import Run, Tally
 from rbstats.model.units import MILLISECONDS
 
@@ -29,6 +31,7 @@ _LAYOUTS = (
     ToolTable("elapsed", "success", "label", "timeStamp"),
 )
 _TRANSACTION = "Number of samples in transaction"
+_NUMBERED = re.compile(r"(-\d{1,9}){1,9}\Z")
 
 
 def _layout(content: Content) -> ToolTable | None:
@@ -37,26 +40,64 @@ def _layout(content: Content) -> ToolTable | None:
 
 def _read(content: Content) -> Iterator[Run]:
     sheet = _without_transactions((_layout(content) or _LAYOUTS[0]).sheet(content))
+    elapsed = sheet.column("elapsed")  # The column named Latency is the time to the first byte.
     stamp, code, thread, label, success = map(
         sheet.find, ("timeStamp", "responseCode", "threadName", "label", "success")
     )
-    failed = np.array([cell.lower() != "true" for cell in success.cells] if success else [], bool)
-    status, blank = None, Run(rounding=1e-3)
-    if code:
-        status = statuses(sheet, _http_codes(code, success))
-        doubted = int((failed & (status > 0) & (status < 400)).sum()) if success else 0
-        blank = Run(rounding=1e-3, notes=failed_checks(doubted, "JMeter"))
-    elif success:
-        blank = Run(rounding=1e-3, tally=Tally(len(sheet), possible_5xx=int(failed.sum())))
-    requests = Requests(
-        # The column named Latency is the time to the first byte.
-        Numbers(sheet, content.hints.decimal).complete(sheet.column("elapsed"), MILLISECONDS),
+    every = Requests(
+        Numbers(sheet, content.hints.decimal).complete(elapsed, MILLISECONDS),
         start=clock_times(sheet, stamp) if stamp else None,
-        status=status,
+        status=statuses(sheet, _http_codes(code, success)) if code else None,
         thread=numbered(thread.cells) if thread else None,
         tags=endpoint_tag(label.cells) if label else {},
     )
-    return map(from_clock, runs_of(sheet, requests, blank))
+    requests, rows = _without_sub_results(every)
+    if len(rows) < len(sheet):
+        sheet = sheet.take(rows)
+    return map(from_clock, runs_of(sheet, requests, _blank_run(sheet, requests)))
+
+
+def _blank_run(sheet: Sheet, requests: Requests) -> Run:
+    """What the `success` column adds to the statuses, or says in their place."""
+    run = Run(rounding=1e-3)
+    if (success := sheet.find("success")) is None:
+        return run
+    failed = np.array([cell.lower() != "true" for cell in success.cells], bool)
+    if (status := requests.status) is None:
+        return replace(run, tally=Tally(len(sheet), possible_5xx=int(failed.sum())))
+    doubted = int((failed & (status > 0) & (status < 400)).sum())
+    return replace(run, notes=failed_checks(doubted, "JMeter"))
+
+
+def _without_sub_results(every: Requests) -> tuple[Requests, list[int]]:
+    """The samples, and their rows. A sample takes the status of a sub-result that failed.
+
+    The redirects and embedded resources of the sample `home` follow it, as `home-0` and so on.
+    """
+    names = every.tags["endpoint"].tolist() if every.tags else []
+    if not any(map(_NUMBERED.search, set(names))):
+        return every, list(range(len(every)))
+    status = None if every.status is None else every.status.copy()
+    rows: list[int] = []
+    latest: dict[int, int] = {}  # The row of each thread's last sample.
+    for row in range(len(every)):
+        thread = 0 if every.thread is None else int(every.thread[row])
+        if thread not in latest or not _is_part_of(every, row, latest[thread]):
+            latest[thread] = row
+            rows.append(row)
+        elif status is not None and (status[row] >= 500 or status[row] == NO_ANSWER):
+            sample = latest[thread]
+            status[sample] = status[sample] if status[sample] >= 500 else status[row]
+    return replace(every, status=status).take(np.array(rows)), rows
+
+
+def _is_part_of(every: Requests, row: int, sample: int) -> bool:
+    """A sampler of the plan may itself be named `home-0`, but it starts after `home` has ended."""
+    name, own = every.tags["endpoint"][[sample, row]]
+    if not (own.startswith(name) and _NUMBERED.match(own, len(name))):
+        return False
+    start, latency = every.start, every.latency
+    return start is None or bool(start[row] + latency[row] / 2 <= start[sample] + latency[sample])
 
 
 def _http_codes(code: Column, success: Column | None) -> Column:
