@@ -17,7 +17,7 @@ import simulate
 HERE = Path(__file__).resolve().parent
 RBSTATS = [sys.executable, "-m", "rbstats"]
 SIZES = (180, 1800)
-REPEATS = 5
+REPEATS = 7
 COMPARED = ["plain script", "floor", "compare"]  # The rest need only show how they grow.
 BY = ["--by", "env-LD_PRELOAD"]
 

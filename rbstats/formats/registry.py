@@ -61,6 +61,11 @@ def recognise(content: Content) -> Format:
     for candidate in FORMATS:
         if candidate.recognise(content):
             return candidate
+    if (at := content.head.find("\0", 0, 512)) > 0 and "\n" in content.head[:at]:
+        line = content.head.count("\n", 0, at) + 1
+        raise UnknownFormatError(
+            f"line {line}: it holds a NUL byte. If it is a table, remove that."
+        )
     titles = sorted({each.title for each in FORMATS}, key=str.casefold)
     raise UnknownFormatError(
         f"line 1: {excerpt(content.first_line)} does not start a format that rbstats reads. "

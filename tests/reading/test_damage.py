@@ -102,3 +102,7 @@ def test_a_limit_can_be_raised(cli, monkeypatch):
     cli("summary", path).refused("RBSTATS_MAX_FILE_MIB=4")
     monkeypatch.setenv("RBSTATS_MAX_FILE_MIB", "4")
     assert cli("summary", path).status == 0
+
+
+def test_a_nul_byte_in_a_table_is_named(cli):
+    cli("summary", write("a.csv", "run,time_ms\n1,5\n2,\x006\n")).refused("a.csv: line 3", "NUL")
