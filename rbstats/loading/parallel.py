@@ -59,11 +59,12 @@ def _read_locally(
     if (count := min(_most_workers(), len(tasks))) > 1:
         sizes = [sum(file.size() for file in task) for task in tasks]
         if sum(sizes) >= _WORTH_WORKERS:
-            from rbstats.loading.workers import Workers
+            from rbstats.loading.workers import in_workers
 
+            jobs = [partial(read, task) for task in tasks]
             with suppress(OSError):
                 # Timings seldom take more room as arrays than twice their room as text.
-                return Workers(count, tasks, [2 * size for size in sizes]).map(read)
+                return in_workers(count, jobs, [2 * size for size in sizes])
     return map(read, tasks)
 
 

@@ -10,61 +10,64 @@ import os
 import pickle
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from functools import partial
-from multiprocessing import current_process, get_context, parent_process
-from typing import Any, Generic, TypeVar
+from multiprocessing import active_children, current_process, get_context, parent_process
+from typing import Any, TypeVar
 
 from rbstats.errors import UsageError
 
-_Task = TypeVar("_Task")
 _Answer = TypeVar("_Answer")
+_Packed = tuple[bytes, list[slice]]  # A pickled answer, and where in its tray each array lies.
 
 _ALIGNMENT = 64
-_inherited_trays: Sequence[mmap.mmap] = ()  # Set only in a worker.
+# Set only in a worker, which inherits them: each job, and the shared tray for its arrays.
+_jobs: Sequence[tuple[Callable[[], object], mmap.mmap]] = ()
 
 
-class Workers(Generic[_Task]):
-    """A forked pool for these tasks, each with a tray of so many bytes for its arrays.
+def in_workers(
+    count: int, jobs: Sequence[Callable[[], _Answer]], sizes: Sequence[int]
+) -> Iterator[_Answer]:
+    """Fork that many workers, and give each job's answer, in order. They end with the iterator.
 
-    The part of a tray that is never written to takes no memory.
+    Each job has a tray of its size in bytes; arrays that do not fit go by the pipe. The part of
+    a tray that is never written to takes no memory.
 
     Raises:
-        OSError: Where no pool can be had, as in a sandbox that allows no semaphores.
+        OSError: Where no workers can be had, as in a sandbox that allows no semaphores.
     """
-
-    def __init__(self, count: int, tasks: Sequence[_Task], sizes: Sequence[int]) -> None:
-        if current_process().daemon:
-            raise OSError("a daemonic process may have no children")
-        self._tasks = tasks
-        self._trays = [mmap.mmap(-1, max(size, 1)) for size in sizes]
-        try:
-            self._pool: Executor = ProcessPoolExecutor(
-                count, get_context("fork"), _start_worker, (self._trays,)
-            )
-        except NotImplementedError as error:
-            raise OSError(str(error)) from None
-
-    def map(self, function: Callable[[_Task], _Answer]) -> Iterator[_Answer]:
-        """The answer to each task, in order. The workers end with the iterator."""
-        try:
-            answers = self._pool.map(partial(_work, function), range(len(self._tasks)), self._tasks)
-            for tray, (pickled, places) in zip(self._trays, answers, strict=True):
-                yield pickle.loads(pickled, buffers=(memoryview(tray)[each] for each in places))
-        except BrokenProcessPool:
-            raise UsageError(
-                "a worker was killed while reading, most likely for want of memory. Give "
-                "rbstats fewer files at once, or more memory."
-            ) from None
-        finally:
-            self._pool.shutdown(cancel_futures=True)
+    if current_process().daemon:
+        raise OSError("a daemonic process may have no children")
+    trays = [mmap.mmap(-1, max(size, 1)) for size in sizes]
+    inherited = list(zip(jobs, trays, strict=True))
+    others = set(active_children())
+    try:
+        pool = ProcessPoolExecutor(count, get_context("fork"), _start_worker, (inherited,))
+        return _unpacked(pool, pool.map(_work, range(len(jobs))), trays)
+    except (OSError, NotImplementedError) as error:
+        for worker in set(active_children()) - others:  # A pool half started cannot end them.
+            worker.kill()
+            worker.join()
+        raise OSError(str(error)) from None
 
 
-def _start_worker(trays: Sequence[mmap.mmap]) -> None:
-    global _inherited_trays
-    _inherited_trays = trays
+def _unpacked(pool: Executor, packed: Iterable[_Packed], trays: list[mmap.mmap]) -> Iterator[Any]:
+    try:
+        for tray, (pickled, places) in zip(trays, packed, strict=True):
+            yield pickle.loads(pickled, buffers=(memoryview(tray)[each] for each in places))
+    except BrokenProcessPool:
+        raise UsageError(
+            "a worker was killed while reading, most likely for want of memory. Give rbstats "
+            "fewer files at once, or more memory."
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(jobs: Sequence[tuple[Callable[[], object], mmap.mmap]]) -> None:
+    global _jobs
+    _jobs = jobs
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C.
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
@@ -76,11 +79,8 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _work(
-    function: Callable[[Any], object], number: int, task: object
-) -> tuple[bytes, list[slice]]:
-    """The pickled answer, and where in its tray each array lies."""
-    tray = _inherited_trays[number]
+def _work(number: int) -> _Packed:
+    job, tray = _jobs[number]
     places: list[slice] = []
 
     def goes_by_pipe(buffer: pickle.PickleBuffer) -> bool:
@@ -92,4 +92,4 @@ def _work(
         tray[places[-1]] = data
         return False
 
-    return pickle.dumps(function(task), protocol=5, buffer_callback=goes_by_pipe), places
+    return pickle.dumps(job(), protocol=5, buffer_callback=goes_by_pipe), places

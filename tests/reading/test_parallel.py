@@ -1,5 +1,6 @@
 """Every way of reading in parallel gives the serial result, and leaves nothing behind."""
 
+import multiprocessing
 import os
 import shutil
 import signal
@@ -64,6 +65,20 @@ def test_where_no_workers_can_be_had(serial, two_workers, monkeypatch):
     assert whole(rbstats.load("archive")) == serial
 
 
+@linux_only
+def test_where_only_one_worker_can_be_had(serial, two_workers, monkeypatch):
+    forks, before = [os.fork], multiprocessing.active_children()
+
+    def fork_once():
+        if not forks:
+            raise BlockingIOError("no more processes")
+        return forks.pop()()
+
+    monkeypatch.setattr(os, "fork", fork_once)
+    assert whole(rbstats.load("archive")) == serial
+    assert not forks and multiprocessing.active_children() == before
+
+
 def test_a_dask_cluster(serial):
     size = {"n_workers": 2, "threads_per_worker": 1}
     quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
@@ -83,7 +98,7 @@ def arrays(size):
 @linux_only
 @pytest.mark.parametrize("room", [0, 100, 10**6])
 def test_arrays_arrive_whole_whether_or_not_they_fit_their_tray(room):
-    answers = list(workers.Workers(2, [5, 1000], [room, room]).map(arrays))
+    answers = list(workers.in_workers(2, [lambda: arrays(5), lambda: arrays(1000)], [room, room]))
     np.testing.assert_equal(answers, [arrays(5), arrays(1000)])
     assert all(each.flags.aligned for answer in answers for each in answer)
 
@@ -99,13 +114,13 @@ def test_a_killed_worker_is_a_clear_error(cli, two_workers, monkeypatch):
 def test_workers_end_when_their_parent_is_killed():
     script = """
 import os, time
-from rbstats.loading.workers import Workers
+from rbstats.loading.workers import in_workers
 
-def wait(_):
+def wait():
     os.write(1, b"busy\\n")
     time.sleep(60)
 
-list(Workers(2, [1, 2], [1, 1]).map(wait))
+list(in_workers(2, [wait, wait], [1, 1]))
 """
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
         assert [parent.stdout.readline() for _ in range(2)] == [b"busy\n"] * 2
