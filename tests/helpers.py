@@ -74,3 +74,7 @@ def simulation_error(rate, trials):
 
 def near(expected, **tolerance):
     return None if expected is None else pytest.approx(expected, **tolerance)
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in Path(folder).rglob("*") if p.is_file()}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from rbstats.errors import UsageError
 
+ALPHA, MARGIN, EFFECT = 0.05, 0.02, 0.05
 PERCENTILES = (0.0, 10.0, 50.0, 90.0, 99.0, 100.0)
 
 
@@ -14,9 +15,9 @@ PERCENTILES = (0.0, 10.0, 50.0, 90.0, 99.0, 100.0)
 class Standard:
     """What counts as significant, as equivalent, and as worth detecting."""
 
-    alpha: float = 0.05
-    margin: float = 0.02
-    effect: float = 0.05
+    alpha: float = ALPHA
+    margin: float = MARGIN
+    effect: float = EFFECT
 
     def __post_init__(self) -> None:
         check_alpha(self.alpha)

@@ -20,7 +20,7 @@ from rbstats.render.text import to_text
 if TYPE_CHECKING:
     import pandas as pd
 
-SCHEMA = 1
+_SCHEMA = 1
 Record = dict[str, Any]
 
 
@@ -54,7 +54,7 @@ class Result(ABC):
     def to_dict(self) -> Record:
         """Everything, as strict JSON: None for what is undefined, labels as strings."""
         notes = [{"code": note.code, "message": note.message} for note in self.notes]
-        whole: Record = _strict({"schema": SCHEMA, **self.fields(), "notes": notes})
+        whole: Record = _strict({"schema": _SCHEMA, **self.fields(), "notes": notes})
         return whole
 
     def to_frame(self) -> pd.DataFrame:

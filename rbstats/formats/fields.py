@@ -15,9 +15,8 @@ from rbstats.phrases import excerpt
 
 _Shape = TypeVar("_Shape")
 
-LARGEST = 1e30
-SMALLEST = 1e-30
-"""Beyond any real measurement, and safe to square, sum and divide by."""
+# Beyond any real measurement, and safe to square, sum and divide by.
+_SMALLEST, LARGEST = 1e-30, 1e30
 
 AGAIN = "Use the file as the tool wrote it, or record it again."
 
@@ -42,7 +41,7 @@ def check_range(
     if _all_in_range(values):
         return values
     size = np.abs(values)
-    sound = (size <= LARGEST) & ((size >= SMALLEST) | (size == 0)) & (signed | (values >= 0))
+    sound = (size <= LARGEST) & ((size >= _SMALLEST) | (size == 0)) & (signed | (values >= 0))
     if len(bad := np.flatnonzero(~(sound | blank))):
         raise not_a_measurement(place(int(bad[0])), f"{values[bad[0]]:g}")
     return values
@@ -100,7 +99,7 @@ def _header_size(items: int) -> int:
 
 
 def _all_in_range(values: Floats) -> bool:
-    return not len(values) or bool(values.min() >= SMALLEST and values.max() <= LARGEST)
+    return not len(values) or bool(values.min() >= _SMALLEST and values.max() <= LARGEST)
 
 
 def number(value: Any, place: str) -> float:

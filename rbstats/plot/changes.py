@@ -15,7 +15,7 @@ from rbstats.analysis.compare.sides import Sides, baseline_title, matchups, side
 from rbstats.analysis.compare.wording import verdict_word
 from rbstats.analysis.distributions import Of, Quantity
 from rbstats.analysis.inputs import Input
-from rbstats.analysis.options import check_alpha, check_percentiles
+from rbstats.analysis.options import ALPHA, MARGIN, check_alpha, check_percentiles
 from rbstats.errors import UsageError
 from rbstats.model.batch import kept_runs
 from rbstats.model.labels import find_labels
@@ -49,7 +49,7 @@ def shift(
     percentiles: Sequence[float] | None = None,
     baseline: str | None = None,
     paired_by: str | Sequence[str] | None = None,
-    alpha: float = 0.05,
+    alpha: float = ALPHA,
     per: str | None = None,
     ax: Axes | None = None,
     **options: Unpack[Options],
@@ -112,8 +112,8 @@ def forest(
     metric: str | None = None,
     baseline: str | None = None,
     paired_by: str | Sequence[str] | None = None,
-    alpha: float = 0.05,
-    margin: float = 0.02,
+    alpha: float = ALPHA,
+    margin: float = MARGIN,
     per: str | None = None,
     ax: Axes | None = None,
     **options: Unpack[Options],

@@ -14,6 +14,7 @@ from rbstats.analysis import quality
 from rbstats.analysis.compare.api import compare
 from rbstats.analysis.inputs import Input
 from rbstats.analysis.metrics import find_metric
+from rbstats.analysis.options import ALPHA, MARGIN
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs, kept_runs
 from rbstats.model.labels import as_number
@@ -66,8 +67,8 @@ def runs(
     metric: str | None = None,
     baseline: str | None = None,
     paired_by: str | Sequence[str] | None = None,
-    alpha: float = 0.05,
-    margin: float = 0.02,
+    alpha: float = ALPHA,
+    margin: float = MARGIN,
     per: str | None = None,
     ax: Axes | None = None,
     **options: Unpack[Options],

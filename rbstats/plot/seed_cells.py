@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from rbstats.analysis.inputs import Input
+from rbstats.analysis.options import ALPHA, EFFECT
 from rbstats.analysis.seeds import api
 from rbstats.analysis.seeds.checks import Conclusion
 from rbstats.errors import UsageError
@@ -28,8 +29,8 @@ def seeds(
     metric: str | None = None,
     baseline: str | None = None,
     paired_by: str | Sequence[str] | None = None,
-    alpha: float = 0.05,
-    effect: float = 0.05,
+    alpha: float = ALPHA,
+    effect: float = EFFECT,
     per: str | None = None,
     ax: Axes | None = None,
     **options: Unpack[Options],

@@ -15,7 +15,7 @@ from rbstats.storage.s3 import Bucket, Stored
 from rbstats.storage.transfer import WORKERS, download
 
 
-def cache_folder() -> Path:
+def _cache_folder() -> Path:
     base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(os.environ.get("RBSTATS_CACHE") or Path(base, "rbstats"))
 
@@ -29,7 +29,7 @@ def cached(bucket: Bucket, objects: Sequence[Stored]) -> list[Path]:
             check_size(stored.size)
         # An ETag is not always an MD5, but it does change whenever the object does.
         version = repr((bucket.endpoint, url, stored.etag, stored.size))
-        path = cache_folder() / "s3" / hashlib.sha256(version.encode()).hexdigest()
+        path = _cache_folder() / "s3" / hashlib.sha256(version.encode()).hexdigest()
         if not (path.is_file() and path.stat().st_size == stored.size):
             download(
                 lambda: bucket.chunks(stored.key, stored.etag), path, shown=url, size=stored.size

@@ -14,7 +14,16 @@ from rbstats.analysis.compare.sides import Sides, matchups, sides_of
 from rbstats.analysis.compare.verdict_notes import verdict_notes
 from rbstats.analysis.inputs import Arranged, Input, Selection, arrange
 from rbstats.analysis.metrics import find_metric, known_metrics
-from rbstats.analysis.options import PERCENTILES, Standard, as_list, check_percentiles, check_share
+from rbstats.analysis.options import (
+    ALPHA,
+    EFFECT,
+    MARGIN,
+    PERCENTILES,
+    Standard,
+    as_list,
+    check_percentiles,
+    check_share,
+)
 from rbstats.errors import UsageError
 from rbstats.model.batch import all_runs, implied_per
 from rbstats.model.labels import find_label, find_labels
@@ -30,9 +39,9 @@ def compare(
     baseline: str | None = None,
     paired_by: str | Sequence[str] | None = None,
     per: str | None = None,
-    alpha: float = 0.05,
-    margin: float = 0.02,
-    effect: float = 0.05,
+    alpha: float = ALPHA,
+    margin: float = MARGIN,
+    effect: float = EFFECT,
     fail_if_worse: float | None = None,
     percentiles: Sequence[float] = PERCENTILES,
     **selection: Unpack[Selection],

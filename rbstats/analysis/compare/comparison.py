@@ -48,7 +48,7 @@ class Comparison:
         return [*([self.primary] if self.primary else []), *self.others]
 
 
-def judge(changes: Sequence[Change], standard: Standard) -> list[Judgement]:
+def _judge(changes: Sequence[Change], standard: Standard) -> list[Judgement]:
     """Verdicts within one Holm family."""
     adjusted = holm([change.test.p for change in changes])
     at_best = holm([change.smallest_p for change in changes])
@@ -65,7 +65,7 @@ def compare_all(
     primary = metrics[0]
     changes = [measure(sides, primary, standard.alpha) for sides in every]
     tested = [change for change in changes if change]
-    judgements = iter(judge(tested, standard))
+    judgements = iter(_judge(tested, standard))
     comparisons = []
     for sides, change in zip(every, changes, strict=True):
         judgement = next(judgements) if change else None
@@ -75,7 +75,7 @@ def compare_all(
             judgement = replace(judgement, verdict="inconclusive")  # Opposite effects can cancel.
         others = [measure(sides, other, standard.alpha) for other in _others(sides, metrics)]
         needed = _runs_needed(judgement, sides, standard, len(tested)) if judgement else None
-        judged = judge([other for other in others if other], standard)
+        judged = _judge([other for other in others if other], standard)
         comparisons.append(Comparison(sides, primary, judgement, judged, needed, seed_dependent))
     return comparisons
 

@@ -11,7 +11,7 @@ from rbstats.analysis.compare.seed_check import SEED, differing_seed_notes
 from rbstats.analysis.compare.sides import matchups, sides_of
 from rbstats.analysis.inputs import Input, Selection, arrange
 from rbstats.analysis.metrics import find_metric, rounding_share
-from rbstats.analysis.options import Standard
+from rbstats.analysis.options import ALPHA, EFFECT, Standard
 from rbstats.analysis.seeds import checks
 from rbstats.analysis.seeds.result import SeedsResult
 from rbstats.errors import UsageError
@@ -27,8 +27,8 @@ def seeds(
     metric: str | None = None,
     baseline: str | None = None,
     paired_by: str | Sequence[str] | None = None,
-    alpha: float = 0.05,
-    effect: float = 0.05,
+    alpha: float = ALPHA,
+    effect: float = EFFECT,
     **selection: Unpack[Selection],
 ) -> SeedsResult:
     """Test whether the ``seed`` label moves one batch, or the ratio between several.

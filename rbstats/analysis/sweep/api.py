@@ -8,7 +8,7 @@ from typing import Unpack
 from rbstats.analysis import quality
 from rbstats.analysis.inputs import Input, Selection, arrange, split_per
 from rbstats.analysis.metrics import find_directed_metric
-from rbstats.analysis.options import check_alpha
+from rbstats.analysis.options import ALPHA, check_alpha
 from rbstats.analysis.sweep.result import SweepResult
 from rbstats.analysis.sweep.series import series_of
 from rbstats.errors import UsageError
@@ -23,7 +23,7 @@ def sweep(
     over: str | Sequence[str],
     metric: str | None = None,
     per: str | None = None,
-    alpha: float = 0.05,
+    alpha: float = ALPHA,
     **selection: Unpack[Selection],
 ) -> SweepResult:
     """Set a metric against one or more labels, and find each batch's best setting.

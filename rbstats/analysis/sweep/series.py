@@ -52,7 +52,7 @@ class Series:
         return min(self.settings, key=lambda setting: setting.rank)
 
 
-def setting_order(key: tuple[str, ...]) -> list[tuple[float, Any]]:
+def _setting_order(key: tuple[str, ...]) -> list[tuple[float, Any]]:
     """By size where the values are numbers: a concurrency of 2.98 comes before 3.1."""
     return [(np.inf if (n := as_number(v)) is None else n, natural_key(v)) for v in key]
 
@@ -92,7 +92,7 @@ def _values(
 ) -> tuple[dict[tuple[str, ...], Floats], list[Note]]:
     groups = group_runs(batch.members, labels)
     values, notes = {}, []
-    for key in sorted(groups, key=setting_order):
+    for key in sorted(groups, key=_setting_order):
         if all(key) and len(own := batch.holding(groups[key]).values(metric.name)):
             values[key] = own
         else:
