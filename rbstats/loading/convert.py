@@ -47,6 +47,6 @@ def _by_folder(batches: Sequence[Batch]) -> list[Batch]:
 
 
 def write_batch(batch: Batch, path: Path, inputs: Sequence[str]) -> None:
-    refuse_to_overwrite(path, inputs)
+    refuse_to_overwrite([path], inputs)
     data = batch_json.encode(batch.name, batch.members)
     write_file(path, pack(data) if path.suffix == ".gz" else data)

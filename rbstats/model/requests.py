@@ -74,9 +74,10 @@ class Requests:
         start = self.start
         if start is None and self.order == "thread" and self.thread is not None:
             start = np.empty(len(self))
-            for number in np.unique(self.thread):
-                own = self.thread == number
-                start[own] = np.cumsum(self.latency[own]) - self.latency[own]
+            order = np.argsort(self.thread, kind="stable")
+            ends = np.flatnonzero(np.diff(self.thread[order])) + 1
+            totals = [own.cumsum() for own in np.split(self.latency[order], ends)]
+            start[order] = np.concatenate(totals) - self.latency[order]
         if start is None:
             return self
         return replace(self, start=start, order="time").take(np.argsort(start, kind="stable"))

@@ -102,5 +102,5 @@ def save(drawn: Axes | Figure, path: str | os.PathLike[str]) -> None:
     target = Path(path).expanduser()
     suffix = checked_suffix(target)
     drawings = _DRAWINGS.get(figure_of(drawn), ())
-    refuse_to_overwrite(target, (source for each in drawings for source in each.sources))
+    refuse_to_overwrite([target], (source for each in drawings for source in each.sources))
     write_file(target, as_bytes(drawn, suffix))

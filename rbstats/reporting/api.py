@@ -75,8 +75,7 @@ def report(
         "report.html": to_page(document, colors.paper, colors.ink, colors.grid).encode(),
     }
     sources = {run.source for run in all_runs(arranged.batches)}
-    for name in files:
-        refuse_to_overwrite(folder / name, sources)
+    refuse_to_overwrite((folder / name for name in files), sources)
     for name, data in files.items():
         write_file(folder / name, data)
     return result

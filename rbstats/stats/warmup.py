@@ -41,13 +41,16 @@ class Pool:
         self._edges = _bin_edges(self.length, self.runs)
         self._widths = np.diff(self._edges)
         shares = (np.arange(_SKETCH) + 0.5) / _SKETCH
-        self._sketch = np.stack(
+        sketch = np.stack(
             [
                 np.sort(self._logs[:, a:b], axis=1)[:, (shares * (b - a)).astype(int)]
                 for a, b in pairwise(self._edges)
             ]
         )  # By bin, run and quantile.
-        self._own = _middle_mean(self._sketch)
+        self._own = _middle_mean(sketch)
+        by_bin = sketch.reshape(len(self._widths), -1)
+        order = by_bin.argsort(axis=1)  # Sorted once: a resample only changes the weights.
+        self._ascending, self._run_of = np.take_along_axis(by_bin, order, 1), order // _SKETCH
         self._error = self._errors(range(self.runs))
 
     def settling(self) -> Settling:
@@ -84,8 +87,15 @@ class Pool:
         return float(np.expm1(min(4.5 / np.sqrt((early**-2).sum()), 10)))
 
     def _typical(self, runs: Sequence[int]) -> Floats:
-        pooled = self._sketch[:, list(runs)].reshape(len(self._widths), -1)
-        return _middle_mean(np.sort(pooled, axis=1))
+        """Each bin's :func:`_middle_mean` over these runs, which may repeat."""
+        if len(runs) == 1:
+            return self._own[:, runs[0]]
+        quarter, size = len(runs) * _SKETCH // 4, len(runs) * _SKETCH
+        times_drawn = np.bincount(runs, minlength=self.runs).astype(np.int32)
+        ranks = times_drawn[self._run_of].cumsum(axis=1, dtype=np.int32)
+        weights = np.diff(ranks.clip(quarter, size - quarter), axis=1, prepend=np.int32(quarter))
+        total = np.einsum("ij,ij->i", weights, self._ascending)
+        return np.asarray(total / (size - 2 * quarter), dtype=np.float64)
 
     def _errors(self, runs: Sequence[int]) -> Floats:
         """From successive bins or from between the runs, whichever is larger."""

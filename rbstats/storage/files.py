@@ -91,7 +91,20 @@ def write_file(path: Path, data: bytes) -> None:
         stream.write(data)
 
 
-def refuse_to_overwrite(path: Path, inputs: Iterable[str]) -> None:
+def refuse_to_overwrite(outputs: Iterable[Path], inputs: Iterable[str]) -> None:
     """Inputs are never changed, under whatever name or link they are reached."""
-    if path.exists() and any(os.path.exists(each) and path.samefile(each) for each in set(inputs)):
-        raise UsageError(f"{path}: this is one of the inputs. Choose another name for the output.")
+    existing = {file: path for path in outputs if (file := _file_at(path))}
+    for source in set(inputs) if existing else ():
+        if (file := _file_at(source)) in existing:
+            raise UsageError(
+                f"{existing[file]}: this is one of the inputs. Choose another name for the output."
+            )
+
+
+def _file_at(path: Path | str) -> tuple[int, int] | None:
+    """What tells a file from all others; None if there is none."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import DATA, ROOT, TOOLS, batch_of, contents
+from helpers import DATA, ROOT, TOOLS, batch_of, contents, times_ms
 from PIL import Image
 
 import rbstats
@@ -79,3 +79,11 @@ def test_names_stay_text_in_a_report():
 def test_a_report_is_not_written_among_its_inputs(cli):
     shutil.copytree(DATA / "rrb/v2", "runs")
     cli("report", "runs", "-o", "runs/report").refused("inside the input")
+
+
+def test_a_report_never_replaces_an_input_under_another_name(cli):
+    before = times_ms("a.csv", [1, 2]).read_bytes()
+    Path("out/tables").mkdir(parents=True)
+    Path("out/tables/runs.csv").symlink_to("../../a.csv")
+    cli("report", "a.csv", "-o", "out").refused("runs.csv", "one of the inputs")
+    assert Path("a.csv").read_bytes() == before and not Path("out/report.md").exists()
