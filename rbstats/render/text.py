@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-import io
 import textwrap
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len
 
 from rbstats.render.document import Block, Code, Document, Heading, Table, printable
 
@@ -44,8 +46,6 @@ def _wrap(text: str, first: str = "", rest: str = "") -> str:
 
 def _least_width(table: Table, column: int) -> int:
     """Numbers are never folded; names and headers may be."""
-    from rich.cells import cell_len
-
     widest = max((cell_len(printable(row[column])) for row in table.rows), default=0)
     if column in table.words:
         widest = min(widest, _NARROWEST + 2)
@@ -64,8 +64,6 @@ def _column_sets(table: Table) -> list[list[int]]:
 
 def _layout(table: Table, columns: list[int]) -> tuple[list[int], int]:
     """The columns' widths and the gap between them, which narrows before any word is folded."""
-    from rich.cells import cell_len
-
     rows = [table.header, *table.rows]
     widths = [max(cell_len(printable(row[c])) for row in rows) for c in columns]
     if 0 < (excess := sum(widths) + _GAP * len(widths) - WIDTH) <= len(widths):
@@ -80,21 +78,31 @@ def _layout(table: Table, columns: list[int]) -> tuple[list[int], int]:
 
 
 def _grid(table: Table, columns: list[int]) -> str:
+    """rich measures and folds the cells. Its own tables would add a tenth to a command's time."""
+    widths, gap = _layout(table, columns)
+
+    def lines(row: Sequence[str], *, at_bottom: bool = False) -> Iterator[str]:
+        cells = [_folded(printable(row[c]), w) for c, w in zip(columns, widths, strict=True)]
+        height = max(map(len, cells))
+        for cell in cells:
+            at = 0 if at_bottom else len(cell)
+            cell[at:at] = [""] * (height - len(cell))
+        for parts in zip(*cells, strict=True):
+            line = ""
+            for column, width, text in zip(columns, widths, parts, strict=True):
+                room = " " * (max(width, 1) - cell_len(text))
+                line += " " * gap + (text + room if column in table.words else room + text)
+            yield line.rstrip()
+
+    header = lines(table.header, at_bottom=True) if any(table.header) else ()
+    return "\n".join([*header, *(line for row in table.rows for line in lines(row))])
+
+
+def _folded(text: str, width: int) -> list[str]:
+    if cell_len(text) <= width:
+        return [text]
     from rich.console import Console
-    from rich.table import Table as Grid
     from rich.text import Text
 
-    widths, gap = _layout(table, columns)
-    grid = Grid(box=None, padding=(0, 0, 0, gap), show_header=any(table.header), header_style="")
-    for column, width in zip(columns, widths, strict=True):
-        grid.add_column(
-            Text(printable(table.header[column])),
-            justify="left" if column in table.words else "right",
-            overflow="fold",
-            width=max(width, 1),
-        )
-    for row in table.rows:
-        grid.add_row(*(Text(printable(row[column])) for column in columns))
-    buffer = io.StringIO()
-    Console(file=buffer, width=2 * WIDTH, color_system=None, force_jupyter=False).print(grid)
-    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+    console = Console(force_jupyter=False)
+    return [each.plain.rstrip() for each in Text(text).wrap(console, width, overflow="fold")]

@@ -8,6 +8,8 @@ from helpers import BASELINE, DATA, JEMALLOC, ROOT, batch_of, times_ms
 from markdown_it import MarkdownIt
 
 import rbstats
+from rbstats.render.document import Document, Table
+from rbstats.render.text import to_text
 
 ODD_NAMES = ["_base", "puma-$$", "a|b", "[red]x", "<b>", "=1+1", "*x*", "`y`"]
 STUDIES = ROOT / "data" / "studies"
@@ -60,6 +62,16 @@ def test_control_codes_do_not_reach_the_terminal():
 def test_long_names_still_fit_80_columns():
     sides = batch_of("x" * 120, range(1, 6)), batch_of("a long name " * 9, range(11, 16))
     assert max(map(len, repr(rbstats.compare(*sides)).splitlines())) <= 80
+
+
+def test_a_table_folds_names_and_aligns_wide_letters():
+    rows = [["\u65e5\u672c", "1.50 ms"], ["long " * 15 + "name", "25.0 ms"]]
+    assert to_text(Document("", [Table(["", "p50"], rows)], [])).splitlines() == [
+        " " * 77 + "p50",
+        "  \u65e5\u672c" + " " * 67 + "1.50 ms",
+        "  " + "long " * 14 + " 25.0 ms",
+        "  long name",
+    ]
 
 
 @pytest.mark.parametrize(
