@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
@@ -20,6 +21,16 @@ SIZES = (180, 1800)
 REPEATS = 7
 COMPARED = ["plain script", "floor", "compare"]  # The rest need only show how they grow.
 BY = ["--by", "env-LD_PRELOAD"]
+
+
+@dataclass(frozen=True)
+class Cost:
+    times: list[float]
+    mib: float
+
+    @property
+    def time(self) -> float:
+        return statistics.median(self.times)
 
 
 def seconds(command: list[str]) -> float:
@@ -54,13 +65,13 @@ def commands(scratch: Path, size: int) -> dict[str, list[str]]:
     }
 
 
-def measure(every: dict[str, list[str]]) -> dict[str, tuple[float, float]]:
+def measure(every: dict[str, list[str]]) -> dict[str, Cost]:
     """The pass for memory also fills the disk cache. The timed passes take turns."""
     peaks = {name: peak_mib(command) for name, command in every.items()}
     times: dict[str, list[float]] = {name: [] for name in every}
     for name in [*COMPARED * REPEATS, *list(every)[len(COMPARED) :]]:
         times[name].append(seconds(every[name]))
-    return {name: (statistics.median(times[name]), peaks[name]) for name in every}
+    return {name: Cost(times[name], peaks[name]) for name in every}
 
 
 def main() -> int:
@@ -71,16 +82,20 @@ def main() -> int:
 
     print("Simulated runs of 6,000 requests. The CSV has a tenth as many.\n")
     print(f"| | {SIZES[0]:,} files | {SIZES[1]:,} files | growth |\n|:--|--:|--:|--:|")
-    growth = {name: large[name][0] / small[name][0] for name in small}
+    growth = {name: large[name].time / small[name].time for name in small}
     for name in small:
-        cells = (f"{each[name][0]:.2f} s, {each[name][1]:,.0f} MiB" for each in (small, large))
+        cells = (f"{each[name].time:.2f} s, {each[name].mib:,.0f} MiB" for each in (small, large))
         print(f"| {name} | {' | '.join(cells)} | {growth[name]:.1f}x |")
-    gains = [each["plain script"][0] / each["compare"][0] for each in (small, large)]
+    turns = [
+        a / b for a, b in zip(large["plain script"].times, large["compare"].times, strict=True)
+    ]
+    print(f"\nTurn by turn at {SIZES[1]:,} files: {min(turns):.1f}x to {max(turns):.1f}x.")
+    gains = [each["plain script"].time / each["compare"].time for each in (small, large)]
     steepest = max(growth[name] for name in list(small)[2:])
     targets = {
         f"{gains[0]:.1f}x the plain script's speed at {SIZES[0]:,} files (3x)": gains[0] >= 3,
         f"{gains[1]:.1f}x at {SIZES[1]:,} files (5x)": gains[1] >= 5,
-        f"{large['compare'][1]:.0f} MiB at {SIZES[1]:,} files (350)": large["compare"][1] <= 350,
+        f"{large['compare'].mib:.0f} MiB at {SIZES[1]:,} files (350)": large["compare"].mib <= 350,
         f"ten times the input takes at most {steepest:.1f}x the time (12x)": steepest <= 12,
         f"--help takes {helping:.2f} s (0.2)": helping < 0.2,
     }
