@@ -18,7 +18,7 @@ import simulate
 HERE = Path(__file__).resolve().parent
 RBSTATS = [sys.executable, "-m", "rbstats"]
 SIZES = (180, 1800)
-REPEATS = 7
+REPEATS, FEW_REPEATS = 7, 3
 COMPARED = ["plain script", "floor", "compare"]  # The rest need only show how they grow.
 BY = ["--by", "env-LD_PRELOAD"]
 
@@ -69,7 +69,7 @@ def measure(every: dict[str, list[str]]) -> dict[str, Cost]:
     """The pass for memory also fills the disk cache. The timed passes take turns."""
     peaks = {name: peak_mib(command) for name, command in every.items()}
     times: dict[str, list[float]] = {name: [] for name in every}
-    for name in [*COMPARED * REPEATS, *list(every)[len(COMPARED) :]]:
+    for name in [*COMPARED * REPEATS, *list(every)[len(COMPARED) :] * FEW_REPEATS]:
         times[name].append(seconds(every[name]))
     return {name: Cost(times[name], peaks[name]) for name in every}
 
