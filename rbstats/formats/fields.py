@@ -20,6 +20,9 @@ _SMALLEST, LARGEST = 1e-30, 1e30
 
 AGAIN = "Use the file as the tool wrote it, or record it again."
 
+TOO_LARGE = (OverflowError, SystemError)
+"""What older versions of msgspec raise for a whole number that no float can hold."""
+
 _pack = msgspec.msgpack.encode
 _TAGGED_FLOAT, _FLOAT_TAG = np.dtype([("tag", "u1"), ("value", ">f8")]), 0xCB
 
@@ -28,7 +31,9 @@ def shaped(value: Any, shape: type[_Shape], place: str = "") -> _Shape:
     """``value`` as the given type or Struct."""
     try:
         return msgspec.convert(value, shape, strict=False)
-    except (msgspec.ValidationError, OverflowError) as error:
+    except TOO_LARGE:
+        raise InputError(f"{place or 'the top level'}: a number is too large. {AGAIN}") from None
+    except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$")
         where = (place + path.rstrip("`")).lstrip(".") or "the top level"
         raise InputError(f"{where}: {problem[:1].lower()}{problem[1:]}. {AGAIN}") from None
@@ -66,7 +71,7 @@ def timings(values: Any, place: str, *, signed: bool = False) -> Floats:
     if (numbers := _float_array([values])) is None:
         try:
             floats = msgspec.convert(values, list[float])
-        except msgspec.ValidationError:
+        except (msgspec.ValidationError, *TOO_LARGE):
             floats = [_float(value, item(index)) for index, value in enumerate(values)]
         numbers = np.array(floats, dtype=np.float64)
     return check_range(numbers, item, signed=signed)

@@ -15,6 +15,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 
 from rbstats.errors import InputError, naming
+from rbstats.formats.fields import TOO_LARGE
 from rbstats.model.labels import as_label
 from rbstats.phrases import listing
 from rbstats.storage.files import read_file
@@ -189,6 +190,8 @@ def _problem(variant: Variant) -> str:
 def _checked(value: object, shape: type[_Shape], place: str) -> _Shape:
     try:
         return msgspec.convert(value, shape)
+    except TOO_LARGE:
+        raise InputError(f"{place}: a number is too large. Correct it.") from None
     except msgspec.ValidationError as error:
         problem = str(error).replace("$.", "").replace("Object ", "it ").replace("field", "key")
         remedy = "See docs/recording.md for the keys."

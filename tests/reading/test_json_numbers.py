@@ -39,3 +39,10 @@ def test_the_limit_on_depth(cli, depth, refused):
     run = json.dumps({"requests": {"times": [[0.5]]}, "settings": {"a": "NESTED"}})
     outcome = cli("summary", write("a.json", run.replace('"NESTED"', nested)))
     assert ("RBSTATS_MAX_DEPTH" in outcome.err, outcome.status) == (refused, 2 * refused)
+
+
+def test_a_whole_number_beyond_any_float_is_refused(cli):
+    batch = {"format": "rbstats-batch", "version": 1, "runs": [{"started": 10**400}]}
+    cli("summary", write("a.json", json.dumps(batch))).refused("a.json")
+    experiment = f'blocks = 1\n[[variants]]\nname = "a"\ncommand = "true"\ntimeout = {10**400}\n'
+    cli("record", write("a.toml", experiment), "-o", "runs").refused("a.toml")
