@@ -53,12 +53,13 @@ class Quantity:
 
     def percentiles(self, batch: Batch, levels: Sequence[float]) -> Floats:
         """Pooled, or as a summary printed them. NaN where there is none, or it is unsupported."""
-        if (pooled := self._pooled(batch)) is not None:
-            return _supported(pooled, levels)
-        printed = np.array(request_profile(batch, levels).values, dtype=np.float64)
-        if self.of != "requests" or np.isnan(printed).all():
+        if self.of != "requests":
+            return _supported(self.pooled(batch), levels)
+        profile = request_profile(batch, levels)
+        values = np.array(profile.values, dtype=np.float64)
+        if np.isnan(values).all():
             raise self._missing(batch)
-        return printed
+        return np.where([profile.is_thin_at(level) for level in levels], np.nan, values)
 
     def by_run(self, runs: Sequence[Run], levels: Sequence[float]) -> Floats:
         """One row of percentiles for each run, NaN where it has none."""
