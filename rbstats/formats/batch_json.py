@@ -29,17 +29,13 @@ _Count = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
 _Size = Annotated[float, msgspec.Meta(ge=0, le=LARGEST)]
 _Number = Annotated[float, msgspec.Meta(ge=-LARGEST, le=LARGEST)]
 
+# msgspec omits a default only if it is the very object, which a copy from a worker is not.
 _IN_TIME_ORDER: Order = "time"
 _NO_ROUNDING = 0.0
-_DEFAULTS = {"order": _IN_TIME_ORDER, "rounding": _NO_ROUNDING}
 
 
 class _Part(msgspec.Struct, omit_defaults=True, kw_only=True):
-    def __post_init__(self) -> None:
-        """msgspec omits a default only if it is the very object, which a worker's copy is not."""
-        for name, default in _DEFAULTS.items():
-            if getattr(self, name, None) == default:
-                setattr(self, name, default)
+    pass
 
 
 class _Requests(_Part):
@@ -127,7 +123,10 @@ def stored_name(content: Content) -> str:
 
 def _stored(run: Run) -> _Run:
     stored = _Run(**{field: getattr(run, field) for field in _PLAIN}, notes=list(run.notes))
-    stored.metrics = {k: _Reading(r.value, r.unit, r.rounding) for k, r in run.recorded.items()}
+    stored.rounding = run.rounding or _NO_ROUNDING
+    stored.metrics = {
+        k: _Reading(r.value, r.unit, r.rounding or _NO_ROUNDING) for k, r in run.recorded.items()
+    }
     stored.requests, stored.warmup = _stored_requests(run.requests), _stored_requests(run.warmup)
     if run.tally:
         stored.tally = _Tally(**asdict(run.tally))
@@ -146,7 +145,8 @@ def _stored_requests(requests: Requests | None) -> _Requests | None:
     columns = (requests.start, requests.status, requests.thread)
     start, status, thread = (None if column is None else column.tolist() for column in columns)
     tags = {name: column.tolist() for name, column in requests.tags.items()}
-    return _Requests(requests.latency.tolist(), requests.order, start, status, thread, tags)
+    order = _IN_TIME_ORDER if requests.order == _IN_TIME_ORDER else requests.order
+    return _Requests(requests.latency.tolist(), order, start, status, thread, tags)
 
 
 def _recognise(content: Content) -> bool:
