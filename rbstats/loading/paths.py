@@ -15,7 +15,7 @@ from rbstats.storage.files import STDIN
 
 _CAPTURE = re.compile(r"\{([A-Za-z_][\w -]*)\}")
 _GLOB_PART = re.compile(rf"{_CAPTURE.pattern}|\*\*/|\*|\?|\[[^]]+\]")
-_SUFFIX = re.compile(r"[A-Za-z][A-Za-z0-9]{0,5}")
+_SUFFIXES = re.compile(r"(\.[A-Za-z][A-Za-z0-9]{0,5})?(\.gz)?$")
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,7 @@ class Found:
 def stem_of(path: str) -> str:
     """A file's name, less its folder and suffixes. ``ruby-3.1`` keeps its number."""
     name = os.path.basename(os.path.normpath(path))
-    stem, dot, suffix = name.removesuffix(".gz").rpartition(".")
-    return (stem if dot and _SUFFIX.fullmatch(suffix) else name.removesuffix(".gz")) or name
+    return _SUFFIXES.sub("", name, count=1) or name
 
 
 def shared_folder(paths: Iterable[str]) -> str:
