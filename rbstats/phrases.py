@@ -1,9 +1,56 @@
-"""Lists, counts and quotations, as every message words them."""
+"""Options, lists, counts and quotations, as every message words them."""
 
 from __future__ import annotations
 
+import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+_FLAGS = {"columns": "column", "colors": "color", "mirror": "from"}
+_reader = ["python"]
+
+
+@contextmanager
+def speaking_to_the_shell() -> Iterator[None]:
+    """Within the block, messages name flags rather than keywords, in every thread."""
+    _reader.append("shell")
+    try:
+        yield
+    finally:
+        _reader.pop()
+
+
+def in_the_shell() -> bool:
+    return _reader[-1] == "shell"
+
+
+def option(keyword: str, value: object = None) -> str:
+    """An option in its reader's language: ``--paired-by block``, or ``paired_by="block"``.
+
+    Without a value it is ``--alpha`` or ``alpha=``. True is a bare flag, a mapping is
+    ``--where seed=1``, and a list is joined with commas.
+    """
+    if not in_the_shell():
+        return f"{keyword}={'' if value is None else _literal(value)}"
+    flag = f"--{_FLAGS.get(keyword, keyword).replace('_', '-')}"
+    if value is None or value is True:
+        return flag
+    if isinstance(value, Mapping):
+        return " ".join(f"{flag} {key}={_word(item)}" for key, item in value.items())
+    return f"{flag} {_word(value)}"
+
+
+def _word(value: object) -> str:
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def _literal(value: object) -> str:
+    return (
+        json.dumps(value, ensure_ascii=False)
+        if isinstance(value, str | dict | list)
+        else repr(value)
+    )
 
 
 def listing(items: Iterable[object], limit: int = 6) -> str:

@@ -27,7 +27,7 @@ def screen(runs: Sequence[Run], *, max_error_rate: float = 0.0) -> list[Run]:
 def errors_checked(run: Run) -> bool:
     """Whether the run's format could have shown a failure."""
     has_statuses = run.requests is not None and run.requests.status is not None
-    return has_statuses or run.tally is not None or run.succeeded is not None
+    return has_statuses or run.outcome.tally is not None or run.outcome.succeeded is not None
 
 
 def require_runs(batches: Sequence[Batch]) -> None:
@@ -51,27 +51,29 @@ def _screen(run: Run, max_error_rate: float) -> Run:
     tally = _tally(run, statuses)
     tolerated = tally.failed <= max_error_rate * tally.requests * (1 + 1e-12)
     # A crash explains the requests that got no answer, but not a 5xx before it.
-    if not tolerated and (tally.http_5xx or run.succeeded is not False):
-        return replace(run, rejection=_failed_requests(tally, statuses))
-    if run.succeeded is False:
-        return replace(run, rejection=Rejection("failed", run.failure or "the run failed"))
+    if not tolerated and (tally.http_5xx or run.outcome.succeeded is not False):
+        return run.with_outcome(rejection=_failed_requests(tally, statuses))
+    if run.outcome.succeeded is False:
+        return run.with_outcome(
+            rejection=Rejection("failed", run.outcome.failure or "the run failed")
+        )
     if tally.failed:
         run = _without_failures(run, tally.failed)
     run = _screen_answers(run)
     if run.kept and not _has_measurements(run):
-        return replace(run, rejection=Rejection("empty", "it has no timings"))
+        return run.with_outcome(rejection=Rejection("empty", "it has no timings"))
     return run
 
 
 def _has_measurements(run: Run) -> bool:
     if run.request_count is not None:
         return run.request_count > 0
-    return bool(run.recorded or run.memory or run.gc_stat)
+    return bool(run.measured.recorded or run.measured.memory or run.measured.gc_stat)
 
 
 def _statuses(run: Run) -> dict[int, int]:
     """How many of the listed requests, warmup included, got each status."""
-    phases = (run.warmup, run.requests)
+    phases = (run.measured.warmup, run.requests)
     if not (listed := [each.status for each in phases if each and each.status is not None]):
         return {}
     codes, counts = np.unique(np.concatenate(listed), return_counts=True)
@@ -80,13 +82,14 @@ def _statuses(run: Run) -> dict[int, int]:
 
 def _tally(run: Run, statuses: Mapping[int, int]) -> Tally:
     """All the run's requests, listed or only counted, by how they ended."""
-    counts = run.tally or _NOTHING_COUNTED
+    counts = run.outcome.tally or _NOTHING_COUNTED
     if not statuses:
         return counts
     return Tally(
         counts.requests + sum(statuses.values()),
         possible_5xx=counts.possible_5xx,
         transport=counts.transport + statuses.get(NO_ANSWER, 0),
+        failed_checks=counts.failed_checks,
         http_5xx=counts.http_5xx + sum(n for code, n in statuses.items() if code >= 500),
     )
 
@@ -104,6 +107,8 @@ def _failed_requests(tally: Tally, statuses: Mapping[int, int]) -> Rejection:
     if count := tally.possible_5xx:
         detail = f"{of_all(count)} did not succeed, and the tool does not say which were 5xx"
         return Rejection("possible-5xx", detail)
+    if count := tally.failed_checks:
+        return Rejection("failed-checks", f"{of_all(count)} failed the tool's check on the answer")
     return Rejection("transport-error", f"{of_all(tally.transport)} got no answer in time")
 
 
@@ -115,15 +120,15 @@ def _without_failures(run: Run, failed: int) -> Run:
         assert phase.status is not None
         return phase.take((phase.status != NO_ANSWER) & (phase.status < 500))
 
-    requests, recorded = answered(run.requests), dict(run.recorded)
+    requests, recorded = answered(run.requests), dict(run.measured.recorded)
     is_listed = requests is not None and requests.status is not None
     if is_listed and run.requests and requests and (span := run.requests.span()):
         recorded.setdefault("throughput", Reading(len(requests) / span, REQUEST_RATE))
     effect = "left out of its timings" if is_listed else "still inside the tool's figures"
     finding = f"Run {run.id} kept: {counted(failed, 'failed request')}, {effect}."
     notes = (*run.notes, Note("errors-tolerated", finding))
-    return replace(
-        run, requests=requests, warmup=answered(run.warmup), recorded=recorded, notes=notes
+    return replace(run, notes=notes).with_measured(
+        requests=requests, warmup=answered(run.measured.warmup), recorded=recorded
     )
 
 
@@ -133,16 +138,23 @@ def _screen_answers(run: Run) -> Run:
         return run
     status, answers = run.requests.status, len(run.requests)
     client = int(((status >= 400) & (status < 500)).sum())
-    if run.unexpected is not None:  # The experiment says what it expects, which may be a 404.
-        client = min(client, run.unexpected)
+    if (
+        run.outcome.unexpected is not None
+    ):  # The experiment says what it expects, which may be a 404.
+        client = min(client, run.outcome.unexpected)
     for count, reason, code, what in (
         (client, "mostly-4xx", "some-4xx", "4xx"),
-        (run.unexpected or 0, "unexpected-status", "some-unexpected", "not the expected status"),
+        (
+            run.outcome.unexpected or 0,
+            "unexpected-status",
+            "some-unexpected",
+            "not the expected status",
+        ),
     ):
         facts = f"{count:,} of {counted(answers, 'answer')} were {what}"
         if count > answers / 2:
-            return replace(run, rejection=Rejection(reason, facts))
-        if count and count >= (run.unexpected or 0):
+            return run.with_outcome(rejection=Rejection(reason, facts))
+        if count and count >= (run.outcome.unexpected or 0):
             note = Note(code, f"In run {run.id}, {facts}.", "Their timings count; check the URLs.")
             return replace(run, notes=(*run.notes, note))
     return run
@@ -152,17 +164,17 @@ def _screen_checksums(runs: list[Run]) -> list[Run]:
     """Reject a checksum that is not the commonest for its workload; with a tie, none is."""
     votes: dict[str, Counter[str]] = {}
     for run in runs:
-        if run.kept and run.checksum is not None:
-            votes.setdefault(run.workload, Counter())[run.checksum] += 1
+        if run.kept and run.outcome.checksum is not None:
+            votes.setdefault(run.outcome.workload, Counter())[run.outcome.checksum] += 1
 
     def screened(run: Run) -> Run:
-        if not run.kept or run.checksum is None or len(votes[run.workload]) == 1:
+        if not run.kept or run.outcome.checksum is None or len(votes[run.outcome.workload]) == 1:
             return run
-        (usual, most), (_, next_most) = votes[run.workload].most_common(2)
-        if most > next_most and run.checksum == usual:
+        (usual, most), (_, next_most) = votes[run.outcome.workload].most_common(2)
+        if most > next_most and run.outcome.checksum == usual:
             return run
         others = f"most runs have {usual}" if most > next_most else "no checksum is the commonest"
-        detail = f"its checksum is {run.checksum}, and {others}"
-        return replace(run, rejection=Rejection("wrong-checksum", detail))
+        detail = f"its checksum is {run.outcome.checksum}, and {others}"
+        return run.with_outcome(rejection=Rejection("wrong-checksum", detail))
 
     return [screened(run) for run in runs]

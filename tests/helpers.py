@@ -8,7 +8,7 @@ import pytest
 
 from rbstats.model.batch import Batch
 from rbstats.model.requests import Requests
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT / "tests" / "data"
@@ -37,9 +37,9 @@ def batch_of(name, values, metric="time", unit="s", **labels):
     runs = (
         Run(
             id=str(i),
-            recorded={metric: Reading(float(value), unit)},
             labels={label: str(each[i]) for label, each in labels.items()},
-            succeeded=True,
+            measured=Measured(recorded={metric: Reading(float(value), unit)}),
+            outcome=Outcome(succeeded=True),
         )
         for i, value in enumerate(values)
     )
@@ -49,7 +49,12 @@ def batch_of(name, values, metric="time", unit="s", **labels):
 def batch_of_requests(name, rows):
     """One simulated run for each row of timings."""
     runs = (
-        Run(id=str(i), requests=Requests(np.asarray(row, float)), succeeded=True, sha256=name)
+        Run(
+            id=str(i),
+            measured=Measured(requests=Requests(np.asarray(row, float))),
+            outcome=Outcome(succeeded=True),
+            origin=Origin(sha256=name),
+        )
         for i, row in enumerate(rows)
     )
     return Batch(name, tuple(runs))

@@ -107,7 +107,7 @@ class Quantity:
         if self.of == "runs":
             return UsageError(f"{batch.name} has no {self.metric.name}. Choose another --metric.")
         run = next((run for run in batch.kept if run.distribution() is None), batch.kept[0])
-        name = os.path.basename(run.source)
+        name = os.path.basename(run.origin.source)
         if self.of == "thread-totals":
             return UsageError(
                 f"{name} does not say which load thread sent each request. Use --of requests or "
@@ -115,7 +115,7 @@ class Quantity:
             )
         return UsageError(
             f"{name} holds only a summary of each run, too little for this figure. Use --of runs. "
-            f"{how_to_record_requests(run.format)}"
+            f"{how_to_record_requests(run.origin.format)}"
         )
 
 

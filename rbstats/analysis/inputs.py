@@ -33,10 +33,11 @@ class Selection(TypedDict, total=False):
     unit: str | None
     rows: Rows | None
     decimal: Literal[".", ","] | None
+    columns: Mapping[str, str] | None
     max_error_rate: float
 
 
-_LOADING = ("unit", "rows", "decimal", "max_error_rate")
+_LOADING = ("unit", "rows", "decimal", "columns", "max_error_rate")
 
 
 @dataclass(frozen=True)
@@ -169,7 +170,7 @@ def _parted(old: str, new: str, names: Sequence[str]) -> tuple[str, str]:
 
 
 def _check_read_alike(batches: Sequence[Batch]) -> None:
-    guesses = {run.rows_guessed: run.source for run in all_runs(batches)}
+    guesses = {run.origin.rows_guessed: run.origin.source for run in all_runs(batches)}
     if "runs" in guesses and "requests" in guesses:
         raise UsageError(
             f"{guesses['runs']} would be read as one run a number, but {guesses['requests']} as "

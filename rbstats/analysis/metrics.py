@@ -9,8 +9,10 @@ from rbstats.errors import UsageError
 from rbstats.formats.registry import how_to_record_requests
 from rbstats.model.batch import Batch
 from rbstats.model.metrics import (
+    PARTS,
     TIMING_NAMES,
     Metric,
+    column_and_statistic,
     metric_of_heading,
     metric_order,
     percentile_level,
@@ -35,7 +37,8 @@ def metric_named(name: str, runs: Sequence[Run]) -> Metric:
             "which cannot be compared. Give it one unit in every file, or pass --unit."
         )
     unit = units[0] if units else SECONDS
-    return Metric(name, unit, direction_of(unit))
+    is_part = column_and_statistic(name)[0] in PARTS
+    return Metric(name, unit, "lower" if is_part else direction_of(unit))
 
 
 def find_metric(text: str | None, runs: Sequence[Run]) -> Metric:
@@ -52,7 +55,7 @@ def find_metric(text: str | None, runs: Sequence[Run]) -> Metric:
             return replace(metric, direction=_DIRECTIONS.get(suffix, metric.direction))
     remedy = f"Choose from {listing(known_metrics(runs), 20)}; add :higher or :lower if need be."
     if percentile_level(plain) is not None and runs:
-        remedy += f" For any percentile: {how_to_record_requests(runs[0].format)}"
+        remedy += f" For any percentile: {how_to_record_requests(runs[0].origin.format)}"
     raise UsageError(f"--metric {text}: no run has that metric. {remedy}")
 
 
@@ -71,14 +74,14 @@ def _default_name(runs: Sequence[Run]) -> str:
     def everywhere(name: str) -> bool:
         return all(name in run.metrics for run in runs)
 
-    if everywhere("throughput") and not any(run.fixed_rate for run in runs):
+    if everywhere("throughput") and not any(run.measured.fixed_rate for run in runs):
         return "throughput"
     names = known_metrics(runs)
     for name in ("time", "p50", "mean"):
         if everywhere(name):
             return name
     # A per-run table may have an empty cell here and there.
-    gappy = not any(run.requests or run.histogram or run.tally for run in runs)
+    gappy = not any(run.requests or run.measured.histogram or run.outcome.tally for run in runs)
     for name in ("throughput", "time", "p50"):
         if gappy and name in names:
             return name

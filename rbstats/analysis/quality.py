@@ -63,7 +63,7 @@ def loading_notes(batches: Sequence[Batch]) -> Iterator[Note]:
             f"Errors could not be checked in {listing(unchecked)}: no status is recorded.",
             "A failed request is often a fast one, so check the server's log.",
         )
-    guesses = {run.rows_guessed for run in runs}
+    guesses = {run.origin.rows_guessed for run in runs}
     if "runs" in guesses:
         remedy = "If they are the requests of one run, pass --rows requests."
         yield Note("rows-assumed", "Each number was read as one run.", remedy)
@@ -75,7 +75,7 @@ def loading_notes(batches: Sequence[Batch]) -> Iterator[Note]:
 def mixed_notes(batch: Batch, *, ignoring: Collection[str] = ()) -> Iterator[Note]:
     """A batch should hold one configuration, measured one way."""
     runs = batch.kept
-    if len(formats := sorted({run.format for run in runs})) > 1:
+    if len(formats := sorted({run.origin.format for run in runs})) > 1:
         finding = f"{batch.name} mixes files of different formats ({listing(formats)})."
         yield Note("mixed-batch", finding, "If they describe the same runs, keep only one kind.")
     varying = {}
@@ -105,7 +105,9 @@ def _varies(label: str, values: set[str], runs: Sequence[Run]) -> bool:
 
 def _is_setting(label: str, run: Run) -> bool:
     name = metric_of_heading(label)[0]
-    is_metric = name in run.recorded or ("time" in run.recorded and name in TIMING_NAMES)
+    is_metric = name in run.measured.recorded or (
+        "time" in run.measured.recorded and name in TIMING_NAMES
+    )
     return name in _SETTINGS or not (is_metric or _PER_RUN_LABEL.fullmatch(label))
 
 
@@ -129,7 +131,7 @@ def run_times(batches: Sequence[Batch], *, or_blocks: bool = False) -> list[Floa
     for label in (None, "order", *(["block"] if or_blocks else [])):
         times = [
             [
-                run.started if label is None else as_number(run.labels.get(label, ""))
+                run.origin.started if label is None else as_number(run.labels.get(label, ""))
                 for run in b.kept
             ]
             for b in batches
@@ -140,7 +142,7 @@ def run_times(batches: Sequence[Batch], *, or_blocks: bool = False) -> list[Floa
 
 
 def drift_notes(batches: Sequence[Batch], metric: Metric) -> Iterator[Note]:
-    measured = [b.holding([run for run in b.kept if run.reading(metric.name)]) for b in batches]
+    measured = [b.with_runs([run for run in b.kept if run.reading(metric.name)]) for b in batches]
     if (times := run_times(measured, or_blocks=True)) is None:
         return
     p, sign = diagnostics.trend(
@@ -170,4 +172,8 @@ def short_run_notes(batches: Sequence[Batch], metrics: Sequence[str]) -> Iterato
 
 
 def _has_timings(run: Run, percentile: str) -> bool:
-    return run.requests is not None or run.histogram is not None or percentile in run.recorded
+    return (
+        run.requests is not None
+        or run.measured.histogram is not None
+        or percentile in run.measured.recorded
+    )

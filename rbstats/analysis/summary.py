@@ -95,10 +95,10 @@ class SummaryResult(Result):
 
     @property
     def headline(self) -> str:
-        return f"{listing(batch.name for batch in self.batches)}: {run_counts(self.batches)}"
+        return f"{listing(batch.name for batch in self._batches)}: {run_counts(self._batches)}"
 
-    def blocks(self) -> list[Block]:
-        batches = [batch for batch in self.batches if batch.kept]
+    def _blocks(self) -> list[Block]:
+        batches = [batch for batch in self._batches if batch.kept]
         if not batches:
             return ["Every run was rejected, so there is nothing to summarise."]
         profiles = [request_profile(batch, self.levels) for batch in batches]
@@ -136,8 +136,8 @@ class SummaryResult(Result):
             and not any(run.too_short_for(name) for run in batch.kept)
         }
 
-    def fields(self) -> Record:
-        return {"batches": [self._batch_fields(batch) for batch in self.batches]}
+    def _fields(self) -> Record:
+        return {"batches": [self._batch_fields(batch) for batch in self._batches]}
 
     def _batch_fields(self, batch: Batch) -> Record:
         def every_percentile(timings: Distribution | None) -> Record | None:
@@ -159,9 +159,9 @@ class SummaryResult(Result):
         readings = ((name, run.reading(name)) for name in (*run.metrics, *self.extra_metrics))
         return {name: reading.value for name, reading in readings if reading}
 
-    def records(self) -> list[Record]:
+    def _records(self) -> list[Record]:
         records = []
-        for batch in self.batches:
+        for batch in self._batches:
             for run in batch.members:
                 own = {"batch": batch.name, **_run_fields(run)}
                 values = self._values(run)
@@ -172,9 +172,9 @@ class SummaryResult(Result):
 def _run_fields(run: Run) -> Record:
     return {
         "id": run.id,
-        "source": run.source,
+        "source": run.origin.source,
         "kept": run.kept,
-        "reason": run.rejection.reason if run.rejection else None,
-        "detail": run.rejection.detail if run.rejection else None,
+        "reason": run.outcome.rejection.reason if run.outcome.rejection else None,
+        "detail": run.outcome.rejection.detail if run.outcome.rejection else None,
         "requests": run.request_count,
     }

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import rbstats
+from rbstats.cli import options, values
 from rbstats.cli.arguments import Arguments, pop_inputs
+from rbstats.cli.options import Commands, command
 from rbstats.cli.terminal import say, show
 from rbstats.errors import UsageError
-from rbstats.screening import require_runs
 
 _GATE_STATUS = {"passed": 0, "failed": 1, "undecided": 3}
 
 
 def analyse(name: str, arguments: Arguments) -> int:
     """Any analysis: the arguments are the keywords of the Python function of that name."""
+
     output_format = arguments.pop("format", "text")
     show(getattr(rbstats, name)(*pop_inputs(arguments), **arguments), output_format)
     return 0
 
 
 def compare(arguments: Arguments) -> int:
+    from rbstats.screening import require_runs
 
     output_format = arguments.pop("format", "text")
     allow_undecided = arguments.pop("allow_undecided", False)
@@ -32,3 +37,117 @@ def compare(arguments: Arguments) -> int:
     if result.gate and output_format == "csv":
         say(f"Gate {status}: {result.gate.reason}.")
     return 0 if status == "undecided" and allow_undecided else _GATE_STATUS[status]
+
+
+def add_commands(commands: Commands) -> None:
+    _add_compare(commands)
+    _add_summary(commands)
+    _add_seeds(commands)
+    _add_warmup(commands)
+    _add_sweep(commands)
+
+
+def _add_compare(commands: Commands) -> None:
+    parser = command(
+        commands,
+        "compare",
+        "say whether a candidate is better than the baseline",
+        """
+        rbstats compare a.json b.json
+        rbstats compare before=old/ after=new/ --metric p99
+        rbstats compare runs.csv --paired-by block --format markdown
+        rbstats compare 'results/{server}-*.txt' --by server --baseline puma
+        rbstats compare main.csv branch.csv --fail-if-worse 3%
+        """,
+        operands="BASELINE CANDIDATE...",
+    )
+    options.add_selection(parser)
+    options.add_comparison(parser)
+    options.add_format(parser)
+    add = parser.add_argument_group("the gate").add_argument
+    add(
+        "--fail-if-worse",
+        type=values.share,
+        metavar="SHARE",
+        help="exit 1 if surely worse by more than this, 3 if the runs cannot tell",
+    )
+    add("--allow-undecided", action="store_true", help="exit 0 rather than 3")
+    parser.set_defaults(run=compare)
+
+
+def _add_summary(commands: Commands) -> None:
+    parser = command(
+        commands,
+        "summary",
+        "show percentiles, per-run metrics, noise and rejected runs",
+        """
+        rbstats summary runs.csv
+        rbstats summary results/ --by env-LD_PRELOAD --percentiles 50,99,99.9
+        """,
+    )
+    options.add_selection(parser)
+    options.add_metric(parser, "another metric to show, such as p99.9; repeatable", many=True)
+    options.add_per(parser, "split each batch by this label too")
+    options.add_percentiles(parser)
+    options.add_format(parser)
+    parser.set_defaults(run=partial(analyse, "summary"))
+
+
+def _add_seeds(commands: Commands) -> None:
+    parser = command(
+        commands,
+        "seeds",
+        "check whether the random seed changes a result",
+        """
+        rbstats seeds runs.csv
+        rbstats seeds a.json b.json --paired-by block
+        """,
+    )
+    options.add_selection(parser)
+    options.add_metric(parser, "the metric to test")
+    options.add_baseline(parser)
+    options.add_pairing(parser)
+    options.add_alpha(parser)
+    options.add_effect(parser)
+    options.add_format(parser)
+    parser.set_defaults(run=partial(analyse, "seeds"))
+
+
+def _add_warmup(commands: Commands) -> None:
+    parser = command(
+        commands,
+        "warmup",
+        "fit the warmup curve, and say how many requests to discard",
+        """
+        rbstats warmup cold-runs.csv
+        rbstats warmup results/ --over warmup_iterations
+        rbstats compare a.json b.json --metric warmup_cost
+        """,
+    )
+    options.add_selection(parser, trims=False)
+    parser.add_argument("--over", metavar="LABEL", help="fit whole runs against this warmup count")
+    options.add_metric(parser, "with --over, the metric to fit")
+    options.add_per(parser, "split each batch by this label too")
+    options.add_format(parser)
+    parser.set_defaults(run=partial(analyse, "warmup"))
+
+
+def _add_sweep(commands: Commands) -> None:
+    parser = command(
+        commands,
+        "sweep",
+        "find the best concurrency, threads or processes",
+        """
+        rbstats sweep siege.log --over concurrency
+        rbstats sweep 'results/{server}-c{concurrency}-*.txt' --by server --over concurrency
+        rbstats sweep runs.json --over processes,threads --metric p99
+        """,
+        operands="INPUT... --over LABEL",
+    )
+    options.add_selection(parser)
+    parser.add_argument("--over", required=True, metavar="LABEL[,LABEL]", help="what was varied")
+    options.add_metric(parser, "the metric to rank by")
+    options.add_per(parser, "split each batch by this label too")
+    options.add_alpha(parser)
+    options.add_format(parser)
+    parser.set_defaults(run=partial(analyse, "sweep"))

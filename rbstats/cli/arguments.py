@@ -18,7 +18,7 @@ def gather_repeats(arguments: Arguments) -> None:
             # A value may itself hold a comma, so the whole text is a choice too.
             wanted.setdefault(label, []).extend(dict.fromkeys([*text.split(","), text]))
         arguments["where"] = wanted
-    for option in arguments.keys() & {"rename", "colors"}:
+    for option in arguments.keys() & {"rename", "colors", "columns"}:
         arguments[option] = dict(arguments[option])
 
 

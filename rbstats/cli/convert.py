@@ -4,23 +4,47 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from rbstats.cli import options
 from rbstats.cli.arguments import Arguments, pop_named_inputs
+from rbstats.cli.options import Commands, command
 from rbstats.cli.terminal import say
-from rbstats.loading.convert import as_one_batch, write_batch
-from rbstats.loading.load import hints_from, read, select
-from rbstats.model.batch import all_runs
 from rbstats.phrases import counted
 
 
 def convert(arguments: Arguments) -> int:
-    hints = hints_from(arguments.get("unit"), arguments.get("rows"), arguments.get("decimal"))
+    from rbstats.loading.convert import as_one_batch, write_batch
+    from rbstats.loading.load import hints_from, read, select
+    from rbstats.model.batch import all_runs
+
+    hints = hints_from(
+        arguments.get("unit"),
+        arguments.get("rows"),
+        arguments.get("decimal"),
+        arguments.get("columns"),
+    )
     named, output = pop_named_inputs(arguments), arguments["output"]
     batches = [read(path, name=name, hints=hints) for name, path in named]
     chosen = select(batches, arguments.get("where", {}))
     batch = as_one_batch(chosen, output, named=any(name for name, _ in named))
-    write_batch(batch, Path(output), [run.source for run in all_runs(batches)])
+    write_batch(batch, Path(output), [run.origin.source for run in all_runs(batches)])
     for note in batch.notes:
         say(note.message)
     of = f" of {len(batch.variants)} variants" if len(batch.variants) > 1 else ""
     say(f"Wrote {counted(len(batch.members), 'run')}{of} to {output}.")
     return 0
+
+
+def add_commands(commands: Commands) -> None:
+    parser = command(
+        commands,
+        "convert",
+        "save any input as rbstats' own batch JSON",
+        """
+        rbstats convert results/baseline -o a.json
+        rbstats convert old=old.csv new=new.csv -o both.json.gz
+        """,
+        operands="INPUT... -o FILE",
+    )
+    options.add_inputs(parser)
+    options.add_output(parser, "FILE", "the file to write; gzipped if it ends in .gz")
+    parser.set_defaults(run=convert)

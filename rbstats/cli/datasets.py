@@ -5,15 +5,18 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from rbstats.cli import options
 from rbstats.cli.arguments import Arguments
+from rbstats.cli.options import Commands, command
 from rbstats.cli.terminal import say
-from rbstats.datasets import fetch as fetching
-from rbstats.datasets.manifest import fetched_beside, find_manifest, read_manifest
-from rbstats.datasets.shelf import Shelf
 from rbstats.render.document import printable
 
 
 def fetch(arguments: Arguments) -> int:
+    from rbstats.datasets import fetch as fetching
+    from rbstats.datasets.manifest import fetched_beside, find_manifest, read_manifest
+    from rbstats.datasets.shelf import Shelf
+
     path, asked = find_manifest(arguments.get("manifest")), arguments.get("names", [])
     shelf = Shelf(Path(arguments.get("output", fetched_beside(path))))
     names = [name for name in asked if not name.startswith("s3://")]
@@ -33,6 +36,7 @@ def fetch(arguments: Arguments) -> int:
 
 
 def publish(arguments: Arguments) -> int:
+    from rbstats.datasets.manifest import find_manifest, read_manifest
     from rbstats.datasets.publish import publish
 
     manifest = read_manifest(find_manifest(arguments.get("manifest")), may_be_new=True)
@@ -41,3 +45,51 @@ def publish(arguments: Arguments) -> int:
     dataset = publish(manifest, arguments["name"], arguments["url"], path, facts)
     say(f"Uploaded {dataset.size:,} bytes to {dataset.url}, and recorded that in {manifest.path}.")
     return 0
+
+
+def add_commands(commands: Commands) -> None:
+    _add_fetch(commands)
+    _add_publish(commands)
+
+
+def _add_fetch(commands: Commands) -> None:
+    parser = command(
+        commands,
+        "fetch",
+        "verify and unpack data sets",
+        """
+        rbstats fetch
+        rbstats fetch allocators --from s3://BUCKET/PREFIX
+        rbstats fetch s3://BUCKET/PREFIX
+        """,
+        operands="[NAME...]",
+    )
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help="a data set (default: all), or an S3 prefix")
+    options.add_manifest(parser)
+    add("-o", "--output", metavar="DIR", help="(default: `fetched`, beside the manifest)")
+    add("--from", dest="mirror", metavar="URL", help="get all from here (or set RBSTATS_DATA_URL)")
+    add("--list", action="store_true", help="list the data sets, and stop")
+    parser.set_defaults(run=fetch)
+
+
+def _add_publish(commands: Commands) -> None:
+    parser = command(
+        commands,
+        "publish",
+        "upload a data set to S3, and record it in the manifest",
+        """
+        rbstats publish allocators s3://BUCKET/PREFIX
+        rbstats publish our-app s3://BUCKET/PREFIX --path runs/ --licence CC0-1.0
+        """,
+        operands="NAME s3://BUCKET/PREFIX",
+    )
+    add = parser.add_argument
+    add("name", metavar="NAME", help="the data set's name in the manifest")
+    add("url", metavar="s3://BUCKET/PREFIX", help="where to put it")
+    add("--path", metavar="PATH", help="the file or folder, for a new data set or new content")
+    options.add_manifest(parser)
+    add("--description", metavar="TEXT", help="what was measured")
+    add("--origin", metavar="TEXT", help="who measured it, and where")
+    add("--licence", metavar="TEXT", help="on what terms others may use it")
+    parser.set_defaults(run=publish)

@@ -5,16 +5,18 @@ from __future__ import annotations
 import inspect
 from pathlib import Path
 
-from rbstats import plot as kinds
+from rbstats.cli import options
 from rbstats.cli.arguments import Arguments, pop_inputs
+from rbstats.cli.options import Commands, command
 from rbstats.cli.terminal import say
 from rbstats.errors import UsageError
-from rbstats.plot import files, page
-from rbstats.plot.options import Options
-from rbstats.reporting.api import report as write_report
 
 
 def plot(arguments: Arguments) -> int:
+    from rbstats import plot as kinds
+    from rbstats.plot import files, page
+    from rbstats.plot.options import Options
+
     inputs = pop_inputs(arguments)
     kind, output = arguments.pop("kind"), Path(arguments.pop("output"))
     files.checked_suffix(output)
@@ -31,7 +33,79 @@ def plot(arguments: Arguments) -> int:
 
 
 def report(arguments: Arguments) -> int:
+    from rbstats.reporting.api import report as write_report
+
     result = write_report(*pop_inputs(arguments), **arguments)
     say(result.headline)
     say(f"Wrote report.md, report.html, figures and tables to {arguments['output']}.")
     return 0
+
+
+_KINDS = {
+    "percentiles": "grouped bars",
+    "cdf": "one curve a variant",
+    "tail": "the slowest requests",
+    "shift": "the change at each percentile",
+    "runs": "every run as a dot",
+    "forest": "many comparisons",
+    "drift": "runs in time order",
+    "seeds": "",
+    "warmup": "",
+    "sweep": "",
+    "memory": "",
+}
+
+
+def add_commands(commands: Commands) -> None:
+    _add_plot(commands)
+    _add_report(commands)
+
+
+def _add_plot(commands: Commands) -> None:
+    parser = command(
+        commands,
+        "plot",
+        "draw a figure as PNG, SVG or PDF",
+        """
+        rbstats plot cdf a.json b.json -o cdf.png
+        rbstats plot percentiles results/ --by RUBY_VERSION --of thread-totals -o bars.svg
+        rbstats plot sweep runs.json --over concurrency --per work --theme dark -o sweep.png
+        """,
+        operands="KIND INPUT... -o FILE",
+    )
+    kinds = ", ".join(f"{kind} ({job})" if job else kind for kind, job in _KINDS.items())
+    parser.add_argument("kind", choices=list(_KINDS), metavar="KIND", help=kinds)
+    options.add_selection(parser)
+    options.add_output(parser, "FILE", "the file to write: .png, .svg or .pdf")
+    parser.add_argument(
+        "--of", choices=("requests", "thread-totals", "runs"), help="what a distribution is of"
+    )
+    options.add_metric(parser, "the metric of each run")
+    parser.add_argument("--over", metavar="LABEL", help="for sweep and warmup: what was varied")
+    options.add_per(parser, "a panel for each value of this label")
+    options.add_baseline(parser)
+    options.add_pairing(parser)
+    options.add_alpha(parser)
+    options.add_margin(parser)
+    options.add_effect(parser)
+    options.add_percentiles(parser)
+    options.add_look(parser, of_one_figure=True)
+    parser.set_defaults(run=plot)
+
+
+def _add_report(commands: Commands) -> None:
+    parser = command(
+        commands,
+        "report",
+        "write the verdict, figures and tables for a post",
+        """
+        rbstats report a.json b.json -o report/
+        rbstats report runs/ --paired-by block --title 'jemalloc on our app' -o report/
+        """,
+        operands="INPUT... -o DIR",
+    )
+    options.add_selection(parser)
+    options.add_output(parser, "DIR", "the folder to write to")
+    options.add_comparison(parser)
+    options.add_look(parser, of_one_figure=False)
+    parser.set_defaults(run=report)

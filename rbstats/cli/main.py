@@ -7,42 +7,31 @@ import os
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
-from functools import partial
-from importlib import import_module
 
 from rbstats.cli.arguments import Arguments, gather_repeats
 from rbstats.cli.parser import build_parser
+from rbstats.cli.terminal import say
 from rbstats.errors import RbstatsError
+from rbstats.phrases import speaking_to_the_shell
 
 _BAD_INPUT = 2
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
-
-# The module that has each command's function, which is imported only when it is run.
-_MODULES = {
-    "compare": "analyses",
-    "convert": "convert",
-    "fetch": "datasets",
-    "plot": "figures",
-    "publish": "datasets",
-    "record": "record",
-    "report": "figures",
-}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = build_parser()
     arguments = _parse(parser, argv)
-    if (name := arguments.pop("command")) is None:
+    if arguments.pop("command") is None:
         parser.print_help(sys.stderr)
         return _BAD_INPUT
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
 
-    from rbstats.cli.terminal import say
-
     try:
-        status = _run(name, arguments)
+        gather_repeats(arguments)
+        with speaking_to_the_shell():
+            status: int = arguments.pop("run")(arguments)
         sys.stdout.flush()
     except RbstatsError as error:
         say(f"rbstats: {error}")
@@ -56,14 +45,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or exit would flush again.
         return _PIPE_CLOSED
     return status
-
-
-def _run(name: str, arguments: Arguments) -> int:
-    """A command with no function of its own is a plain analysis."""
-    gather_repeats(arguments)
-    module = import_module(f"rbstats.cli.{_MODULES.get(name, 'analyses')}")
-    command = getattr(module, name) if name in _MODULES else partial(module.analyse, name)
-    return int(command(arguments))
 
 
 def _parse(parser: ArgumentParser, argv: Sequence[str] | None) -> Arguments:

@@ -11,7 +11,9 @@ from rbstats.cli import values
 Commands: TypeAlias = "argparse._SubParsersAction[ArgumentParser]"
 
 
-def command(commands: Commands, name: str, job: str, examples: str) -> ArgumentParser:
+def command(
+    commands: Commands, name: str, job: str, examples: str, operands: str = "INPUT..."
+) -> ArgumentParser:
     """Options left out are left out of the namespace too, so each default has one home."""
     return commands.add_parser(
         name,
@@ -19,22 +21,10 @@ def command(commands: Commands, name: str, job: str, examples: str) -> ArgumentP
         description=f"{job[0].upper()}{job[1:]}.",
         epilog="examples:\n" + "\n".join(f"  {x.strip()}" for x in examples.strip().splitlines()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
-        usage=f"rbstats {name} [options] {_OPERANDS.get(name, 'INPUT...')}",
+        usage=f"rbstats {name} [options] {operands}",
         argument_default=SUPPRESS,
         allow_abbrev=False,
     )
-
-
-_OPERANDS = {
-    "compare": "BASELINE CANDIDATE...",
-    "convert": "INPUT... -o FILE",
-    "fetch": "[NAME...]",
-    "plot": "KIND INPUT... -o FILE",
-    "publish": "NAME s3://BUCKET/PREFIX",
-    "report": "INPUT... -o DIR",
-    "sweep": "INPUT... --over LABEL",
-    "record": "EXPERIMENT.toml -o DIR",
-}
 
 
 def add_inputs(parser: ArgumentParser) -> None:
@@ -49,6 +39,14 @@ def add_inputs(parser: ArgumentParser) -> None:
     add("--unit", help="of timings that state none: s, ms, us, ns, or a rate (req/s, fps)")
     add("--rows", choices=("runs", "requests"), help="what each row or bare number is")
     add("--decimal", choices=(".", ","), metavar="MARK", help=". or , where a table is ambiguous")
+    add(
+        "--column",
+        dest="columns",
+        action="append",
+        type=values.assignment,
+        metavar="ROLE=NAME",
+        help="say which column is which, as in latency=request_time or status=code",
+    )
     add(
         "--where",
         action="append",

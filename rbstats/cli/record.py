@@ -11,24 +11,25 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rbstats.cli import options
 from rbstats.cli.arguments import Arguments
+from rbstats.cli.options import Commands, command
 from rbstats.cli.terminal import say
 from rbstats.errors import UsageError
-from rbstats.model.run import Run
 from rbstats.phrases import counted, listing
-from rbstats.render import numbers
-from rbstats.screening import screen
 
 if TYPE_CHECKING:
-    from rbstats.record.recorder import Recorder, Turn
+    from rbstats.model.run import Run
+    from rbstats.recording.recorder import Recorder, Turn
 
 
 def record(arguments: Arguments) -> int:
+
     if sys.platform == "win32":
         raise UsageError("recording needs Linux or macOS. On Windows, use WSL.")
-    from rbstats.record.experiment import read_experiment
-    from rbstats.record.folder import claimed
-    from rbstats.record.recorder import Recorder
+    from rbstats.recording.experiment import read_experiment
+    from rbstats.recording.folder import claimed
+    from rbstats.recording.recorder import Recorder
 
     experiment_path, output = Path(arguments["experiment"]), Path(arguments["output"])
     check_only = arguments.get("check", False)
@@ -63,6 +64,7 @@ def record(arguments: Arguments) -> int:
 
 
 def _take_turns(recorder: Recorder, pending: Sequence[Turn]) -> None:
+
     began = time.monotonic()
     for done, turn in enumerate(pending, 1):
         outcome = _outcome(recorder.take(turn))
@@ -72,9 +74,29 @@ def _take_turns(recorder: Recorder, pending: Sequence[Turn]) -> None:
 
 
 def _outcome(run: Run) -> str:
-    if rejection := screen([run])[0].rejection:
+    from rbstats.render import numbers
+    from rbstats.screening import screen
+
+    if rejection := screen([run])[0].outcome.rejection:
         return f"rejected, {rejection.reason}: {rejection.detail}"
     reading = next(
         (run.metrics[n] for n in ("throughput", "time", "p50") if n in run.metrics), None
     )
     return numbers.quantity(reading.value, reading.unit) if reading else "done"
+
+
+def add_commands(commands: Commands) -> None:
+    parser = command(
+        commands,
+        "record",
+        "run an experiment in shuffled blocks; run it again to resume",
+        """
+        rbstats record experiment.toml -o runs/ --check
+        rbstats record experiment.toml -o runs/
+        """,
+        operands="EXPERIMENT.toml -o DIR",
+    )
+    parser.add_argument("experiment", metavar="EXPERIMENT.toml", help="see docs/recording.md")
+    options.add_output(parser, "DIR", "the folder for the runs")
+    parser.add_argument("--check", action="store_true", help="run the variants' checks, and stop")
+    parser.set_defaults(run=record)

@@ -8,7 +8,6 @@ import sys
 from typing import TYPE_CHECKING
 
 from rbstats.render.document import printable
-from rbstats.render.text import to_text
 
 if TYPE_CHECKING:
     from rbstats.analysis.result import Result
@@ -19,10 +18,13 @@ def say(message: str) -> None:
 
 
 def show(result: Result, output_format: str) -> None:
+    from rbstats.analysis.result import csv_of, document_of
+    from rbstats.render.text import to_text
+
     if output_format == "json":
         text = json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
     elif output_format == "csv":
-        text = result.as_csv()
+        text = csv_of(result)
     elif output_format == "markdown":
         text = result.to_markdown()
     else:
@@ -31,5 +33,5 @@ def show(result: Result, output_format: str) -> None:
             and not os.environ.get("NO_COLOR")
             and os.environ.get("TERM") != "dumb"
         )
-        text = to_text(result.document(), bold=bold)
+        text = to_text(document_of(result), bold=bold)
     sys.stdout.write(text)

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format, Hints, data_lines
 from rbstats.formats.fields import timings
 from rbstats.formats.table.cells import Column, Sheet
 from rbstats.formats.table.numbers import Numbers, looks_numeric
 from rbstats.formats.timed import assumed_unit, listed_requests, refuse_rate_of_requests
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measured, Origin, Reading, Run
 from rbstats.model.units import SECONDS, Floats, Unit
 
 _MOST_RUNS = 100
@@ -39,7 +37,10 @@ def _read(content: Content) -> list[Run]:
     unit, notes = assumed_unit(None, content.hints)
     refuse_rate_of_requests(unit)
     lists = (timings(each, f"list {index}") for index, each in enumerate(content.json, 1))
-    return [Run(requests=listed_requests(unit.convert(each)), notes=notes) for each in lists]
+    return [
+        Run(notes=notes, measured=Measured(requests=listed_requests(unit.convert(each))))
+        for each in lists
+    ]
 
 
 def _runs(values: Floats, written: Unit | None, hints: Hints) -> list[Run]:
@@ -48,12 +49,12 @@ def _runs(values: Floats, written: Unit | None, hints: Hints) -> list[Run]:
     rows = hints.rows or ("requests" if len(values) > _MOST_RUNS else "runs")
     if unit.base != SECONDS and not hints.rows:
         rows = "runs"  # A rate or a size is no request's timing.
-    blank = Run(notes=notes, rows_guessed=None if hints.rows else rows)
+    blank = Run(notes=notes, origin=Origin(rows_guessed=None if hints.rows else rows))
     if rows == "requests":
         refuse_rate_of_requests(unit)
-        return [replace(blank, requests=listed_requests(values))]
+        return [blank.with_measured(requests=listed_requests(values))]
     metric = "throughput" if unit.is_rate else "time" if unit.base == SECONDS else "size"
-    return [replace(blank, recorded={metric: Reading(v, unit.base)}) for v in values.tolist()]
+    return [blank.with_measured(recorded={metric: Reading(v, unit.base)}) for v in values.tolist()]
 
 
 FORMAT = Format("numbers", "bare numbers", _recognise, _read)

@@ -18,8 +18,18 @@ from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import AGAIN, LARGEST, shaped, timings
 from rbstats.model.distribution import Distribution
 from rbstats.model.notes import Note
-from rbstats.model.requests import Order, Requests
-from rbstats.model.run import MemoryTrace, Reading, Rejection, Run, Tally
+from rbstats.model.requests import Column, Order, Requests
+from rbstats.model.run import (
+    Design,
+    Measured,
+    MemoryTrace,
+    Origin,
+    Outcome,
+    Reading,
+    Rejection,
+    Run,
+    Tally,
+)
 from rbstats.phrases import excerpt
 
 MARK = "rbstats-batch"
@@ -38,6 +48,11 @@ class _Part(msgspec.Struct, omit_defaults=True, kw_only=True):
     pass
 
 
+class _Column(_Part):
+    values: list[_Number | None]
+    unit: str
+
+
 class _Requests(_Part):
     latency: Any
     order: Order = _IN_TIME_ORDER
@@ -45,6 +60,8 @@ class _Requests(_Part):
     status: list[Annotated[int, msgspec.Meta(ge=0, le=999)]] | None = None
     thread: list[Annotated[int, msgspec.Meta(ge=0, le=10**7)]] | None = None
     tags: dict[str, list[str]] = {}
+    columns: dict[str, _Column] = {}
+    clock: Any = None
 
 
 class _Histogram(_Part):
@@ -68,6 +85,7 @@ class _Tally(_Part):
     possible_5xx: _Count = 0
     transport: _Count = 0
     http_5xx: _Count = 0
+    failed_checks: _Count = 0
 
 
 class _Run(_Part):
@@ -76,6 +94,14 @@ class _Run(_Part):
     identity: str = ""
     labels: dict[str, str] = {}
     started: _Number | None = None
+    machine: str = ""
+    ruby: str = ""
+    commit: str = ""
+    command: str = ""
+    design: Design | None = None
+    read_as: str = ""
+    inferred: bool = False
+    ambiguity: str = ""
     metrics: dict[str, _Reading] = {}
     rounding: _Size = _NO_ROUNDING
     fixed_rate: bool = False
@@ -86,6 +112,8 @@ class _Run(_Part):
     failure: str = ""
     unreadable: str = ""
     unexpected: _Count | None = None
+    statuses: dict[str, _Count] = {}
+    answer_size: _Size | None = None
     checksum: str | None = None
     workload: str = ""
     notes: list[Note] = []
@@ -101,11 +129,17 @@ class _File(_Part):
     name: str = ""
 
 
-# Fields that have the same name and value in a Run and in the file.
-_PLAIN = (
-    "id", "format", "identity", "labels", "started", "rounding", "fixed_rate", "partial",
-    "rows_guessed", "succeeded", "failure", "unexpected", "checksum", "workload", "gc_stat",
+# Fields that have the same name and value in a part of a Run and in the file.
+_MEASURED = ("rounding", "fixed_rate", "partial", "gc_stat")
+_OUTCOME = ("succeeded", "failure", "unexpected", "statuses", "answer_size", "checksum", "workload")
+_ORIGIN = (
+    "format", "identity", "started", "machine", "ruby", "commit", "command", "design",
+    "rows_guessed", "read_as", "inferred", "ambiguity",
 )  # fmt: skip
+
+
+def _picked(source: object, names: Sequence[str]) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in names}
 
 
 def encode(name: str, runs: Sequence[Run]) -> bytes:
@@ -122,31 +156,46 @@ def stored_name(content: Content) -> str:
 
 
 def _stored(run: Run) -> _Run:
-    stored = _Run(**{field: getattr(run, field) for field in _PLAIN}, notes=list(run.notes))
-    stored.rounding = run.rounding or _NO_ROUNDING
+    stored = _Run(
+        id=run.id,
+        labels=dict(run.labels),
+        notes=list(run.notes),
+        **_picked(run.measured, _MEASURED),
+        **_picked(run.outcome, _OUTCOME),
+        **_picked(run.origin, _ORIGIN),
+    )
+    stored.rounding = run.measured.rounding or _NO_ROUNDING
     stored.metrics = {
-        k: _Reading(r.value, r.unit, r.rounding or _NO_ROUNDING) for k, r in run.recorded.items()
+        k: _Reading(r.value, r.unit, r.rounding or _NO_ROUNDING)
+        for k, r in run.measured.recorded.items()
     }
-    stored.requests, stored.warmup = _stored_requests(run.requests), _stored_requests(run.warmup)
-    if run.tally:
-        stored.tally = _Tally(**asdict(run.tally))
-    if run.rejection and run.rejection.reason == "unreadable":
-        stored.unreadable = run.rejection.detail
-    if run.memory:
-        stored.memory = _Memory(run.memory.time.tolist(), run.memory.rss.tolist())
-    if run.histogram:
-        stored.histogram = _Histogram(run.histogram.values.tolist(), run.histogram.weights.tolist())
+    stored.requests, stored.warmup = (
+        _stored_requests(run.requests),
+        _stored_requests(run.measured.warmup),
+    )
+    if run.outcome.tally:
+        stored.tally = _Tally(**asdict(run.outcome.tally))
+    if run.outcome.rejection and run.outcome.rejection.reason == "unreadable":
+        stored.unreadable = run.outcome.rejection.detail
+    if run.measured.memory:
+        stored.memory = _Memory(run.measured.memory.time.tolist(), run.measured.memory.rss.tolist())
+    if run.measured.histogram:
+        stored.histogram = _Histogram(
+            run.measured.histogram.values.tolist(), run.measured.histogram.weights.tolist()
+        )
     return stored
 
 
 def _stored_requests(requests: Requests | None) -> _Requests | None:
     if requests is None:
         return None
-    columns = (requests.start, requests.status, requests.thread)
-    start, status, thread = (None if column is None else column.tolist() for column in columns)
+    optional = (requests.start, requests.status, requests.thread, requests.clock)
+    start, status, thread, clock = (None if each is None else each.tolist() for each in optional)
+    # msgspec writes NaN as null, and NumPy reads null as NaN.
+    columns = {k: _Column(each.values.tolist(), each.unit) for k, each in requests.columns.items()}
     tags = {name: column.tolist() for name, column in requests.tags.items()}
     order = _IN_TIME_ORDER if requests.order == _IN_TIME_ORDER else requests.order
-    return _Requests(requests.latency.tolist(), order, start, status, thread, tags)
+    return _Requests(requests.latency.tolist(), order, start, status, thread, tags, columns, clock)
 
 
 def _recognise(content: Content) -> bool:
@@ -173,16 +222,27 @@ def _run(stored: _Run, place: str) -> Run:
         values = timings(stored.histogram.values, f"{place}.histogram.values")
         _check_lengths(f"{place}.histogram", values, stored.histogram.counts)
         histogram = Distribution.of(values, stored.histogram.counts)
-    return Run(
-        **{field: getattr(stored, field) for field in _PLAIN},
+    measured = Measured(
+        **_picked(stored, _MEASURED),
         recorded={k: Reading(r.value, r.unit, r.rounding) for k, r in stored.metrics.items()},
         requests=_requests(stored.requests, f"{place}.requests"),
         warmup=_requests(stored.warmup, f"{place}.warmup"),
-        tally=Tally(**msgspec.structs.asdict(stored.tally)) if stored.tally else None,
-        rejection=Rejection("unreadable", stored.unreadable) if stored.unreadable else None,
-        notes=tuple(stored.notes),
         memory=memory,
         histogram=histogram,
+    )
+    outcome = Outcome(
+        **_picked(stored, _OUTCOME),
+        tally=Tally(**msgspec.structs.asdict(stored.tally)) if stored.tally else None,
+        rejection=Rejection("unreadable", stored.unreadable) if stored.unreadable else None,
+    )
+    origin = Origin(**_picked(stored, _ORIGIN))
+    return Run(
+        id=stored.id,
+        labels=stored.labels,
+        measured=measured,
+        outcome=outcome,
+        origin=origin,
+        notes=tuple(stored.notes),
     )
 
 
@@ -191,7 +251,9 @@ def _requests(stored: _Requests | None, place: str) -> Requests | None:
         return None
     latency = timings(stored.latency, f"{place}.latency")
     start = None if stored.start is None else timings(stored.start, f"{place}.start", signed=True)
-    _check_lengths(place, latency, start, stored.status, stored.thread, *stored.tags.values())
+    clock = None if stored.clock is None else timings(stored.clock, f"{place}.clock", signed=True)
+    others = (*stored.tags.values(), *(column.values for column in stored.columns.values()))
+    _check_lengths(place, latency, start, clock, stored.status, stored.thread, *others)
     requests = Requests(
         latency,
         stored.order,
@@ -199,6 +261,8 @@ def _requests(stored: _Requests | None, place: str) -> Requests | None:
         None if stored.status is None else np.array(stored.status, np.int16),
         None if stored.thread is None else np.array(stored.thread, np.int32),
         {name: np.array(column, dtype=object) for name, column in stored.tags.items()},
+        {k: Column(np.array(c.values, np.float64), c.unit) for k, c in stored.columns.items()},
+        clock,
     )
     return requests if start is None else requests.by_start()
 

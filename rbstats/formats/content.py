@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -31,6 +31,7 @@ class Hints:
     unit: Unit | None = None
     rows: Rows | None = None
     decimal: Literal[".", ","] | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)  # The column that has each role.
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format
-from rbstats.model.run import Run
+from rbstats.model.run import Measured, Outcome, Run
 
 _NEEDED = ("heap_live_slots", "heap_available_slots")
 # "key":1 in JSON, :key=>1 up to Ruby 3.3, and key: 1 since.
@@ -42,7 +42,7 @@ def _read(content: Content) -> Iterator[Run]:
                 f"line {line}: this GC.stat has no sound heap_live_slots and "
                 "heap_available_slots. Save it again with GC.stat.to_json."
             )
-        yield Run(gc_stat=stat, succeeded=True)
+        yield Run(measured=Measured(gc_stat=stat), outcome=Outcome(succeeded=True))
 
 
 FORMAT = Format(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from rbstats.errors import InputError, UnknownFormatError
-from rbstats.formats import bare, batch_json, gc_stat
+from rbstats.formats import bare, batch_json, gc_stat, logs
 from rbstats.formats.content import Content, Format
 from rbstats.formats.table import sources as table
 from rbstats.formats.table import workbook
@@ -16,7 +16,6 @@ from rbstats.formats.tools import (
     jmeter,
     locust,
     pyperf,
-    rails_log,
     rrb,
     rsb,
     ruby_bench,
@@ -47,7 +46,7 @@ FORMATS: tuple[Format, ...] = (
     hey.FORMAT,
     jmeter.FORMAT,
     locust.FORMAT,
-    rails_log.FORMAT,
+    *logs.FORMATS,
     benchmark_lines.FORMAT,
     table.FORMAT,
     bare.FORMAT,

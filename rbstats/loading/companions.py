@@ -14,11 +14,13 @@ from rbstats.phrases import counted
 
 def with_companions_joined(runs: Sequence[Run]) -> tuple[list[Run], list[Note]]:
     """Companions share a folder and a name. Apart, they would count one run three times."""
-    if len({run.format for run in runs}) < 2:
+    if len({run.origin.format for run in runs}) < 2:
         return list(runs), []
     groups: dict[tuple[str, str], list[Run]] = {}
     for run in runs:
-        groups.setdefault((os.path.dirname(run.source), stem_of(run.source)), []).append(run)
+        groups.setdefault(
+            (os.path.dirname(run.origin.source), stem_of(run.origin.source)), []
+        ).append(run)
     joined = {key: whole for key, group in groups.items() if (whole := ab.as_one_run(group))}
     if not joined:
         return list(runs), []

@@ -13,8 +13,8 @@ from rbstats.phrases import counted, listing
 
 
 def _fingerprints(run: Run) -> Iterator[Hashable]:
-    if run.identity:
-        yield run.identity
+    if run.origin.identity:
+        yield run.origin.identity
     if run.requests is not None and run.requests.fingerprint:
         yield run.requests.fingerprint
 
@@ -31,7 +31,9 @@ def copies(runs: Sequence[Run], earlier: Sequence[Run] = ()) -> list[Run]:
 
 
 def _is_copy(run: Run, other: Run) -> bool:
-    return other is not run and (run.identity == other.identity or run.sha256 != other.sha256)
+    return other is not run and (
+        run.origin.identity == other.origin.identity or run.origin.sha256 != other.origin.sha256
+    )
 
 
 def without_copies(runs: Sequence[Run], *, final: bool = False) -> tuple[list[Run], list[Note]]:
@@ -42,7 +44,7 @@ def without_copies(runs: Sequence[Run], *, final: bool = False) -> tuple[list[Ru
     extra = {id(run): run for group in groups.values() for run in copies(group)}
     if not extra:
         return list(runs), []
-    files = listing(dict.fromkeys(os.path.basename(run.source) for run in extra.values()))
+    files = listing(dict.fromkeys(os.path.basename(run.origin.source) for run in extra.values()))
     finding = f"Found {counted(len(extra), 'run')} twice, and counted each once (in {files})."
     note = Note("duplicate-runs", finding, "A copy adds no evidence: remove it.")
     return [run for run in runs if id(run) not in extra], [note]
@@ -52,16 +54,18 @@ def with_distinct_ids(runs: Sequence[Run]) -> list[Run]:
     """Ids are unique only within a file, so where files share one, put the file in front."""
     sources: dict[tuple[str, str], set[str]] = {}
     for run in runs:
-        sources.setdefault((run.labels.get("variant", ""), run.id), set()).add(run.source)
+        sources.setdefault((run.labels.get("variant", ""), run.id), set()).add(run.origin.source)
     if all(len(files) == 1 for files in sources.values()):
         return list(runs)
-    paths = {run.source for run in runs}
+    paths = {run.origin.source for run in runs}
     short = {path: stem_of(path) for path in paths}
     if len(set(short.values())) < len(paths):
         shared = shared_folder(paths)
         short = {path: os.path.relpath(path, shared) for path in paths}
 
     def distinct(run: Run) -> str:
-        return short[run.source] + ("" if run.id == stem_of(run.source) else f":{run.id}")
+        return short[run.origin.source] + (
+            "" if run.id == stem_of(run.origin.source) else f":{run.id}"
+        )
 
     return [replace(run, id=distinct(run)) for run in runs]

@@ -39,6 +39,7 @@ def load(
     unit: str | None = None,
     rows: Rows | None = None,
     decimal: Literal[".", ","] | None = None,
+    columns: Mapping[str, str] | None = None,
     where: Where | None = None,
     warmup: int = 0,
     max_error_rate: float = 0.0,
@@ -53,6 +54,7 @@ def load(
         unit: The unit of timings that state none: s, ms, us, ns, or a rate such as req/s.
         rows: Whether a table's rows, or bare numbers, are ``"runs"`` or ``"requests"``.
         decimal: The decimal mark, for a table in which it is ambiguous.
+        columns: Which column has which role, as in ``{"latency": "request_time"}``.
         where: The label values to keep, as in ``{"seed": [1, 2], "run": "1..12"}``.
         warmup: How many requests to discard from the start of each run.
         max_error_rate: The share of failed requests (0.01 is 1%) that a run may have.
@@ -63,8 +65,10 @@ def load(
     """
     if not 0 <= max_error_rate < 1:
         raise UsageError("--max-error-rate is a share from 0 to below 1, such as 1% or 0.01.")
-    batch = read(source, name=name, hints=hints_from(unit, rows, decimal), executor=executor)
-    batch = batch.holding(screen(batch.members, max_error_rate=max_error_rate))
+    batch = read(
+        source, name=name, hints=hints_from(unit, rows, decimal, columns), executor=executor
+    )
+    batch = batch.with_runs(screen(batch.members, max_error_rate=max_error_rate))
     return trim(select([batch], where or {})[0], checked_count(warmup))
 
 
@@ -77,7 +81,12 @@ def checked_count(warmup: object) -> int:
     return int(warmup.__index__())
 
 
-def hints_from(unit: str | None, rows: Rows | None, decimal: Literal[".", ","] | None) -> Hints:
+def hints_from(
+    unit: str | None,
+    rows: Rows | None,
+    decimal: Literal[".", ","] | None,
+    columns: Mapping[str, str] | None,
+) -> Hints:
     known = None if unit is None else parse_unit(unit)
     if unit is not None and (known is None or known.base == BYTES):
         raise UsageError(f"--unit {unit} is unknown. Use s, ms, us, ns, req/s, ops/s, ips or fps.")
@@ -85,7 +94,7 @@ def hints_from(unit: str | None, rows: Rows | None, decimal: Literal[".", ","] |
         raise UsageError(f"--rows {rows} is unknown. Use runs or requests.")
     if decimal not in (None, ".", ","):
         raise UsageError(f"--decimal {decimal} is unknown. Use a point or a comma.")
-    return Hints(known, rows, decimal)
+    return Hints(known, rows, decimal, dict(columns or {}))
 
 
 def read(
@@ -101,7 +110,7 @@ def read(
     runs, joined = with_companions_joined(runs)
     runs, repeated = without_copies(runs)
     shown = texts[0] if len(texts) == 1 else paths.shared_folder(texts)
-    stored = results[0].name if len(results) == 1 and not found[0].swept else ""
+    stored = results[0].name if len(results) == 1 and not found[0].in_bulk else ""
     name = name or stored or paths.name_of(shown or texts[0])
     return Batch(name, tuple(with_distinct_ids(runs)), (*skipped, *joined, *repeated), shown)
 
@@ -132,7 +141,7 @@ def select(batches: Sequence[Batch], where: Where) -> list[Batch]:
         label = find_label(all_runs(batches), wanted_label)
         choices = wanted if isinstance(wanted, list | tuple | set | range) else [wanted]
         values = [as_label(value) for value in choices]
-        chosen = [b.holding(list(filter_runs(b.members, label, values))) for b in batches]
+        chosen = [b.with_runs(list(filter_runs(b.members, label, values))) for b in batches]
         for before, after in zip(batches, chosen, strict=True):
             if not after.members:
                 present = {run.labels.get(label) or NO_VALUE for run in before.members}

@@ -20,11 +20,11 @@ _SUFFIXES = re.compile(r"(\.[A-Za-z][A-Za-z0-9]{0,5})?(\.gz)?$")
 
 @dataclass(frozen=True)
 class Found:
-    """A file to read. ``swept`` if a folder or glob brought it in, so it may be a stray."""
+    """A file to read. ``in_bulk`` if a folder or glob brought it in, so it may be a stray."""
 
     path: str
     labels: Mapping[str, str] = field(default_factory=dict)
-    swept: bool = False
+    in_bulk: bool = False
     copy: str = ""  # Where its bytes are, if not at ``path``.
 
     @property
@@ -117,7 +117,7 @@ def _in_folder(folder: str, labels: Mapping[str, str]) -> Iterator[Found]:
         folders[:] = sorted((name for name in folders if name[0] != "."), key=natural_key)
         inner = {} if parent == folder else {"folder": os.path.relpath(parent, folder)}
         for name in sorted(names, key=natural_key):
-            yield Found(os.path.join(parent, name), {**inner, **labels}, swept=True)
+            yield Found(os.path.join(parent, name), {**inner, **labels}, in_bulk=True)
 
 
 def _matching(pattern: str) -> Iterator[Found]:
@@ -130,7 +130,7 @@ def _matching(pattern: str) -> Iterator[Found]:
             continue
         labels = dict(zip(names, match.groups(), strict=True)) if match else {}
         if not os.path.isdir(path):
-            yield Found(path, labels, swept=True)
+            yield Found(path, labels, in_bulk=True)
         elif not pattern.endswith("**"):  # That lists the files inside by itself.
             yield from _in_folder(path, labels)
 

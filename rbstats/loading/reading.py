@@ -14,7 +14,7 @@ from rbstats.formats import batch_json, registry
 from rbstats.formats.content import Content, Hints
 from rbstats.loading.paths import Found, stem_of
 from rbstats.model.notes import Note
-from rbstats.model.run import Rejection, Run
+from rbstats.model.run import Origin, Outcome, Rejection, Run
 from rbstats.phrases import counted, listing
 from rbstats.storage.files import STDIN, read_file, unpack
 
@@ -36,16 +36,20 @@ class FileResult:
 
     @property
     def is_stray(self) -> bool:
-        return self.found.swept and isinstance(self.error, UnknownFormatError)
+        return self.found.in_bulk and isinstance(self.error, UnknownFormatError)
 
 
 def read_one(found: Found, hints: Hints) -> FileResult:
     """The unit of parallel work. It returns errors, so that every path reports them alike."""
     shown = "stdin" if found.path == STDIN else found.path
     try:
-        if found.swept and _NEVER_A_RESULT.fullmatch(os.path.basename(found.path)):
+        if found.in_bulk and _NEVER_A_RESULT.fullmatch(os.path.basename(found.path)):
             raise UnknownFormatError("by its name, this is not a result. Name the results.")
-        if found.swept and not os.path.isfile(found.stored_at) and os.path.exists(found.stored_at):
+        if (
+            found.in_bulk
+            and not os.path.isfile(found.stored_at)
+            and os.path.exists(found.stored_at)
+        ):
             raise UnknownFormatError("this is not a regular file. Name the results.")
         stored = read_file(found.stored_at)
         content = Content(unpack(stored), stem_of(shown), hints)
@@ -78,10 +82,10 @@ def stamp(
         numbers[variant] += 1
         stamped.append(
             replace(
-                run,
-                id=run.id or (stem_of(source) if len(runs) == 1 else str(numbers[variant])),
-                format=run.format or (format_name if run.kept else ""),
-                identity=run.identity or f"{digest[:20]}:{index}",
+                run, id=run.id or (stem_of(source) if len(runs) == 1 else str(numbers[variant]))
+            ).with_origin(
+                format=run.origin.format or (format_name if run.kept else ""),
+                identity=run.origin.identity or f"{digest[:20]}:{index}",
                 source=source,
                 sha256=sha256,
             )
@@ -115,4 +119,9 @@ def _unreadable(result: FileResult) -> Run:
     path = result.found.path
     detail = f"{os.path.basename(path)}{str(result.error).removeprefix(path)}"
     rejection = Rejection("unreadable", detail)
-    return Run(id=stem_of(path), labels=result.found.labels, source=path, rejection=rejection)
+    return Run(
+        id=stem_of(path),
+        labels=result.found.labels,
+        outcome=Outcome(rejection=rejection),
+        origin=Origin(source=path),
+    )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
 
 from rbstats.errors import UsageError
 from rbstats.formats.registry import how_to_record_requests
@@ -22,11 +21,11 @@ def why_not_in_time_order(run: Run) -> str:
     holds = "only a summary of each run"
     if run.requests is not None:
         holds = "requests sorted by their timing"
-    elif run.histogram is not None:
+    elif run.measured.histogram is not None:
         holds = "only a histogram"
     return (
-        f"{os.path.basename(run.source)} holds {holds}, and so no time order. "
-        f"{how_to_record_requests(run.format)}"
+        f"{os.path.basename(run.origin.source)} holds {holds}, and so no time order. "
+        f"{how_to_record_requests(run.origin.format)}"
     )
 
 
@@ -34,7 +33,7 @@ def trim(batch: Batch, count: int) -> Batch:
     """Move the first ``count`` measured requests of each kept run to its warmup."""
     if not count:
         return batch
-    return batch.holding([trim_run(run, count) if run.kept else run for run in batch.members])
+    return batch.with_runs([trim_run(run, count) if run.kept else run for run in batch.members])
 
 
 def trim_run(run: Run, count: int) -> Run:
@@ -42,15 +41,17 @@ def trim_run(run: Run, count: int) -> Run:
         raise UsageError(f"--warmup cannot find the first requests: {why_not_in_time_order(run)}")
     if count >= len(run.requests):
         raise UsageError(
-            f"{run.source}: run {run.id} has {len(run.requests):,} requests, so --warmup {count} "
+            f"{run.origin.source}: run {run.id} has "
+            f"{len(run.requests):,} requests, so --warmup {count} "
             "would leave none. Discard fewer, or record longer runs."
         )
     requests = run.requests.by_start()
     discarded = requests.take(slice(count))
-    return replace(
-        run,
+    # A tool's own figures for the whole run no longer describe what is left.
+    return run.with_measured(
         requests=requests.take(slice(count, None)),
-        warmup=Requests.joined(run.warmup, discarded) if run.warmup else discarded,
-        # A tool's own figures for the whole run no longer describe what is left.
-        recorded={k: v for k, v in run.recorded.items() if not describes_requests(k)},
+        warmup=Requests.joined(run.measured.warmup, discarded)
+        if run.measured.warmup
+        else discarded,
+        recorded={k: v for k, v in run.measured.recorded.items() if not describes_requests(k)},
     )

@@ -88,7 +88,7 @@ class Batch:
 
     @property
     def rejections(self) -> list[tuple[Run, Rejection]]:
-        return [(run, run.rejection) for run in self.members if run.rejection]
+        return [(run, run.outcome.rejection) for run in self.members if run.outcome.rejection]
 
     @property
     def rejected_count(self) -> int:
@@ -102,9 +102,9 @@ class Batch:
     @property
     def file_sums(self) -> list[str]:
         """The SHA-256 of each file that it was read from, sorted."""
-        return sorted({run.sha256 for run in self.members} - {""})
+        return sorted({run.origin.sha256 for run in self.members} - {""})
 
-    def holding(self, runs: Sequence[Run]) -> Batch:
+    def with_runs(self, runs: Sequence[Run]) -> Batch:
         """This batch with other runs."""
         return replace(self, members=tuple(runs))
 
@@ -127,7 +127,7 @@ class Batch:
     def with_variant(self, name: Callable[[Run], str]) -> Batch:
         """Each run with this as its ``variant`` label."""
         runs = [replace(run, labels={**run.labels, "variant": name(run)}) for run in self.members]
-        return self.holding(runs)
+        return self.with_runs(runs)
 
     @property
     def variants(self) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from rbstats.model.run import Rejection, Run
+from rbstats.model.units import SECONDS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +21,7 @@ def runs_frame(runs: Sequence[Run]) -> pd.DataFrame:
             **{name: value for name, value in run.labels.items() if name != "run"},
             **{name: reading.value for name, reading in run.metrics.items()},
             "requests": run.request_count,
-            "source": run.source,
+            "source": run.origin.source,
         }
         for run in runs
     ]
@@ -39,7 +40,12 @@ def requests_frame(runs: Sequence[Run]) -> pd.DataFrame:
                 "start_s": requests.start,
                 "status": requests.status,
                 "thread": requests.thread,
+                "clock": requests.clock,
                 **requests.tags,
+                **{
+                    f"{name}_s" if column.unit == SECONDS else name: column.values
+                    for name, column in requests.columns.items()
+                },
             }
             parts.append(pd.DataFrame({k: v for k, v in columns.items() if v is not None}))
     if not parts:
@@ -50,5 +56,5 @@ def requests_frame(runs: Sequence[Run]) -> pd.DataFrame:
 def rejected_frame(rejections: Sequence[tuple[Run, Rejection]]) -> pd.DataFrame:
     import pandas as pd
 
-    rows = [(run.id, why.reason, why.detail, run.source) for run, why in rejections]
+    rows = [(run.id, why.reason, why.detail, run.origin.source) for run, why in rejections]
     return pd.DataFrame(rows, columns=["run", "reason", "detail", "source"])

@@ -70,7 +70,7 @@ def find_labels(runs: Sequence[Run], wanted: str | Sequence[str] | None) -> list
 
 def lost_its_labels(run: Run, label: str) -> bool:
     """A damaged file might have had any value, so it must not form a group of its own."""
-    return label not in run.labels and not run.kept and not run.format
+    return label not in run.labels and not run.kept and not run.origin.format
 
 
 def _pieces(run: Run, label: str) -> Iterator[tuple[str, Run]]:
@@ -82,22 +82,23 @@ def _pieces(run: Run, label: str) -> Iterator[tuple[str, Run]]:
     for value in dict.fromkeys(column.tolist()):
         own = run.requests.take(column == value)
         tags = {name: tag for name, tag in own.tags.items() if name != label}
-        piece = replace(
-            run,
-            requests=replace(own, tags=tags),
-            warmup=_tagged(run, label, value),
-            labels={**run.labels, label: value},
-            recorded={},
-            partial=True,
-            identity=f"{run.identity}/{value}",
+        piece = (
+            replace(run, labels={**run.labels, label: value})
+            .with_measured(
+                requests=replace(own, tags=tags),
+                warmup=_tagged(run, label, value),
+                recorded={},
+                partial=True,
+            )
+            .with_origin(identity=f"{run.origin.identity}/{value}")
         )
         yield value, piece
 
 
 def _tagged(run: Run, label: str, value: str) -> Requests | None:
-    if run.warmup is None or label not in run.warmup.tags:
+    if run.measured.warmup is None or label not in run.measured.warmup.tags:
         return None
-    return run.warmup.take(run.warmup.tags[label] == value)
+    return run.measured.warmup.take(run.measured.warmup.tags[label] == value)
 
 
 def group_runs(runs: Sequence[Run], labels: Sequence[str]) -> dict[tuple[str, ...], list[Run]]:
@@ -134,8 +135,12 @@ def filter_runs(runs: Sequence[Run], label: str, wanted: Sequence[str]) -> Itera
             if len(own) == len(run.requests):
                 yield run
             elif len(own):
-                warmup = None if run.warmup is None else _only(run.warmup, label, wanted)
-                yield replace(run, requests=own, warmup=warmup, recorded={}, partial=True)
+                warmup = (
+                    None
+                    if run.measured.warmup is None
+                    else _only(run.measured.warmup, label, wanted)
+                )
+                yield run.with_measured(requests=own, warmup=warmup, recorded={}, partial=True)
         elif lost_its_labels(run, label) or _matches(run.labels.get(label, ""), wanted):
             yield run
 

@@ -7,10 +7,13 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from rbstats.model.units import Direction, Unit, split_unit
+from rbstats.model.units import COUNT, SECONDS, Direction, Unit, split_unit
 
 TIMING_NAMES = ("latency", "duration", "elapsed", "response_time", "time")
 """Headings that mean "the timing", less their unit."""
+
+PARTS = {"db": SECONDS, "view": SECONDS, "gc": SECONDS, "allocations": COUNT, "queries": COUNT}
+"""The columns that say what a request spent its time on, with their units. Less is better."""
 
 _TIMING_SPELLINGS = {"responsetime": "response_time", "elapsed_time": "elapsed"}
 _ALIASES = {"median": "p50", "avg": "mean", "average": "mean", "stddev": "sd", "stdev": "sd"}
@@ -40,6 +43,15 @@ def percentile_level(metric: str) -> float | None:
 
 def percentile_name(level: float) -> str:
     return f"p{level:.10g}"
+
+
+@lru_cache(maxsize=256)
+def column_and_statistic(metric: str) -> tuple[str | None, str]:
+    """``db.p90`` is ``db`` and ``p90``, and bare ``db`` its mean. Latency's column is None."""
+    found = re.fullmatch(rf"(?:(.+?)\.)?(mean|sd|{_PERCENTILE.pattern})", metric)
+    if found is None:
+        return metric, "mean"
+    return None if found[1] == "latency" else found[1], found[2]
 
 
 def describes_requests(metric: str) -> bool:

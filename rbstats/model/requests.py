@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rbstats.model.units import Floats
+from rbstats.model.units import SECONDS, Floats
 
 NO_ANSWER = 0
 """The status of a request that got no answer."""
@@ -21,12 +21,27 @@ Order = Literal["time", "thread", "none"]
 
 
 @dataclass(frozen=True, eq=False)
+class Column:
+    """One number for each request, in a base unit. NaN marks a request that has none."""
+
+    values: Floats
+    unit: str = SECONDS
+
+    def take(self, which: NDArray[Any] | slice) -> Column:
+        return Column(self.values[which], self.unit)
+
+
+@dataclass(frozen=True, eq=False)
 class Requests:
-    """Equal-length columns, in seconds.
+    """Equal-length columns. Times are seconds.
 
     ``order`` says what the listed order means: ``time`` is by start; ``thread`` is by start
     within each load thread, whose requests follow one another without a pause; ``none`` is
     nothing. ``tags`` are facts that vary within the run, such as ``endpoint``.
+
+    ``start`` is on the load generator's clock, and so gives a throughput. ``clock`` is the Unix
+    time at which each request began, and only says when. ``columns`` hold what else was measured
+    of each request, such as ``db`` or ``allocations``.
     """
 
     latency: Floats
@@ -35,17 +50,24 @@ class Requests:
     status: NDArray[np.int16] | None = None
     thread: NDArray[np.int32] | None = None
     tags: Mapping[str, NDArray[np.object_]] = field(default_factory=dict)
+    columns: Mapping[str, Column] = field(default_factory=dict)
+    clock: Floats | None = None
 
     @classmethod
     def joined(cls, first: Requests, second: Requests) -> Requests:
-        """The timings and shared tags of two phases of a run, in time order."""
+        """The timings, shared tags and shared columns of two phases of a run, in time order."""
         first, second = first.by_start(), second.by_start()
         tags = {
             name: np.concatenate([column, second.tags[name]])
             for name, column in first.tags.items()
             if name in second.tags
         }
-        return cls(np.concatenate([first.latency, second.latency]), tags=tags)
+        columns = {
+            name: Column(np.concatenate([column.values, second.columns[name].values]), column.unit)
+            for name, column in first.columns.items()
+            if name in second.columns
+        }
+        return cls(np.concatenate([first.latency, second.latency]), tags=tags, columns=columns)
 
     def __len__(self) -> int:
         return len(self.latency)
@@ -67,6 +89,8 @@ class Requests:
             status=None if self.status is None else self.status[which],
             thread=None if self.thread is None else self.thread[which],
             tags={name: column[which] for name, column in self.tags.items()},
+            columns={name: column.take(which) for name, column in self.columns.items()},
+            clock=None if self.clock is None else self.clock[which],
         )
 
     def by_start(self) -> Requests:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 from rbstats.model.distribution import Distribution
-from rbstats.model.metrics import percentile_level, requests_needed
+from rbstats.model.metrics import column_and_statistic, percentile_level, requests_needed
 from rbstats.model.notes import Note
 from rbstats.model.requests import Requests
 from rbstats.model.units import REQUEST_RATE, SECONDS, Floats
@@ -33,10 +35,11 @@ class Tally:
     possible_5xx: int = 0
     transport: int = 0
     http_5xx: int = 0
+    failed_checks: int = 0  # Answered, but the tool's own assertion on the answer failed.
 
     @property
     def failed(self) -> int:
-        return self.possible_5xx + self.transport + self.http_5xx
+        return self.possible_5xx + self.transport + self.http_5xx + self.failed_checks
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,8 @@ class MemoryTrace:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Run:
-    """What a file says about one run. Readers state facts; screening sets ``rejection``."""
-
-    id: str = ""
-    labels: Mapping[str, str] = field(default_factory=dict)
-    started: float | None = None  # Unix time.
+class Measured:
+    """What was measured, and the metrics that follow from it."""
 
     requests: Requests | None = None
     warmup: Requests | None = None
@@ -73,47 +72,26 @@ class Run:
     memory: MemoryTrace | None = None
     gc_stat: Mapping[str, int] | None = None
 
-    tally: Tally | None = None
-    succeeded: bool | None = None  # How the process ended, where the format tells.
-    failure: str = ""
-    unexpected: int | None = None  # Answers whose status the experiment did not expect.
-    checksum: str | None = None
-    workload: str = ""  # Checksums are comparable only between equal workloads.
-    rejection: Rejection | None = None
+    def distribution(self, column: str | None = None) -> Distribution | None:
+        """The timings, or another column. None for a summary, from which none are invented."""
+        if self.requests is None:
+            return self.histogram if not column and self.histogram and self.histogram.size else None
+        values = self.requests.latency
+        if column is not None:
+            if column not in self.requests.columns:
+                return None
+            values = self.requests.columns[column].values
+            values = values[~np.isnan(values)]
+        return Distribution.of(values) if len(values) else None
 
-    format: str = ""
-    source: str = ""
-    sha256: str = ""  # Of the file that was read.
-    identity: str = ""  # Equal for copies of one run, also after `convert`.
-    rows_guessed: Literal["runs", "requests"] | None = None
-    notes: tuple[Note, ...] = ()
-
-    @property
-    def kept(self) -> bool:
-        return self.rejection is None
-
-    @property
-    def request_count(self) -> int | None:
-        if self.requests is not None:
-            return len(self.requests)
-        if self.histogram is not None:
-            return self.histogram.size
-        return self.tally.requests if self.tally else None
-
-    def distribution(self) -> Distribution | None:
-        """The run's timings; None for a summary, from which none are ever invented."""
-        if self.requests is not None:
-            return Distribution.of(self.requests.latency) if len(self.requests) else None
-        return self.histogram if self.histogram is not None and self.histogram.size else None
-
-    @cached_property
-    def metrics(self) -> Mapping[str, Reading]:
-        """The usual metrics that this run supports. A recorded value beats a computed one."""
+    def usual_metrics(self) -> dict[str, Reading]:
+        """A recorded value beats a computed one."""
         found: dict[str, Reading] = {}
-        if self.requests is not None and len(self.requests) == 1:
-            found["time"] = self._timing(self.requests.latency[0])
-        elif self.requests is not None and not self.partial and (span := self.requests.span()):
-            found["throughput"] = Reading(len(self.requests) / span, REQUEST_RATE)
+        requests = self.requests
+        if requests is not None and len(requests) == 1:
+            found["time"] = self._timing(requests.latency[0])
+        elif requests is not None and not self.partial and (span := requests.span()):
+            found["throughput"] = Reading(len(requests) / span, REQUEST_RATE)
         if (timings := self.distribution()) is not None:
             mean, sd = timings.mean_and_sd()
             found["mean"] = self._timing(mean)
@@ -121,22 +99,145 @@ class Run:
                 found["sd"] = self._timing(sd)
             for level, value in zip(USUAL_LEVELS, timings.percentiles(USUAL_LEVELS), strict=True):
                 found[f"p{level}"] = self._timing(value)
-        found.update(self.recorded)
-        return {name: reading for name, reading in found.items() if not self.too_short_for(name)}
+        for name, column in requests.columns.items() if requests else ():
+            if len(known := column.values[~np.isnan(column.values)]):
+                found.setdefault(name, Reading(float(known.mean()), column.unit))
+        return found | dict(self.recorded)
 
-    def reading(self, metric: str) -> Reading | None:
-        """Any metric, ``p99.9`` included; None where the run lacks it or is too short."""
-        if (usual := self.metrics.get(metric)) is not None or self.too_short_for(metric):
-            return usual
-        level = percentile_level(metric)
-        if level is None or (timings := self.distribution()) is None:
+    def computed(self, metric: str) -> Reading | None:
+        """A statistic of a column, such as ``p99.9`` or ``db.p90``."""
+        column, statistic = column_and_statistic(metric)
+        if (values := self.distribution(column)) is None:
             return None
-        return self._timing(timings.percentiles([level])[0])
+        if (level := percentile_level(statistic)) is not None:
+            value: float | None = float(values.percentiles([level])[0])
+        else:
+            value = values.mean_and_sd()[statistic == "sd"]
+        if value is None:
+            return None
+        if column is None or self.requests is None:
+            return self._timing(value)
+        return Reading(value, self.requests.columns[column].unit)
 
-    def too_short_for(self, metric: str) -> bool:
-        if (level := percentile_level(metric)) is None:
-            return False
-        return (count := self.request_count) is not None and count < requests_needed(level)
+    def has_column(self, column: str | None) -> bool:
+        return column is None or (self.requests is not None and column in self.requests.columns)
 
     def _timing(self, seconds: float) -> Reading:
         return Reading(float(seconds), SECONDS, self.rounding)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """How a run ended, and what answers it got. Readers state facts; screening rejects."""
+
+    tally: Tally | None = None
+    succeeded: bool | None = None  # How the process ended, where the format tells.
+    failure: str = ""
+    unexpected: int | None = None  # Answers whose status the experiment did not expect.
+    # Where requests are not listed with a status: how many got each, as "302" or "3xx".
+    statuses: Mapping[str, int] = field(default_factory=dict)
+    answer_size: float | None = None  # The mean, in bytes.
+    checksum: str | None = None
+    workload: str = ""  # Checksums are comparable only between equal workloads.
+    rejection: Rejection | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoppingRule:
+    """What a recording looked at after each block, to stop as soon as that was decided."""
+
+    metric: str | None = None
+    alpha: float = 0.05
+    margin: float = 0.02
+    fail_if_worse: tuple[str, ...] = ()  # As on the command line: "5%", "p99=20%".
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """How rbstats recorded a run. Only runs of one ``recording`` can form a block."""
+
+    recording: str
+    blocks: int  # As planned when this run was made; with ``until``, the budget.
+    turn: int | None = None
+    pinned: bool = False
+    until: StoppingRule | None = None
+    varied: tuple[str, ...] = ()  # Which of "ruby", "commit" and "command" the variants set apart.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """Where a run came from, and how it was read. What is unknown is empty."""
+
+    started: float | None = None  # Unix time.
+    machine: str = ""
+    ruby: str = ""
+    commit: str = ""
+    command: str = ""
+    design: Design | None = None
+
+    format: str = ""
+    source: str = ""
+    sha256: str = ""  # Of the file that was read.
+    identity: str = ""  # Equal for copies of one run, also after `convert`.
+    rows_guessed: Literal["runs", "requests"] | None = None
+    read_as: str = ""  # What a row is, and which columns gave the timing and the status.
+    inferred: bool = False  # Whether ``read_as`` was worked out, rather than stated.
+    ambiguity: str = ""  # Another reading that could turn a gate, and the option that settles it.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Run:
+    """What was measured, how it ended, and where it came from."""
+
+    id: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    measured: Measured = field(default_factory=Measured)
+    outcome: Outcome = Outcome()
+    origin: Origin = Origin()
+    notes: tuple[Note, ...] = ()
+
+    def with_measured(self, **changes: Any) -> Run:
+        return replace(self, measured=replace(self.measured, **changes))
+
+    def with_outcome(self, **changes: Any) -> Run:
+        return replace(self, outcome=replace(self.outcome, **changes))
+
+    def with_origin(self, **changes: Any) -> Run:
+        return replace(self, origin=replace(self.origin, **changes))
+
+    @property
+    def requests(self) -> Requests | None:
+        return self.measured.requests
+
+    @property
+    def kept(self) -> bool:
+        return self.outcome.rejection is None
+
+    @property
+    def request_count(self) -> int | None:
+        if self.measured.requests is not None:
+            return len(self.measured.requests)
+        if self.measured.histogram is not None:
+            return self.measured.histogram.size
+        return self.outcome.tally.requests if self.outcome.tally else None
+
+    def distribution(self) -> Distribution | None:
+        return self.measured.distribution()
+
+    @cached_property
+    def metrics(self) -> Mapping[str, Reading]:
+        """The usual metrics that this run supports."""
+        found = self.measured.usual_metrics()
+        return {name: reading for name, reading in found.items() if not self.too_short_for(name)}
+
+    def reading(self, metric: str) -> Reading | None:
+        """Any metric, ``db.p99.9`` included; None where the run lacks it or is too short."""
+        if (usual := self.metrics.get(metric)) is not None or self.too_short_for(metric):
+            return usual
+        return self.measured.computed(metric)
+
+    def too_short_for(self, metric: str) -> bool:
+        column, statistic = column_and_statistic(metric)
+        if (level := percentile_level(statistic)) is None or not self.measured.has_column(column):
+            return False
+        return (count := self.request_count) is not None and count < requests_needed(level)

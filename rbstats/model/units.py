@@ -16,6 +16,7 @@ _Numbers = TypeVar("_Numbers", float, Floats)
 SECONDS = "s"
 BYTES = "B"
 REQUEST_RATE = "req/s"
+COUNT = ""
 
 
 @dataclass(frozen=True)

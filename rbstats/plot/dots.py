@@ -159,19 +159,20 @@ def drift(
 def _clock(batches: Sequence[Batch]) -> tuple[Callable[[Run], float | None], str]:
     """A function that says when a run took place, and what its number means."""
     kept = kept_runs(batches)
-    if all(run.started is not None for run in kept):
-        times = [run.started for run in all_runs(batches) if run.started is not None]
+    if all(run.origin.started is not None for run in kept):
+        times = [run.origin.started for run in all_runs(batches) if run.origin.started is not None]
         first, (size, unit) = min(times), clock_unit(max(times) - min(times))
 
         def elapsed(run: Run) -> float | None:
-            return None if run.started is None else (run.started - first) / size
+            return None if run.origin.started is None else (run.origin.started - first) / size
 
         return elapsed, f"{unit} {_SINCE}"
     for label, meaning in (("order", "place in the order"), ("block", "block"), ("run", "run")):
         if all(_numbered(label, run) is not None for run in kept):
             return partial(_numbered, label), meaning
     raise UsageError(
-        f"{kept[0].source} does not say when its runs took place. Add a `started` column, capture "
+        f"{kept[0].origin.source} does not say when its runs took "
+        "place. Add a `started` column, capture "
         "their order from the paths as in 'results/a-{order}.txt', or use `rbstats record`."
     )
 

@@ -43,7 +43,7 @@ def remember(
     inputs = [{"name": batch.name, "sha256": batch.file_sums} for batch in batches]
     given = {name: _plain(value) for name, value in options.items() if value is not None}
     provenance = {"kind": kind, "options": given, "inputs": inputs}
-    sources = frozenset(run.source for run in all_runs(batches))
+    sources = frozenset(run.origin.source for run in all_runs(batches))
     _DRAWINGS.setdefault(figure, []).append(_Drawing(provenance, printable(alt), sources))
 
 

@@ -30,7 +30,7 @@ def memory(
     scene = Scene("memory", inputs, options, {"per": per})
     usages = {panel: api.memory(scene.inputs_of(panel)).usages for panel in scene.panels}
     findings = {panel: _in_brief(found) for panel, found in usages.items()}
-    traces = [run.memory for run in kept_runs(scene.batches) if run.memory]
+    traces = [run.measured.memory for run in kept_runs(scene.batches) if run.measured.memory]
     if not traces:
         return _slots(scene, ax, usages, findings)
     scale = Scale.of(Metric("RSS", BYTES, "lower"), (trace.rss for trace in traces))
@@ -40,9 +40,14 @@ def memory(
         for usage in usages[panel]:
             pen = scene.pens[usage.batch.name]
             for run, growth in usage.growth.items():
-                assert run.memory is not None
-                rows = np.unique(np.linspace(0, len(run.memory.time) - 1, _MOST_POINTS).astype(int))
-                time, rss = run.memory.time[rows] / size, scale(run.memory.rss[rows])
+                assert run.measured.memory is not None
+                rows = np.unique(
+                    np.linspace(0, len(run.measured.memory.time) - 1, _MOST_POINTS).astype(int)
+                )
+                time, rss = (
+                    run.measured.memory.time[rows] / size,
+                    scale(run.measured.memory.rss[rows]),
+                )
                 ax.plot(time, rss, color=pen.color, lw=2.4, alpha=0.35, label=usage.batch.name)
                 if growth.time is not None and growth.fitted is not None:
                     fitted = scale(growth.fitted)

@@ -85,7 +85,7 @@ def _panels(batches: Sequence[Batch], per: str) -> dict[str, list[Batch]]:
     found: dict[str, list[Batch]] = {}
     for batch in batches:
         for (value,), runs in group_runs(batch.members, [label]).items():
-            found.setdefault(value or NO_VALUE, []).append(batch.holding(runs))
+            found.setdefault(value or NO_VALUE, []).append(batch.with_runs(runs))
     if len(found) > _MOST_PANELS:
         raise UsageError(
             f"{label} has {len(found)} values, and a figure has room for {_MOST_PANELS} panels. "

@@ -74,7 +74,7 @@ def report(
         "report.md": to_markdown(document, level=2).encode(),
         "report.html": to_page(document, colors.paper, colors.ink, colors.grid).encode(),
     }
-    sources = {run.source for run in all_runs(arranged.batches)}
+    sources = {run.origin.source for run in all_runs(arranged.batches)}
     refuse_to_overwrite((folder / name for name in files), sources)
     for name, data in files.items():
         write_file(folder / name, data)

@@ -45,5 +45,5 @@ class Attachments:
             {"batch": p.name, **{f"p{k}_s": v for k, v in p.as_dict().items()}} for p in profiles
         ]
         self.table("percentiles", to_csv(rows))
-        runs = summary(self._arranged).records()
+        runs = summary(self._arranged)._records()
         self.table("runs", to_csv([{k: v for k, v in r.items() if k != "source"} for r in runs]))

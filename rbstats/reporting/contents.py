@@ -13,7 +13,7 @@ from rbstats.analysis.compare.seed_check import SEED
 from rbstats.analysis.compare.sides import PREVIOUS
 from rbstats.analysis.inputs import Arranged
 from rbstats.analysis.options import PERCENTILES
-from rbstats.analysis.result import Result, rejected_table
+from rbstats.analysis.result import Result, csv_of, rejected_table
 from rbstats.analysis.seeds.api import seeds
 from rbstats.analysis.warmup.api import warmup
 from rbstats.errors import RbstatsError
@@ -40,7 +40,7 @@ class Contents:
         self._arranged, self._result, self._options = arranged, result, options
         self._attachments = attachments
         self._compared = result if isinstance(result, CompareResult) else None
-        self._notes = list(result.notes)
+        self._notes = list(result._notes)
 
     def document(self, title: str | None, command: str | None) -> Document:
         result, options = self._result, self._options
@@ -50,7 +50,7 @@ class Contents:
             *self._verdict(),
             *self._distribution(),
             Heading("Rejected runs"),
-            *(rejected_table(result.batches, title="") or ["No run was rejected."]),
+            *(rejected_table(result._batches, title="") or ["No run was rejected."]),
             Heading("Seeds"),
             *self._seeds(),
             Heading("Warmup"),
@@ -70,13 +70,13 @@ class Contents:
 
     def _verdict(self) -> Iterator[Block]:
         if compared := self._compared:
-            self._attachments.table("comparisons", compared.as_csv())
+            self._attachments.table("comparisons", csv_of(compared))
             yield from compared.verdict_blocks()
             if len(compared.comparisons) > 1:
                 yield from self._figure(plot.forest, *_DECIDING)
         else:
-            yield from self._result.blocks()
-        if self._result.notes:
+            yield from self._result._blocks()
+        if self._result._notes:
             yield "Before you quote this, read the notes at the end."
         yield from self._figure(plot.runs, *_DECIDING)
 
@@ -91,7 +91,7 @@ class Contents:
         return [Heading("Percentiles"), *blocks] if blocks else []
 
     def _seeds(self) -> list[Block]:
-        if len({run.labels.get(SEED) for run in kept_runs(self._result.batches)}) < 2:
+        if len({run.labels.get(SEED) for run in kept_runs(self._result._batches)}) < 2:
             return ["Not checked: the runs were not made under several seeds."]
         if self._compared.per if self._compared else self._options.get("per"):
             return ["Not checked: run `rbstats seeds` on each group, with --where."]
@@ -105,6 +105,6 @@ class Contents:
             found = analysis(self._arranged, **self._given(*names))
         except RbstatsError as error:
             return [f"Not checked: {error}"]
-        self._attachments.table(analysis.__name__, found.as_csv())
-        self._notes += found.notes
-        return [f"{found.headline}.", *found.blocks(), *self._figure(kind, *names)]
+        self._attachments.table(analysis.__name__, csv_of(found))
+        self._notes += found._notes
+        return [f"{found.headline}.", *found._blocks(), *self._figure(kind, *names)]

@@ -7,7 +7,7 @@ import rbstats
 LOADS = np.repeat([1, 2, 4, 8, 16, 32, 64], 6)
 
 
-def swept(values, **labels):
+def in_bulk(values, **labels):
     batch = batch_of("a", values, "throughput", "req/s", **labels)
     result = rbstats.sweep(batch, over=list(labels)).to_dict()
     return result["batches"][0], codes(result)
@@ -16,7 +16,7 @@ def swept(values, **labels):
 @pytest.mark.parametrize(("contention", "coherency"), [(0.05, 0.002), (0.2, 0.01), (0.02, 0.0005)])
 def test_planted_scalability_is_recovered(contention, coherency):
     law = 50 * LOADS / (1 + contention * (LOADS - 1) + coherency * LOADS * (LOADS - 1))
-    fit = swept(law * np.random.default_rng(0).lognormal(0, 0.01, len(law)), load=LOADS)[0]["fit"]
+    fit = in_bulk(law * np.random.default_rng(0).lognormal(0, 0.01, len(law)), load=LOADS)[0]["fit"]
     planted = (50, contention, coherency, np.sqrt((1 - contention) / coherency))
     assert [fit[k] for k in ("rate", "contention", "coherency", "top_at")] == pytest.approx(
         planted, rel=0.1
@@ -25,13 +25,13 @@ def test_planted_scalability_is_recovered(contention, coherency):
 
 
 def test_a_top_beyond_the_measurements_is_not_claimed():
-    assert not swept(10.0 * LOADS, load=LOADS)[0]["fit"]["tops_out"]
+    assert not in_bulk(10.0 * LOADS, load=LOADS)[0]["fit"]["tops_out"]
 
 
 def test_several_labels_are_ranked_and_rivals_of_the_best_marked():
     processes, threads = np.repeat([1, 1, 2, 2], 6), np.repeat([1, 4, 1, 4], 6)
     values = np.repeat([10, 30, 20, 30.1], 6) + np.tile(range(6), 4)
-    found, _ = swept(values, processes=processes, threads=threads)
+    found, _ = in_bulk(values, processes=processes, threads=threads)
     assert found["best"] == {"processes": "2", "threads": "4"}
     assert [(s["rank"], s["may_be_best"]) for s in found["settings"]] == [
         (4, False), (2, True), (3, False), (1, True)
@@ -41,14 +41,14 @@ def test_several_labels_are_ranked_and_rivals_of_the_best_marked():
 def test_the_truly_best_setting_is_seldom_ruled_out():
     rng, settings = np.random.default_rng(0), np.repeat(list("abcde"), 8)
     lost = [
-        not swept(rng.normal(100, 5, 40), s=settings)[0]["settings"][0]["may_be_best"]
+        not in_bulk(rng.normal(100, 5, 40), s=settings)[0]["settings"][0]["may_be_best"]
         for _ in range(300)
     ]
     assert np.mean(lost) <= 0.05 + simulation_error(0.05, 300)
 
 
 def test_too_little_data_says_why():
-    found, notes = swept([1, 2, 3], load=[1, 2, 10.5])
+    found, notes = in_bulk([1, 2, 3], load=[1, 2, 10.5])
     assert found["fit"] is None and {"too-few-points", "too-few-runs"} <= notes
 
 

@@ -133,7 +133,7 @@ def test_long_names_stay_on_the_page(kind, variants):
     batches = [
         A.named(f"ruby-3.4.1-with-yjit-and-jemalloc-preloaded-build-{n}") for n in range(variants)
     ]
-    figure = getattr(plot, kind)(*(b.holding(b.members[:3]) for b in batches)).figure
+    figure = getattr(plot, kind)(*(b.with_runs(b.members[:3]) for b in batches)).figure
     drawn, (width, height) = figure.get_tightbbox(), figure.get_size_inches()
     assert drawn.x0 >= 0 and drawn.y0 >= 0 and drawn.x1 <= width and drawn.y1 <= height
 

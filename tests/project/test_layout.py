@@ -13,7 +13,7 @@ from helpers import DATA, ROOT
 # A layer imports only from those before it.
 LAYERS = [
     "errors", "phrases", "model", "stats", "render", "storage", "formats", "screening", "loading",
-    "analysis", "plot", "reporting", "datasets", "record", "cli", "__main__",
+    "analysis", "plot", "reporting", "datasets", "recording", "cli", "__main__",
 ]  # fmt: skip
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 

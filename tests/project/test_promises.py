@@ -17,9 +17,9 @@ from rbstats.datasets.manifest import read_manifest
 from rbstats.formats import batch_json
 from rbstats.formats.content import Hints
 from rbstats.loading.load import read
-from rbstats.record.experiment import read_experiment
-from rbstats.record.load_generator import schedule
-from rbstats.record.recorder import plan
+from rbstats.recording.experiment import read_experiment
+from rbstats.recording.load_generator import schedule
+from rbstats.recording.recorder import plan
 
 PROMISED = set(Path(__file__).with_name("public_surface.txt").read_text().splitlines())
 STORED = DATA / "stored"
@@ -36,7 +36,7 @@ def python_surface():
                     yield f"{module.__name__}.{name}({parameter})"
     batch = rbstats.load(BASELINE)
     for owner, example in (("Batch", batch), ("Result", rbstats.summary(batch))):
-        yield from (f"rbstats.{owner}.{name}" for name in dir(example) if hasattr(example, name))
+        yield from (f"rbstats.{owner}.{name}" for name in dir(example) if name[0] != "_")
 
 
 def parameters(function):

@@ -87,7 +87,9 @@ def test_ruby_bench_is_one_run_for_each_ruby_and_benchmark(cli):
     ("warmup", "used"), [([0.9], True), ([], False), ([0], False), ([713203712], False)]
 )
 def test_ruby_benchs_warmup_is_used_only_if_it_holds_times(warmup, used):
-    assert (rbstats.load(write("a.json", ruby_bench(warmup))).kept[0].warmup is not None) == used
+    assert (
+        rbstats.load(write("a.json", ruby_bench(warmup))).kept[0].measured.warmup is not None
+    ) == used
 
 
 def test_interleaved_requests_in_a_rails_log():

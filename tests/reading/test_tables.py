@@ -70,7 +70,7 @@ def test_a_dataframe():
 )
 def test_dates(date):
     batch = rbstats.load(write("a.csv", f"run,started,time_s\n1,{date},5\n"))
-    assert batch.kept[0].started == 1769850000
+    assert batch.kept[0].origin.started == 1769850000
 
 
 def test_what_is_truly_ambiguous_names_its_cause(cli):

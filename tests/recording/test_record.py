@@ -12,9 +12,9 @@ import pytest
 from helpers import ROOT, TOOLS, write
 
 import rbstats
-from rbstats.record.experiment import read_experiment
-from rbstats.record.load_generator import schedule
-from rbstats.record.recorder import plan
+from rbstats.recording.experiment import read_experiment
+from rbstats.recording.load_generator import schedule
+from rbstats.recording.recorder import plan
 
 PYTHON = shlex.quote(sys.executable)
 SERVER = f"{PYTHON} {shlex.quote(str(Path(__file__).with_name('server.py')))} {{port}}"
@@ -61,9 +61,13 @@ def test_a_server_with_a_known_delay(cli):
     ]
     assert (batch.requests.latency_s >= 0.02).all() and set(batch.requests.endpoint) == {"/a", "/b"}
     assert (batch.runs.startup > 0).all() and (batch.runs.rss > 2**20).all() and "cpu" in batch.runs
-    assert all(len(run.warmup) == 3 and run.memory is not None for run in batch.kept)
+    assert all(
+        len(run.measured.warmup) == 3 and run.measured.memory is not None for run in batch.kept
+    )
     for run in batch.kept:  # The warmup has drained before the clock starts.
-        assert (run.warmup.start + run.warmup.latency).max() <= run.requests.start.min() + 2e-6
+        assert (
+            run.measured.warmup.start + run.measured.warmup.latency
+        ).max() <= run.requests.start.min() + 2e-6
     assert not any(str(Path.cwd()) in path.read_text() for path in Path("runs").glob("*.json"))
     assert not survivors()
 

@@ -87,7 +87,9 @@ def _others(sides: Sides, asked: Sequence[Metric]) -> list[Metric]:
     for name in known_metrics(sides.runs):
         if describes_requests(name):
             usual = name in _SHOWN_BY_DEFAULT and not repeats_time
-            if not usual or (name == "throughput" and any(run.fixed_rate for run in sides.runs)):
+            if not usual or (
+                name == "throughput" and any(run.measured.fixed_rate for run in sides.runs)
+            ):
                 continue
         try:
             found.setdefault(name, metric_named(name, sides.runs))

@@ -65,7 +65,7 @@ def _shared_runs(sides: Sides) -> Iterator[Note]:
 
 
 def _tools(sides: Sides) -> Iterator[Note]:
-    old, new = ({run.format for run in batch.kept} for batch in sides.both)
+    old, new = ({run.origin.format for run in batch.kept} for batch in sides.both)
     if old != new and not old | new <= {"table", "numbers"}:
         yield Note(
             "different-tools",

@@ -48,12 +48,12 @@ class CompareResult(Result):
         against = baseline_title(each.sides.baseline.name for each in self.comparisons)
         candidates = listing(dict.fromkeys(c.sides.candidate.name for c in self.comparisons), 3)
         counts = run_counts(
-            [batch for each in self.comparisons for batch in each.sides.both], self.batches
+            [batch for each in self.comparisons for batch in each.sides.both], self._batches
         )
         per = f", per {self.per}" if self.per else ""
         return f"{candidates} against {against}{per}: {verdicts} ({counts})"
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         return self.verdict_blocks() + self.percentile_table()
 
     def verdict_blocks(self) -> list[Block]:
@@ -107,24 +107,24 @@ class CompareResult(Result):
 
     @cached_property
     def _profiles(self) -> list[Profile]:
-        return [request_profile(batch, self.levels) for batch in self.batches]
+        return [request_profile(batch, self.levels) for batch in self._batches]
 
     def percentile_table(self) -> list[Block]:
         """Empty under ``--per``, where pooling would mix the groups."""
         if self.per is not None:
             return []
-        names = [batch.name for batch in self.batches]
+        names = [batch.name for batch in self._batches]
         against = [
             (names.index(each.sides.baseline.name), names.index(each.sides.candidate.name))
             for each in self.comparisons
         ]
-        title = f"{request_title(self.batches, self._profiles)} (to describe, not to decide)"
+        title = f"{request_title(self._batches, self._profiles)} (to describe, not to decide)"
         return profile_table(title, self._profiles, against=against)
 
-    def fields(self) -> Record:
+    def _fields(self) -> Record:
         batches = [
             {**batch_fields(batch), "request_percentiles": p.as_dict() if p.size else None}
-            for batch, p in zip(self.batches, self._profiles, strict=True)
+            for batch, p in zip(self._batches, self._profiles, strict=True)
         ]
         return {
             **asdict(self.standard),
@@ -153,7 +153,7 @@ class CompareResult(Result):
             "request_test": requests,
         }
 
-    def records(self) -> list[Record]:
+    def _records(self) -> list[Record]:
         return [
             {
                 **_identity(comparison),

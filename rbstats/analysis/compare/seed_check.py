@@ -26,7 +26,7 @@ def sides_by_seed(sides: Sides) -> dict[str, Sides]:
         if pairs is not None:
             pairs = [p for p in pairs if p[0].labels.get(SEED) == p[1].labels.get(SEED) == key[0]]
         found[key[0]] = Sides(
-            sides.baseline.holding(old[key]), sides.candidate.holding(new[key]), key[0], pairs
+            sides.baseline.with_runs(old[key]), sides.candidate.with_runs(new[key]), key[0], pairs
         )
     return found
 

@@ -107,7 +107,7 @@ def _groups(
         if alone := sorted(own.keys() - other.keys(), key=natural_key):
             finding = f"Unmatched, as only {batch.name} has them: {per} {listing(alone, 50)}."
             notes.append(Note("unmatched-groups", finding, "They are in no comparison or mean."))
-    return [(key, baseline.holding(old[key]), candidate.holding(new[key])) for key in shared]
+    return [(key, baseline.with_runs(old[key]), candidate.with_runs(new[key])) for key in shared]
 
 
 def _pairs(

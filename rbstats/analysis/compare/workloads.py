@@ -25,7 +25,7 @@ def workload_notes(sides: Sides, by: Collection[str]) -> Iterator[Note]:
         differences += _load_threads(sides)
     if "endpoint" not in by and _share_of_unshared_endpoints(sides) > 0.1:
         differences.append("different endpoints")
-    old, new = ({run.checksum for run in batch.kept} - {None} for batch in sides.both)
+    old, new = ({run.outcome.checksum for run in batch.kept} - {None} for batch in sides.both)
     if old and new and not old & new:
         differences.append("different checksums")
     if differences:
@@ -38,7 +38,7 @@ def _request_counts(sides: Sides) -> Iterator[str]:
     old, new = (_median(batch.kept, lambda run: run.request_count) for batch in sides.both)
     if old and new and not _within(0.05, old, new):
         durations = (_median(batch.kept, _duration) for batch in sides.both)
-        if not _within(0.05, *durations) and not any(run.partial for run in sides.runs):
+        if not _within(0.05, *durations) and not any(run.measured.partial for run in sides.runs):
             yield f"{new:,.0f} requests a run against {old:,.0f}"
 
 
@@ -83,7 +83,7 @@ def _duration(run: Run) -> float | None:
 
 
 def _thread_count(run: Run) -> int | None:
-    totals = run.requests.thread_totals() if run.requests and not run.partial else None
+    totals = run.requests.thread_totals() if run.requests and not run.measured.partial else None
     return None if totals is None else len(totals)
 
 

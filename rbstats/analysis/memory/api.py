@@ -39,8 +39,12 @@ def memory(*inputs: Input, per: str | None = None, **selection: Unpack[Selection
 
 
 def _usage(batch: Batch) -> Usage:
-    growth = {run: fit_growth(run.memory.time, run.memory.rss) for run in batch.kept if run.memory}
-    heap = heap_of([run.gc_stat for run in batch.kept if run.gc_stat])
+    growth = {
+        run: fit_growth(run.measured.memory.time, run.measured.memory.rss)
+        for run in batch.kept
+        if run.measured.memory
+    }
+    heap = heap_of([run.measured.gc_stat for run in batch.kept if run.measured.gc_stat])
     if not growth and heap is None:
         raise UsageError(
             f"{batch.origin} holds neither RSS over time nor a GC.stat. Use `rbstats "

@@ -31,7 +31,7 @@ class Usage:
 
     @property
     def duration(self) -> float | None:
-        spans = [np.ptp(run.memory.time) for run in self.growth if run.memory]
+        spans = [np.ptp(run.measured.memory.time) for run in self.growth if run.measured.memory]
         return float(np.median(spans)) if spans else None
 
     @property
@@ -60,9 +60,9 @@ class MemoryResult(Result):
     @property
     def headline(self) -> str:
         findings = "; ".join(f"{each.batch.name}: {each.in_brief}" for each in self.usages)
-        return f"{findings} ({run_counts(self.batches)})"
+        return f"{findings} ({run_counts(self._batches)})"
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         blocks: list[Block] = []
         if rows := [_row(each) for each in self.usages if each.kind]:
             header = ["", "class", "size or rate", "interval", "watched for"]
@@ -89,7 +89,7 @@ class MemoryResult(Result):
             blocks.append(Code([f"export {key}={value}" for key, value in heap.settings.items()]))
         return blocks
 
-    def fields(self) -> Record:
+    def _fields(self) -> Record:
         batches = [
             {
                 **batch_fields(each.batch),
@@ -104,7 +104,7 @@ class MemoryResult(Result):
         ]
         return {"batches": batches}
 
-    def records(self) -> list[Record]:
+    def _records(self) -> list[Record]:
         return [_flat(each) | _flat_heap(each.heap) for each in self.usages]
 
 

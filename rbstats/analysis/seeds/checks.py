@@ -59,7 +59,7 @@ class Conclusion:
 def seed_effect(batch: Batch, metric: Metric) -> SeedEffect:
     by_seed = {key[0]: runs for key, runs in group_runs(batch.kept, [SEED]).items() if key[0]}
     every = {
-        s: batch.holding(by_seed[s]).values(metric.name) for s in sorted(by_seed, key=natural_key)
+        s: batch.with_runs(by_seed[s]).values(metric.name) for s in sorted(by_seed, key=natural_key)
     }
     values = {seed: each for seed, each in every.items() if len(each)}
     if sum(len(each) >= 2 for each in values.values()) < 2:

@@ -36,14 +36,14 @@ class SeedsResult(Result):
     def subject(self) -> str:
         if len(self.ratios) == 1:
             return self.ratios[0].sides.title
-        return listing(batch.name for batch in self.batches)
+        return listing(batch.name for batch in self._batches)
 
     @property
     def headline(self) -> str:
-        counts = f"{counted(len(self.seeds), 'seed')}, {run_counts(self.batches)}"
+        counts = f"{counted(len(self.seeds), 'seed')}, {run_counts(self._batches)}"
         return f"{self.subject} across seeds: {self.conclusion.verdict} ({counts})"
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         blocks: list[Block] = [self._ratio_table(each) for each in self.ratios if each.changes]
         if not self.ratios and self.seeds:
             blocks.append(self._seed_table(self.effects[0]))
@@ -114,7 +114,7 @@ class SeedsResult(Result):
             "under each seed."
         )
 
-    def fields(self) -> Record:
+    def _fields(self) -> Record:
         ranked = rankings(self.effects, self.metric) if self.ratios else {}
         orders = {tuple(order) for order in ranked.values()}
         return {
@@ -145,7 +145,7 @@ class SeedsResult(Result):
             if change.ratio
         ]
 
-    def records(self) -> list[Record]:
+    def _records(self) -> list[Record]:
         rows = self._per_seed() or [
             {"batch": each.batch.name, **row} for each in self.effects for row in _medians(each)
         ]

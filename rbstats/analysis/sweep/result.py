@@ -24,7 +24,7 @@ class SweepResult(Result):
         findings = "; ".join(f"{each.batch.name} {self.in_brief(each)}" for each in self.series[:6])
         more = f"; and {len(self.series) - 6} more" if len(self.series) > 6 else ""
         subject = f"{self.metric.name} over {listing(self.labels)}"
-        return f"{subject}: {findings}{more} ({run_counts(self.batches)})"
+        return f"{subject}: {findings}{more} ({run_counts(self._batches)})"
 
     def in_brief(self, series: Series) -> str:
         if (fit := series.fit) is None:
@@ -36,7 +36,7 @@ class SweepResult(Result):
         pairs = zip(self.labels, setting.key, strict=True)
         return ", ".join(f"{label} {value}" for label, value in pairs)
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         return [block for each in self.series for block in (self._table(each), self._meaning(each))]
 
     def _table(self, series: Series) -> Table:
@@ -87,7 +87,7 @@ class SweepResult(Result):
             f"{reach} (contention {fit.contention:.3f}, coherency {fit.coherency:.5f})."
         )
 
-    def fields(self) -> Record:
+    def _fields(self) -> Record:
         batches = [
             {
                 **batch_fields(each.batch),
@@ -105,7 +105,7 @@ class SweepResult(Result):
     def _setting_labels(self, setting: Setting) -> dict[str, str]:
         return dict(zip(self.labels, setting.key, strict=True))
 
-    def records(self) -> list[Record]:
+    def _records(self) -> list[Record]:
         return [
             {"batch": each.batch.name, **self._setting_labels(setting), **_setting_fields(setting)}
             for each in self.series

@@ -93,7 +93,7 @@ def _values(
     groups = group_runs(batch.members, labels)
     values, notes = {}, []
     for key in sorted(groups, key=_setting_order):
-        if all(key) and len(own := batch.holding(groups[key]).values(metric.name)):
+        if all(key) and len(own := batch.with_runs(groups[key]).values(metric.name)):
             values[key] = own
         else:
             where = ", ".join(f"{k} {v or NO_VALUE}" for k, v in zip(labels, key, strict=True))

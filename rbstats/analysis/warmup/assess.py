@@ -132,7 +132,8 @@ def from_counts(batch: Batch, label: str, metric: Metric) -> Assessment:
         count, reading = as_number(run.labels.get(label, "")), run.reading(metric.name)
         if count is None or not 0 <= count <= 10**12 or reading is None or reading.value <= 0:
             raise UsageError(
-                f"{run.source}: run {run.id} needs a count as its {label}, and a {metric.name} "
+                f"{run.origin.source}: run {run.id} needs a count as "
+                f"its {label}, and a {metric.name} "
                 "above zero. Leave it out with --where, or choose another --over or --metric."
             )
         values.setdefault(count, []).append(reading.value)

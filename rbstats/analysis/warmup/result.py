@@ -29,9 +29,9 @@ class WarmupResult(Result):
     @property
     def headline(self) -> str:
         classes = "; ".join(f"{each.batch.name}: {each.in_brief}" for each in self.assessments)
-        return f"{classes} ({run_counts(self.batches)})"
+        return f"{classes} ({run_counts(self._batches)})"
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         fitted = [each for each in self.assessments if each.settling]
         if not fitted:
             return [self._advice()]
@@ -78,7 +78,7 @@ class WarmupResult(Result):
             return "Discard nothing: the recorded warmup requests already cover the onset."
         return "Discard nothing."
 
-    def fields(self) -> Record:
+    def _fields(self) -> Record:
         batches = [
             {**batch_fields(each.batch), **self._flat(each), **_fit_fields(each)}
             for each in self.assessments
@@ -100,7 +100,7 @@ class WarmupResult(Result):
             "discard": assessment.discard,
         }
 
-    def records(self) -> list[Record]:
+    def _records(self) -> list[Record]:
         return [
             self._flat(each) | {"model": each.settling.curves[0].model if each.settling else None}
             for each in self.assessments

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from rbstats.analysis.warmup.timeline import Timelines
 from rbstats.errors import UsageError
@@ -44,7 +44,7 @@ def _groups(batches: Sequence[Batch], per: str | None) -> Iterator[_Group]:
 
 
 def _replaced(batches: Sequence[Batch], runs: dict[Run, Run]) -> list[Batch]:
-    return [batch.holding([runs.get(run, run) for run in batch.members]) for batch in batches]
+    return [batch.with_runs([runs.get(run, run) for run in batch.members]) for batch in batches]
 
 
 def trimmed_to_onset(batches: Sequence[Batch], per: str | None) -> tuple[list[Batch], list[Note]]:
@@ -85,6 +85,6 @@ def with_warmup_cost(batches: Sequence[Batch], per: str | None) -> tuple[list[Ba
         notes.append(Note("warmup-cost", finding))
         for each in (each for timelines in group.sides.values() for each in timelines.every):
             if (lost := each.time_lost(count)) is not None:
-                recorded = {**each.run.recorded, COST: Reading(lost)}
-                costed[each.run] = replace(each.run, recorded=recorded)
+                recorded = {**each.run.measured.recorded, COST: Reading(lost)}
+                costed[each.run] = each.run.with_measured(recorded=recorded)
     return _replaced(batches, costed), notes

@@ -30,7 +30,7 @@ class Timeline:
     @property
     def recorded_warmup(self) -> int:
         """How many of these requests come before the measured ones."""
-        return len(self.run.warmup) if self.run.warmup else 0
+        return len(self.run.measured.warmup) if self.run.measured.warmup else 0
 
     def time_lost(self, count: int) -> float | None:
         """What the first requests took beyond what the rest of the run says they should."""
@@ -90,7 +90,7 @@ def _in_order(run: Run) -> Requests:
         busy = requests.start <= ends[np.isfinite(ends)].min()
         if busy.mean() >= 0.5:  # Else the threads took turns, and the load never thinned.
             requests = requests.take(busy)
-    return Requests.joined(run.warmup, requests) if run.warmup else requests
+    return Requests.joined(run.measured.warmup, requests) if run.measured.warmup else requests
 
 
 def _weights(ordered: Sequence[Requests]) -> list[Floats]:

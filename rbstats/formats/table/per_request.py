@@ -62,7 +62,7 @@ def runs(table: Table) -> list[Run]:
         elif thread is None and sequence is None:
             requests = replace(requests, order=listed_requests(requests.latency).order)
         run = _with_requests(table.run_at(int(rows[0]), names), requests)
-        found.append(replace(run, rows_guessed="requests") if guessed else run)
+        found.append(run.with_origin(rows_guessed="requests") if guessed else run)
     return found
 
 
@@ -96,11 +96,11 @@ def _with_requests(run: Run, requests: Requests) -> Run:
     """A row with an empty timing is skipped, but a failure that it reports still counts."""
     untimed = np.isnan(requests.latency)
     if not untimed.any():
-        return replace(run, requests=requests)
+        return run.with_measured(requests=requests)
     tally = None
     if requests.status is not None:
         status = requests.status[untimed]
         server, transport = int((status >= 500).sum()), int((status == NO_ANSWER).sum())
         if server or transport:
             tally = Tally(server + transport, transport=transport, http_5xx=server)
-    return replace(run, requests=requests.take(~untimed), tally=tally)
+    return run.with_measured(requests=requests.take(~untimed)).with_outcome(tally=tally)

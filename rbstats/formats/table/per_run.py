@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 import numpy as np
 
@@ -31,7 +30,7 @@ def runs(table: Table) -> list[Run]:
             for name, (values, unit) in metrics.items()
             if not np.isnan(values[row])
         }
-        run = replace(table.run_at(row, names, outcome=outcome), recorded=recorded)
+        run = table.run_at(row, names, outcome=outcome).with_measured(recorded=recorded)
         found.append(run if status is None else _answered(run, int(status[row])))
     return found
 
@@ -58,9 +57,13 @@ def _is_unitless_timing(field: Field) -> bool:
 
 
 def _answered(run: Run, status: int) -> Run:
-    if set(run.recorded) == {"time"}:
-        latency = np.array([run.recorded["time"].value])
-        return replace(run, requests=Requests(latency, status=np.array([status], np.int16)))
+    if set(run.measured.recorded) == {"time"}:
+        latency = np.array([run.measured.recorded["time"].value])
+        return run.with_measured(requests=Requests(latency, status=np.array([status], np.int16)))
     if status >= 500 or status == NO_ANSWER:
-        return replace(run, tally=Tally(1, transport=int(not status), http_5xx=int(status >= 500)))
-    return replace(run, succeeded=status < 400, failure="" if status < 400 else f"status {status}")
+        return run.with_outcome(
+            tally=Tally(1, transport=int(not status), http_5xx=int(status >= 500))
+        )
+    return run.with_outcome(
+        succeeded=status < 400, failure="" if status < 400 else f"status {status}"
+    )

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from rbstats.formats.table.dates import read_dates
@@ -49,8 +47,8 @@ def runs(table: Table, clock: Field, seconds: Floats) -> list[Run]:
         run, known = table.run_at(int(rows[0]), names), rows[~np.isnan(rss[rows] + seconds[rows])]
         if len(known):
             trace = MemoryTrace(seconds[known] - seconds[known[0]], rss[known])
-            run = replace(
-                run, memory=trace, recorded={"rss": Reading(float(rss[known[-1]]), BYTES)}
+            run = run.with_measured(
+                memory=trace, recorded={"rss": Reading(float(rss[known[-1]]), BYTES)}
             )
         found.append(run)
     return found

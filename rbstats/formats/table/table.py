@@ -19,7 +19,7 @@ from rbstats.formats.table.numbers import Numbers
 from rbstats.formats.timed import assumed_unit
 from rbstats.model.metrics import TIMING_NAMES
 from rbstats.model.notes import Note
-from rbstats.model.run import Run
+from rbstats.model.run import Origin, Outcome, Run
 from rbstats.model.units import BYTES, REQUEST_RATE, Floats, Unit
 from rbstats.phrases import counted, excerpt, listing
 
@@ -77,11 +77,13 @@ class Table:
         return Run(
             id=labels.get("run", ""),
             labels=labels,
-            started=self.started[row],
-            checksum=labels.get("checksum") or None,
-            workload=labels.get("benchmark", ""),
-            succeeded=succeeded,
-            failure=failure,
+            outcome=Outcome(
+                checksum=labels.get("checksum") or None,
+                workload=labels.get("benchmark", ""),
+                succeeded=succeeded,
+                failure=failure,
+            ),
+            origin=Origin(started=self.started[row]),
         )
 
     def timing(self, field: Field) -> tuple[Floats, Unit]:

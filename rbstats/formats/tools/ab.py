@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from rbstats.formats.tools.request_table import runs_of
 from rbstats.model.metrics import percentile_name
 from rbstats.model.notes import Note
 from rbstats.model.requests import Requests
-from rbstats.model.run import Reading, Run, Tally
+from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
 from rbstats.model.units import MILLISECONDS, REQUEST_RATE
 
 _BANNER = "This is ApacheBench"
@@ -54,7 +53,11 @@ def _text_run(out: Printout) -> Run:
     if "Benchmarking" in out.text and not re.search("Server |Concurrency|per second", out.text):
         done = re.search(r"Total of (\d+) requests completed", out.text)
         after = f" after {done[1]} requests" if done else ""
-        return Run(succeeded=False, failure=f"ab gave up{after}, as on a reset or a timeout")
+        return Run(
+            outcome=Outcome(
+                succeeded=False, failure=f"ab gave up{after}, as on a reset or a timeout"
+            )
+        )
     rate = out.need("Requests per second", rf"Requests per second: {NUMBER} \[")
     recorded = {"throughput": Reading(float(rate[1]), REQUEST_RATE, 0.01), **_latencies(out)}
     labels = {
@@ -63,7 +66,12 @@ def _text_run(out: Printout) -> Run:
         if (found := out.find(rf"{pattern}: (\S+)"))
     }
     tally, lengths = _failures(out)
-    return Run(labels=labels, recorded=recorded, tally=tally, notes=(_LENGTHS,) if lengths else ())
+    return Run(
+        labels=labels,
+        notes=(_LENGTHS,) if lengths else (),
+        measured=Measured(recorded=recorded),
+        outcome=Outcome(tally=tally),
+    )
 
 
 def _latencies(out: Printout) -> dict[str, Reading]:
@@ -105,7 +113,9 @@ def _read_requests(content: Content) -> Iterator[Run]:
     requests = Requests(numbers.complete(sheet.column("ttime"), MILLISECONDS), order="none")
     seconds = sheet.find("seconds")
     started = float(numbers.complete(seconds).min()) if seconds and len(sheet) else None
-    return runs_of(sheet, requests, Run(started=started, rounding=1e-3))
+    return runs_of(
+        sheet, requests, Run(measured=Measured(rounding=1e-3), origin=Origin(started=started))
+    )
 
 
 def _read_percentiles(content: Content) -> Iterator[Run]:
@@ -123,7 +133,11 @@ def _read_percentiles(content: Content) -> Iterator[Run]:
             "requests or fewer, ab -e reads past the end of its data. Send more, or use ab -g."
         )
     pairs = zip(levels.tolist(), times.tolist(), strict=True)
-    yield Run(recorded={percentile_name(p): Reading(time, rounding=1e-6) for p, time in pairs})
+    yield Run(
+        measured=Measured(
+            recorded={percentile_name(p): Reading(time, rounding=1e-6) for p, time in pairs}
+        )
+    )
 
 
 TEXT = Format("ab", "ab (text, -g and -e)", _recognise_text, _read_text, _FOR_REQUESTS)
@@ -133,19 +147,19 @@ PERCENTILES = Format("ab-e", TEXT.title, _PERCENTILES.recognise, _read_percentil
 
 def as_one_run(runs: Sequence[Run]) -> Run | None:
     """The text, ``-g`` and ``-e`` files of one ab run, joined; None if these are not that."""
-    parts = {run.format: run for run in runs}
+    parts = {run.origin.format: run for run in runs}
     counts = {run.request_count for run in runs} - {None}
     if not 1 < len(parts) == len(runs) or len(counts) > 1:
         return None
     if not parts.keys() <= {TEXT.name, REQUESTS.name, PERCENTILES.name}:
         return None
     whole = parts.get(TEXT.name) or parts[REQUESTS.name]
-    recorded = dict(whole.recorded)
+    recorded = dict(whole.measured.recorded)
     if listed := parts.get(REQUESTS.name):
-        whole = replace(
-            whole, requests=listed.requests, rounding=listed.rounding, started=listed.started
-        )
+        whole = whole.with_measured(
+            requests=listed.requests, rounding=listed.measured.rounding
+        ).with_origin(started=listed.origin.started)
         recorded = {name: value for name, value in recorded.items() if name == "throughput"}
     if finer := parts.get(PERCENTILES.name):
-        recorded |= finer.recorded
-    return replace(whole, recorded=recorded)
+        recorded |= finer.measured.recorded
+    return whole.with_measured(recorded=recorded)

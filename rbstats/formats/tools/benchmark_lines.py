@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format, data_lines
 from rbstats.formats.fields import number
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measured, Reading, Run
 from rbstats.phrases import excerpt
 
 _BENCHMARK = re.compile(r"(?:(.*?\S)\s+)??(?:\d+\.\d+\s+){3}\(\s*(\S+?)\s*\)")
@@ -32,7 +32,10 @@ def _read(content: Content) -> Iterator[Run]:
             name = (match[1] or "").rstrip(":")
             if not rehearsal and not name.startswith(">"):  # `>total:` and `>avg:` are derived.
                 real = Reading(number(match[2], f"line {line_number}"))
-                yield Run(labels={"variant": name} if name else {}, recorded={"time": real})
+                yield Run(
+                    labels={"variant": name} if name else {},
+                    measured=Measured(recorded={"time": real}),
+                )
         elif not _BENCHMARK_CAPTION.fullmatch(line):
             raise InputError(
                 f"line {line_number}: {excerpt(line)} is not a line of Ruby's Benchmark. Remove it."

@@ -11,7 +11,7 @@ import msgspec
 from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import labels_of, number, shaped
 from rbstats.model.labels import as_label
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measured, Outcome, Reading, Run
 
 _LABELS = ("benchmark", "rep_num", "preamble", "ruby_version", "workers", "messages")
 
@@ -41,21 +41,27 @@ def _read(content: Content) -> Iterator[Run]:
         yield replace(
             _outcome(result, place),
             labels={**labels, "variant": result.benchmark, "order": str(index + 1)},
-            workload=f"{labels.get('workers')} workers, {labels.get('messages')} messages",
+        ).with_outcome(
+            workload=f"{labels.get('workers')} workers, {labels.get('messages')} messages"
         )
 
 
 def _outcome(result: _Result, place: str) -> Run:
     work = result.result_data
     if work is None or not result.result_status:
-        return Run(succeeded=False, failure="the process crashed, or wrote no result")
+        return Run(
+            outcome=Outcome(succeeded=False, failure="the process crashed, or wrote no result")
+        )
     if not work.success:
-        return Run(succeeded=False, failure="the benchmark reported a failure")
+        return Run(outcome=Outcome(succeeded=False, failure="the benchmark reported a failure"))
     recorded = {"time": Reading(number(work.time, f"{place}.result_data.time"))}
     if result.whole_process_time is not None:
         whole = number(result.whole_process_time, f"{place}.whole_process_time")
         recorded["whole_process_time"] = Reading(whole)
-    return Run(recorded=recorded, succeeded=True, checksum=as_label(work.digest) or None)
+    return Run(
+        measured=Measured(recorded=recorded),
+        outcome=Outcome(succeeded=True, checksum=as_label(work.digest) or None),
+    )
 
 
 FORMAT = Format(

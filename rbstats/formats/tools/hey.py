@@ -11,7 +11,7 @@ from rbstats.formats.table.numbers import Numbers
 from rbstats.formats.tools.request_table import runs_of
 from rbstats.model.notes import Note
 from rbstats.model.requests import Requests
-from rbstats.model.run import Run
+from rbstats.model.run import Measured, Run
 
 _TABLE = ToolTable("response-time", "DNS+dialup")
 _LEFT_OUT = Note(
@@ -30,7 +30,7 @@ def _read(content: Content) -> Iterator[Run]:
         start=numbers.complete(offset) if offset else None,
         status=statuses(sheet, status) if status else None,
     )
-    return runs_of(sheet, requests, Run(rounding=1e-4, notes=(_LEFT_OUT,)))
+    return runs_of(sheet, requests, Run(notes=(_LEFT_OUT,), measured=Measured(rounding=1e-4)))
 
 
 FORMAT = Format("hey", "hey CSV", _TABLE.recognise, _read)

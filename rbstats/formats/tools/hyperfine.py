@@ -12,7 +12,7 @@ import msgspec
 from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import AGAIN, labels_of, shaped, timings
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measured, Outcome, Reading, Run
 from rbstats.model.units import BYTES
 
 
@@ -47,9 +47,10 @@ def _read(content: Content) -> Iterator[Run]:
             ended = "it was killed by a signal" if code is None else f"exit status {code}"
             yield Run(
                 labels={**labels_of(entry.parameters), "variant": name, "order": str(next(order))},
-                recorded=recorded,
-                succeeded=code == 0 if codes else None,
-                failure="" if code == 0 else ended,
+                measured=Measured(recorded=recorded),
+                outcome=Outcome(
+                    succeeded=code == 0 if codes else None, failure="" if code == 0 else ended
+                ),
             )
 
 

@@ -21,7 +21,7 @@ from rbstats.formats.tools.request_table import (
     runs_of,
 )
 from rbstats.model.requests import NO_ANSWER, Requests
-from rbstats.model.run import Run, Tally
+from rbstats.model.run import Measured, Run, Tally
 from rbstats.model.units import MILLISECONDS
 
 _LAYOUTS = (
@@ -59,12 +59,12 @@ def _read(content: Content) -> Iterator[Run]:
 
 def _blank_run(sheet: Sheet, requests: Requests) -> Run:
     """What the `success` column adds to the statuses, or says in their place."""
-    run = Run(rounding=1e-3)
+    run = Run(measured=Measured(rounding=1e-3))
     if (success := sheet.find("success")) is None:
         return run
     failed = np.array([cell.lower() != "true" for cell in success.cells], bool)
     if (status := requests.status) is None:
-        return replace(run, tally=Tally(len(sheet), possible_5xx=int(failed.sum())))
+        return run.with_outcome(tally=Tally(len(sheet), possible_5xx=int(failed.sum())))
     doubted = int((failed & (status > 0) & (status < 400)).sum())
     return replace(run, notes=failed_checks(doubted, "JMeter"))
 

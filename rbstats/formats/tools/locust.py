@@ -19,7 +19,7 @@ from rbstats.formats.tools.request_table import (
     runs_of,
 )
 from rbstats.model.requests import Requests
-from rbstats.model.run import Run
+from rbstats.model.run import Measured, Run
 from rbstats.model.units import MILLISECONDS
 
 _TABLE = ToolTable("timestamp", "request_type", "name", "response_time_ms")
@@ -41,7 +41,7 @@ def _read(content: Content) -> Iterator[Run]:
         tags=endpoint_tag([name if verb == "GET" else f"{verb} {name}" for verb, name in names]),
     )
     doubted = int((np.array(raised, bool) & (status > 0) & (status < 400)).sum())
-    blank = Run(rounding=1e-5, notes=failed_checks(doubted, "locust"))
+    blank = Run(notes=failed_checks(doubted, "locust"), measured=Measured(rounding=1e-5))
     return map(from_clock, runs_of(sheet, requests, blank))
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -63,16 +62,16 @@ def _run(worker: _Worker, facts: dict[str, str], place: str) -> Run:
     labels = {"benchmark": facts.get("name", "")} | {k: facts[k] for k in _LABELS if k in facts}
     run, unit = Run(labels=labels), facts.get("unit", "second")
     with suppress(ValueError, OverflowError):
-        run = replace(run, started=unix_time(datetime.fromisoformat(facts.get("date", ""))))
+        run = run.with_origin(started=unix_time(datetime.fromisoformat(facts.get("date", ""))))
     values = timings(worker.values, f"{place}.values")  # Already divided by the loops.
     if unit == "second":
         warmups = timings([value for _, value in worker.warmups], f"{place}.warmups")
-        return replace(run, requests=Requests(values), warmup=Requests(warmups) or None)
+        return run.with_measured(requests=Requests(values), warmup=Requests(warmups) or None)
     if unit not in _OTHER_UNITS:
         raise InputError(f"{place}: the unit {excerpt(unit)} is unknown. Upgrade rbstats.")
     metric, base = _OTHER_UNITS[unit]
     recorded = {metric: Reading(float(np.median(values)), base)} if len(values) else {}
-    return replace(run, recorded=recorded)
+    return run.with_measured(recorded=recorded)
 
 
 FORMAT = Format("pyperf", "pyperf JSON", _recognise, _read)

@@ -51,7 +51,7 @@ def from_clock(run: Run) -> Run:
         return run
     first = float(requests.start.min())
     relative = replace(requests, start=np.round(requests.start - first, 6))
-    return replace(run, started=first, requests=relative.by_start())
+    return run.with_measured(requests=relative.by_start()).with_origin(started=first)
 
 
 def runs_of(sheet: Sheet, requests: Requests, blank: Run) -> Iterator[Run]:
@@ -59,14 +59,14 @@ def runs_of(sheet: Sheet, requests: Requests, blank: Run) -> Iterator[Run]:
     blank = replace(blank, notes=(*sheet.notes, *blank.notes))
     added = {name: column.cells for name in ("variant", "run") if (column := sheet.find(name))}
     if not added or not len(sheet):
-        yield replace(blank, requests=requests.by_start())
+        yield blank.with_measured(requests=requests.by_start())
         return
     codes = numbered(list(zip(*added.values(), strict=True)))
     for code in range(int(codes.max()) + 1):
         rows = np.flatnonzero(codes == code)
         labels = {name: cells[rows[0]] for name, cells in added.items()}
         own = requests.take(rows).by_start()
-        yield replace(blank, id=labels.get("run", ""), labels=labels, requests=own)
+        yield replace(blank, id=labels.get("run", ""), labels=labels).with_measured(requests=own)
 
 
 def failed_checks(count: int, tool: str) -> tuple[Note, ...]:

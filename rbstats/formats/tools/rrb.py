@@ -15,7 +15,7 @@ from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import AGAIN, joined_timings, labels_of, number, shaped, timings
 from rbstats.model.requests import Requests
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measured, Origin, Reading, Run
 from rbstats.model.units import BYTES
 from rbstats.phrases import excerpt
 
@@ -65,10 +65,12 @@ def _run(document: Any, place: str, run_id: str, started: float | None) -> Run:
     return Run(
         id=run_id,
         labels=labels,
-        started=started,
-        requests=_threads(file.requests, f"{place}requests.times", cumulative),
-        warmup=warmup or None,
-        recorded=_recorded(file, place),
+        measured=Measured(
+            requests=_threads(file.requests, f"{place}requests.times", cumulative),
+            warmup=warmup or None,
+            recorded=_recorded(file, place),
+        ),
+        origin=Origin(started=started),
     )
 
 

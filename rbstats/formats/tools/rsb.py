@@ -14,7 +14,7 @@ from rbstats.formats.fields import AGAIN, labels_of, number, shaped
 from rbstats.formats.tools.wrk import UNANSWERED
 from rbstats.model.distribution import Distribution
 from rbstats.model.notes import Note
-from rbstats.model.run import Reading, Run, Tally
+from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
 from rbstats.model.units import REQUEST_RATE
 from rbstats.phrases import excerpt
 
@@ -75,12 +75,16 @@ def _read(content: Content) -> Iterator[Run]:
     stamp = file.settings.get("timestamp")
     yield Run(
         labels=labels_of(file.settings, file.environment),
-        started=float(stamp) if isinstance(stamp, int) and 0 < stamp < 10**10 else None,
-        histogram=histogram,
-        recorded={"throughput": Reading(histogram.size / seconds, REQUEST_RATE)},
-        rounding=1e-6,
-        tally=tally if errors else None,
         notes=(_ESTIMATE, UNANSWERED),
+        measured=Measured(
+            histogram=histogram,
+            recorded={"throughput": Reading(histogram.size / seconds, REQUEST_RATE)},
+            rounding=1e-6,
+        ),
+        outcome=Outcome(tally=tally if errors else None),
+        origin=Origin(
+            started=float(stamp) if isinstance(stamp, int) and 0 < stamp < 10**10 else None
+        ),
     )
 
 

@@ -14,7 +14,7 @@ from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import number, shaped, timings
 from rbstats.model.notes import Note
 from rbstats.model.requests import Requests
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measured, Reading, Run
 from rbstats.model.units import BYTES, Floats
 
 _NOT_TIMES = Note("warmup-unused", "A warmup list does not hold times, and was not used.")
@@ -48,7 +48,7 @@ def _read(content: Content) -> Iterator[Run]:
         for name, entry in benchmarks.items():
             place = f"{top}.{ruby}.{name}".lstrip(".")
             run = (
-                Run(requests=Requests(timings(entry, place) / 1000))
+                Run(measured=Measured(requests=Requests(timings(entry, place) / 1000)))
                 if is_old
                 else _run(entry, place)
             )
@@ -62,7 +62,9 @@ def _run(entry: Any, place: str) -> Run:
     recorded = {k: Reading(number(v, f"{place}, {k}"), BYTES) for k, v in sizes.items() if v}
     warmup = _warmup(process.warmup, bench)
     notes = (_NOT_TIMES,) if process.warmup and warmup is None else ()
-    return Run(requests=Requests(bench), warmup=warmup, recorded=recorded, notes=notes)
+    return Run(
+        notes=notes, measured=Measured(requests=Requests(bench), warmup=warmup, recorded=recorded)
+    )
 
 
 def _warmup(listed: Any, bench: Floats) -> Requests | None:

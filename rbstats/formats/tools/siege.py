@@ -12,7 +12,7 @@ from rbstats.formats.table.cells import Column
 from rbstats.formats.table.delimited import ToolTable
 from rbstats.formats.table.numbers import Numbers
 from rbstats.formats.tools.request_table import clock_times
-from rbstats.model.run import Reading, Run, Tally
+from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
 from rbstats.model.units import REQUEST_RATE
 
 _LOG = ToolTable("Date & Time", "Trans", "Trans Rate")
@@ -53,9 +53,9 @@ def _read(content: Content) -> Iterator[Run]:
         doubtful = failed[row] + max(done[row] - good[row], 0)
         yield Run(
             labels=labels,
-            started=started[row],
-            recorded=recorded if done[row] else {},
-            tally=Tally(int(done[row] + failed[row]), possible_5xx=int(doubtful)),
+            measured=Measured(recorded=recorded if done[row] else {}),
+            outcome=Outcome(tally=Tally(int(done[row] + failed[row]), possible_5xx=int(doubtful))),
+            origin=Origin(started=started[row]),
         )
 
 

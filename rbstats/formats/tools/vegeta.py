@@ -17,7 +17,7 @@ from rbstats.formats.table.dates import unix_time
 from rbstats.formats.table.delimited import numbered_rows
 from rbstats.formats.tools.request_table import endpoint_tag, from_clock
 from rbstats.model.requests import Requests
-from rbstats.model.run import Run
+from rbstats.model.run import Measured, Run
 from rbstats.phrases import excerpt
 
 _Nanoseconds = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
@@ -77,7 +77,7 @@ def _run(timed: Sequence[tuple[float, _Result]], labels: dict[str, str]) -> Run:
         status=np.array([result.code for result in results], dtype=np.int16),  # 0: no answer.
         tags=endpoint_tag([_ORIGIN.sub("", result.url) or "/" for result in results]),
     )
-    return from_clock(Run(labels=labels, requests=requests, fixed_rate=True))
+    return from_clock(Run(labels=labels, measured=Measured(requests=requests, fixed_rate=True)))
 
 
 FORMAT = Format("vegeta", "vegeta (JSON and CSV)", _recognise, _read)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from rbstats.formats.content import Content, Format
 from rbstats.formats.tools.printed import COUNT, NUMBER, Printout, printouts
 from rbstats.model.notes import Note
-from rbstats.model.run import Reading, Run, Tally
+from rbstats.model.run import Measured, Outcome, Reading, Run, Tally
 from rbstats.model.units import REQUEST_RATE, parse_unit
 
 _OPENING = r"Running \S{1,20} test @ "
@@ -48,10 +48,11 @@ def _run(out: Printout) -> Run:
     is_wrk2 = "Thread calibration" in out.text or "HdrHistogram" in out.text
     return Run(
         labels={"load_threads": load[1], "concurrency": load[2]} if load else {},
-        recorded=recorded | _latencies(out) if requests else {},
-        tally=tally,
-        fixed_rate=is_wrk2,
         notes=(UNANSWERED,),
+        measured=Measured(
+            recorded=recorded | _latencies(out) if requests else {}, fixed_rate=is_wrk2
+        ),
+        outcome=Outcome(tally=tally),
     )
 
 

@@ -11,9 +11,9 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from rbstats.record.client import HOST
-from rbstats.record.experiment import LOAD_SETTINGS, Variant, fill
-from rbstats.record.process import Ending, Process, running
+from rbstats.recording.client import HOST
+from rbstats.recording.experiment import LOAD_SETTINGS, Variant, fill
+from rbstats.recording.process import Ending, Process, running
 
 _EXPORTED = ("seed", "block", "result", "scratch", "url")
 

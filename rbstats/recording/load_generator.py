@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbstats.model.requests import NO_ANSWER, Requests
-from rbstats.record.client import Client
-from rbstats.record.experiment import Step, Variant, fill
+from rbstats.recording.client import Client
+from rbstats.recording.experiment import Step, Variant, fill
 
 
 @dataclass(frozen=True)

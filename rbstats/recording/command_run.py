@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -12,10 +11,10 @@ from rbstats.formats.fields import number, shaped, timings
 from rbstats.formats.gc_stat import counters
 from rbstats.formats.json_text import decode_json
 from rbstats.model.requests import Requests
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measured, Outcome, Reading, Run
 from rbstats.model.units import BYTES
-from rbstats.record.process import MemoryWatch
-from rbstats.record.stage import RunFailedError, Stage
+from rbstats.recording.process import MemoryWatch
+from rbstats.recording.stage import RunFailedError, Stage
 from rbstats.storage.files import read_file
 
 
@@ -39,7 +38,7 @@ def run_command(stage: Stage) -> Run:
         "cpu": Reading(round(ending.cpu, 6)),
         "peak_rss": Reading(peak, BYTES),
     }
-    run = Run(recorded=recorded, memory=memory, succeeded=True)
+    run = Run(measured=Measured(recorded=recorded, memory=memory), outcome=Outcome(succeeded=True))
     if not stage.result.exists():
         return run
     try:
@@ -49,18 +48,19 @@ def run_command(stage: Stage) -> Run:
 
 
 def _with_report(run: Run, report: _Report) -> Run:
-    recorded = dict(run.recorded)
+    recorded = dict(run.measured.recorded)
     if report.time is not None:
-        recorded |= {"time": Reading(number(report.time, "time")), "wall": run.recorded["time"]}
+        recorded |= {
+            "time": Reading(number(report.time, "time")),
+            "wall": run.measured.recorded["time"],
+        }
     iterations, warmup = (
         None if listed is None else Requests(timings(listed, name))
         for name, listed in (("iterations", report.iterations), ("warmup", report.warmup))
     )
-    return replace(
-        run,
+    return run.with_measured(
         recorded=recorded,
         requests=iterations,
         warmup=warmup or None,
-        checksum=None if report.checksum is None else str(report.checksum),
         gc_stat=counters(report.gc_stat) if report.gc_stat else None,
-    )
+    ).with_outcome(checksum=None if report.checksum is None else str(report.checksum))

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from rbstats.errors import UsageError
 from rbstats.formats import batch_json
-from rbstats.model.run import Run
-from rbstats.record.command_run import run_command
-from rbstats.record.experiment import LOAD_SETTINGS, Experiment, Variant
-from rbstats.record.folder import Folder
-from rbstats.record.server_run import booted, run_server
-from rbstats.record.stage import RunFailedError, Stage, staged, working_folder
+from rbstats.model.run import Outcome, Run
+from rbstats.recording.command_run import run_command
+from rbstats.recording.experiment import LOAD_SETTINGS, Experiment, Variant
+from rbstats.recording.folder import Folder
+from rbstats.recording.server_run import booted, run_server
+from rbstats.recording.stage import RunFailedError, Stage, staged, working_folder
 from rbstats.storage.files import write_file
 
 _FORMAT_NAME = "rbstats-record"
@@ -93,18 +93,22 @@ class Recorder:
                 stage.set_up()
                 run = run_server(stage, turn.seed) if variant.server else run_command(stage)
             except RunFailedError as error:
-                run = Run(succeeded=False, failure=str(error))
+                run = Run(outcome=Outcome(succeeded=False, failure=str(error)))
         place = {"block": turn.block, "seed": turn.seed, "order": turn.order}
-        run = replace(
-            run,
-            id=str(turn.order),
-            labels=variant.run_labels() | {key: str(value) for key, value in place.items()},
-            started=round(started, 3),
-            format=run.format or _FORMAT_NAME,
-            identity="",
-            workload=" ".join(
-                [f"seed={turn.seed}", *(f"{k}={v[0]}" for k, v in variant.matrix.items())]
-            ),
+        run = (
+            replace(
+                run,
+                id=str(turn.order),
+                labels=variant.run_labels() | {key: str(value) for key, value in place.items()},
+            )
+            .with_outcome(
+                workload=" ".join(
+                    [f"seed={turn.seed}", *(f"{k}={v[0]}" for k, v in variant.matrix.items())]
+                )
+            )
+            .with_origin(
+                started=round(started, 3), format=run.origin.format or _FORMAT_NAME, identity=""
+            )
         )
         write_file(self._folder.run(turn.file_name), batch_json.encode(variant.name, [run]))
         return run

@@ -17,7 +17,7 @@ import psutil
 
 from rbstats import __version__
 from rbstats.errors import UsageError
-from rbstats.record.experiment import Experiment
+from rbstats.recording.experiment import Experiment
 from rbstats.storage.files import write_file
 
 _OWN = ".rbstats"

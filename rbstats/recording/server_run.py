@@ -12,13 +12,13 @@ from rbstats.formats.gc_stat import parse_gc_stat
 from rbstats.loading.paths import Found
 from rbstats.loading.reading import read_one
 from rbstats.model.notes import Note
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measured, Outcome, Reading, Run
 from rbstats.model.units import BYTES
-from rbstats.record.client import Client, LoginError
-from rbstats.record.experiment import Step
-from rbstats.record.load_generator import send_load
-from rbstats.record.process import MemoryWatch, Process
-from rbstats.record.stage import RunFailedError, Stage
+from rbstats.recording.client import Client, LoginError
+from rbstats.recording.experiment import Step
+from rbstats.recording.load_generator import send_load
+from rbstats.recording.process import MemoryWatch, Process
+from rbstats.recording.stage import RunFailedError, Stage
 
 _POLL_SECONDS = 0.005
 _RETRY_SECONDS = 0.1  # Once it answers badly, asking again is real load.
@@ -50,17 +50,19 @@ def run_server(stage: Stage, seed: int) -> Run:
             run = _outside_load(stage) if stage.variant.load else _own_load(stage, server, seed)
         rss, cpu = server.usage()
         # A death takes a moment to be reported.
-        if ending := server.wait(0.2 if run.failure or not rss else 0):
-            run = replace(run, succeeded=False, failure=f"the server {ending.in_words} under load")
+        if ending := server.wait(0.2 if run.outcome.failure or not rss else 0):
+            run = run.with_outcome(
+                succeeded=False, failure=f"the server {ending.in_words} under load"
+            )
         elif stage.variant.gc_stat:
             run = _with_gc_stat(run, stage, stage.variant.gc_stat)
-    recorded = {**run.recorded, "startup": Reading(round(startup, 6))}
-    if not run.failure:
+    recorded = {**run.measured.recorded, "startup": Reading(round(startup, 6))}
+    if not run.outcome.failure:
         recorded |= {
             "rss": Reading(rss, BYTES),
             "cpu": Reading(round(max(cpu - cpu_before, 0), 2), rounding=0.01),
         }
-    return replace(run, recorded=recorded, memory=watch.trace())
+    return run.with_measured(recorded=recorded, memory=watch.trace())
 
 
 def _own_load(stage: Stage, server: Process, seed: int) -> Run:
@@ -71,11 +73,14 @@ def _own_load(stage: Stage, server: Process, seed: int) -> Run:
     except LoginError as error:
         raise RunFailedError(str(error)) from None
     return Run(
-        requests=load.requests,
-        warmup=load.warmup,
-        unexpected=load.unexpected,
-        succeeded=load.complete,
-        failure="" if load.complete else f"the load timed out after {stage.variant.timeout:g} s",
+        measured=Measured(requests=load.requests, warmup=load.warmup),
+        outcome=Outcome(
+            unexpected=load.unexpected,
+            succeeded=load.complete,
+            failure=""
+            if load.complete
+            else f"the load timed out after {stage.variant.timeout:g} s",
+        ),
     )
 
 
@@ -95,6 +100,6 @@ def _with_gc_stat(run: Run, stage: Stage, path: str) -> Run:
     with closing(Client(stage.port, stage.variant.request_timeout, stage.values)) as client:
         _, body = client.send(Step(path))
     if gc_stat := parse_gc_stat(body.decode(errors="replace")):
-        return replace(run, gc_stat=gc_stat)
+        return run.with_measured(gc_stat=gc_stat)
     note = Note("gc-stat-missing", f"{path} gave no GC.stat.", "Make it answer GC.stat.to_json.")
     return replace(run, notes=(*run.notes, note))

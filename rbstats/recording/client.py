@@ -10,7 +10,7 @@ import time
 from urllib.parse import quote
 
 from rbstats.model.requests import NO_ANSWER
-from rbstats.record.experiment import Step, fill
+from rbstats.recording.experiment import Step, fill
 
 HOST = "127.0.0.1"
 

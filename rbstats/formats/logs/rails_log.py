@@ -15,7 +15,7 @@ from rbstats.formats.fields import AGAIN, shaped
 from rbstats.formats.tools.request_table import endpoint_tag
 from rbstats.model.notes import Note
 from rbstats.model.requests import Requests
-from rbstats.model.run import Run
+from rbstats.model.run import Measured, Run
 from rbstats.phrases import excerpt
 
 _MS = r"(\d{1,12}(?:\.\d{1,20})?)"
@@ -69,7 +69,7 @@ def _read(content: Content) -> Iterator[Run]:
         tags=endpoint_tag(actions) if actions and all(actions) else {},
     )
     rounding = 1e-3 if (times == times.round()).all() else 1e-5
-    yield Run(requests=requests, rounding=rounding, notes=(_SERVER_SIDE,))
+    yield Run(notes=(_SERVER_SIDE,), measured=Measured(requests=requests, rounding=rounding))
 
 
 def _text_lines(text: str) -> list[_Line]:

@@ -1,0 +1,7 @@
+"""``rbstats history``."""
+
+from rbstats.cli.options import Commands
+
+
+def add_commands(commands: Commands) -> None:
+    pass

@@ -1,0 +1,5 @@
+"""Server logs."""
+
+from rbstats.formats.logs import rails_log
+
+FORMATS = (rails_log.FORMAT,)
