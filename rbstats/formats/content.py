@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import IO, Any, Literal
+
+import msgspec
 
 from rbstats.formats.json_text import decode_json
 from rbstats.model.run import Run
 from rbstats.model.units import Unit
+from rbstats.storage.files import InputFile
 
 Rows = Literal["runs", "requests"]
 
@@ -34,33 +38,72 @@ class Hints:
     columns: Mapping[str, str] = field(default_factory=dict)  # The column that has each role.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Content:
-    """Unpacked bytes, decoded only as far as a reader asks."""
+    """A file's unpacked bytes, read and decoded only as far as a reader asks.
 
-    data: bytes
+    ``data``, ``text``, ``json`` and ``json_items`` hold the whole file. Recognise a format by the
+    rest, and read one that can be large through :meth:`open` or :meth:`lines`.
+    """
+
+    source: InputFile | bytes
     stem: str  # The file's name, less its folder and suffixes.
     hints: Hints
 
+    def __init__(self, source: InputFile | bytes, stem: str, hints: Hints, data: bytes = b""):
+        vars(self).update(source=data or source, stem=stem, hints=hints)
+
+    def open(self) -> IO[bytes]:
+        """A new stream of the bytes, from their start. It need not be closed, and may not seek."""
+        return io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open()
+
+    def lines(self) -> IO[str]:
+        """A new stream of the text, whose lines all end in LF."""
+        return self._decoded(self.open())
+
+    @cached_property
+    def data(self) -> bytes:
+        return self.source if isinstance(self.source, bytes) else self.source.read()
+
     @cached_property
     def text(self) -> str:
-        return self._decode(self.data)
+        return self.lines().read()
+
+    @cached_property
+    def opening(self) -> bytes:
+        """Enough of the bytes to recognise a format by."""
+        return self.open().read(_HEAD_BYTES)
 
     @cached_property
     def head(self) -> str:
-        """Enough of the text to recognise a format by."""
-        return self._decode(self.data[:_HEAD_BYTES])
+        """:attr:`opening` as text. Its last line may be cut short."""
+        return self._decoded(io.BytesIO(self.opening)).read()
+
+    @cached_property
+    def encoding(self) -> str:
+        """UTF-8, or what a byte-order mark says, as in a file that PowerShell redirected."""
+        return json.detect_encoding(self.opening)
 
     @cached_property
     def first_line(self) -> str:
         return self.head.lstrip().partition("\n")[0].strip()
 
     @cached_property
+    def is_json(self) -> bool:
+        """Whether the text starts as JSON does."""
+        return bool(_JSON_START.match(self.head))
+
+    @property
+    def is_json_lines(self) -> bool:
+        """Whether the first line is a whole JSON object, and more follows."""
+        return self._first_of_lines is not None
+
+    @cached_property
     def json(self) -> Any:
         """The JSON value (a list, for JSON Lines); None if the text does not start as JSON."""
-        if not _JSON_START.match(self.head):
+        if not self.is_json:
             return None
-        return decode_json(self.data if self._encoding == "utf-8" else self.text.encode())
+        return decode_json(self.data if self.encoding == "utf-8" else self.text.encode())
 
     @property
     def json_items(self) -> list[Any]:
@@ -70,11 +113,13 @@ class Content:
     @property
     def first_object(self) -> dict[str, Any]:
         """The first of :attr:`json_items`; empty unless that is an object."""
-        first = next(iter(self.json_items), None)
+        first = self._first_of_lines if self.is_json_lines else next(iter(self.json_items), None)
         return first if isinstance(first, dict) else {}
 
     def json_has(self, *keys: str) -> bool:
-        return isinstance(self.json, dict) and all(key in self.json for key in keys)
+        """Whether the file is one JSON object, with all of these keys."""
+        is_object = not self.is_json_lines and isinstance(self.json, dict)
+        return is_object and all(key in self.json for key in keys)
 
     def json_lists(self, key: str, inner: str) -> bool:
         """Whether the JSON has, under ``key``, a list that starts with an object with ``inner``."""
@@ -84,12 +129,17 @@ class Content:
         )
 
     @cached_property
-    def _encoding(self) -> str:
-        return json.detect_encoding(self.data)
+    def _first_of_lines(self) -> dict[str, Any] | None:
+        if not self.first_line.endswith("}") or self.first_line == self.head.strip():
+            return None
+        try:
+            return msgspec.json.decode(self.first_line, type=dict[str, Any])
+        except (msgspec.DecodeError, RecursionError):
+            return None
 
-    def _decode(self, data: bytes) -> str:
-        text = data.decode(self._encoding, "backslashreplace")
-        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    def _decoded(self, stream: IO[bytes]) -> IO[str]:
+        # A bad byte becomes U+FFFD, and so costs a log nothing. Loading reports one in a name.
+        return io.TextIOWrapper(stream, self.encoding, errors="replace")
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rbstats.formats.content import Hints
-from rbstats.loading.paths import Found
+from rbstats.loading.paths import InputPath
 from rbstats.loading.reading import FileResult, read_one
 from rbstats.storage import progress
 from rbstats.storage.files import STDIN
@@ -19,14 +19,16 @@ from rbstats.storage.files import STDIN
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_Task = Sequence[Found]
+_Task = Sequence[InputPath]
 
 _WORTH_WORKERS = 4 * 2**20  # Bytes. Below this, starting them costs more than they save.
 _MOST_WORKERS = 8
 _FILES_A_TASK, _FEWEST_TASKS, _MOST_TASKS = 24, 16, 4096
 
 
-def read_all(found: Sequence[Found], hints: Hints, executor: Executor | None) -> list[FileResult]:
+def read_all(
+    found: Sequence[InputPath], hints: Hints, executor: Executor | None
+) -> list[FileResult]:
     read = partial(_read_some, hints=hints)
     if any(file.path == STDIN for file in found):
         return read(found)
@@ -39,7 +41,7 @@ def read_all(found: Sequence[Found], hints: Hints, executor: Executor | None) ->
     return [result for part in progress.tracked(parts, len(tasks), "Reading") for result in part]
 
 
-def _tasks(found: Sequence[Found]) -> list[_Task]:
+def _tasks(found: Sequence[InputPath]) -> list[_Task]:
     size = min(_FILES_A_TASK, len(found) // _FEWEST_TASKS)
     size = max(size, len(found) // _MOST_TASKS + 1)
     return [found[start : start + size] for start in range(0, len(found), size)]

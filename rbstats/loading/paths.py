@@ -19,8 +19,8 @@ _SUFFIXES = re.compile(r"(\.[A-Za-z][A-Za-z0-9]{0,5})?(\.gz)?$")
 
 
 @dataclass(frozen=True)
-class Found:
-    """A file to read. ``in_bulk`` if a folder or glob brought it in, so it may be a stray."""
+class InputPath:
+    """A file to read. ``in_bulk`` if a folder or glob brought it in, so it may be no result."""
 
     path: str
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -31,7 +31,7 @@ class Found:
     def stored_at(self) -> str:
         return self.copy or self.path
 
-    def anchored(self) -> Found:
+    def anchored(self) -> InputPath:
         """The same file, found from any working folder."""
         return replace(self, copy=os.path.join(os.getcwd(), self.stored_at))
 
@@ -41,6 +41,9 @@ class Found:
             return os.path.getsize(self.stored_at)
         except OSError:
             return 0
+
+
+Found = InputPath
 
 
 def stem_of(path: str) -> str:
@@ -67,11 +70,11 @@ def name_of(text: str) -> str:
     return text
 
 
-def find_files(text: str) -> list[Found]:
+def find_files(text: str) -> list[InputPath]:
     if text.startswith("s3://"):
         return _in_bucket(text)
     if text == STDIN or (os.path.exists(text) and not os.path.isdir(text)):
-        return [Found(text)]
+        return [InputPath(text)]
     if os.path.isdir(text):
         found = list(_in_folder(text, {}))
         problem = "the folder has no files. Name the folder that holds the results"
@@ -85,7 +88,7 @@ def find_files(text: str) -> list[Found]:
     return found
 
 
-def _in_bucket(url: str) -> list[Found]:
+def _in_bucket(url: str) -> list[InputPath]:
     """The objects under a prefix, or those that match a glob, by way of the local cache."""
     from rbstats.storage.s3 import Bucket, split_url
     from rbstats.storage.s3_cache import cached
@@ -104,12 +107,12 @@ def _in_bucket(url: str) -> list[Found]:
     if not wanted:
         raise InputError(f"{url}: nothing found. Check it against the objects' keys.")
     return [
-        Found(bucket.url(stored.key), labels, stored.key != key, str(copy))
+        InputPath(bucket.url(stored.key), labels, stored.key != key, str(copy))
         for (stored, labels), copy in zip(wanted.items(), cached(bucket, list(wanted)), strict=True)
     ]
 
 
-def _in_folder(folder: str, labels: Mapping[str, str]) -> Iterator[Found]:
+def _in_folder(folder: str, labels: Mapping[str, str]) -> Iterator[InputPath]:
     def refuse(error: OSError) -> None:
         raise InputError(f"{error.filename}: {error.strerror}. Check its permissions.")
 
@@ -117,10 +120,10 @@ def _in_folder(folder: str, labels: Mapping[str, str]) -> Iterator[Found]:
         folders[:] = sorted((name for name in folders if name[0] != "."), key=natural_key)
         inner = {} if parent == folder else {"folder": os.path.relpath(parent, folder)}
         for name in sorted(names, key=natural_key):
-            yield Found(os.path.join(parent, name), {**inner, **labels}, in_bulk=True)
+            yield InputPath(os.path.join(parent, name), {**inner, **labels}, in_bulk=True)
 
 
-def _matching(pattern: str) -> Iterator[Found]:
+def _matching(pattern: str) -> Iterator[InputPath]:
     pattern = os.path.normpath(pattern)
     captures, names = _capturing(pattern)
     wildcard = re.sub(rf"\*?({_CAPTURE.pattern}\*?)+", "*", pattern)
@@ -130,7 +133,7 @@ def _matching(pattern: str) -> Iterator[Found]:
             continue
         labels = dict(zip(names, match.groups(), strict=True)) if match else {}
         if not os.path.isdir(path):
-            yield Found(path, labels, in_bulk=True)
+            yield InputPath(path, labels, in_bulk=True)
         elif not pattern.endswith("**"):  # That lists the files inside by itself.
             yield from _in_folder(path, labels)
 

@@ -9,66 +9,90 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from rbstats.errors import InputError, RbstatsError, UnknownFormatError
+from rbstats.errors import InputError, RbstatsError, UnknownFormatError, UsageError
 from rbstats.formats import batch_json, registry
 from rbstats.formats.content import Content, Hints
-from rbstats.loading.paths import Found, stem_of
+from rbstats.formats.json_text import TOO_DEEP
+from rbstats.loading.paths import InputPath, stem_of
 from rbstats.model.notes import Note
 from rbstats.model.run import Origin, Outcome, Rejection, Run
-from rbstats.phrases import counted, listing
-from rbstats.storage.files import STDIN, read_file, unpack
+from rbstats.phrases import counted, excerpt, listing
+from rbstats.storage.files import STDIN, opened
 
 _NEVER_A_RESULT = re.compile(
     r"\..*|~\$.*|(readme|licen[cs]e|thumbs\.db|desktop\.ini).*|.*\.(md|toml|ya?ml|rb|ru|py|sh|ipynb"
     r"|png|svg|pdf|html)",
     re.IGNORECASE,
 )
+_UNDECODED = "\N{REPLACEMENT CHARACTER}"
+_OTHER_ENCODING = "is not in UTF-8, but in another encoding, such as Latin-1 or Windows-1252."
+_SAVE_AS_UTF_8 = 'Save the file as UTF-8 (in Excel, "CSV UTF-8").'
 
 
 @dataclass(frozen=True)
 class FileResult:
     """What came of one file: its runs, or why there are none."""
 
-    found: Found
+    file: InputPath
     runs: tuple[Run, ...] = ()
     name: str = ""
     error: RbstatsError | None = None
 
     @property
-    def is_stray(self) -> bool:
-        return self.found.in_bulk and isinstance(self.error, UnknownFormatError)
+    def is_skipped(self) -> bool:
+        """Whether it is no result at all, and came in only with a folder or a glob."""
+        return self.file.in_bulk and isinstance(self.error, UnknownFormatError)
 
 
-def read_one(found: Found, hints: Hints) -> FileResult:
+def read_one(file: InputPath, hints: Hints) -> FileResult:
     """The unit of parallel work. It returns errors, so that every path reports them alike."""
-    shown = "stdin" if found.path == STDIN else found.path
+    shown = "stdin" if file.path == STDIN else file.path
     try:
-        if found.in_bulk and _NEVER_A_RESULT.fullmatch(os.path.basename(found.path)):
-            raise UnknownFormatError("by its name, this is not a result. Name the results.")
-        if (
-            found.in_bulk
-            and not os.path.isfile(found.stored_at)
-            and os.path.exists(found.stored_at)
-        ):
-            raise UnknownFormatError("this is not a regular file. Name the results.")
-        stored = read_file(found.stored_at)
-        content = Content(unpack(stored), stem_of(shown), hints)
+        if file.in_bulk:
+            _refuse_other_files(file)
+        return _read(file, shown, hints)
+    except RecursionError:  # JSON that the decoder just managed can be too deep for a reader.
+        return FileResult(file, error=UsageError(f"{shown}: {TOO_DEEP}"))
+    except RbstatsError as error:
+        return FileResult(file, error=type(error)(f"{shown}: {error}"))
+
+
+def _refuse_other_files(file: InputPath) -> None:
+    if _NEVER_A_RESULT.fullmatch(os.path.basename(file.path)):
+        raise UnknownFormatError("by its name, this is not a result. Name the results.")
+    if not os.path.isfile(file.stored_at) and os.path.exists(file.stored_at):
+        raise UnknownFormatError("this is not a regular file. Name the results.")
+
+
+def _read(file: InputPath, shown: str, hints: Hints) -> FileResult:
+    with opened(file.stored_at) as source:
+        content = Content(source, stem_of(shown), hints)
         reader = registry.recognise(content)
-        runs = list(reader.read(content))
+        runs = [_with_names_checked(run) for run in reader.read(content)]
         if not runs:
             raise InputError(f"it holds no runs, as {reader.title}. Record it again.")
-    except RbstatsError as error:
-        return FileResult(found, error=type(error)(f"{shown}: {error}"))
-    sha256 = hashlib.sha256(stored).hexdigest()
-    digest = sha256 if content.data is stored else hashlib.sha256(content.data).hexdigest()
-    if len(content.data) < 24 and len(runs) == 1:
+        name = batch_json.stored_name(content) if reader is batch_json.FORMAT else ""
+        sha256 = source.sha256()
+        digest = source.sha256(unpacked=True) if source.is_gzipped else sha256
+    if len(content.opening) < 24 and len(runs) == 1:
         # Two runs can well give the same lone number; only the same file is surely a copy.
-        digest = hashlib.sha256(os.fsencode(os.path.realpath(found.stored_at)) + stored).hexdigest()
+        place = os.fsencode(os.path.realpath(file.stored_at))
+        digest = hashlib.sha256(place + content.opening).hexdigest()
     stamped = stamp(runs, reader.name, shown, digest, sha256)
-    if found.labels:
-        stamped = [replace(run, labels={**run.labels, **found.labels}) for run in stamped]
-    name = batch_json.stored_name(content) if reader is batch_json.FORMAT else ""
-    return FileResult(found, tuple(stamped), name)
+    if file.labels:
+        stamped = [replace(run, labels={**run.labels, **file.labels}) for run in stamped]
+    return FileResult(file, tuple(stamped), name)
+
+
+def _with_names_checked(run: Run) -> Run:
+    """Letters of another encoding all decode alike, which could make two variants one."""
+    if _UNDECODED not in "".join([run.id, *run.labels, *run.labels.values()]):
+        return run
+    for name in (run.id, run.labels.get("variant", ""), run.labels.get("benchmark", "")):
+        if _UNDECODED in name:
+            raise UsageError(f"{excerpt(name)} {_OTHER_ENCODING} {_SAVE_AS_UTF_8}")
+    note = Note("not-utf-8", f"A label that shows {_UNDECODED} {_OTHER_ENCODING}", _SAVE_AS_UTF_8)
+    return replace(run, notes=(*run.notes, note))
 
 
 def stamp(
@@ -95,18 +119,18 @@ def stamp(
 
 def collect(results: Sequence[FileResult], shown: str) -> tuple[list[Run], list[Note]]:
     """Join the files' runs. Among good files a damaged one is a rejected run, not an error."""
-    strays = [result for result in results if result.is_stray]
-    results = [result for result in results if not result.is_stray]
+    skipped = [result for result in results if result.is_skipped]
+    results = [result for result in results if not result.is_skipped]
     for result in results:
         if result.error and not (isinstance(result.error, InputError) and _has_good(results)):
             raise result.error
     if not results:
-        raise UnknownFormatError(f"{shown}: none of its files is a result. {strays[0].error}")
+        raise UnknownFormatError(f"{shown}: none of its files is a result. {skipped[0].error}")
     runs = [run for result in results for run in result.runs or [_unreadable(result)]]
     notes = []
-    if strays:
-        names = listing(os.path.basename(result.found.path) for result in strays)
-        finding = f"Skipped {counted(len(strays), 'file')} that rbstats cannot use: {names}."
+    if skipped:
+        names = listing(os.path.basename(result.file.path) for result in skipped)
+        finding = f"Skipped {counted(len(skipped), 'file')} that rbstats cannot use: {names}."
         notes.append(Note("files-skipped", finding, "Name one alone to see why."))
     return runs, notes
 
@@ -116,12 +140,12 @@ def _has_good(results: Sequence[FileResult]) -> bool:
 
 
 def _unreadable(result: FileResult) -> Run:
-    path = result.found.path
+    path = result.file.path
     detail = f"{os.path.basename(path)}{str(result.error).removeprefix(path)}"
     rejection = Rejection("unreadable", detail)
     return Run(
         id=stem_of(path),
-        labels=result.found.labels,
+        labels=result.file.labels,
         outcome=Outcome(rejection=rejection),
         origin=Origin(source=path),
     )

@@ -1,54 +1,126 @@
-"""Local files: bounded reading, gzip, and writes that are whole or absent."""
+"""Local files: reading within the limit on size, and writes that are whole or absent."""
 
 from __future__ import annotations
 
 import gzip
+import hashlib
 import io
 import os
 import secrets
+import shutil
 import sys
+import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO, BinaryIO
+from typing import IO, Any, BinaryIO
 
 from rbstats.errors import InputError, UsageError
 from rbstats.storage.limits import FILE_MIB
 
 STDIN = "-"
-_CHUNK = 2**24
+
+_HELD_WHOLE = 2**22  # Bytes. A file up to this size is read once and kept, which is quicker.
+_BUFFER = 2**18
 
 
-def read_file(path: str) -> bytes:
-    """A file's bytes as stored; ``-`` is standard input."""
-    try:
-        if path == STDIN:
-            return _read_bounded(sys.stdin.buffer)
-        with open(path, "rb", buffering=0) as stream:
-            size = os.fstat(stream.fileno()).st_size
+class InputFile:
+    """Bytes that can be read any number of times, each time from their start.
+
+    ``stored`` is the bytes themselves, or an open file of which ``size`` bytes count: a log that
+    is still being written then gives every reader the same lines.
+    """
+
+    def __init__(self, stored: bytes | IO[bytes], size: int = 0) -> None:
+        self._stored = stored
+        self._size = size
+        self.is_gzipped = self._as_stored().read(2) == b"\x1f\x8b"
+
+    def open(self) -> IO[bytes]:
+        """A new stream of the unpacked bytes. It need not be closed, and may not seek."""
+        if not self.is_gzipped:
+            return self._as_stored()
+        return io.BufferedReader(_Checked(gzip.GzipFile(fileobj=self._as_stored())), _BUFFER)
+
+    def read(self) -> bytes:
+        """All of the unpacked bytes."""
+        if isinstance(self._stored, bytes) and not self.is_gzipped:
+            return self._stored
+        whole = io.BytesIO()
+        shutil.copyfileobj(self.open(), whole, _BUFFER)
+        return whole.getvalue()
+
+    def sha256(self, *, unpacked: bool = False) -> str:
+        digest, stream = hashlib.sha256(), self.open() if unpacked else self._as_stored()
+        while chunk := stream.read(_HELD_WHOLE if isinstance(stream, io.BytesIO) else _BUFFER):
+            digest.update(chunk)
+        return digest.hexdigest()
+
+    def _as_stored(self) -> IO[bytes]:
+        if isinstance(self._stored, bytes):
+            return io.BytesIO(self._stored)
+        return io.BufferedReader(_View(self._stored, self._size), _BUFFER)
+
+
+@contextmanager
+def opened(path: str) -> Iterator[InputFile]:
+    """The file at ``path``, for the length of the block; ``-`` is standard input."""
+    with ExitStack() as stack:
+        with _explained():
+            stream = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb", 0))
+            size = 0 if path == STDIN else os.fstat(stream.fileno()).st_size
             check_size(size)
-            return stream.read() if size else _read_bounded(stream)  # A pipe has no size.
+            if not size:  # A pipe has no size, and can be read only once.
+                copy = stack.enter_context(tempfile.SpooledTemporaryFile(_HELD_WHOLE))
+                shutil.copyfileobj(io.BufferedReader(_Checked(stream)), copy)
+                file = InputFile(copy, copy.tell())
+            else:
+                file = InputFile(stream.read() if size <= _HELD_WHOLE else stream, size)
+        yield file
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"the gzip data is damaged ({error}). Copy the file again.") from error
     except OSError as error:
         raise InputError(f"{error.strerror}. Check the path and its permissions.") from error
 
 
-def unpack(data: bytes) -> bytes:
-    """The content of gzipped bytes; other bytes as they are."""
-    if not data.startswith(b"\x1f\x8b"):
-        return data
-    try:
-        return _read_bounded(gzip.GzipFile(fileobj=io.BytesIO(data)))
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"the gzip data is damaged ({error}). Copy the file again.") from error
+class _Checked(io.RawIOBase):
+    """A stream of unknown length, which is refused once it passes the limit."""
+
+    def __init__(self, stream: IO[bytes] | gzip.GzipFile) -> None:
+        self._stream, self._position = stream, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with _explained():
+            chunk = self._next(len(buffer))
+        self._position += len(chunk)
+        check_size(self._position)
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
+
+    def _next(self, most: int) -> bytes:
+        return self._stream.read(most)
 
 
-def pack(data: bytes) -> bytes:
-    """Gzip with no date or name in it, so that equal content gives equal bytes."""
-    buffer = io.BytesIO()
-    with gzip.GzipFile(fileobj=buffer, mode="wb", mtime=0, filename="") as stream:
-        stream.write(data)
-    return buffer.getvalue()
+class _View(_Checked):
+    """The start of a file, from a position of its own, so that several can be read in turn."""
+
+    def __init__(self, stream: IO[bytes], size: int) -> None:
+        super().__init__(stream)
+        self._size = size
+
+    def _next(self, most: int) -> bytes:
+        self._stream.seek(self._position)
+        return self._stream.read(min(most, self._size - self._position))
 
 
 def check_size(size: int) -> None:
@@ -56,11 +128,17 @@ def check_size(size: int) -> None:
         raise FILE_MIB.exceeded(f"it holds more than {FILE_MIB.value:,} MiB once unpacked")
 
 
-def _read_bounded(stream: IO[bytes] | gzip.GzipFile) -> bytes:
+def read_file(path: str) -> bytes:
+    """The whole of a small file, such as a manifest."""
+    with opened(path) as file:
+        return file.read()
+
+
+def pack(data: bytes) -> bytes:
+    """Gzip with no date or name in it, so that equal content gives equal bytes."""
     buffer = io.BytesIO()
-    while chunk := stream.read(_CHUNK):
-        check_size(buffer.tell() + len(chunk))
-        buffer.write(chunk)
+    with gzip.GzipFile(fileobj=buffer, mode="wb", mtime=0, filename="") as stream:
+        stream.write(data)
     return buffer.getvalue()
 
 

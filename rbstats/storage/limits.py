@@ -29,4 +29,3 @@ class Limit:
 
 
 FILE_MIB = Limit("RBSTATS_MAX_FILE_MIB", 1024)
-JSON_DEPTH = Limit("RBSTATS_MAX_DEPTH", 200)

@@ -84,7 +84,7 @@ def test_a_gzip_file_of_4_gib_is_refused():
 @linux_only
 def test_json_nested_200_000_deep_is_refused():
     outcome = capped("summary", write("deep.json", "[" * 200_000 + "]" * 200_000))
-    assert outcome.returncode == 2 and "RBSTATS_MAX_DEPTH" in outcome.stderr
+    assert outcome.returncode == 2 and "nested too deeply" in outcome.stderr
 
 
 @linux_only
