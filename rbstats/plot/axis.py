@@ -110,3 +110,17 @@ def rows_height(rows: int) -> float:
 def scattered(count: int, width: float) -> Floats:
     """Offsets that part overlapping dots, the same every time."""
     return np.array([((i * 0.618034 + 0.5) % 1 - 0.5) * width for i in range(count)])
+
+
+def rounded(curve: Floats) -> Floats:
+    """A fitted curve, rounded to well under a pixel.
+
+    A fit's last digits depend on the processor, and would otherwise change the figure's bytes.
+    The steps are powers of two, so the rounding itself is exact everywhere.
+    """
+    size = np.abs(curve)
+    known = curve[np.isfinite(curve)]
+    scale = np.clip(np.ptp(known) if len(known) else 0.0, size / 64, size)
+    step = np.ldexp(1.0, np.frexp(scale)[1] - 12)
+    result: Floats = np.round(curve / step) * step
+    return result

@@ -1,4 +1,4 @@
-"""What every kind of figure does to its scene: lay out the page, and finish each panel."""
+"""Drawing a chart: the page is laid out, the kind paints each panel, and its axes are finished."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from matplotlib.axes import Axes
 
 from rbstats.errors import UsageError
+from rbstats.phrases import option
 from rbstats.plot import files, page
 from rbstats.plot.axis import Which, axis_of, plain_ticks
-from rbstats.plot.scene import Scene
+from rbstats.plot.chart import Chart
 from rbstats.plot.style import TEXT, Mark
 from rbstats.plot.text import wrapped
 
@@ -26,6 +27,7 @@ class Layout:
     xlabel: str
     ylabel: str = ""
     key: str  # What the marks mean.
+    alt: str = ""  # Sentences that give the numbers shown, for a reader who cannot see them.
     findings: Mapping[str, str] = field(default_factory=dict)  # For the panels' own titles.
     legend: Mark | None = None
     names: Sequence[str] = ()  # Those in the legend; by default, the batches with a usable run.
@@ -37,69 +39,79 @@ class Layout:
 
 
 def draw(
-    scene: Scene, ax: Axes | None, layout: Layout, paint: Paint, ticks: Paint | None = None
+    chart: Chart, ax: Axes | None, layout: Layout, paint: Paint, ticks: Paint | None = None
 ) -> Axes:
     """``paint`` draws a panel's data; ``ticks`` may then replace its plain ticks."""
-    if ax is not None and len(scene.panels) > 1:
-        raise UsageError("per draws several panels, and ax is one. Leave one of them out.")
-    if scene.options.get("log") and layout.values is None:
-        raise UsageError(f"a {scene.kind} figure is read from zero. Leave out --log.")
-    title = layout.title + (f", for each {scene.per}" if len(scene.panels) > 1 else "")
+    if ax is not None and len(chart.panels) > 1:
+        raise UsageError(
+            f"this figure has a panel for each {chart.per}, and ax= is one. Leave ax= out, or "
+            "choose one with where=."
+        )
+    if chart.options.get("log") and layout.values is None:
+        raise UsageError(f"a {chart.kind} figure is read from zero. Leave out {option('log')}.")
+    title = layout.title + (f", for each {chart.per}" if len(chart.panels) > 1 else "")
     page.wake_pyplot()
-    with scene.theme.applied():
-        sheet = _page(scene, layout, title)
+    with chart.theme.applied():
+        sheet = _page(chart, layout, title)
         if ax is None:
-            height = layout.height * (0.8 if len(scene.panels) > 3 else 1)
-            size, share = scene.options.get("size"), (layout.share_x, layout.share_y)
-            axes, area = sheet.new_figure(len(scene.panels), height, size, share)
+            height = layout.height * (0.8 if len(chart.panels) > 3 else 1)
+            size, share = chart.options.get("size"), (layout.share_x, layout.share_y)
+            axes, area = sheet.new_figure(len(chart.panels), height, size, share)
         else:
             axes = [ax]
             sheet.annotate(ax)
-        for panel, each in zip(scene.panels, axes, strict=True):
+        for panel, each in zip(chart.panels, axes, strict=True):
             paint(each, panel)
-        for panel, each in zip(scene.panels, axes, strict=True):  # Shared limits are now known.
-            _finish(scene, layout, each, panel)
+        for panel, each in zip(chart.panels, axes, strict=True):  # Shared limits are now known.
+            _finish(chart, layout, each, panel)
             if ticks:
                 ticks(each, panel)
-            _limit(scene, each)
+            _limit(chart, each)
         figure = files.figure_of(axes[0])
         if ax is None:
             shared = (layout.xlabel, layout.ylabel) if len(axes) > 1 else None
             page.fit_panels(figure, area, shared)
-    alt = f"{title}. {layout.ylabel or 'Rows'} against {layout.xlabel}. {sheet.caption}"
-    files.remember(figure, scene.kind, {**scene.own, **scene.options}, scene.batches, alt)
+    alt = _alt_text(chart, layout, title)
+    files.remember(figure, chart.kind, {**chart.own, **chart.options}, chart.batches, alt)
     return axes[0]
 
 
-def _page(scene: Scene, layout: Layout, title: str) -> page.Page:
+def _alt_text(chart: Chart, layout: Layout, title: str) -> str:
+    """The finding first, then its numbers."""
+    panels = chart.panels if len(chart.panels) > 1 else ()
+    found = [f"{panel}: {layout.findings[panel]}." for panel in panels if panel in layout.findings]
+    return " ".join(filter(None, [f"{title}.", *found, layout.alt, chart.counts()]))
+
+
+def _page(chart: Chart, layout: Layout, title: str) -> page.Page:
     legend = {}
     if mark := layout.legend:
-        names = layout.names or scene.usable_names
-        legend = {name: scene.pens[name].sample(mark, scene.theme) for name in names}
-    own = scene.options.get("title")
-    caption = f"{scene.counts()} {layout.key}".strip()
-    return page.Page(title if own is None else own, caption, legend, scene.theme)
+        names = layout.names or chart.usable_names
+        legend = {name: chart.pens[name].sample(mark, chart.theme) for name in names}
+    own = chart.options.get("title")
+    caption = f"{chart.counts()} {layout.key}".strip()
+    return page.Page(title if own is None else own, caption, legend, chart.theme)
 
 
-def _finish(scene: Scene, layout: Layout, ax: Axes, panel: str) -> None:
-    log = layout.log if (own := scene.options.get("log")) is None else own
+def _finish(chart: Chart, layout: Layout, ax: Axes, panel: str) -> None:
+    log = layout.log if (own := chart.options.get("log")) is None else own
     if log and layout.values:
         if axis_of(ax, layout.values).get_data_interval()[1] <= 0:
-            raise UsageError("a log scale needs values above zero. Leave out --log.")
+            raise UsageError(f"a log scale needs values above zero. Leave out {option('log')}.")
         (ax.set_xscale if layout.values == "x" else ax.set_yscale)("log")
-    _limit(scene, ax)
+    _limit(chart, ax)
     for which in ("x", "y"):
-        plain_ticks(ax, which, narrow=scene.panel_width < 4)
-    if len(scene.panels) == 1:
+        plain_ticks(ax, which, narrow=chart.panel_width < 4)
+    if len(chart.panels) == 1:
         ax.set(xlabel=layout.xlabel, ylabel=wrapped(layout.ylabel, 2.9, TEXT))
     else:
         finding = layout.findings.get(panel)
         title = f"{panel}: {finding}" if finding else panel
-        ax.set_title(wrapped(title, scene.panel_width - 0.6, TEXT, lines=3), loc="left")
+        ax.set_title(wrapped(title, chart.panel_width - 0.6, TEXT, lines=3), loc="left")
 
 
-def _limit(scene: Scene, ax: Axes) -> None:
-    if xlim := scene.options.get("xlim"):
+def _limit(chart: Chart, ax: Axes) -> None:
+    if xlim := chart.options.get("xlim"):
         ax.set_xlim(*xlim)
-    if ylim := scene.options.get("ylim"):
+    if ylim := chart.options.get("ylim"):
         ax.set_ylim(*ylim)

@@ -9,6 +9,8 @@ from typing import Literal, cast
 from rbstats.analysis.inputs import Selection
 from rbstats.analysis.options import check_keywords
 from rbstats.errors import UsageError
+from rbstats.phrases import in_the_shell, option
+from rbstats.plot.style import theme_named
 
 
 class Options(Selection, total=False):
@@ -29,9 +31,11 @@ def selection_in(options: Options) -> Selection:
 
 def check_options(options: Options) -> None:
     check_keywords(options, Options.__annotations__)
+    theme_named(options.get("theme", "light"))
     if (size := options.get("size")) and not (len(size) == 2 and all(2 <= x <= 50 for x in size)):
-        raise UsageError("--size is a width and a height, from 2 to 50 inches, as in 7x4.5.")
-    for flag, limits in (("xlim", options.get("xlim")), ("ylim", options.get("ylim"))):
+        example = option("size", "7x4.5" if in_the_shell() else (7, 4.5))
+        raise UsageError(f"a size is a width and a height, from 2 to 50 inches, as in {example}.")
+    for name, limits in (("xlim", options.get("xlim")), ("ylim", options.get("ylim"))):
         ends = [end for end in limits or () if end is not None]
         if not all(map(math.isfinite, ends)) or (len(ends) == 2 and ends[0] >= ends[1]):
-            raise UsageError(f"--{flag} is a low end, then a higher one, as in 0,250.")
+            raise UsageError(f"give a low end, then a higher one, as in {option(name, (0, 250))}.")

@@ -1,22 +1,24 @@
-"""The house style: two themes, and how each variant is drawn."""
+"""The house style: two themes, and the colour, marker and dashes of each variant."""
 
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import matplotlib.style
-import seaborn as sns
+import numpy as np
 from matplotlib.artist import Artist
-from matplotlib.colors import is_color_like
+from matplotlib.colors import LinearSegmentedColormap, is_color_like, to_hex
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from rbstats.errors import UsageError
-from rbstats.phrases import listing
+from rbstats.model.labels import natural_key
+from rbstats.phrases import listing, option
 
 Mark = Literal["line", "dot", "bar"]
 
@@ -26,6 +28,8 @@ TEXT, SMALL, TITLE = 10.0, 9.0, 12.5  # Points.
 _MARKERS = "osD^v<p>"  # No cross: that marks a rejected run.
 _DASHES = ("-", "--", ":", "-.")
 _HATCHES = ("", "////", "....", "xxxx")
+_FIRST_CHOICES = 4  # The colours that a name may pick; the rest are for figures with more variants.
+_MOST_SHADES = 5  # More steps of one scale are too alike without dashes.
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,15 @@ class Theme:
     muted: str
     grid: str
     palette: Sequence[str]
+    shades: Sequence[str]  # A scale for what is in order, from the first to the last.
 
     def applied(self) -> AbstractContextManager[None]:
         """Matplotlib's defaults and ours, whatever the user's settings, until the block ends."""
         own = {
             "figure.facecolor": self.paper,
+            "axes.axisbelow": True,
             "axes.facecolor": self.paper,
+            "axes.grid": True,
             "axes.edgecolor": self.muted,
             "axes.labelcolor": self.ink,
             "axes.spines.top": False,
@@ -52,8 +59,11 @@ class Theme:
             "hatch.color": self.paper,
             "legend.frameon": False,
             "lines.linewidth": 1.8,
+            "lines.solid_capstyle": "round",
             "text.color": self.ink,
             "text.parse_math": False,
+            "xtick.bottom": False,
+            "ytick.left": False,
             "xtick.color": self.ink,
             "ytick.color": self.ink,
             "xtick.labelsize": SMALL,
@@ -61,27 +71,29 @@ class Theme:
             "svg.hashsalt": "rbstats",
             "pdf.fonttype": 42,
         }
-        styles: list[Any] = ["default", sns.axes_style("whitegrid"), own]
+        styles: list[Any] = ["default", own]
         return matplotlib.style.context(styles)
 
 
-# Six colours after Okabe and Ito's palette for colour-blind readers, and two that differ from them
-# in lightness.
+# Any two colours of a palette stay apart for readers who cannot tell red from green, and a scale
+# runs from little contrast with the paper to much. The tests simulate both.
 THEMES = {
     "light": Theme(
         "#ffffff", "#1f2328", "#656d76", "#e4e7eb",
-        ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#332288", "#772211"),
+        palette=("#1f5fd0", "#e69500", "#2ab7a9", "#9c1c28", "#2a1a5e", "#d1500f"),
+        shades=("#a5cd3c", "#2fab84", "#24799b", "#34449a", "#2a0a4a"),
     ),
     "dark": Theme(
         "#0d1117", "#e6edf3", "#9ba4ae", "#2a3038",
-        ("#2f81f7", "#e8590c", "#12a37f", "#d98cc0", "#8fd8ff", "#f2b824", "#ddddcc", "#aa4499"),
+        palette=("#3d73f5", "#f5b81f", "#45cdb8", "#d0482a", "#f5f5f5", "#17727a"),
+        shades=("#6247c9", "#2f80bd", "#25ae9c", "#7fd35f", "#fdf06a"),
     ),
 }  # fmt: skip
 
 
 def theme_named(name: str) -> Theme:
     if name not in THEMES:
-        raise UsageError(f"--theme {name} is unknown. Use light or dark.")
+        raise UsageError(f"{option('theme', name)} is unknown. Use light or dark.")
     return THEMES[name]
 
 
@@ -101,31 +113,58 @@ class Pen:
         return Line2D([], [], color=self.color, linestyle=self.dashes, linewidth=2.2)
 
 
-def pens_for(names: Sequence[str], theme: Theme, colors: Mapping[str, str]) -> dict[str, Pen]:
-    """A name picks its own colour, so that it keeps it from one figure to the next.
+def pens_for(
+    names: Sequence[str], theme: Theme, colors: Mapping[str, str], *, ordered: bool = False
+) -> dict[str, Pen]:
+    """A pen for each name, with the user's ``colors`` in place of ours.
 
-    Where two pick the same, the later in the alphabet takes the next free one. Past eight
-    variants the colours come round again, with dashes and hatching.
+    Names get the steps of one scale if they are ``ordered`` as given, or if there are three or
+    more that differ only in their numbers, as Ruby 2.7, Ruby 3.1 and Ruby 3.4 do.
     """
+    names = list(dict.fromkeys(names))
     for name, color in colors.items():
         if name not in names or not is_color_like(color):
             raise UsageError(
-                f"--color {name}={color}: give one of {listing(names)} a colour such as '#0072b2'."
+                f"{option('colors', {name: color})}: give one of {listing(names)} a colour such "
+                "as '#0072b2'."
             )
-    count, distinct = len(theme.palette), sorted(set(names))
-    wanted = {n: hashlib.sha256(n.encode(errors="replace")).digest()[0] % count for n in distinct}
-    owners = {slot: name for name, slot in reversed(wanted.items())}
-    for name in distinct:
-        if owners[wanted[name]] != name:
-            laps = range(len(distinct) // count + 1)
-            slots = (lap * count + (wanted[name] + i) % count for lap in laps for i in range(count))
-            owners[next(slot for slot in slots if slot not in owners)] = name
+    if ordered and len(names) > 1:
+        pens = _shaded(names, theme)
+    elif len(names) > 2 and len({re.sub(r"\d+(\.\d+)*", "0", name) for name in names}) == 1:
+        pens = _shaded(sorted(names, key=natural_key), theme)
+    else:
+        pens = _distinct(names, theme)
+    return {name: replace(pens[name], color=colors.get(name, pens[name].color)) for name in names}
+
+
+def _shaded(names: Sequence[str], theme: Theme) -> dict[str, Pen]:
+    scale = LinearSegmentedColormap.from_list("shades", theme.shades)
+    styles = min(-(-len(names) // _MOST_SHADES), len(_DASHES))
     return {
-        name: Pen(
-            colors.get(name, theme.palette[slot % count]),
-            _MARKERS[(slot + slot // count) % count],
-            _DASHES[slot // count % len(_DASHES)],
-            _HATCHES[slot // count % len(_HATCHES)],
+        name: _pen(to_hex(scale(share)), index, index % styles)
+        for index, (name, share) in enumerate(
+            zip(names, np.linspace(0, 1, len(names)), strict=True)
         )
-        for slot, name in owners.items()
     }
+
+
+def _distinct(names: Sequence[str], theme: Theme) -> dict[str, Pen]:
+    """A name picks its own colour, so that it keeps it from one figure to the next.
+
+    Where two pick the same, the later in the alphabet takes the first free one. When the colours
+    run out they come round again, with dashes and hatching.
+    """
+    owners: dict[int, str] = {}
+    for name in sorted(names):
+        pick = hashlib.sha256(name.encode(errors="replace")).digest()[0] % _FIRST_CHOICES
+        owners.setdefault(pick, name)
+    free = (slot for slot in range(len(names)) if slot not in owners)
+    for name in sorted(set(names) - set(owners.values())):
+        owners[next(free)] = name
+    count = len(theme.palette)
+    return {n: _pen(theme.palette[slot % count], slot, slot // count) for slot, n in owners.items()}
+
+
+def _pen(color: str, marker: int, style: int) -> Pen:
+    style %= len(_DASHES)
+    return Pen(color, _MARKERS[marker % len(_MARKERS)], _DASHES[style], _HATCHES[style])

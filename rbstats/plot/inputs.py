@@ -1,0 +1,119 @@
+"""From a figure's arguments to what it draws: a result where there is one, or else batches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from rbstats.analysis.inputs import Arranged, Input, arrange
+from rbstats.analysis.result import Result
+from rbstats.errors import UsageError
+from rbstats.model.batch import Batch, implied_per, kept_runs
+from rbstats.phrases import listing, option
+from rbstats.plot.chart import WHOLE, Chart
+from rbstats.plot.options import Options, check_options, selection_in
+from rbstats.screening import require_runs
+
+_Result = TypeVar("_Result", bound=Result)
+Kind = Callable[..., Any]
+"""A public function of ``rbstats.plot``."""
+
+
+def result_to_draw(
+    kind: Kind,
+    analysis: Callable[..., _Result],
+    expected: type[_Result],
+    inputs: Sequence[Input | Result],
+    options: Options,
+    own: Mapping[str, Any],
+) -> tuple[Chart, _Result]:
+    """The result that was given, or else what ``analysis`` makes of the inputs and ``own``."""
+    check_options(options)
+    if (result := given_result(inputs)) is None:
+        result = analysis(*inputs, **own, **selection_in(options))
+    elif isinstance(result, expected):
+        refuse_with_a_result(kind, {**own, **selection_in(options)})
+    else:
+        raise UsageError(
+            f"plot.{kind.__name__} draws a result of {analysis.__name__}, and this is a "
+            f"{type(result).__name__}. Pass it one of those, or the runs themselves."
+        )
+    assert isinstance(result, expected)
+    return _chart(kind, options, own, result._batches), result
+
+
+def results_to_draw(
+    kind: Kind,
+    analysis: Callable[..., _Result],
+    expected: type[_Result],
+    inputs: Sequence[Input | Result],
+    options: Options,
+    own: Mapping[str, Any],
+) -> tuple[Chart, dict[str, _Result]]:
+    """As :func:`result_to_draw`, but ``own["per"]`` makes panels, each analysed by itself."""
+    if given_result(inputs) is not None:
+        chart, result = result_to_draw(kind, analysis, expected, inputs, options, own)
+        return chart, {WHOLE: result}
+    chart, by = _arranged(kind, inputs, options, own)
+    chart = _in_panels(chart)
+    rest = {name: value for name, value in own.items() if name != "per"}
+    return chart, {
+        panel: analysis(Arranged(chart.usable(panel) or list(batches), [], by), **rest)
+        for panel, batches in chart.panels.items()
+    }
+
+
+def batches_to_draw(
+    kind: Kind,
+    inputs: Sequence[Input | Result],
+    options: Options,
+    own: Mapping[str, Any],
+    *,
+    rejected_too: bool = False,
+) -> Chart:
+    """For a figure that only describes. Of any result, it draws the runs as they were analysed."""
+    return _in_panels(_arranged(kind, inputs, options, own)[0], rejected_too=rejected_too)
+
+
+def given_result(inputs: Sequence[object]) -> Result | None:
+    results = [each for each in inputs if isinstance(each, Result)]
+    if results and len(inputs) > 1:
+        raise UsageError("a result holds all of its runs, so pass it as the only input.")
+    return results[0] if results else None
+
+
+def refuse_with_a_result(function: Kind, given: Mapping[str, Any]) -> None:
+    """An option of the analysis would have to be ignored, or give other numbers than the result."""
+    defaults = function.__kwdefaults__ or {}
+    if late := [
+        option(name)
+        for name, value in given.items()
+        if value is not None and not (isinstance(value, float) and value == defaults.get(name))
+    ]:
+        raise UsageError(
+            f"{listing(late)} cannot change a result that is already worked out. Pass "
+            f"{'it' if len(late) == 1 else 'them'} to the analysis, or give "
+            f"{function.__name__} the runs in place of the result."
+        )
+
+
+def _arranged(
+    kind: Kind, inputs: Sequence[Any], options: Options, own: Mapping[str, Any]
+) -> tuple[Chart, list[str]]:
+    """The chart of the inputs' batches, and the labels that grouped them."""
+    check_options(options)
+    if (result := given_result(inputs)) is not None:
+        refuse_with_a_result(kind, selection_in(options))
+        return _chart(kind, options, own, result._batches), []
+    arranged = arrange(inputs, selection_in(options), per=own.get("per"), metric=own.get("metric"))
+    return _chart(kind, options, own, arranged.batches), arranged.by
+
+
+def _chart(kind: Kind, options: Options, own: Mapping[str, Any], batches: Sequence[Batch]) -> Chart:
+    return Chart(kind.__name__, options, own, batches, {WHOLE: batches})
+
+
+def _in_panels(chart: Chart, *, rejected_too: bool = False) -> Chart:
+    if not (rejected_too or kept_runs(chart.batches)):
+        require_runs(chart.batches)
+    return chart.split(chart.own.get("per") or implied_per(chart.batches))
