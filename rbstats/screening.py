@@ -14,7 +14,7 @@ from rbstats.model.notes import Note
 from rbstats.model.requests import NO_ANSWER, Requests
 from rbstats.model.run import Reading, Rejection, Run, Tally
 from rbstats.model.units import REQUEST_RATE
-from rbstats.phrases import counted, listing
+from rbstats.phrases import counted, listing, option
 
 _NOTHING_COUNTED = Tally(0)
 
@@ -22,6 +22,25 @@ _NOTHING_COUNTED = Tally(0)
 def screen(runs: Sequence[Run], *, max_error_rate: float = 0.0) -> list[Run]:
     """Mark the runs to reject. Tolerated failures lose their timings."""
     return _screen_checksums([_screen(run, max_error_rate) if run.kept else run for run in runs])
+
+
+def screen_window(run: Run) -> Run:
+    """A stretch of a log only describes, so its failures are counted, not held against it."""
+    if not (statuses := _statuses(run)):
+        return run
+    run = run.with_outcome(rejection=None)
+    failed = _tally(run.with_outcome(tally=None), statuses).failed
+    if failed == sum(statuses.values()):
+        return _screen(run, 0.0)
+    return _without_failures(run, failed) if failed else run
+
+
+def answers_by_status(run: Run) -> Mapping[str, int]:
+    """How many requests got each status, such as ``"302"`` or ``"3xx"``; empty if unknown."""
+    if run.outcome.statuses or run.requests is None or run.requests.status is None:
+        return run.outcome.statuses
+    counts = np.bincount(run.requests.status)
+    return {str(code): int(counts[code]) for code in np.flatnonzero(counts)}
 
 
 def errors_checked(run: Run) -> bool:
@@ -42,7 +61,7 @@ def no_usable_run(batch: Batch) -> str:
     return (
         f"{batch.origin}: no usable run, as all were rejected ({'; '.join(each[:3])}{more}). "
         "Remove the cause and record again, or tolerate some failed requests with "
-        "--max-error-rate."
+        f"{option('max_error_rate')}."
     )
 
 
@@ -120,6 +139,7 @@ def _without_failures(run: Run, failed: int) -> Run:
         assert phase.status is not None
         return phase.take((phase.status != NO_ANSWER) & (phase.status < 500))
 
+    run = run.with_outcome(statuses=answers_by_status(run))
     requests, recorded = answered(run.requests), dict(run.measured.recorded)
     is_listed = requests is not None and requests.status is not None
     if is_listed and run.requests and requests and (span := run.requests.span()):

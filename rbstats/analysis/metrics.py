@@ -19,7 +19,7 @@ from rbstats.model.metrics import (
 )
 from rbstats.model.run import Run
 from rbstats.model.units import SECONDS, Direction, direction_of
-from rbstats.phrases import listing
+from rbstats.phrases import listing, option
 
 _DIRECTIONS: dict[str, Direction] = {"higher": "higher", "lower": "lower"}
 
@@ -34,7 +34,7 @@ def metric_named(name: str, runs: Sequence[Run]) -> Metric:
     if len(units) > 1:
         raise UsageError(
             f"{name} is in {listing(unit or 'no unit' for unit in units)} in different runs, "
-            "which cannot be compared. Give it one unit in every file, or pass --unit."
+            f"which cannot be compared. Give it one unit in every file, or pass {option('unit')}."
         )
     unit = units[0] if units else SECONDS
     is_part = column_and_statistic(name)[0] in PARTS
@@ -49,6 +49,9 @@ def find_metric(text: str | None, runs: Sequence[Run]) -> Metric:
     if suffix not in _DIRECTIONS:
         written = text
     plain = metric_of_heading(written)[0]
+    column, dot, statistic = written.partition(".")
+    if dot and column_and_statistic(plain)[0] == plain:  # Such as db.median, or DB_ms.p90.
+        plain = f"{metric_of_heading(column)[0]}.{metric_of_heading(statistic)[0]}"
     for name in (written, plain, *(["time"] if plain in TIMING_NAMES else [])):
         if any(run.reading(name) or run.too_short_for(name) for run in runs):
             metric = metric_named(name, runs)
@@ -56,7 +59,7 @@ def find_metric(text: str | None, runs: Sequence[Run]) -> Metric:
     remedy = f"Choose from {listing(known_metrics(runs), 20)}; add :higher or :lower if need be."
     if percentile_level(plain) is not None and runs:
         remedy += f" For any percentile: {how_to_record_requests(runs[0].origin.format)}"
-    raise UsageError(f"--metric {text}: no run has that metric. {remedy}")
+    raise UsageError(f"{option('metric', text)}: no run has that metric. {remedy}")
 
 
 def find_directed_metric(text: str | None, runs: Sequence[Run]) -> Metric:
@@ -64,10 +67,14 @@ def find_directed_metric(text: str | None, runs: Sequence[Run]) -> Metric:
     metric = find_metric(text, runs)
     if metric.direction is None:
         raise UsageError(
-            f"rbstats does not guess which way {metric.name} is better. Pass --metric "
-            f"{metric.name}:higher or {metric.name}:lower."
+            f"rbstats does not guess which way {metric.name} is better. "
+            f"{ask_direction(metric.name)}"
         )
     return metric
+
+
+def ask_direction(name: str) -> str:
+    return f"Pass {option('metric', f'{name}:higher')} or {option('metric', f'{name}:lower')}."
 
 
 def _default_name(runs: Sequence[Run]) -> str:
@@ -92,9 +99,11 @@ def _default_name(runs: Sequence[Run]) -> str:
     if not shared:
         raise UsageError(
             f"the runs have no metric in common (some have {listing(names)}). Compare runs of "
-            "one kind; for bare numbers, check --rows and --unit."
+            f"one kind; for bare numbers, check {option('rows')} and {option('unit')}."
         )
-    raise UsageError(f"choose the metric with --metric. The runs have {listing(shared, 20)}.")
+    raise UsageError(
+        f"choose the metric with {option('metric')}. The runs have {listing(shared, 20)}."
+    )
 
 
 def rounding_share(metric: str, batches: Sequence[Batch]) -> float:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 from rbstats.errors import UsageError
+from rbstats.phrases import excerpt, in_the_shell, option
 
 ALPHA, MARGIN, EFFECT = 0.05, 0.02, 0.05
 PERCENTILES = (0.0, 10.0, 50.0, 90.0, 99.0, 100.0)
 
 
 @dataclass(frozen=True)
-class Standard:
+class Criteria:
     """What counts as significant, as equivalent, and as worth detecting."""
 
     alpha: float = ALPHA
@@ -21,26 +23,32 @@ class Standard:
 
     def __post_init__(self) -> None:
         check_alpha(self.alpha)
-        check_share("--margin", self.margin, "2% or 0.02")
-        check_share("--effect", self.effect, "5% or 0.05")
+        check_share("margin", self.margin, MARGIN)
+        check_share("effect", self.effect, EFFECT)
+
+
+Standard = Criteria
 
 
 def check_alpha(alpha: float) -> None:
-    check_share("--alpha", alpha, "0.05", below=0.5)
+    check_share("alpha", alpha, ALPHA, below=0.5)
 
 
-def check_share(flag: str, value: float, example: str, *, below: float = 1.0) -> None:
-    if not 1e-9 <= value < below:
+def check_share(keyword: str, value: object, example: float, *, below: float = 1.0) -> None:
+    if not isinstance(value, Real) or not 1e-9 <= float(value) < below:
+        written = f"{example:.0%} or {example}" if in_the_shell() else example
         raise UsageError(
-            f"{flag} is {value:g}, but must be a share above 0 and below {below:g}, "
-            f"such as {example}."
+            f"{option(keyword, value)} must be a share above 0 and below {below:g}, "
+            f"such as {written}."
         )
 
 
-def check_percentiles(levels: Sequence[float]) -> tuple[float, ...]:
-    if not len(levels) or not all(0 <= level <= 100 for level in levels):
-        raise UsageError("--percentiles must lie from 0 to 100, as in 50,90,99.9.")
-    return tuple(dict.fromkeys(float(level) for level in levels))
+def check_percentiles(levels: Sequence[float] | float) -> tuple[float, ...]:
+    listed = list(levels) if isinstance(levels, Iterable) else [levels]
+    if not listed or not all(isinstance(x, Real) and 0 <= float(x) <= 100 for x in listed):
+        example = option("percentiles", [50, 90, 99.9])
+        raise UsageError(f"{option('percentiles')} must lie from 0 to 100, as in {example}.")
+    return tuple(dict.fromkeys(map(float, listed)))
 
 
 def check_keywords(given: Iterable[str], known: Iterable[str]) -> None:
@@ -49,5 +57,13 @@ def check_keywords(given: Iterable[str], known: Iterable[str]) -> None:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
 
 
-def as_list(metric: str | Sequence[str] | None) -> list[str]:
-    return [metric] if isinstance(metric, str) else list(metric or ())
+def as_list(names: str | Sequence[str] | None, keyword: str = "metric") -> list[str]:
+    """One name or several, as a list."""
+    if names is None:
+        return []
+    listed = [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
+    if not all(isinstance(name, str) for name in listed):
+        raise UsageError(
+            f"{option(keyword)} takes a name or a list of names, not {excerpt(names)}."
+        )
+    return listed

@@ -60,6 +60,7 @@ def add_selection(parser: ArgumentParser, *, trims: bool = True) -> None:
     add_inputs(parser)
     add = parser.add_argument_group("choosing the runs").add_argument
     add("--by", metavar="LABEL[,LABEL]", help="regroup all the runs into batches by these labels")
+    add("--split-at", metavar="TIME", help="part a log's requests into before and after this time")
     add("--rename", action="append", type=values.renaming, metavar="OLD=NEW", help="rename a batch")
     add(
         "--max-error-rate",

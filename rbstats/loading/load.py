@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from rbstats.errors import UsageError, naming
@@ -16,10 +17,17 @@ from rbstats.loading.identity import with_distinct_ids, without_copies
 from rbstats.loading.parallel import read_all
 from rbstats.loading.trimming import trim
 from rbstats.model.batch import Batch, all_runs
-from rbstats.model.labels import NO_VALUE, as_label, filter_runs, find_label, natural_key
+from rbstats.model.labels import (
+    NO_VALUE,
+    as_label,
+    filter_runs,
+    find_label,
+    group_runs,
+    natural_key,
+)
 from rbstats.model.run import Run
 from rbstats.model.units import BYTES, parse_unit
-from rbstats.phrases import excerpt, listing
+from rbstats.phrases import excerpt, listing, option
 from rbstats.screening import screen
 
 if TYPE_CHECKING:
@@ -63,8 +71,8 @@ def load(
     Raises:
         RbstatsError: Naming the file, the place and the remedy.
     """
-    if not 0 <= max_error_rate < 1:
-        raise UsageError("--max-error-rate is a share from 0 to below 1, such as 1% or 0.01.")
+    if not isinstance(max_error_rate, Real) or not 0 <= max_error_rate < 1:
+        raise UsageError(f"{option('max_error_rate')} is a share from 0 to below 1, such as 0.01.")
     batch = read(
         source, name=name, hints=hints_from(unit, rows, decimal, columns), executor=executor
     )
@@ -75,7 +83,7 @@ def load(
 def checked_count(warmup: object) -> int:
     if isinstance(warmup, bool) or not hasattr(warmup, "__index__") or warmup.__index__() < 0:
         raise UsageError(
-            f"warmup is {excerpt(warmup)}. Give a number of requests, 0 or more; "
+            f"{option('warmup')} is {excerpt(warmup)}. Give a number of requests, 0 or more; "
             "the analyses also take 'auto'."
         )
     return int(warmup.__index__())
@@ -87,13 +95,19 @@ def hints_from(
     decimal: Literal[".", ","] | None,
     columns: Mapping[str, str] | None,
 ) -> Hints:
-    known = None if unit is None else parse_unit(unit)
+    known = None if unit is None else parse_unit(str(unit))
     if unit is not None and (known is None or known.base == BYTES):
-        raise UsageError(f"--unit {unit} is unknown. Use s, ms, us, ns, req/s, ops/s, ips or fps.")
+        raise UsageError(
+            f"{option('unit', unit)} is unknown. Use s, ms, us, ns, req/s, ops/s, ips or fps."
+        )
     if rows not in (None, "runs", "requests"):
-        raise UsageError(f"--rows {rows} is unknown. Use runs or requests.")
+        raise UsageError(f"{option('rows', rows)} is unknown. Use runs or requests.")
     if decimal not in (None, ".", ","):
-        raise UsageError(f"--decimal {decimal} is unknown. Use a point or a comma.")
+        raise UsageError(f"{option('decimal', decimal)} is unknown. Use a point or a comma.")
+    if not isinstance(columns or {}, Mapping):
+        raise UsageError(
+            f"columns= takes a mapping, as in {option('columns', {'status': 'code'})}."
+        )
     return Hints(known, rows, decimal, dict(columns or {}))
 
 
@@ -137,6 +151,8 @@ def _frame_runs(frame: Any, hints: Hints) -> list[Run]:
 
 def select(batches: Sequence[Batch], where: Where) -> list[Batch]:
     """Keep the runs that have the wanted value of every label."""
+    if not isinstance(where, Mapping):
+        raise UsageError(f"where= takes a mapping, as in {option('where', {'run': 1})}.")
     for wanted_label, wanted in where.items():
         label = find_label(all_runs(batches), wanted_label)
         choices = wanted if isinstance(wanted, list | tuple | set | range) else [wanted]
@@ -144,7 +160,7 @@ def select(batches: Sequence[Batch], where: Where) -> list[Batch]:
         chosen = [b.with_runs(list(filter_runs(b.members, label, values))) for b in batches]
         for before, after in zip(batches, chosen, strict=True):
             if not after.members:
-                present = {run.labels.get(label) or NO_VALUE for run in before.members}
+                present = {key[0] or NO_VALUE for key in group_runs(before.members, [label])}
                 raise UsageError(
                     f"{before.origin}: no run has {label}={','.join(values)}. "
                     f"Choose from {listing(sorted(present, key=natural_key), 12)}."

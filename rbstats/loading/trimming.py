@@ -10,6 +10,7 @@ from rbstats.model.batch import Batch
 from rbstats.model.metrics import describes_requests
 from rbstats.model.requests import Requests
 from rbstats.model.run import Run
+from rbstats.phrases import option
 
 
 def is_in_time_order(run: Run) -> bool:
@@ -38,11 +39,13 @@ def trim(batch: Batch, count: int) -> Batch:
 
 def trim_run(run: Run, count: int) -> Run:
     if run.requests is None or not is_in_time_order(run):
-        raise UsageError(f"--warmup cannot find the first requests: {why_not_in_time_order(run)}")
+        raise UsageError(
+            f"{option('warmup')} cannot find the first requests: {why_not_in_time_order(run)}"
+        )
     if count >= len(run.requests):
         raise UsageError(
             f"{run.origin.source}: run {run.id} has "
-            f"{len(run.requests):,} requests, so --warmup {count} "
+            f"{len(run.requests):,} requests, so {option('warmup', count)} "
             "would leave none. Discard fewer, or record longer runs."
         )
     requests = run.requests.by_start()

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rbstats.errors import UsageError
 from rbstats.model.requests import Requests
 from rbstats.model.run import Run
 from rbstats.phrases import listing
+
+ENDPOINT = "endpoint"
 
 NO_VALUE = "(none)"
 """The name of the group whose runs lack the label, or have it empty."""
@@ -64,8 +68,8 @@ def find_label(runs: Iterable[Run], wanted: str) -> str:
 
 def find_labels(runs: Sequence[Run], wanted: str | Sequence[str] | None) -> list[str]:
     """:func:`find_label` for each of ``"a,b"`` or ``["a", "b"]``."""
-    names = wanted.split(",") if wanted and isinstance(wanted, str) else wanted or ()
-    return [find_label(runs, name.strip()) for name in names]
+    names = wanted if isinstance(wanted, list | tuple) else str(wanted).split(",") if wanted else ()
+    return [find_label(runs, str(name).strip()) for name in names]
 
 
 def lost_its_labels(run: Run, label: str) -> bool:
@@ -73,32 +77,48 @@ def lost_its_labels(run: Run, label: str) -> bool:
     return label not in run.labels and not run.kept and not run.origin.format
 
 
-def _pieces(run: Run, label: str) -> Iterator[tuple[str, Run]]:
+def piece_of(run: Run, which: NDArray[Any], name: str, *, window: bool = False) -> Run:
+    """Some of a run's requests. What was recorded of the whole run does not describe them."""
+    assert run.requests is not None
+    measured = replace(
+        run.measured,
+        requests=run.requests.take(which),
+        warmup=None,
+        recorded={},
+        partial=True,
+        window=window or run.measured.window,
+    )
+    origin = replace(run.origin, identity=f"{run.origin.identity}/{name}")
+    outcome = replace(run.outcome, statuses={}) if run.outcome.statuses else run.outcome
+    return replace(run, measured=measured, outcome=outcome, origin=origin)
+
+
+def pieces_by(
+    run: Run, label: str, only: Container[str] | None = None
+) -> Iterator[tuple[str, Run]]:
     """The run under its value of the label; for a tag, the part of it under each value."""
     if run.requests is None or label not in run.requests.tags:
         yield run.labels.get(label, ""), run
         return
-    column = run.requests.tags[label]
-    for value in dict.fromkeys(column.tolist()):
-        own = run.requests.take(column == value)
-        tags = {name: tag for name, tag in own.tags.items() if name != label}
-        piece = (
-            replace(run, labels={**run.labels, label: value})
-            .with_measured(
-                requests=replace(own, tags=tags),
-                warmup=_tagged(run, label, value),
-                recorded={},
-                partial=True,
-            )
-            .with_origin(identity=f"{run.origin.identity}/{value}")
-        )
-        yield value, piece
+    window = label != ENDPOINT and _comes_in_stretches(run.requests, label)
+    tags = {name: tag for name, tag in run.requests.tags.items() if name != label}
+    untagged = run.with_measured(requests=replace(run.requests, tags=tags))
+    warmup = run.measured.warmup
+    early = warmup.positions_by(label) if warmup is not None and label in warmup.tags else None
+    for value, positions in run.requests.positions_by(label).items():
+        if only is None or value in only:
+            piece = piece_of(untagged, positions, value, window=window)
+            if warmup is not None and early is not None:
+                piece = piece.with_measured(warmup=warmup.take(early.get(value, positions[:0])))
+            yield value, replace(piece, labels={**run.labels, label: value})
 
 
-def _tagged(run: Run, label: str, value: str) -> Requests | None:
-    if run.measured.warmup is None or label not in run.measured.warmup.tags:
-        return None
-    return run.measured.warmup.take(run.measured.warmup.tags[label] == value)
+def _comes_in_stretches(requests: Requests, tag: str) -> bool:
+    """Whether a tag's values follow one another, as revisions do, rather than take turns."""
+    column = requests.tags[tag]
+    shares = np.array([len(each) for each in requests.positions_by(tag).values()]) / len(column)
+    changes_if_shuffled = len(column) * (1 - float(shares @ shares))
+    return int((column[1:] != column[:-1]).sum()) < changes_if_shuffled / 3
 
 
 def group_runs(runs: Sequence[Run], labels: Sequence[str]) -> dict[tuple[str, ...], list[Run]]:
@@ -109,7 +129,7 @@ def group_runs(runs: Sequence[Run], labels: Sequence[str]) -> dict[tuple[str, ..
         for key, members in groups.items():
             for run in members:
                 if not lost_its_labels(run, label):
-                    for value, piece in _pieces(run, label):
+                    for value, piece in pieces_by(run, label):
                         finer.setdefault((*key, value), []).append(piece)
         groups = finer
     return groups

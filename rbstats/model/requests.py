@@ -93,6 +93,21 @@ class Requests:
             clock=None if self.clock is None else self.clock[which],
         )
 
+    def positions_by(self, tag: str) -> dict[str, NDArray[np.intp]]:
+        """Where each value of a tag occurs, in order of first appearance."""
+        if tag not in self._positions:
+            values = self.tags[tag].tolist()
+            codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
+            coded = np.fromiter(map(codes.__getitem__, values), np.min_scalar_type(len(codes)))
+            ends = np.cumsum(np.bincount(coded))
+            parts = np.split(np.argsort(coded, kind="stable"), ends)
+            self._positions[tag] = dict(zip(codes, parts, strict=False))
+        return self._positions[tag]
+
+    @cached_property
+    def _positions(self) -> dict[str, dict[str, NDArray[np.intp]]]:
+        return {}
+
     def by_start(self) -> Requests:
         """In start order. Per-thread lists get the starts that their timings add up to."""
         start = self.start

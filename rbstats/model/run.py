@@ -69,6 +69,7 @@ class Measured:
     rounding: float = 0.0  # The step of each request's timing.
     fixed_rate: bool = False
     partial: bool = False  # Only some of the run's requests, so it has no throughput.
+    window: bool = False  # One stretch of a longer run, which describes but cannot decide.
     memory: MemoryTrace | None = None
     gc_stat: Mapping[str, int] | None = None
 
@@ -220,6 +221,15 @@ class Run:
         if self.measured.histogram is not None:
             return self.measured.histogram.size
         return self.outcome.tally.requests if self.outcome.tally else None
+
+    def request_clock(self) -> Floats | None:
+        """The Unix time at which each request began, where that is known."""
+        if (requests := self.requests) is None:
+            return None
+        if requests.clock is not None or requests.start is None or not len(requests):
+            return requests.clock
+        started = self.origin.started
+        return None if started is None else started + (requests.start - float(requests.start.min()))
 
     def distribution(self) -> Distribution | None:
         return self.measured.distribution()

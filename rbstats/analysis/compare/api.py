@@ -65,9 +65,9 @@ def compare(
     standard = Standard(alpha, margin, effect)
     levels = check_percentiles(percentiles)
     if fail_if_worse:
-        check_share("--fail-if-worse", fail_if_worse, "3% or 0.03", below=100)
+        check_share("fail_if_worse", fail_if_worse, 0.03, below=100)
     wanted = as_list(metric)
-    arranged = arrange(inputs, selection, per=per, metric=metric)
+    arranged = arrange(inputs, selection, per=per, metric=metric, baseline=baseline)
     batches, notes = arranged.batches, list(arranged.notes)
     everything = all_runs(batches)
     per = find_label(everything, per) if per else _implied_per(arranged, notes)
