@@ -21,6 +21,7 @@ from rbstats.model.notes import Note
 from rbstats.model.requests import Column, Order, Requests
 from rbstats.model.run import (
     Design,
+    GcTrace,
     Measured,
     MemoryTrace,
     Origin,
@@ -72,6 +73,12 @@ class _Histogram(_Part):
 class _Memory(_Part):
     time: Any
     rss: Any
+    process: list[str] | None = None
+
+
+class _GcTrace(_Part):
+    counters: dict[str, list[_Count]]
+    time: Any = None
 
 
 class _Reading(_Part):
@@ -118,6 +125,7 @@ class _Run(_Part):
     workload: str = ""
     notes: list[Note] = []
     gc_stat: dict[str, _Count] | None = None
+    gc_trace: _GcTrace | None = None
     memory: _Memory | None = None
     histogram: _Histogram | None = None
     warmup: _Requests | None = None
@@ -177,8 +185,12 @@ def _stored(run: Run) -> _Run:
         stored.tally = _Tally(**asdict(run.outcome.tally))
     if run.outcome.rejection and run.outcome.rejection.reason == "unreadable":
         stored.unreadable = run.outcome.rejection.detail
-    if run.measured.memory:
-        stored.memory = _Memory(run.measured.memory.time.tolist(), run.measured.memory.rss.tolist())
+    if memory := run.measured.memory:
+        process = None if memory.process is None else list(memory.process)
+        stored.memory = _Memory(memory.time.tolist(), memory.rss.tolist(), process)
+    if gc := run.measured.gc_trace:
+        counters = {name: each.astype(np.int64).tolist() for name, each in gc.counters.items()}
+        stored.gc_trace = _GcTrace(counters, None if gc.time is None else gc.time.tolist())
     if run.measured.histogram:
         stored.histogram = _Histogram(
             run.measured.histogram.values.tolist(), run.measured.histogram.weights.tolist()
@@ -216,8 +228,9 @@ def _run(stored: _Run, place: str) -> Run:
     memory = histogram = None
     if stored.memory:
         time = timings(stored.memory.time, f"{place}.memory.time")
-        memory = MemoryTrace(time, timings(stored.memory.rss, f"{place}.memory.rss"))
-        _check_lengths(f"{place}.memory", time, memory.rss)
+        rss = timings(stored.memory.rss, f"{place}.memory.rss")
+        _check_lengths(f"{place}.memory", time, rss, stored.memory.process)
+        memory = MemoryTrace(time, rss, stored.memory.process)
     if stored.histogram:
         values = timings(stored.histogram.values, f"{place}.histogram.values")
         _check_lengths(f"{place}.histogram", values, stored.histogram.counts)
@@ -228,6 +241,7 @@ def _run(stored: _Run, place: str) -> Run:
         requests=_requests(stored.requests, f"{place}.requests"),
         warmup=_requests(stored.warmup, f"{place}.warmup"),
         memory=memory,
+        gc_trace=_gc_trace(stored.gc_trace, f"{place}.gc_trace"),
         histogram=histogram,
     )
     outcome = Outcome(
@@ -244,6 +258,14 @@ def _run(stored: _Run, place: str) -> Run:
         origin=origin,
         notes=tuple(stored.notes),
     )
+
+
+def _gc_trace(stored: _GcTrace | None, place: str) -> GcTrace | None:
+    if stored is None:
+        return None
+    time = None if stored.time is None else timings(stored.time, f"{place}.time")
+    _check_lengths(place, time, *stored.counters.values())
+    return GcTrace({k: np.array(each, np.float64) for k, each in stored.counters.items()}, time)
 
 
 def _requests(stored: _Requests | None, place: str) -> Requests | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -56,6 +56,15 @@ class MemoryTrace:
 
     time: Floats
     rss: Floats
+    process: Sequence[str] | None = None  # Whose each sample is, where workers are listed apart.
+
+
+@dataclass(frozen=True, eq=False)
+class GcTrace:
+    """Counters of ``GC.stat`` in the order taken, with ``pid`` where the source has it."""
+
+    counters: Mapping[str, Floats]
+    time: Floats | None = None  # On the clock of the run's RSS. GC.stat itself has none.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -71,7 +80,8 @@ class Measured:
     partial: bool = False  # Only some of the run's requests, so it has no throughput.
     window: bool = False  # One stretch of a longer run, which describes but cannot decide.
     memory: MemoryTrace | None = None
-    gc_stat: Mapping[str, int] | None = None
+    gc_stat: Mapping[str, int] | None = None  # The last; GC.stat_heap's are named "0.slot_size".
+    gc_trace: GcTrace | None = None
 
     def distribution(self, column: str | None = None) -> Distribution | None:
         """The timings, or another column. None for a summary, from which none are invented."""
