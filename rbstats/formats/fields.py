@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import msgspec
@@ -119,6 +120,15 @@ def _float(value: Any, place: str) -> float:
     except (TypeError, ValueError, OverflowError):
         pass
     raise not_a_measurement(place, value)
+
+
+def iso_time(text: str) -> float | None:
+    """A date and time as Unix time; None if it is not one. Without a zone it is taken as UTC."""
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return None
 
 
 def labels_of(*sections: Mapping[str, Any]) -> dict[str, str]:

@@ -12,8 +12,10 @@ from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import AGAIN
 from rbstats.formats.table.delimited import ToolTable
 from rbstats.formats.table.numbers import Numbers
-from rbstats.formats.tools.printed import COUNT, NUMBER, Printout, printouts
+from rbstats.formats.tools.load_test import with_urls
+from rbstats.formats.tools.printed import COUNT, NUMBER, Printout, printed_format, printouts, starts_by_order
 from rbstats.formats.tools.request_table import runs_of
+from rbstats.model.labels import as_label
 from rbstats.model.metrics import percentile_name
 from rbstats.model.notes import Note
 from rbstats.model.requests import Requests
@@ -21,6 +23,15 @@ from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
 from rbstats.model.units import MILLISECONDS, REQUEST_RATE
 
 _BANNER = "This is ApacheBench"
+_PARTS = (
+    _BANNER,
+    r"^[^\S\n]*+Server Software:",
+    r"^[^\S\n]*+Server Hostname:",
+    r"^[^\S\n]*+Document Path:",
+    r"^[^\S\n]*+Concurrency Level:",
+    r"^[^\S\n]*+Complete requests:",
+    r"^[^\S\n]*+Requests per second:",
+)
 _REQUESTS = ToolTable("starttime", "ctime", "dtime", "ttime")
 _PERCENTILES = ToolTable("Percentage served", "Time in ms")
 _FOR_REQUESTS = (
@@ -34,19 +45,21 @@ _LENGTHS = Note(
 )
 
 
-def _recognise_text(content: Content) -> bool:
-    return _BANNER in content.head or bool(
-        re.search(r"Requests per second:[\s\d.]{1,40}\[#/sec\]", content.head)
+def _appears(text: str) -> bool:
+    return _BANNER in text or bool(re.search(r"Requests per second:[\s\d.]{1,40}\[#/sec\]", text))
+
+
+def _read_text(text: str) -> list[Run]:
+    outs = printouts(text, starts_by_order(text, _PARTS))
+    return with_urls((_url(out), out.own(_text_run(out))) for out in outs)
+
+
+def _url(out: Printout) -> str:
+    host, port, path = (
+        found[1] if (found := out.find(rf"{name}: (\S+)")) else ""
+        for name in ("Server Hostname", "Server Port", "Document Path")
     )
-
-
-def _read_text(content: Content) -> Iterator[Run]:
-    text = content.text
-    has_banners = text.count(_BANNER) >= max(text.count("Requests per second:"), 1)
-    for printout in printouts(text, _BANNER if has_banners else "Concurrency Level:"):
-        if printout.text.count("Requests per second:") > 1:
-            raise printout.damaged("runs into another")
-        yield _text_run(printout)
+    return path and (f"{host}:{port}{path}" if host else path)
 
 
 def _text_run(out: Printout) -> Run:
@@ -60,17 +73,20 @@ def _text_run(out: Printout) -> Run:
         )
     rate = out.need("Requests per second", rf"Requests per second: {NUMBER} \[")
     recorded = {"throughput": Reading(float(rate[1]), REQUEST_RATE, 0.01), **_latencies(out)}
-    labels = {
-        name: found[1]
-        for name, pattern in (("concurrency", "Concurrency Level"), ("url", "Document Path"))
-        if (found := out.find(rf"{pattern}: (\S+)"))
-    }
+    labels = {}
+    if concurrency := out.find(r"Concurrency Level: (\S+)"):
+        labels["concurrency"] = concurrency[1]
     tally, lengths = _failures(out)
+    if tally:  # An excerpt that leaves the counts out may have lost this line too.
+        labels["keep_alive"] = as_label("Keep-Alive requests" in out.text)
+    bodies = out.find(f"HTML transferred: {COUNT}")
+    size = int(bodies[1]) / tally.requests if bodies and tally and tally.requests else None
     return Run(
         labels=labels,
         notes=(_LENGTHS,) if lengths else (),
         measured=Measured(recorded=recorded),
-        outcome=Outcome(tally=tally),
+        outcome=Outcome(tally=tally, answer_size=size),
+        origin=Origin(read_as="each printout is one run; its rate, latencies and counts of errors"),
     )
 
 
@@ -113,9 +129,8 @@ def _read_requests(content: Content) -> Iterator[Run]:
     requests = Requests(numbers.complete(sheet.column("ttime"), MILLISECONDS), order="none")
     seconds = sheet.find("seconds")
     started = float(numbers.complete(seconds).min()) if seconds and len(sheet) else None
-    return runs_of(
-        sheet, requests, Run(measured=Measured(rounding=1e-3), origin=Origin(started=started))
-    )
+    origin = Origin(started=started, read_as="a row is a request; timing from ttime (ms)")
+    return runs_of(sheet, requests, Run(measured=Measured(rounding=1e-3), origin=origin))
 
 
 def _read_percentiles(content: Content) -> Iterator[Run]:
@@ -136,13 +151,14 @@ def _read_percentiles(content: Content) -> Iterator[Run]:
     yield Run(
         measured=Measured(
             recorded={percentile_name(p): Reading(time, rounding=1e-6) for p, time in pairs}
-        )
+        ),
+        origin=Origin(read_as="the file is one run; a row is a percentile (ms)"),
     )
 
 
-TEXT = Format("ab", "ab (text, -g and -e)", _recognise_text, _read_text, _FOR_REQUESTS)
-REQUESTS = Format("ab-g", TEXT.title, _REQUESTS.recognise, _read_requests, _FOR_REQUESTS)
-PERCENTILES = Format("ab-e", TEXT.title, _PERCENTILES.recognise, _read_percentiles, _FOR_REQUESTS)
+TEXT = printed_format("ab", "ab", _appears, _read_text, _FOR_REQUESTS)
+REQUESTS = Format("ab-g", "ab -g", _REQUESTS.recognise, _read_requests, _FOR_REQUESTS)
+PERCENTILES = Format("ab-e", "ab -e", _PERCENTILES.recognise, _read_percentiles, _FOR_REQUESTS)
 
 
 def as_one_run(runs: Sequence[Run]) -> Run | None:

@@ -4,42 +4,75 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rbstats.errors import InputError
-from rbstats.formats.content import Content, Format, data_lines
-from rbstats.formats.fields import number
-from rbstats.model.run import Measured, Reading, Run
+from rbstats.formats.fields import AGAIN, number
+from rbstats.formats.tools.printed import (
+    Printout,
+    as_heading,
+    checked_for_sizes,
+    printed_format,
+    printouts,
+    starts_of,
+)
+from rbstats.model.run import Measured, Origin, Reading, Run
 from rbstats.phrases import excerpt
 
-_BENCHMARK = re.compile(r"(?:(.*?\S)\s+)??(?:\d+\.\d+\s+){3}\(\s*(\S+?)\s*\)")
-_BENCHMARK_CAPTION = re.compile(r"user\s+system\s+total\s+real")
+_TIMES = re.compile(r"(?<!\S)(?:\d+\.\d+ +){3}\( *([^\s()]+) *\)")
+_DAMAGED = re.compile(r"(?<!\S)(?:\d+\.\d+ +){2}\S* *\(|\( *\d+\.\d{6}\)")
+_CAPTION = r"^[^\S\n]*+user +system +total +real *$"
+_BACKTRACE = re.compile(r":\d+:in [`'].*\(([A-Z][\w:]*)\)$")
+_ORIGIN = Origin(read_as="each line is one run; its real time")
 
 
-def _benchmark_line(line: str) -> re.Match[str] | None:
-    return _BENCHMARK.fullmatch(line) if len(line) < 300 and line.endswith(")") else None
+def _appears(text: str) -> bool:
+    lines = text.split("\n") if ")" in text else []
+    return any(_TIMES.search(line[-200:]) for line in lines if line.rstrip().endswith(")"))
 
 
-def _recognise(content: Content) -> bool:
-    return any(_benchmark_line(line) for _, line in data_lines(content.head[:4096]))
+def _read(text: str) -> list[Run]:
+    # A line of `Benchmark.measure` has no caption, so the text before the first may hold some.
+    outs = printouts(text, [0, *starts_of(_CAPTION, text)])
+    timed = [(heading, out.own(run)) for out in outs for heading, run in _timed(out)]
+    # `puts "parse"; puts Benchmark.measure { ... }` names a line by the one above it.
+    if len({heading for heading, run in timed if "variant" not in run.labels}) > 1:
+        timed = [("", replace(run, labels={"variant": h, **run.labels})) for h, run in timed]
+    return checked_for_sizes([run for _, run in timed])
 
 
-def _read(content: Content) -> Iterator[Run]:
-    rehearsal = False  # Benchmark.bmbm times everything twice, and the first is not a result.
-    for line_number, line in data_lines(content.text):
-        if line.startswith(("Rehearsal -", "--")):
-            rehearsal = line.startswith("Rehearsal")
-        elif match := _benchmark_line(line):
-            name = (match[1] or "").rstrip(":")
+def _timed(out: Printout) -> Iterator[tuple[str, Run]]:
+    """Each result, with the last line of prose above it."""
+    heading, rehearsal, has_caption = "", False, bool(out.find(_CAPTION))
+    label = None  # While a table is unbroken, the text printed since its last result.
+    for line_number, line in out.lines():
+        if line.startswith("Rehearsal -") or (rehearsal and line.startswith("--")):
+            rehearsal = not rehearsal  # `bmbm` times everything twice; the first is its warmup.
+        elif found := _TIMES.search(line):
+            name = (line[: found.start()].strip() or (has_caption and label) or "").rstrip(":")
             if not rehearsal and not name.startswith(">"):  # `>total:` and `>avg:` are derived.
-                real = Reading(number(match[2], f"line {line_number}"))
-                yield Run(
-                    labels={"variant": name} if name else {},
-                    measured=Measured(recorded={"time": real}),
-                )
-        elif not _BENCHMARK_CAPTION.fullmatch(line):
+                yield heading, _run(name, number(found[1], f"line {line_number}"))
+            label = ""
+        elif _DAMAGED.search(line):
+            raise InputError(f"line {line_number}: {excerpt(line)} has no readable times. {AGAIN}")
+        elif label is not None and (raised := _BACKTRACE.search(line[-500:])):
             raise InputError(
-                f"line {line_number}: {excerpt(line)} is not a line of Ruby's Benchmark. Remove it."
+                f"line {line_number}: the benchmark stopped with {raised[1]}. Mend that, and "
+                "record it again."
             )
+        elif re.match(_CAPTION, line):
+            label = ""
+        else:
+            heading = as_heading(line) or heading
+            label = None if not line or label is None else label or as_heading(line)
 
 
-FORMAT = Format("ruby-benchmark", "Ruby's Benchmark lines", _recognise, _read)
+def _run(name: str, seconds: float) -> Run:
+    return Run(
+        labels={"variant": name} if name else {},
+        measured=Measured(recorded={"time": Reading(seconds)}),
+        origin=_ORIGIN,
+    )
+
+
+FORMAT = printed_format("ruby-benchmark", "Ruby's Benchmark lines", _appears, _read)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import msgspec
@@ -11,9 +12,12 @@ import msgspec
 from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import labels_of, number, shaped
 from rbstats.model.labels import as_label
-from rbstats.model.run import Measured, Outcome, Reading, Run
+from rbstats.model.notes import Note
+from rbstats.model.run import Measured, Origin, Outcome, Reading, Rejection, Run
+from rbstats.phrases import counted
 
 _LABELS = ("benchmark", "rep_num", "preamble", "ruby_version", "workers", "messages")
+_ORIGIN = Origin(read_as="each result is one run; timing from result_data.time (s)")
 
 
 class _Work(msgspec.Struct):
@@ -29,21 +33,67 @@ class _Result(msgspec.Struct):
     result_data: _Work | None = None
 
 
+class _Summary(msgspec.Struct):
+    bad_digest: int = 0
+
+
+class _Plan(msgspec.Struct):
+    summary: _Summary = msgspec.field(default_factory=_Summary)
+    reps_per_config: int = 0
+    benchmarks: list[Any] = []
+    configs: list[list[Any]] = []
+
+
 def _recognise(content: Content) -> bool:
     return content.json_lists("results", "result_data")
 
 
 def _read(content: Content) -> Iterator[Run]:
-    for index, entry in enumerate(content.json["results"]):
-        place = f"results[{index}]"
-        result = shaped(entry, _Result, place)
-        labels = labels_of({key: entry[key] for key in _LABELS if key in entry})
-        yield replace(
-            _outcome(result, place),
-            labels={**labels, "variant": result.benchmark, "order": str(index + 1)},
-        ).with_outcome(
-            workload=f"{labels.get('workers')} workers, {labels.get('messages')} messages"
+    plan = shaped(content.json, _Plan)
+    runs = [_run(entry, index) for index, entry in enumerate(content.json["results"])]
+    if not (count := plan.summary.bad_digest):
+        return iter(runs)
+    if len(deleted := _missing(plan, runs)) == count:
+        return iter(runs + deleted)
+    finding = f"The collector deleted {counted(count, 'result')} with a wrong checksum."
+    note = Note("results-deleted", finding, "A benchmark may have computed the wrong answer.")
+    return (replace(run, notes=(note,)) for run in runs)
+
+
+def _run(entry: Any, index: int) -> Run:
+    place = f"results[{index}]"
+    result = shaped(entry, _Result, place)
+    labels = labels_of({key: entry[key] for key in _LABELS if key in entry})
+    return replace(
+        _outcome(result, place),
+        labels={**labels, "variant": result.benchmark, "order": str(index + 1)},
+        origin=replace(_ORIGIN, ruby=labels.get("ruby_version", "")),
+    ).with_outcome(workload=f"{labels.get('workers')} workers, {labels.get('messages')} messages")
+
+
+def _missing(plan: _Plan, runs: Sequence[Run]) -> list[Run]:
+    """The collector deletes a result whose checksum is wrong. Its plan shows which those were."""
+    if plan.reps_per_config * len(plan.benchmarks) * len(plan.configs) > (
+        len(runs) + plan.summary.bad_digest
+    ) or plan.summary.bad_digest > len(runs):
+        return []
+    keys = ("rep_num", "benchmark", "workers", "messages")
+    present = {tuple(run.labels.get(key) for key in keys) for run in runs}
+    planned = (
+        tuple(map(as_label, (rep, name, *config)))
+        for name, config in product(plan.benchmarks, plan.configs)
+        for rep in range(plan.reps_per_config)
+    )
+    why = Rejection("wrong-checksum", "its checksum was wrong, so the collector deleted its result")
+    return [
+        Run(
+            labels={**dict(zip(keys, values, strict=False)), "variant": values[1]},
+            outcome=Outcome(rejection=why),
+            origin=replace(_ORIGIN, format=FORMAT.name),
         )
+        for values in planned
+        if values not in present
+    ]
 
 
 def _outcome(result: _Result, place: str) -> Run:

@@ -1,27 +1,87 @@
-"""Reading the figures that a tool prints as text."""
+"""Finding what a tool printed, amid the prose of a README or the noise of a CI log."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from statistics import median
 
 from rbstats.errors import InputError
+from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import AGAIN
 from rbstats.model.metrics import percentile_name
-from rbstats.model.run import Reading
+from rbstats.model.run import Reading, Run
+from rbstats.phrases import excerpt
 
 NUMBER = r"(\d{1,15}(?:\.\d{1,15})?)"
 COUNT = r"(\d{1,15})"
 
+_COLOUR = re.compile(r"\x1b\[[\d;?]{0,40}[A-Za-z]")
+_TIME = r"(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
+_PREFIX = re.compile(
+    rf"""^(?:
+        (?:[^\t\n]{{0,200}}\t[^\t\n]{{0,200}}\t\ufeff?)?  # gh run view --log: the job and the step
+        (?:{_TIME}|\[{_TIME}\])(?:\ \d\d[OE][ +]|\ |$)    # A time, and GitLab's stream
+      | [\w-]{{1,60}}[._-]\d{{1,3}}\ +\|(?:\ |$)          # docker compose, foreman
+      | \w{{1,20}}\[[\w.]{{1,30}}\]:(?:\ |$)              # Heroku, syslog
+      | \ {{0,8}}(?:\#\ >>|\#|>)(?:\ |$)                  # A Ruby comment, or a quotation
+    ){{1,4}}""",
+    re.MULTILINE | re.VERBOSE,
+)
+_RUBY = re.compile(r"\b(?:j|truffle)?ruby \d+\.\d+\.\S+[ ,].{0,200}\[[\w .+-]{1,60}\]")
+_TITLE = re.compile(
+    r"(?:#{2,6}|[=*-]{2,}) ?(?P<marked>\w.*?)[ #=*:-]*|(?P<colon>\w.*):"
+    r"|(?P<word>(?:before|after|main|master|old|new)\b.{0,20})",
+    re.IGNORECASE,
+)
+_NO_TITLE = re.compile(
+    r"comparison|.* distribution|\W*(?:run|iteration|trial|round|rep|pass)?\W*\d+(?:\W*(?:of|/).*)?",
+    re.IGNORECASE,
+)
+
+
+def plain(text: str) -> str:
+    """The text without colours, and without what a log or a quotation puts before each line."""
+    return _PREFIX.sub("", _COLOUR.sub("", text))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrintedFormat(Format):
+    """A format that may stand anywhere in a file. ``appears`` looks for it in plain text."""
+
+    appears: Callable[[str], object]
+
+
+def printed_format(
+    name: str,
+    title: str,
+    appears: Callable[[str], object],
+    read: Callable[[str], Iterable[Run]],
+    for_requests: str = "",
+) -> PrintedFormat:
+    def recognise(content: Content) -> bool:
+        return not content.is_json and bool(appears(plain(content.head)))
+
+    def read_plain(content: Content) -> Iterable[Run]:
+        return read(plain(content.text))
+
+    return PrintedFormat(name, title, recognise, read_plain, for_requests, appears=appears)
+
 
 @dataclass(frozen=True)
 class Printout:
-    """The text of one run, which begins at ``line`` of its file."""
+    """What a tool printed once, from ``line`` of its file. ``labels`` come from the text above."""
 
     text: str
     line: int
+    ruby: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Each line, stripped, with its number in the file."""
+        return enumerate(map(str.strip, self.text.split("\n")), self.line)
 
     def find(self, pattern: str) -> re.Match[str] | None:
         """At the start of a line. A space in the pattern matches any run of them, or none."""
@@ -48,11 +108,91 @@ class Printout:
             raise self.damaged("has percentiles that fall as they go up")
         return {percentile_name(level): readings[level] for level in sorted(readings)}
 
+    def own(self, run: Run) -> Run:
+        """The run, with what the text above this printout says about it."""
+        return replace(run, labels={**self.labels, **run.labels}).with_origin(ruby=self.ruby)
 
-def printouts(text: str, opening: str) -> Iterator[Printout]:
-    """People append one run after another, so each ``opening`` begins a new one."""
-    starts = [found.start() for found in re.finditer(opening, text)] or [0]
-    line, counted_to = 1, 0
-    for start, end in pairwise([*starts, len(text)]):
-        line, counted_to = line + text.count("\n", counted_to, start), start
-        yield Printout(text[start:end], line)
+
+def printouts(text: str, starts: Iterable[int]) -> list[Printout]:
+    """People append one printout after another, and put headings or a Ruby version above them.
+
+    Printouts under different headings are seldom replicates, so those get a ``section`` label.
+    """
+    found, titles = [], []
+    line, before, ruby, title = 1, 0, "", ""
+    for start, end in pairwise([*(list(starts) or [0]), len(text)]):
+        line += text.count("\n", before, start)
+        above = text[max(before, start - 2000) : start]
+        ruby = [ruby, *_RUBY.findall(above)][-1]
+        title = _last_title(above) or title
+        labels = {"ruby_version": _short_version(ruby)} if ruby else {}
+        found.append(Printout(text[start:end], line, ruby, labels))
+        titles.append(title)
+        before = start
+    if len(set(titles) - {""}) < 2:
+        return found
+    return [
+        replace(out, labels={**out.labels, "section": title})
+        for out, title in zip(found, titles, strict=True)
+    ]
+
+
+def starts_of(pattern: str, text: str) -> list[int]:
+    return [found.start() for found in re.finditer(pattern, text, re.MULTILINE)]
+
+
+def starts_by_order(text: str, parts: Sequence[str]) -> Iterator[int]:
+    """Where each printout starts, given its parts in order: an excerpt may begin at any of them."""
+    reached = len(parts)
+    for found in re.finditer("|".join(f"({part})" for part in parts), text, re.MULTILINE):
+        assert found.lastindex is not None
+        if found.lastindex <= reached:
+            yield found.start()
+        reached = found.lastindex
+
+
+def as_heading(line: str) -> str:
+    """A line of prose as a name; empty if it only numbers a run, or gives Ruby's version."""
+    is_noise = len(line) > 60 or _RUBY.search(line) or line.startswith(("```", "~~~", "$ "))
+    name = line.strip(" \t#=*:-")
+    return "" if is_noise or _NO_TITLE.fullmatch(name) else name
+
+
+def _last_title(above: str) -> str:
+    for line in reversed(above.split("\n")[-8:]):
+        if as_heading(line) and (found := _TITLE.fullmatch(line.strip())):
+            return as_heading(found[found.lastgroup or 0])
+    return ""
+
+
+def _short_version(description: str) -> str:
+    """``3.4.2 +YJIT``, or ``jruby 9.4.8.0``."""
+    engine, version = description.replace(",", " ").split()[:2]
+    words = [version] if engine == "ruby" else [engine, version]
+    return " ".join(words + re.findall(r"\+[A-Z]JIT", description))
+
+
+def checked_for_sizes(runs: Sequence[Run]) -> list[Run]:
+    """A script that times one label at several sizes prints what looks like several runs."""
+    groups: dict[frozenset[tuple[str, str]], list[float]] = {}
+    for run in runs:
+        values = [reading.value for reading in run.measured.recorded.values()]
+        groups.setdefault(frozenset(run.labels.items()), []).extend(values[:1])
+    for labels, values in groups.items():
+        if len(values) > 1 and _is_a_ladder(sorted(values)):
+            name = dict(labels).get("variant")
+            doubt = (
+                f"The results{f' of {excerpt(name)}' if name else ''} differ by a factor of "
+                f"{max(values) / min(values):,.0f}, so they look like different sizes of work "
+                "rather than repeated runs. Give each size a label of its own."
+            )
+            return [run.with_origin(ambiguity=doubt) for run in runs]
+    return list(runs)
+
+
+def _is_a_ladder(ascending: Sequence[float]) -> bool:
+    """Replicates cluster, even with a disturbed one among them. Sizes are all far apart."""
+    if not ascending[0] or ascending[-1] < 4 * ascending[0]:
+        return False
+    steps = sorted(b / a for a, b in pairwise(ascending))
+    return median(steps[:-1] or steps) >= 1.5

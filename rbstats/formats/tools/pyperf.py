@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -12,10 +10,9 @@ import numpy as np
 
 from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format
-from rbstats.formats.fields import labels_of, shaped, timings
-from rbstats.formats.table.dates import unix_time
+from rbstats.formats.fields import AGAIN, iso_time, labels_of, number, shaped, timings
 from rbstats.model.requests import Requests
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Origin, Reading, Run
 from rbstats.model.units import BYTES
 from rbstats.phrases import excerpt
 
@@ -52,20 +49,30 @@ def _read(content: Content) -> Iterator[Run]:
             "Rewrite the file with `pyperf convert`."
         )
     for index, benchmark in enumerate(file.benchmarks):
-        for number, worker in enumerate(benchmark.runs):
+        for position, worker in enumerate(benchmark.runs):
             if worker.values is not None:
                 facts = labels_of(file.metadata, benchmark.metadata, worker.metadata)
-                yield _run(worker, facts, f"benchmarks[{index}].runs[{number}]")
+                place = f"benchmarks[{index}].runs[{position}]"
+                yield _run(worker, facts, place, has_totals=file.version == 6)
 
 
-def _run(worker: _Worker, facts: dict[str, str], place: str) -> Run:
+def _run(worker: _Worker, facts: dict[str, str], place: str, *, has_totals: bool) -> Run:
     labels = {"benchmark": facts.get("name", "")} | {k: facts[k] for k in _LABELS if k in facts}
-    run, unit = Run(labels=labels), facts.get("unit", "second")
-    with suppress(ValueError, OverflowError):
-        run = run.with_origin(started=unix_time(datetime.fromisoformat(facts.get("date", ""))))
+    origin = Origin(
+        started=iso_time(facts.get("date", "")),
+        machine=facts.get("cpu_model_name", ""),
+        read_as="each worker process is one run; its values are the iterations",
+    )
+    run, unit = Run(labels=labels, origin=origin), facts.get("unit", "second")
     values = timings(worker.values, f"{place}.values")  # Already divided by the loops.
     if unit == "second":
         warmups = timings([value for _, value in worker.warmups], f"{place}.warmups")
+        if has_totals:  # Format 6 stored each warmup as the time of all its loops.
+            loops = timings([loops for loops, _ in worker.warmups], f"{place}.warmups")
+            loops *= number(facts.get("inner_loops", 1), f"{place}, inner_loops")
+            if not loops.all():
+                raise InputError(f"{place}.warmups: one has no loops. {AGAIN}")
+            warmups /= loops
         return run.with_measured(requests=Requests(values), warmup=Requests(warmups) or None)
     if unit not in _OTHER_UNITS:
         raise InputError(f"{place}: the unit {excerpt(unit)} is unknown. Upgrade rbstats.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -14,10 +14,16 @@ from numpy.typing import NDArray
 from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import AGAIN, joined_timings, labels_of, number, shaped, timings
+from rbstats.model.notes import Note
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Origin, Reading, Run
 from rbstats.model.units import BYTES
 from rbstats.phrases import excerpt
+
+_MASTER_ONLY = Note(
+    "rss-of-master",
+    "Rails Ruby Bench's rss is that of Puma's master process alone, without its workers.",
+)
 
 
 class _Phase(msgspec.Struct):
@@ -62,15 +68,28 @@ def _run(document: Any, place: str, run_id: str, started: float | None) -> Run:
     warmup = None
     if file.warmup and file.warmup.times:
         warmup = _threads(file.warmup, f"{place}warmup.times", cumulative)
+    recorded = _recorded(file, place)
     return Run(
         id=run_id,
         labels=labels,
+        notes=(_MASTER_ONLY,) if "rss" in recorded else (),
         measured=Measured(
             requests=_threads(file.requests, f"{place}requests.times", cumulative),
             warmup=warmup or None,
-            recorded=_recorded(file, place),
+            recorded=recorded,
         ),
-        origin=Origin(started=started),
+        origin=origin_of(labels, started, "a file is one run; the requests of each load thread (s)"),
+    )
+
+
+def origin_of(labels: Mapping[str, str], started: float | None, read_as: str) -> Origin:
+    """From the environment, which Rails Simpler Bench records under the same names."""
+    return Origin(
+        started=started,
+        ruby=labels.get("RUBY_DESCRIPTION") or labels.get("RUBY_VERSION", ""),
+        commit=labels.get("discourse git sha") or labels.get("rsb git sha", ""),
+        machine=labels.get("ec2 instance type", ""),
+        read_as=read_as,
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, Any
 
 import msgspec
@@ -10,12 +11,14 @@ import numpy as np
 
 from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format
-from rbstats.formats.fields import AGAIN, labels_of, number, shaped
+from rbstats.formats.fields import AGAIN, labels_of, number, shaped, timings
+from rbstats.formats.tools.rrb import origin_of
 from rbstats.formats.tools.wrk import UNANSWERED
 from rbstats.model.distribution import Distribution
 from rbstats.model.notes import Note
+from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
-from rbstats.model.units import REQUEST_RATE
+from rbstats.model.units import BYTES, REQUEST_RATE
 from rbstats.phrases import excerpt
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
@@ -24,6 +27,10 @@ _ESTIMATE = Note(
     "throughput-estimated",
     "Rails Simpler Bench's throughput is an estimate: wrk adds samples to its histogram after a "
     "stall, which can overstate it.",
+)
+_ONE_PROCESS = Note(
+    "rss-of-one-process",
+    "Rails Simpler Bench's rss is that of the one process that answered a last request.",
 )
 
 
@@ -43,25 +50,56 @@ class _Phases(msgspec.Struct):
     warmup: _Phase = msgspec.field(default_factory=_Phase)
 
 
+class _Timings(msgspec.Struct):
+    benchmark: Any
+
+
 class _File(msgspec.Struct):
-    version: str
-    requests: _Phases
+    version: Any
+    requests: Any
     settings: dict[str, Any]
     environment: dict[str, Any] = {}
+    mem: dict[str, Any] | None = None
 
 
 def _recognise(content: Content) -> bool:
-    return content.json_has("version") and str(content.json["version"]).startswith("wrk:")
+    if not content.json_has("version"):
+        return False
+    requests = content.json.get("requests")
+    is_first = "settings" in content.json and isinstance(requests, dict) and "benchmark" in requests
+    return is_first or str(content.json["version"]).startswith("wrk:")
 
 
 def _read(content: Content) -> Iterator[Run]:
     file = shaped(content.json, _File)
-    if file.version != _VERSION:
+    if file.version not in (1, _VERSION):
         raise InputError(
-            f"version: rbstats reads Rails Simpler Bench's {_VERSION}, not "
+            f"version: rbstats reads Rails Simpler Bench's 1 and {_VERSION}, not "
             f"{excerpt(file.version)}. Record it again with a current harness."
         )
-    measured, warmup = file.requests.benchmark, file.requests.warmup
+    run = _from_ab(file) if file.version == 1 else _from_wrk(file)
+    if size := (file.mem or {}).get("final bytes"):
+        rss = Reading(number(size, "mem.final bytes"), BYTES)
+        run = replace(run, notes=(*run.notes, _ONE_PROCESS))
+        run = run.with_measured(recorded={**run.measured.recorded, "rss": rss})
+    labels, stamp = labels_of(file.settings, file.environment), file.settings.get("timestamp")
+    started = float(stamp) if isinstance(stamp, int) and 0 < stamp < 10**10 else None
+    yield replace(run, labels=labels, origin=origin_of(labels, started, run.origin.read_as))
+
+
+def _from_ab(file: _File) -> Run:
+    """The first layout lists ab's processing times, which ab has sorted."""
+    listed = shaped(file.requests, _Timings, "requests").benchmark
+    requests = Requests(timings(listed, "requests.benchmark") / 1000, order="none")
+    return Run(
+        measured=Measured(requests=requests, rounding=1e-3),
+        origin=Origin(read_as="a file is one run; its requests (whole ms)"),
+    )
+
+
+def _from_wrk(file: _File) -> Run:
+    phases = shaped(file.requests, _Phases, "requests")
+    measured, warmup = phases.benchmark, phases.warmup
     seconds = number(file.settings.get("benchmark_seconds"), "settings.benchmark_seconds")
     if not seconds:
         raise InputError(f"settings.benchmark_seconds: it is zero. {AGAIN}")
@@ -72,9 +110,7 @@ def _read(content: Content) -> Iterator[Run]:
         possible_5xx=sum(count for kind, count in errors if kind == "status"),
         transport=sum(count for kind, count in errors if kind != "status"),
     )
-    stamp = file.settings.get("timestamp")
-    yield Run(
-        labels=labels_of(file.settings, file.environment),
+    return Run(
         notes=(_ESTIMATE, UNANSWERED),
         measured=Measured(
             histogram=histogram,
@@ -82,9 +118,7 @@ def _read(content: Content) -> Iterator[Run]:
             rounding=1e-6,
         ),
         outcome=Outcome(tally=tally if errors else None),
-        origin=Origin(
-            started=float(stamp) if isinstance(stamp, int) and 0 < stamp < 10**10 else None
-        ),
+        origin=Origin(read_as="a file is one run; a histogram of its requests (microseconds)"),
     )
 
 

@@ -1,0 +1,66 @@
+"""What the load generators that keep only a summary of each run share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Annotated
+
+import msgspec
+
+from rbstats.model.run import Outcome, Run, Tally
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
+
+
+def host_and_path(url: str) -> tuple[str, str]:
+    """The two sides of a comparison seldom share a host and port, but do share their paths."""
+    found = re.fullmatch(r"(?:\w+://)?([^/?]*)(.*)", url, re.DOTALL)
+    assert found is not None
+    return found[1], found[2] if found[2].startswith("/") else f"/{found[2]}"
+
+
+def with_urls(runs: Iterable[tuple[str, Run]]) -> list[Run]:
+    """Label each run with its URL's path. Runs of one file with different URLs are variants."""
+    pairs = list(runs)
+    targets = {url: host_and_path(url) for url, _ in pairs if url}
+    several_hosts = len({host for host, _ in targets.values()}) > 1
+
+    def labelled(url: str, run: Run) -> Run:
+        if not url:
+            return run
+        host, path = targets[url]
+        labels = {**run.labels, "url": path}
+        if len(set(targets.values())) > 1:
+            labels["variant"] = host + path if several_hosts else path
+        return replace(run, labels=labels)
+
+    return [labelled(url, run) for url, run in pairs]
+
+
+def outcome_of(
+    statuses: Mapping[str, int],
+    *,
+    unanswered: int = 0,
+    failed_checks: int = 0,
+    answer_size: float | None = None,
+) -> Outcome:
+    """From how many answers had each status, as ``503`` or ``5xx``."""
+    tally = Tally(
+        sum(statuses.values()) + unanswered,
+        transport=unanswered,
+        http_5xx=sum(count for status, count in statuses.items() if status >= "5"),
+        failed_checks=failed_checks,
+    )
+    seen = {status: count for status, count in statuses.items() if count}
+    return Outcome(tally=tally, statuses=seen, answer_size=answer_size)
+
+
+def was_paced(in_flight: float, users: float) -> bool:
+    """Whether pauses or a set rate held the load back, so that throughput says little.
+
+    By Little's law, throughput times mean latency is the number of requests in flight. Users who
+    send each request as soon as the last is answered keep about one in flight each.
+    """
+    return not 0.9 * users <= in_flight <= 1.01 * users
