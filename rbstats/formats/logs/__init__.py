@@ -1,5 +1,10 @@
-"""Server logs."""
+"""Server logs: streams of lines from many sources, of which some lines are requests.
 
-from rbstats.formats.logs import rails_log
+``reader`` goes through the lines. Rails' own go to ``rails``; ``records`` turns any other into
+fields, and ``layouts`` says what those mean. Each source fills a ``collector`` of its own, and
+``accounting`` says what became of everything that the chosen one lacks.
+"""
 
-FORMATS = (rails_log.FORMAT,)
+from rbstats.formats.logs.reader import FORMATS, LATE
+
+__all__ = ["FORMATS", "LATE"]

@@ -1,0 +1,128 @@
+"""The requests of one source in a log, gathered at a few bytes for each number."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbstats.model.metrics import PARTS
+from rbstats.model.requests import Column, Requests
+from rbstats.model.units import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A program that writes a line for each request."""
+
+    name: str
+    format: str
+    is_proxy: bool = False  # It stands before the app, and so sees what the app never answered.
+
+
+RAILS = Source("Rails", "rails-log")
+LOGRAGE = Source("lograge", "rails-log")
+SEMANTIC_LOGGER = Source("semantic_logger", "rails-log")
+NGINX = Source("nginx", "nginx-log", is_proxy=True)
+ROUTER = Source("Heroku's router", "heroku-router", is_proxy=True)
+UNNAMED = Source("an unnamed program", "rails-log")
+
+
+class Collector:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.lines = 0  # All that it wrote of requests, whatever became of them.
+        self.untimed: Counter[int] = Counter()  # By status.
+        self.without_status = 0
+        self.thrown = 0  # Ended by `throw`, as Devise and Warden do.
+        self.timing_fields: dict[str, None] = {}
+        self.status_field = ""
+        self.is_unit_assumed = False
+        self.sizes = array("f")
+        self._latency, self._clock, self._status = array("d"), array("d"), array("h")
+        self._ids = array("q")
+        self._parts: dict[str, array[float]] = {}
+        self._tags: dict[str, tuple[dict[str, int], array[int]]] = {}
+
+    def __len__(self) -> int:
+        return len(self._latency)
+
+    def add(
+        self,
+        latency: float,
+        status: int,
+        clock: float,
+        request_id: str,
+        parts: Mapping[str, float],
+        tags: Mapping[str, str],
+    ) -> None:
+        """A column that some requests lack is padded when it is next written, or read."""
+        row = len(self._latency)
+        self._latency.append(latency)
+        self._status.append(status)
+        self._clock.append(clock)
+        self._ids.append(hash(request_id))
+        for name, number in parts.items():
+            if (values := self._parts.get(name)) is None:
+                values = self._parts[name] = array("d")
+            if len(values) < row:
+                values.extend([math.nan] * (row - len(values)))
+            values.append(number)
+        for name, word in tags.items():
+            if name not in self._tags:
+                self._tags[name] = {"": 0}, array("i")
+            numbers, codes = self._tags[name]
+            if len(codes) < row:
+                codes.extend([0] * (row - len(codes)))
+            codes.append(numbers.setdefault(word, len(numbers)))
+
+    def count_from(self, status: int) -> int:
+        """How many requests, timed or not, got this status or a higher one."""
+        untimed = sum(count for code, count in self.untimed.items() if code >= status)
+        return untimed + int((np.asarray(self._status) >= status).sum())
+
+    @property
+    def answered(self) -> int:
+        return len(self) + self.untimed.total()
+
+    def requests(self) -> Requests:
+        """In the order in which they ended. A tag is empty where a request has none."""
+        columns = {}
+        for name, values in self._parts.items():
+            values.extend([math.nan] * (len(self) - len(values)))
+            if not np.isnan(values).all():
+                columns[name] = Column(np.asarray(values), PARTS[name])
+        tags = {}
+        for name, (numbers, codes) in self._tags.items():
+            codes.extend([0] * (len(self) - len(codes)))
+            if len(numbers) > 1:
+                tags[name] = np.array(list(numbers), dtype=object)[np.asarray(codes)]
+        return Requests(
+            np.asarray(self._latency),
+            status=np.asarray(self._status),
+            tags=tags,
+            columns=columns,
+            clock=_filled(np.asarray(self._clock)),
+        )
+
+    def rows_in(self, other: Collector) -> NDArray[np.intp]:
+        """For each request, the row of ``other`` that has the same request id; or else -1."""
+        own, theirs = np.asarray(self._ids), np.asarray(other._ids)
+        order = np.argsort(theirs)
+        rows = order[np.searchsorted(theirs, own, sorter=order) % len(theirs)]
+        return np.where((theirs[rows] == own) & (own != hash("")), rows, -1)
+
+
+def _filled(clock: Floats) -> Floats | None:
+    """A log is in time order, so a few requests without a time take that of their neighbours."""
+    known = ~np.isnan(clock)
+    if known.sum() <= len(clock) / 2:
+        return None
+    if not known.all():
+        clock[~known] = np.interp(np.flatnonzero(~known), np.flatnonzero(known), clock[known])
+    return clock
