@@ -23,7 +23,7 @@ _Sizes = NDArray[np.intp]
 
 _TRIALS = 2000
 _MOST_RUNS = 10**6
-_MOST_RANKED = 150  # Beyond this many runs, Kruskal-Wallis acts as Welch's test with more noise.
+_MOST_RANKED = 150  # Beyond this many runs, Kruskal-Wallis acts as an ANOVA with more noise.
 _RANKS_EFFICIENCY = 3 / math.pi
 
 
@@ -46,15 +46,19 @@ def intraclass_correlation(groups: Sequence[Floats]) -> float:
     return max(0.0, (between - within) / scale) if scale > 1e-24 else 0.0
 
 
-def welch_anova(cells: Cells, *, least_variance: float = 0.0) -> float:
+def anova(cells: Cells, *, least_variance: float = 0.0) -> float:
     """The p-value for every group having the same mean, or the same difference of means.
+
+    This is Box's approximation, as Brunner, Dette and Munk (1997) apply it to groups of unequal
+    size and noise. Welch's ANOVA weighs each group by its own variance, so that two runs which
+    agree by luck decide the test. Here a group's weight comes from its size alone.
 
     ``least_variance`` is that of the values' rounding, which ties would otherwise hide.
     """
     floor = max(least_variance, 1e-20)
     effects = np.array([[c[-1].mean() - (c[0].mean() if len(c) > 1 else 0) for c in cells]])
     variances = np.array([[[max(s.var(ddof=1), floor) for s in cell] for cell in cells]])
-    return float(_welch(effects, variances, _sizes(cells))[0])
+    return float(_anova(effects, variances, _sizes(cells))[0])
 
 
 def detectable_spread(cells: Cells, alpha: float, *, by_ranks: bool) -> float | None:
@@ -105,18 +109,23 @@ def _kruskal_wallis(ranks: Floats, sizes: _Sizes) -> Floats:
     return np.asarray(chdtrc(len(sizes) - 1, statistic), dtype=np.float64)
 
 
-def _welch(effects: Floats, variances: Floats, sizes: _Sizes) -> Floats:
+def _anova(effects: Floats, variances: Floats, sizes: _Sizes) -> Floats:
     """The axes are the experiment, the group and the side."""
     from scipy.special import fdtrc
 
-    count, parts = len(sizes), variances / sizes
-    weights = 1 / parts.sum(axis=2)
-    shares = weights / weights.sum(axis=1, keepdims=True)
-    per_freedom = ((parts * weights[..., None]) ** 2 / (sizes - 1)).sum(axis=2)  # Satterthwaite.
-    doubt = ((1 - shares) ** 2 * per_freedom).sum(axis=1) / (count**2 - 1)
-    gaps = effects - (shares * effects).sum(axis=1, keepdims=True)
-    statistic = (weights * gaps**2).sum(axis=1) / (count - 1) / (1 + 2 * (count - 2) * doubt)
-    return np.asarray(fdtrc(count - 1, 1 / (3 * doubt), statistic), dtype=np.float64)
+    weights = 1 / (1 / sizes).sum(axis=1)
+    shares = weights / weights.sum()
+    between = (effects - (effects @ shares)[:, None]) ** 2 @ weights
+    parts = variances / sizes * weights[:, None]
+    noise = parts.sum(axis=2)
+    expected = noise @ (1 - shares)  # What ``between`` averages when the groups are alike.
+    squares = noise**2 @ (1 - 2 * shares) + (noise @ shares) ** 2
+    # Squared variances of few runs are too large, which costs degrees of freedom and most of the
+    # power. Twice this is the whole bias; removing it all gives false alarms when noise differs.
+    bias = (parts**2 / sizes).sum(axis=2) @ (1 - shares) ** 2
+    across = np.minimum((expected**2 - bias) / (squares - bias), len(sizes) - 1)
+    within = np.minimum((expected**2 - bias) / bias, (sizes - 1).sum())
+    return np.asarray(fdtrc(across, within, between / expected), dtype=np.float64)
 
 
 def _power(
@@ -137,6 +146,6 @@ def _power(
         seen = variances * rng.chisquare(sizes - 1, (_TRIALS, *sizes.shape)) / (sizes - 1)
 
         def p_values(spread: float) -> Floats:
-            return _welch(errors + spread * layout, seen, sizes)
+            return _anova(errors + spread * layout, seen, sizes)
 
     return lambda spread: float((p_values(spread) <= alpha).mean())

@@ -9,9 +9,9 @@ import numpy as np
 from rbstats.model.units import Floats
 
 FEWEST_SETTINGS = 4  # One more than the law has parameters.
+NEAR_THE_TOP = 0.9
 
 _LEVELLED = 0.25  # It has topped out once 1% more load gives under this many % more throughput.
-_NEAR_THE_TOP = 0.9
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,8 @@ class Scalability:
     near_top_at: float  # The least load that gives 90% of the top.
     tops_out: bool
 
-    def at(self, load: Floats) -> Floats:
-        return _law(load, self.rate, self.contention, self.coherency)
 
-
-def _law(n: Floats, rate: float, contention: float, coherency: float) -> Floats:
+def scalability_law(n: Floats, rate: float, contention: float, coherency: float) -> Floats:
     cost: Floats = 1 + contention * (n - 1) + coherency * n * (n - 1)
     return np.asarray(rate * n / cost.clip(min=1e-9), dtype=np.float64)
 
@@ -47,7 +44,7 @@ def fit_scalability(load: Floats, throughput: Floats) -> Scalability:
 
     def residuals(guess: Floats) -> Floats:
         rate, contention, coherency = np.exp(guess[0]), guess[1], guess[2] / scale
-        gaps: Floats = np.log(throughput / _law(load, rate, contention, coherency))
+        gaps: Floats = np.log(throughput / scalability_law(load, rate, contention, coherency))
         return gaps
 
     first = float(np.log(throughput / load).max())
@@ -59,13 +56,13 @@ def fit_scalability(load: Floats, throughput: Floats) -> Scalability:
     best = min(fits, key=lambda fit: fit.cost)
     law = float(np.exp(best.x[0])), float(best.x[1]), float(best.x[2]) / scale
     grid = np.geomspace(load.min(), load.max(), 500)
-    curve = _law(grid, *law)
+    curve = scalability_law(grid, *law)
     elasticity = np.log(curve[-1] / curve[-2]) / np.log(grid[-1] / grid[-2])
     return Scalability(
         *law,
         scatter=float(np.sqrt(np.mean(residuals(best.x) ** 2))),
         top=float(curve.max()),
         top_at=float(grid[curve.argmax()]),
-        near_top_at=float(grid[np.argmax(curve >= _NEAR_THE_TOP * curve.max())]),
+        near_top_at=float(grid[np.argmax(curve >= NEAR_THE_TOP * curve.max())]),
         tops_out=bool(elasticity < _LEVELLED),
     )

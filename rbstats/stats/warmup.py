@@ -1,32 +1,109 @@
-"""The warmup curve of several runs' requests. docs/warmup.md explains the method."""
+"""Warmup: the curve of several runs' requests, its class and its onset.
+
+docs/warmup.md explains the method.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rbstats.model.units import Floats
-from rbstats.stats import changepoints, curves
-from rbstats.stats.diagnostics import MAD_TO_SD
-from rbstats.stats.settling import (
-    FEWEST_RUNS_FOR_INTERVAL,
-    LEAST_ERROR,
-    Settling,
-    onset_interval,
-    settle,
+from rbstats.stats.curves import (
+    PENALTY,
+    Curve,
+    Points,
+    fit_level,
+    smooth_curves,
+    step_curve,
+    with_exact_breaks,
 )
+from rbstats.stats.diagnostics import MAD_TO_SD
 
+Kind = Literal["flat", "warmup", "slowdown", "no-steady-state", "too-short"]
+
+BAND = 0.05
 FEWEST_REQUESTS = 20
+FEWEST_RUNS_FOR_INTERVAL = 4
 
+_LEAST_ERROR = 0.01  # Wiggles far inside the band are not the question.
+_RESAMPLES = 120
+_PENALTY_OVER_COUNTS = 4.5  # Whole runs are independent, as neighbouring bins are not.
 _LATE_BINS = 50
 _GROWTH = 0.2
-_SKETCH = 12  # Each run's bin is kept as this many quantiles, so resampling costs little.
+_QUANTILES = 12  # Each run's bin is kept as this many quantiles, so resampling costs little.
 
 
-class Pool:
+@dataclass(frozen=True, eq=False)
+class Warmup:
+    """``onset`` and ``steady`` are None where there is no steady state."""
+
+    kind: Kind
+    onset: int | None
+    steady: float | None
+    length: int
+    points: Points
+    curves: Sequence[Curve]  # The best first.
+
+
+def classify(points: Points, curves: Sequence[Curve], length: int) -> Warmup:
+    """Judge the best of the curves over requests 0 to ``length`` - 1."""
+    ranked = sorted(curves, key=lambda curve: curve.score)
+    x = np.arange(length) if length <= 10**5 else np.linspace(0, length - 1, 10**5).round()
+    typical = ranked[0].at(x.astype(np.float64))
+    steady = float(np.median(typical[len(x) * 3 // 4 :]))
+    outside = np.flatnonzero(np.abs(typical / steady - 1) > BAND)
+    if not len(outside):
+        return Warmup("flat", 0, steady, length, points, ranked)
+    onset = int(x[outside[-1]]) + 1
+    if ranked[0].model == "linear" or onset > length * 2 / 3:
+        return Warmup("no-steady-state", None, None, length, points, ranked)
+    is_slower = np.log(typical[outside] / steady).sum() > 0
+    return Warmup("warmup" if is_slower else "slowdown", onset, steady, length, points, ranked)
+
+
+def close_rival(found: Warmup) -> Warmup | None:
+    """Another class that a curve nearly as good would give."""
+    near = (c for c in found.curves[1:] if c.score < found.curves[0].score + PENALTY / 2)
+    rivals = (classify(found.points, [curve], found.length) for curve in near)
+    return next((rival for rival in rivals if rival.kind != found.kind), None)
+
+
+def onset_interval(
+    found: Warmup, resample: Callable[[np.random.Generator], Warmup]
+) -> tuple[int, int] | None:
+    """A 95% bootstrap interval. A resample that never settles counts as the whole length."""
+    if found.onset is None:
+        return None
+    rng = np.random.default_rng(0)
+    again = (resample(rng).onset for _ in range(_RESAMPLES))
+    onsets = [found.length - 1 if onset is None else onset for onset in again]
+    low, high = np.percentile(onsets, [1.5, 98.5])  # A bootstrap of few runs is too narrow.
+    return min(int(low), found.onset), max(int(np.ceil(high)), found.onset)
+
+
+def fit_over_counts(counts: Floats, logs: Sequence[Floats]) -> Warmup:
+    """For whole runs: ``logs[i]`` are the log times of those made after ``counts[i]`` requests."""
+    y = np.array([each.mean() for each in logs])
+    sizes = np.array([len(each) for each in logs])
+    if (freedom := int((sizes - 1).sum())) >= len(logs):
+        noise = np.sqrt(sum(each.var() * len(each) for each in logs) / freedom)
+    else:
+        noise = MAD_TO_SD * np.median(np.abs(np.diff(y))) / np.sqrt(2)
+    error = np.full(int(sizes.sum()), max(float(noise), _LEAST_ERROR / 2))
+    points = Points(counts.repeat(sizes), np.concatenate(logs), error)
+    found = classify(points, smooth_curves(points, _PENALTY_OVER_COUNTS), int(counts.max()) + 1)
+    if found.onset and found.onset < counts[1]:  # Nothing was measured in between.
+        return replace(found, onset=int(counts[1]))
+    return found
+
+
+class PooledRuns:
     """Runs of one length, centred on their second halves and cut into bins.
 
     Args:
@@ -40,43 +117,43 @@ class Pool:
         self._logs = logs - centres[:, None] + level
         self._edges = _bin_edges(self.length, self.runs)
         self._widths = np.diff(self._edges)
-        shares = (np.arange(_SKETCH) + 0.5) / _SKETCH
-        sketch = np.stack(
+        shares = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
+        quantiles = np.stack(
             [
                 np.sort(self._logs[:, a:b], axis=1)[:, (shares * (b - a)).astype(int)]
                 for a, b in pairwise(self._edges)
             ]
         )  # By bin, run and quantile.
-        self._own = _middle_mean(sketch)
-        by_bin = sketch.reshape(len(self._widths), -1)
+        self._own = _middle_mean(quantiles)
+        by_bin = quantiles.reshape(len(self._widths), -1)
         order = by_bin.argsort(axis=1)  # Sorted once: a resample only changes the weights.
-        self._ascending, self._run_of = np.take_along_axis(by_bin, order, 1), order // _SKETCH
+        self._ascending, self._run_of = np.take_along_axis(by_bin, order, 1), order // _QUANTILES
         self._error = self._errors(range(self.runs))
 
-    def settling(self) -> Settling:
-        return self._settle(range(self.runs), self._error)
+    def fit(self) -> Warmup:
+        return self._fit(range(self.runs), self._error)
 
-    def interval(self, found: Settling) -> tuple[int, int] | None:
+    def interval(self, found: Warmup) -> tuple[int, int] | None:
         """Of the onset: whole runs are resampled, and the model is chosen again each time."""
         if self.runs < FEWEST_RUNS_FOR_INTERVAL:
             return None
 
-        def resample(rng: np.random.Generator) -> Settling:
+        def resample(rng: np.random.Generator) -> Warmup:
             runs = [int(run) for run in rng.choice(np.arange(self.runs), self.runs)]
             # A resample has the data's noise and its own: twice the variance.
-            return self._settle(runs, self._error * np.sqrt(2))
+            return self._fit(runs, self._error * np.sqrt(2))
 
         return onset_interval(found, resample)
 
-    def dissenters(self, found: Settling) -> dict[int, Settling]:
+    def runs_that_differ(self, found: Warmup) -> dict[int, Warmup]:
         """The runs that have a class of their own, and that the pooled curve plainly misfits."""
-        odd, margin = {}, 5 * curves.PENALTY
+        odd, margin = {}, 5 * PENALTY
         pooled = np.log(found.curves[0].at(found.points.x))
         for run in range(self.runs if self.runs > 1 else 0):
             error = self._errors([run])
-            misfit = curves.fit_level(self._own[:, run] - pooled, error)[1]
+            misfit = fit_level(self._own[:, run] - pooled, error)[1]
             if misfit > len(error) + margin:  # A good fit loses about 1 for each bin.
-                own = self._settle([run], error)
+                own = self._fit([run], error)
                 if own.kind != found.kind and misfit > own.curves[0].score + margin:
                     odd[run] = own
         return odd
@@ -90,7 +167,7 @@ class Pool:
         """Each bin's :func:`_middle_mean` over these runs, which may repeat."""
         if len(runs) == 1:
             return self._own[:, runs[0]]
-        quarter, size = len(runs) * _SKETCH // 4, len(runs) * _SKETCH
+        quarter, size = len(runs) * _QUANTILES // 4, len(runs) * _QUANTILES
         times_drawn = np.bincount(runs, minlength=self.runs).astype(np.int32)
         ranks = times_drawn[self._run_of].cumsum(axis=1, dtype=np.int32)
         weights = np.diff(ranks.clip(quarter, size - quarter), axis=1, prepend=np.int32(quarter))
@@ -106,17 +183,17 @@ class Pool:
             own = self._own[:, list(runs)]
             between = own.std(axis=1, ddof=1) * np.sqrt(widths / len(runs))
             noise = max(noise, float(np.median(between)))
-        floor = LEAST_ERROR * np.maximum(1, 4 / np.sqrt(widths))  # A burst can fill a narrow bin.
+        floor = _LEAST_ERROR * np.maximum(1, 4 / np.sqrt(widths))  # A burst can fill a narrow bin.
         return np.asarray(np.maximum(noise / np.sqrt(widths), floor), dtype=np.float64)
 
-    def _settle(self, runs: Sequence[int], error: Floats) -> Settling:
+    def _fit(self, runs: Sequence[int], error: Floats) -> Warmup:
         centres = (self._edges[:-1] + self._edges[1:] - 1) / 2
-        points = curves.Points(centres, self._typical(runs), error)
-        smooth = curves.smooth_curves(points)
-        steps = changepoints.step_curve(points, self._edges)
+        points = Points(centres, self._typical(runs), error)
+        smooth = smooth_curves(points)
+        steps = step_curve(points, self._edges)
         if steps.score < min(curve.score for curve in smooth):
-            steps = changepoints.sharpened(steps, self._logs, runs, self._edges)
-        return settle(points, [*smooth, steps], self.length)
+            steps = with_exact_breaks(steps, self._logs, runs, self._edges)
+        return classify(points, [*smooth, steps], self.length)
 
 
 def _middle_mean(ascending: Floats) -> Floats:

@@ -11,8 +11,8 @@ from rbstats.analysis.metrics import rounding_share
 from rbstats.model.labels import group_runs, natural_key
 from rbstats.model.notes import Note
 from rbstats.model.units import Floats
-from rbstats.phrases import listing
-from rbstats.stats.groups import welch_anova
+from rbstats.phrases import listing, option
+from rbstats.stats.groups import anova
 
 SEED = "seed"
 
@@ -45,7 +45,7 @@ def dependence_p(sides: Sides, metric: str) -> float | None:
     """None with fewer than two such seeds."""
     if len(cells := seed_cells(sides, metric)) < 2:
         return None
-    return welch_anova(cells, least_variance=rounding_share(metric, sides.both) ** 2 / 12)
+    return anova(cells, least_variance=rounding_share(metric, sides.both) ** 2 / 12)
 
 
 def differing_seed_notes(sides: Sides) -> Iterator[Note]:
@@ -59,5 +59,6 @@ def differing_seed_notes(sides: Sides) -> Iterator[Note]:
         yield Note(
             "seeds-differ",
             f"The sides' seeds differ, so their requests do too: {'; '.join(has)}.",
-            "Use the same seeds on both, or keep the shared ones with --where seed=VALUE.",
+            "Use the same seeds on both, or keep the shared ones with "
+            f"{option('where', {SEED: 'VALUE'})}.",
         )

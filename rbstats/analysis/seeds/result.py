@@ -3,169 +3,263 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from rbstats.analysis.compare.wording import interval_heading
+from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.options import Standard
-from rbstats.analysis.result import Record, Result, batch_fields, run_counts
-from rbstats.analysis.seeds.checks import Conclusion, SeedEffect, SeedRatios, rankings
+from rbstats.analysis.result import (
+    BatchEntry,
+    Entries,
+    Entry,
+    Record,
+    Result,
+    as_json,
+    key,
+    run_counts,
+)
 from rbstats.model.labels import natural_key
 from rbstats.model.metrics import Metric
+from rbstats.model.units import Floats
 from rbstats.phrases import counted, listing
 from rbstats.render import numbers
 from rbstats.render.document import Block, Table
 from rbstats.render.numbers import percent
 from rbstats.stats.significance import significant
 
+Verdict = Literal["seed-dependent", "consistent", "inconclusive", "too-few-runs"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SeedRuns(Entry):
+    """One batch under one ``seed``: how many ``runs`` it has there, and their ``median``."""
+
+    seed: str
+    runs: int
+    median: float
+    _values: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SeedBatch(BatchEntry):
+    """One batch. ``p`` and ``seed_share`` are None without two seeds of two runs each.
+
+    Attributes:
+        p: Whether the seed moves this batch, by the Kruskal-Wallis test.
+        seed_share: The share of its variance that lies between seeds.
+        seeds: Its runs under each seed.
+    """
+
+    p: float | None
+    seed_share: float | None
+    seeds: Entries[SeedRuns]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SeedChange(Entry):
+    """The ``ratio`` of a ``candidate`` to its ``baseline`` under one ``seed``.
+
+    ``low`` and ``high`` are the ends of its interval, which needs four runs a side or six pairs.
+    """
+
+    seed: str
+    baseline: str
+    candidate: str
+    ratio: float
+    low: float | None
+    high: float | None
+    _values: tuple[Floats, Floats]  # The baseline's and the candidate's; when paired, in step.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranking(Entry):
+    """The batches' names under one ``seed``, in ``order`` from the best."""
+
+    seed: str
+    order: list[str]
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SeedsResult(Result):
-    metric: Metric
-    standard: Standard
-    conclusion: Conclusion
-    effects: Sequence[SeedEffect]
-    ratios: Sequence[SeedRatios]
+    """Whether a result holds under every seed.
 
-    @property
-    def seeds(self) -> list[str]:
-        return sorted({seed for each in self.effects for seed in each.values}, key=natural_key)
+    Attributes:
+        verdict: ``seed-dependent``, ``consistent``, ``inconclusive`` or ``too-few-runs``.
+        message: What that means, in sentences.
+        metric: The name of the metric that was tested.
+        p: How often chance alone would make the seeds differ this much.
+        detectable: The gap between two seeds that would be found 80% of the time, as a share.
+        runs_needed: To settle it, the runs of each batch under each seed.
+        per_seed: Each candidate's change under each seed.
+        rankings: The order of the batches under each seed.
+        same_ranking: Whether those orders are all the same.
+        batches: Each batch's runs under each seed.
+        notes: What to know before trusting this.
+    """
 
-    @property
-    def subject(self) -> str:
-        if len(self.ratios) == 1:
-            return self.ratios[0].sides.title
-        return listing(batch.name for batch in self._batches)
+    verdict: Verdict
+    p: float | None
+    detectable: float | None
+    runs_needed: int | None
+    per_seed: Entries[SeedChange]
+    _entries: Sequence[SeedBatch]
+    _compared: Sequence[Sides]
+    _metric: Metric
+    _criteria: Standard
 
-    @property
-    def headline(self) -> str:
-        counts = f"{counted(len(self.seeds), 'seed')}, {run_counts(self._batches)}"
-        return f"{self.subject} across seeds: {self.conclusion.verdict} ({counts})"
+    @key
+    def metric(self) -> str:
+        return self._metric.name
 
-    def _blocks(self) -> list[Block]:
-        blocks: list[Block] = [self._ratio_table(each) for each in self.ratios if each.changes]
-        if not self.ratios and self.seeds:
-            blocks.append(self._seed_table(self.effects[0]))
-        blocks.append(self._meaning())
-        if self.ratios and len(ranked := rankings(self.effects, self.metric)) > 1:
-            blocks.append(_ranking_in_words(ranked))
-        rows = [
-            [each.batch.name, numbers.p_value(each.p), percent(round(each.share, 2))]
-            for each in self.effects
-            if each.share is not None
-        ]
-        if rows:
-            title = f"Does the seed move {self.metric.name} within a batch? (Kruskal-Wallis)"
-            blocks.append(Table(["", "p", "the seed's share of the variance"], rows, title))
-        return blocks
+    @key
+    def batches(self) -> Entries[SeedBatch]:
+        return Entries(self._entries)
 
-    def _quantity(self, value: float) -> str:
-        typical = next(float(v[0]) for each in self.effects for v in each.values.values())
-        return numbers.quantity(value, self.metric.unit, like=typical)
+    @key
+    def rankings(self) -> Entries[Ranking]:
+        levels = self._levels() if self._compared else {}
+        return Entries(
+            Ranking(seed, sorted(own, key=lambda name: self._metric.sign * own[name]))
+            for seed, own in levels.items()
+            if len(own) == len(self._entries)
+        )
 
-    def _seed_table(self, effect: SeedEffect) -> Table:
-        rows = [
-            [seed, str(len(values)), *map(self._quantity, np.percentile(values, [50, 0, 100]))]
-            for seed, values in effect.values.items()
-        ]
-        return Table(["seed", "runs", f"median {self.metric.name}", "min", "max"], rows)
+    @key
+    def same_ranking(self) -> bool | None:
+        orders = [tuple(each.order) for each in self.rankings]
+        return len(set(orders)) == 1 if len(orders) > 1 else None
 
-    def _ratio_table(self, ratios: SeedRatios) -> Table:
-        rows = [
-            [
-                seed,
-                "{} + {}".format(*change.runs),
-                self._quantity(change.baseline_median),
-                self._quantity(change.candidate_median),
-                numbers.change(change.ratio.estimate),
-                numbers.change_range(change.ratio.low, change.ratio.high),
-            ]
-            for seed, change in ratios.changes.items()
-            if change.ratio
-        ]
-        names = [batch.name for batch in ratios.sides.both]
-        header = ["seed", "runs", *names, "change", interval_heading(self.standard)]
-        return Table(header, rows, f"{self.metric.name} under each seed")
-
-    def _meaning(self) -> str:
-        found = self.conclusion
-        if found.verdict == "too-few-runs" or found.p is None:
-            shared = "shared " if self.ratios else ""
+    @key
+    def message(self) -> str:
+        if self.verdict == "too-few-runs" or self.p is None:
+            shared = "shared " if self._compared else ""
             return f"The data cannot tell: that takes two {shared}seeds with two runs a batch."
-        what = f"the ratio of {self.metric.name}" if self.ratios else self.metric.name
-        method = "Welch's ANOVA" if self.ratios else "Kruskal-Wallis"
-        test = f"({method}, {numbers.p_is(found.p)})"
-        if found.verdict == "seed-dependent":
+        what = f"the ratio of {self.metric}" if self._compared else self.metric
+        test = f"({'ANOVA' if self._compared else 'Kruskal-Wallis'}, {numbers.p_is(self.p)})"
+        if self.verdict == "seed-dependent":
             return (
                 f"The seed changes {what} by more than runs of one seed vary {test}. A result "
                 "under one seed does not carry over to another: report several."
             )
         opening = f"There is no sign that the seed changes {what} {test}"
-        if found.verdict == "consistent" and found.detectable is not None:
-            moved = any(significant(e.p or 1, self.standard.alpha) for e in self.effects)
+        if self.verdict == "consistent" and self.detectable is not None:
+            moved = any(significant(each.p or 1, self._criteria.alpha) for each in self._entries)
             alike = " The seed matters, but to every batch alike." if moved else ""
-            spread = percent(found.detectable)
+            spread = percent(self.detectable)
             return f"{opening}, and a spread of {spread} would probably have shown.{alike}"
-        missed = f"a spread under {percent(found.detectable)}" if found.detectable else "any spread"
+        missed = f"a spread under {percent(self.detectable)}" if self.detectable else "any spread"
         return (
             f"{opening}, but {missed} could well have been missed. To detect one of "
-            f"{percent(2 * self.standard.effect)}, record {found.runs_needed:,} runs of each batch "
+            f"{percent(2 * self._criteria.effect)}, record {self.runs_needed:,} runs of each batch "
             "under each seed."
         )
 
-    def _fields(self) -> Record:
-        ranked = rankings(self.effects, self.metric) if self.ratios else {}
-        orders = {tuple(order) for order in ranked.values()}
-        return {
-            **asdict(self.conclusion),
-            "metric": self.metric.name,
-            "message": self._meaning(),
-            "batches": [
-                {**batch_fields(e.batch), "p": e.p, "seed_share": e.share, "seeds": _medians(e)}
-                for e in self.effects
-            ],
-            "per_seed": self._per_seed(),
-            "rankings": [{"seed": seed, "order": order} for seed, order in ranked.items()],
-            "same_ranking": len(orders) == 1 if len(ranked) > 1 else None,
-        }
+    @property
+    def headline(self) -> str:
+        counts = f"{counted(len(self._seeds), 'seed')}, {run_counts(self._batches)}"
+        return f"{self._subject} across seeds: {self.verdict} ({counts})"
 
-    def _per_seed(self) -> list[Record]:
-        return [
-            {
-                "seed": seed,
-                "baseline": each.sides.baseline.name,
-                "candidate": each.sides.candidate.name,
-                "ratio": change.ratio.estimate,
-                "low": change.ratio.low,
-                "high": change.ratio.high,
-            }
-            for each in self.ratios
-            for seed, change in each.changes.items()
-            if change.ratio
+    @property
+    def _seeds(self) -> list[str]:
+        every = {each.seed for batch in self._entries for each in batch.seeds}
+        return sorted(every, key=natural_key)
+
+    @property
+    def _subject(self) -> str:
+        if len(self._compared) == 1:
+            return self._compared[0].title
+        return listing(batch.name for batch in self._batches)
+
+    @property
+    def _paired(self) -> bool:
+        return any(sides.paired for sides in self._compared)
+
+    def _levels(self) -> dict[str, dict[str, float]]:
+        """What ranks the batches under each seed. Pairs are judged by their own ratios."""
+        levels: dict[str, dict[str, float]] = {seed: {} for seed in self._seeds}
+        if self._paired:
+            for change in self.per_seed:
+                own = levels[change.seed]
+                own[change.candidate] = own.setdefault(change.baseline, 1.0) * change.ratio
+        else:
+            for batch in self._entries:
+                for each in batch.seeds:
+                    levels[each.seed][batch.name] = each.median
+        return levels
+
+    def _blocks(self) -> list[Block]:
+        blocks: list[Block] = [self.message]
+        for sides in self._compared:
+            if own := [each for each in self.per_seed if each.candidate == sides.candidate.name]:
+                blocks.append(self._change_table(own))
+        if not self._compared and self._seeds:
+            blocks.append(self._seed_table(self._entries[0]))
+        if self.same_ranking is not None:
+            blocks.append(_rankings_in_words(self.rankings))
+        rows = [
+            [each.name, numbers.p_value(each.p), percent(round(each.seed_share, 2))]
+            for each in self._entries
+            if each.seed_share is not None
         ]
+        if rows:
+            title = f"Does the seed move {self.metric} within a batch? (Kruskal-Wallis)"
+            blocks.append(Table(["", "p", "the seed's share of the variance"], rows, title))
+        return blocks
+
+    def _quantity(self, value: float) -> str:
+        typical = next(each.median for batch in self._entries for each in batch.seeds)
+        return numbers.quantity(value, self._metric.unit, like=typical)
+
+    def _seed_table(self, batch: SeedBatch) -> Table:
+        rows = [
+            [s.seed, str(s.runs), *map(self._quantity, (s.median, min(s._values), max(s._values)))]
+            for s in batch.seeds
+        ]
+        return Table(["seed", "runs", f"median {self.metric}", "min", "max"], rows)
+
+    def _change_table(self, changes: Sequence[SeedChange]) -> Table:
+        """Paired, it leaves out the sides' medians: the change is not the ratio of those."""
+        old, new = changes[0].baseline, changes[0].candidate
+        title, footer = f"{self.metric} of {new} against {old}, under each seed", ""
+        if self._paired:
+            header = ["seed", "pairs", "lowest pair", "highest pair", "typical change"]
+            rows = [_paired_row(each) for each in changes]
+        else:
+            header = ["seed", "runs", old, new, "typical change"]
+            rows = [self._unpaired_row(each) for each in changes]
+            footer = "The change is between single runs, so it can differ from that of the medians."
+        if any(each.low is not None for each in changes):
+            header.append(f"{percent(1 - self._criteria.alpha)} interval")
+            for row, each in zip(rows, changes, strict=True):
+                row.append(numbers.change_range(each.low, each.high))
+        return Table(header, rows, title, footer)
+
+    def _unpaired_row(self, change: SeedChange) -> list[str]:
+        runs = " + ".join(str(len(side)) for side in change._values)
+        medians = (self._quantity(float(np.median(side))) for side in change._values)
+        return [change.seed, runs, *medians, numbers.change(change.ratio)]
 
     def _records(self) -> list[Record]:
-        rows = self._per_seed() or [
-            {"batch": each.batch.name, **row} for each in self.effects for row in _medians(each)
+        rows = as_json(self.per_seed) or [
+            {"batch": batch.name, **row} for batch in self._entries for row in as_json(batch.seeds)
         ]
-        return [{**row, **asdict(self.conclusion)} for row in rows or [{}]]
+        found = {n: getattr(self, n) for n in ("verdict", "p", "detectable", "runs_needed")}
+        return [{**row, **found} for row in rows or [{}]]
 
 
-def _medians(effect: SeedEffect) -> list[Record]:
-    return [
-        {"seed": seed, "runs": len(values), "median": float(np.median(values))}
-        for seed, values in effect.values.items()
-    ]
+def _paired_row(change: SeedChange) -> list[str]:
+    ratios = change._values[1] / change._values[0]
+    changes = map(numbers.change, (min(ratios), max(ratios), change.ratio))
+    return [change.seed, str(len(ratios)), *changes]
 
 
-def _ranking_in_words(ranked: dict[str, list[str]]) -> str:
+def _rankings_in_words(rankings: Sequence[Ranking]) -> str:
     seeds_of: dict[str, list[str]] = {}
-    for seed, order in ranked.items():
-        seeds_of.setdefault(", then ".join(order), []).append(seed)
+    for each in rankings:
+        seeds_of.setdefault(", then ".join(each.order), []).append(each.seed)
     if len(seeds_of) == 1:
-        return f"Every seed ranks the medians alike: {next(iter(seeds_of))}."
+        return f"Every seed ranks them alike, from the best: {next(iter(seeds_of))}."
     orders = "; ".join(f"{order} (seed {listing(seeds)})" for order, seeds in seeds_of.items())
-    return (
-        f"The seeds rank the medians differently, as noise alone can when they are close: {orders}."
-    )
+    return f"The seeds rank them differently, as noise alone can when they are close: {orders}."

@@ -1,4 +1,4 @@
-"""One onset for all batches: ``--warmup auto``, and the ``warmup_cost`` metric."""
+"""One onset for all batches: ``warmup="auto"``, and the ``warmup_cost`` metric."""
 
 from __future__ import annotations
 
@@ -11,24 +11,24 @@ from rbstats.loading.trimming import trim_run
 from rbstats.model.batch import Batch, implied_per
 from rbstats.model.notes import Note
 from rbstats.model.run import Reading, Run
-from rbstats.phrases import counted
+from rbstats.phrases import counted, option
 
 COST = "warmup_cost"
 
 
 @dataclass(frozen=True)
 class _Group:
-    """The runs that share a cut: all of them, or those of one ``--per`` group."""
+    """The runs that share a cut: all of them, or those of one ``per`` group."""
 
     name: str
     sides: dict[str, Timelines]
 
     @property
     def onsets(self) -> dict[str, int | None]:
-        return {name: t.settling.onset if t.settling else None for name, t in self.sides.items()}
+        return {name: timelines.onset for name, timelines in self.sides.items()}
 
     def why_no_onset(self, side: str) -> str:
-        why = "reaches no steady state" if self.sides[side].settling else "has too few requests"
+        why = "reaches no steady state" if self.sides[side].fit else "has too few requests"
         return f"{side}{self.name} {why}"
 
 
@@ -50,16 +50,16 @@ def _replaced(batches: Sequence[Batch], runs: dict[Run, Run]) -> list[Batch]:
 def trimmed_to_onset(batches: Sequence[Batch], per: str | None) -> tuple[list[Batch], list[Note]]:
     """Discard, on every side alike, as many requests as the slowest to settle needs."""
     trimmed: dict[Run, Run] = {}
-    notes = []
+    notes, auto = [], option("warmup", "auto")
     for group in _groups(batches, per):
         count = 0
         for side, onset in group.onsets.items():
             if onset is None:
-                finding = f"--warmup auto found no onset: {group.why_no_onset(side)}."
+                finding = f"{auto} found no onset: {group.why_no_onset(side)}."
                 notes.append(Note("no-steady-state", finding, "Record longer runs."))
             else:
                 count = max(count, group.sides[side].to_discard(onset))
-        finding = f"--warmup auto discarded {counted(count, 'request')} of every run{group.name}."
+        finding = f"{auto} discarded {counted(count, 'request')} of every run{group.name}."
         notes.append(Note("warmup-auto", finding))
         for timelines in group.sides.values() if count else ():
             trimmed |= {each.run: trim_run(each.run, count) for each in timelines.every}

@@ -13,8 +13,7 @@ from rbstats.loading.trimming import is_in_time_order, why_not_in_time_order
 from rbstats.model.requests import Requests
 from rbstats.model.run import Run
 from rbstats.model.units import Floats
-from rbstats.stats.settling import Settling
-from rbstats.stats.warmup import FEWEST_REQUESTS, Pool
+from rbstats.stats.warmup import FEWEST_REQUESTS, PooledRuns, Warmup
 
 _FEWEST_OF_AN_ENDPOINT = 8
 
@@ -56,21 +55,30 @@ class Timelines:
         self.used = [each for each in self.every if len(each.latency) >= needed]
 
     @cached_property
-    def pool(self) -> Pool | None:
+    def pool(self) -> PooledRuns | None:
         """None if the runs are too short."""
         if not self.used:
             return None
         length = min(len(each.latency) for each in self.used)
         logs = _logs(np.array([each.latency[:length] for each in self.used]))
         level = float(np.median(np.median(logs[:, length // 2 :], axis=1)))
-        return Pool(logs - np.log([each.weight[:length] for each in self.used]), level)
+        return PooledRuns(logs - np.log([each.weight[:length] for each in self.used]), level)
 
     @cached_property
-    def settling(self) -> Settling | None:
-        return self.pool.settling() if self.pool else None
+    def fit(self) -> Warmup | None:
+        return self.pool.fit() if self.pool else None
+
+    @property
+    def onset(self) -> int | None:
+        return self.fit.onset if self.fit else None
+
+    def time_lost(self, count: int) -> float | None:
+        """The median of the runs that are longer than ``count`` requests."""
+        lost = [time for each in self.every if (time := each.time_lost(count)) is not None]
+        return float(np.median(lost)) if lost else None
 
     def to_discard(self, onset: int) -> int:
-        """The onset as a count of measured requests, which is what ``--warmup`` takes."""
+        """The onset as a count of measured requests, which is what ``warmup=`` takes."""
         return max(0, onset - min(each.recorded_warmup for each in self.used))
 
 
