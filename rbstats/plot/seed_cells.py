@@ -7,25 +7,36 @@ from typing import Any, Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 
 from rbstats.analysis.inputs import Input
 from rbstats.analysis.options import ALPHA, EFFECT
 from rbstats.analysis.seeds import api
-from rbstats.analysis.seeds.checks import Conclusion
+from rbstats.analysis.seeds.result import SeedsResult
 from rbstats.errors import UsageError
 from rbstats.model.labels import natural_key
+from rbstats.model.units import Floats
+from rbstats.phrases import listing
 from rbstats.plot.axis import Scale, scattered
+from rbstats.plot.chart import WHOLE
 from rbstats.plot.drawing import Layout, draw
+from rbstats.plot.inputs import results_to_draw
 from rbstats.plot.options import Options
-from rbstats.plot.scene import WHOLE, Scene
 from rbstats.plot.style import SMALL
 from rbstats.plot.text import wrapped
 from rbstats.plot.wording import MOST_NAMED
 from rbstats.render import numbers
 
+_FINDINGS = {
+    "seed-dependent": "the seed changes the result",
+    "consistent": "every seed gives the same result",
+    "inconclusive": "too noisy to tell whether the seed matters",
+    "too-few-runs": "too few runs to tell whether the seed matters",
+}
+
 
 def seeds(
-    *inputs: Input,
+    *inputs: Input | SeedsResult,
     metric: str | None = None,
     baseline: str | None = None,
     paired_by: str | Sequence[str] | None = None,
@@ -35,58 +46,91 @@ def seeds(
     ax: Axes | None = None,
     **options: Unpack[Options],
 ) -> Axes:
-    """The runs under each seed, with the verdict of :func:`rbstats.seeds`."""
+    """Draw the runs under each seed, with the verdict of :func:`rbstats.seeds`.
+
+    Args:
+        inputs: A result of :func:`rbstats.seeds`, or what that takes.
+        metric, baseline, paired_by, alpha, effect: Without a result, as for that function.
+        per: Without a result, a label with a panel for each value.
+        ax: The axes to draw on; by default, a new figure's.
+        options: Those that all figures share: see ``help(rbstats.plot)``.
+
+    Returns:
+        The axes, or the first panel's.
+
+    Example:
+        >>> import pandas as pd
+        >>> runs = pd.DataFrame({"run": range(6), "seed": [1, 2] * 3, "time_ms": range(100, 106)})
+        >>> rbstats.plot.seeds(rbstats.seeds(runs)).get_xlabel()
+        'seed'
+    """
     own: dict[str, Any] = {"metric": metric, "baseline": baseline, "paired_by": paired_by}
-    own |= {"alpha": alpha, "effect": effect}
-    scene = Scene("seeds", inputs, options, {**own, "per": per})
-    results = {panel: api.seeds(scene.inputs_of(panel), **own) for panel in scene.panels}
+    own |= {"alpha": alpha, "effect": effect, "per": per}
+    chart, results = results_to_draw(seeds, api.seeds, SeedsResult, inputs, options, own)
     first = next(iter(results.values()))
-    if not (every := sorted({s for r in results.values() for s in r.seeds}, key=natural_key)):
+    if not (every := sorted({s for r in results.values() for s in r._seeds}, key=natural_key)):
         raise UsageError("no run has a seed label. Add a seed column, or use `rbstats record`.")
-    values = (v for r in results.values() for each in r.effects for v in each.values.values())
-    scale, names = Scale.of(first.metric, values), scene.usable_names
+    values = (each._values for r in results.values() for b in r.batches for each in b.seeds)
+    scale, names = Scale.of(first._metric, values), chart.usable_names
     width = min(0.8 / len(names), 0.3)
+    joins_pairs = first._paired and len(names) == 2
+    changes = {each.seed: each.ratio for each in first.per_seed}
+    if len(names) != 2 or len(results) > 1:
+        changes = {}
+
+    def place(name: str, seed: str) -> float:
+        return every.index(seed) + (names.index(name) - (len(names) - 1) / 2) * width
 
     def paint(ax: Axes, panel: str) -> None:
-        for each in results[panel].effects:
-            pen = scene.pens[each.batch.name]
-            offset = (names.index(each.batch.name) - (len(names) - 1) / 2) * width
-            for seed, runs in each.values.items():
-                x = every.index(seed) + offset
+        for batch in results[panel].batches:
+            pen = chart.pens[batch.name]
+            for each in batch.seeds:
+                x = place(batch.name, each.seed)
                 ax.plot(
-                    x + scattered(len(runs), width * 0.5), scale(runs), ls="", color=pen.color,
-                    marker=pen.marker, ms=6 if len(names) <= 4 else 4, mew=0, alpha=0.85,
+                    x + scattered(each.runs, 0 if joins_pairs else width * 0.5),
+                    scale(each._values), ls="", color=pen.color, marker=pen.marker,
+                    ms=6 if len(names) <= 4 else 4, mew=0, alpha=0.85,
                 )  # fmt: skip
-                middle = scale(float(np.median(runs)))
-                ax.hlines(middle, x - width * 0.42, x + width * 0.42, color=scene.theme.ink, lw=1.6)
+                if not joins_pairs:
+                    ends = x - width * 0.42, x + width * 0.42
+                    ax.hlines(scale(each.median), *ends, color=chart.theme.ink, lw=1.6)
+        for change in results[panel].per_seed if joins_pairs else ():
+            sides = [place(name, change.seed) for name in (change.baseline, change.candidate)]
+            pairs: Floats = scale(np.column_stack(change._values))
+            links = [np.column_stack([sides, pair]) for pair in pairs]
+            ax.add_collection(LineCollection(links, color=chart.theme.muted, lw=0.9, zorder=1))
 
-    def ticks(ax: Axes, panel: str) -> None:
-        ratios = results[panel].ratios
-        changes = ratios[0].changes if len(ratios) == 1 and len(scene.panels) == 1 else {}
-        shown = range(0, len(every), -(-len(every) // int(scene.panel_width * 1.6)))
-        labels = []
-        for seed in (every[index] for index in shown):
-            ratio = changes[seed].ratio if seed in changes else None
-            label = wrapped(seed, (scene.panel_width - 1) / len(shown), SMALL, lines=1)
-            labels.append(label + (f"\n{numbers.change(ratio.estimate)}" if ratio else ""))
+    def ticks(ax: Axes, _: str) -> None:
+        shown = range(0, len(every), -(-len(every) // max(int(chart.panel_width * 1.6), 1)))
+        labels = [
+            wrapped(seed, (chart.panel_width - 1) / len(shown), SMALL, lines=1)
+            + (f"\n{numbers.change(changes[seed])}" if seed in changes else "")
+            for seed in (every[index] for index in shown)
+        ]
         ax.set_xticks(shown, labels, parse_math=False)
         ax.set_xlim(-0.5, len(every) - 0.5)
         ax.grid(visible=False, axis="x")
 
-    findings = {panel: _in_brief(result.conclusion) for panel, result in results.items()}
-    subject = first.subject if len(names) <= MOST_NAMED else f"{len(names)} variants"
-    has_changes = len(first.ratios) == len(results) == 1
+    findings = {panel: _in_brief(result) for panel, result in results.items()}
+    subject = first._subject if len(names) <= MOST_NAMED else f"{len(names)} variants"
+    lines = "a line joins each pair" if joins_pairs else "the lines are medians"
     layout = Layout(
-        title=f"{subject} across seeds" + (f": {findings[WHOLE]}" if WHOLE in findings else ""),
-        xlabel="seed, and the change under it" if has_changes else "seed",
+        title=f"{subject}: {findings[WHOLE]}" if WHOLE in findings else f"{subject} across seeds",
+        xlabel="seed, and the typical change under it" if changes else "seed",
         ylabel=scale.label,
-        key="Each dot is a run; the lines are medians.",
+        key=f"Each dot is a run; {lines}.",
+        alt=_alt(first, changes) if len(results) == 1 else "",
         findings=findings,
         legend="dot",
         values="y",
     )
-    return draw(scene, ax, layout, paint, ticks)
+    return draw(chart, ax, layout, paint, ticks)
 
 
-def _in_brief(found: Conclusion) -> str:
-    return found.verdict + ("" if found.p is None else f" ({numbers.p_is(found.p)})")
+def _in_brief(result: SeedsResult) -> str:
+    return _FINDINGS[result.verdict] + ("" if result.p is None else f" ({numbers.p_is(result.p)})")
+
+
+def _alt(result: SeedsResult, changes: dict[str, float]) -> str:
+    each = [f"{numbers.change(ratio)} under seed {seed}" for seed, ratio in changes.items()]
+    return (f"{result.metric} changes by {listing(each)}. " if each else "") + result.message

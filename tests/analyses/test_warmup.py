@@ -15,7 +15,7 @@ from helpers import (
 
 import rbstats
 from rbstats.analysis.warmup.timeline import Timelines
-from rbstats.stats.settling import settle_over_counts
+from rbstats.stats.warmup import fit_over_counts
 
 INDEX = np.arange(1500)
 CURVES = {
@@ -57,7 +57,7 @@ def test_steps_a_decline_and_a_constant():
 def test_planted_curves_are_recovered(name):
     (curve, kind, onset), rng, right = CURVES[name], np.random.default_rng(0), 0
     for _ in range(40):
-        got = Timelines(batch_of_requests("a", noisy(curve, rng)).kept).settling
+        got = Timelines(batch_of_requests("a", noisy(curve, rng)).kept).fit
         right += got.kind == kind and got.onset == near(onset, rel=0.2, abs=20)
     assert right >= 38
 
@@ -80,8 +80,8 @@ def test_shuffled_web_timings_are_flat_until_a_cold_start_is_planted():
     flat = warm = 0
     for _ in range(50):
         shuffled = rng.permuted(timings, axis=1)
-        flat += Timelines(batch_of_requests("a", shuffled).kept).settling.kind == "flat"
-        got = Timelines(batch_of_requests("a", shuffled * cold).kept).settling
+        flat += Timelines(batch_of_requests("a", shuffled).kept).fit.kind == "flat"
+        got = Timelines(batch_of_requests("a", shuffled * cold).kept).fit
         warm += got.kind == "warmup" and onset / 2 <= got.onset <= onset * 2
     assert flat >= 45 and warm >= 45
 
@@ -153,7 +153,7 @@ def test_over_counts_a_cold_first_count_is_found_and_noise_is_not():
 
     def kinds(first):
         drawn = rng.normal(0, 0.06, (150, 5, 4)) + np.log([[first], [1], [1], [1], [1]])
-        return [settle_over_counts(counts, list(each)) for each in drawn]
+        return [fit_over_counts(counts, list(each)) for each in drawn]
 
     assert np.mean([each.kind != "flat" for each in kinds(1)]) <= 0.05 + simulation_error(0.05, 150)
     assert np.mean([each.kind == "warmup" and each.onset >= 25 for each in kinds(1.25)]) >= 0.9

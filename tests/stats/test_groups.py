@@ -21,7 +21,7 @@ def test_welchs_anova_of_two_groups_is_welchs_t_test():
     rng = np.random.default_rng(0)
     a, b = rng.normal(0, 1, 5), rng.normal(1, 3, 9)
     expected = stats.ttest_ind(a, b, equal_var=False).pvalue
-    assert groups.welch_anova([[a], [b]]) == pytest.approx(expected)
+    assert groups.anova([[a], [b]]) == pytest.approx(expected)
 
 
 def test_the_share_between_groups_is_recovered():
@@ -55,14 +55,14 @@ def cells(rng, sizes, noise, shifts=(0, 0, 0), ratios=(1, 1, 1)):
 )
 def test_false_alarms_stay_within_alpha(design):
     rng = np.random.default_rng(1)
-    alarms = np.mean([groups.welch_anova(cells(rng, **design)) <= 0.05 for _ in range(TRIALS)])
+    alarms = np.mean([groups.anova(cells(rng, **design)) <= 0.05 for _ in range(TRIALS)])
     assert alarms <= 0.05 + simulation_error(0.05, TRIALS)
 
 
 def test_ratios_that_differ_are_caught():
     rng = np.random.default_rng(2)
     design = {"sizes": [(6, 6)] * 3, "noise": (0.02, 0.02), "ratios": (0.92, 1, 1.08)}
-    assert np.mean([groups.welch_anova(cells(rng, **design)) <= 0.05 for _ in range(300)]) >= 0.95
+    assert np.mean([groups.anova(cells(rng, **design)) <= 0.05 for _ in range(300)]) >= 0.95
 
 
 @pytest.mark.parametrize("by_ranks", [False, True])
@@ -76,6 +76,6 @@ def test_the_detectable_spread_is_found_four_times_in_five(seeds, runs, by_ranks
         drawn = rng.normal(size=unit.shape)
         drawn[0, -1] += spread / 2
         drawn[1, -1] -= spread / 2
-        return groups.kruskal_wallis(list(drawn[:, 0])) if by_ranks else groups.welch_anova(drawn)
+        return groups.kruskal_wallis(list(drawn[:, 0])) if by_ranks else groups.anova(drawn)
 
     assert 0.8 - simulation_error(0.8, 600) <= np.mean([p() <= 0.05 for _ in range(600)]) < 0.95

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from rbstats.model.requests import Requests
-from rbstats.stats.warmup import Pool
+from rbstats.stats.warmup import PooledRuns
 
 
 @given(st.integers(0, 2**32), st.lists(st.integers(0, 4), min_size=1, max_size=7))
@@ -15,7 +15,7 @@ def test_a_resample_is_the_trimmed_mean_of_the_runs_drawn(seed, drawn):
     logs = np.random.default_rng(seed).normal(size=(5, 40)).round(1)  # Each bin is one request.
     centred = logs - stats.trim_mean(logs[:, 20:], 0.25, axis=1)[:, None]
     expected = stats.trim_mean(centred[drawn].repeat(4, axis=0), 0.25, axis=0)
-    assert Pool(logs, 0.0)._typical(drawn) == pytest.approx(expected)
+    assert PooledRuns(logs, 0.0)._typical(drawn) == pytest.approx(expected)
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(1, 9)), max_size=30))

@@ -21,7 +21,7 @@ from rbstats.analysis.compare.seed_check import (
 from rbstats.analysis.compare.sides import Sides, matchups, sides_of
 from rbstats.analysis.inputs import Input, Selection, arrange
 from rbstats.analysis.metrics import find_metric, rounding_share
-from rbstats.analysis.options import ALPHA, EFFECT, Standard
+from rbstats.analysis.options import ALPHA, EFFECT, Criteria
 from rbstats.analysis.result import Entries
 from rbstats.analysis.seeds.result import SeedBatch, SeedChange, SeedRuns, SeedsResult, Verdict
 from rbstats.errors import UsageError
@@ -78,7 +78,7 @@ def seeds(
         >>> [(each.seed, round(each.ratio, 2)) for each in result.per_seed]
         [('1', 0.9), ('2', 1.1)]
     """
-    criteria = Standard(alpha=alpha, effect=effect)
+    criteria = Criteria(alpha=alpha, effect=effect)
     arranged = arrange(inputs, selection, metric=metric)
     batches, notes = arranged.batches, list(arranged.notes)
     require_runs(batches)
@@ -139,7 +139,7 @@ def _changes(sides: Sides, metric: Metric, alpha: float) -> Iterator[SeedChange]
 
 def _conclude(
     tests: Sequence[tuple[float | None, groups.Cells]],
-    criteria: Standard,
+    criteria: Criteria,
     rounding: float,
     *,
     by_ranks: bool,

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from rbstats.analysis.compare.sides import Sides
-from rbstats.analysis.options import Standard
+from rbstats.analysis.options import Criteria
 from rbstats.analysis.result import (
     BatchEntry,
     Entries,
@@ -107,7 +107,7 @@ class SeedsResult(Result):
     _entries: Sequence[SeedBatch]
     _compared: Sequence[Sides]
     _metric: Metric
-    _criteria: Standard
+    _criteria: Criteria
 
     @key
     def metric(self) -> str:

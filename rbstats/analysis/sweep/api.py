@@ -11,7 +11,7 @@ import numpy as np
 from rbstats.analysis import quality
 from rbstats.analysis.inputs import Input, Selection, arrange
 from rbstats.analysis.metrics import find_directed_metric
-from rbstats.analysis.options import ALPHA, Standard
+from rbstats.analysis.options import ALPHA, check_alpha
 from rbstats.analysis.per_group import Part, parts_of
 from rbstats.analysis.result import Entries
 from rbstats.analysis.sweep.result import ScalabilityFit, Setting, SweepBatch, SweepResult
@@ -63,7 +63,7 @@ def sweep(
         >>> [each.labels["threads"] for each in batch.settings if each.may_be_best]
         ['4', '8']
     """
-    alpha = Standard(alpha=alpha).alpha
+    check_alpha(alpha)
     if not over:
         raise UsageError(
             f"{option('over')} names no label. Give the one that was varied, as in "
@@ -120,7 +120,7 @@ def _across_settings(
         notes.append(Note("too-few-runs", finding, "Record five or more runs at each."))
     fits = len(labels) == 1 and len(settings) > 1 and metric.name == "throughput"
     fit = _fit(batch.name, settings, metric, notes) if fits else None
-    return SweepBatch(batch, part.group, Entries(settings), fit, part.variant, metric, can_tell)
+    return SweepBatch(*part, Entries(settings), fit, metric, can_tell)
 
 
 def _values_by_setting(

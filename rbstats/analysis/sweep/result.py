@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rbstats.analysis.per_group import PartEntry
 from rbstats.analysis.result import (
-    BatchEntry,
     Entries,
     Entry,
     Record,
@@ -93,7 +93,7 @@ class ScalabilityFit(Entry):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SweepBatch(BatchEntry):
+class SweepBatch(PartEntry):
     """One batch across its settings.
 
     Attributes:
@@ -104,10 +104,8 @@ class SweepBatch(BatchEntry):
         message: Which settings may be the best, in sentences.
     """
 
-    group: str | None
     settings: Entries[Setting]
     fit: ScalabilityFit | None
-    _variant: str
     _metric: Metric
     _can_tell: bool  # Whether the runs were enough to rule any setting out.
 

@@ -86,21 +86,19 @@ def _from_requests(parts: Sequence[Part], notes: list[Note]) -> Iterator[WarmupB
     latest: dict[str | None, int] = {}
     for part, timelines in every:
         latest[part.group] = max(latest.get(part.group, 0), timelines.onset or 0)
-    for (batch, variant, group), timelines in every:
-        notes += _request_notes(batch.name, timelines)
+    for part, timelines in every:
+        notes += _request_notes(part.batch.name, timelines)
         pool, fit = timelines.pool, timelines.fit
         if pool is None or fit is None or fit.onset is None:
-            yield WarmupBatch(batch, group, variant, fit)
+            yield WarmupBatch(*part, fit)
         else:
             yield WarmupBatch(
-                batch,
-                group,
-                variant,
+                *part,
                 fit,
                 pool.interval(fit),
                 discard=timelines.to_discard(fit.onset),
                 time_lost=timelines.time_lost(fit.onset),
-                warmup_cost=timelines.time_lost(latest[group]),
+                warmup_cost=timelines.time_lost(latest[part.group]),
             )
 
 
@@ -146,7 +144,7 @@ def _close_call(name: str, fit: Warmup) -> Iterator[Note]:
 
 
 def _from_counts(part: Part, label: str, metric: Metric, notes: list[Note]) -> WarmupBatch:
-    batch, variant, group = part
+    batch = part.batch
     values = _values_by_count(batch, label, metric)
     if len(values) < _FEWEST_COUNTS:
         finding = (
@@ -154,7 +152,7 @@ def _from_counts(part: Part, label: str, metric: Metric, notes: list[Note]) -> W
             f"{label}, and a curve needs {_FEWEST_COUNTS}."
         )
         notes.append(Note("too-few-points", finding, "Record more counts."))
-        return WarmupBatch(batch, group, variant, None, _metric=metric)
+        return WarmupBatch(*part, None, _metric=metric)
     counts = np.array(sorted(values))
     logs = [np.log(values[count]) * metric.sign for count in counts]  # A rate becomes a time.
     fit = fit_over_counts(counts, logs)
@@ -172,7 +170,7 @@ def _from_counts(part: Part, label: str, metric: Metric, notes: list[Note]) -> W
             f"{percent(round(visible, 2))} could have been missed."
         )
         notes.append(Note("warmup-noisy", finding, "Record more runs."))
-    return WarmupBatch(batch, group, variant, fit, interval, discard=fit.onset, _metric=metric)
+    return WarmupBatch(*part, fit, interval, discard=fit.onset, _metric=metric)
 
 
 def _values_by_count(batch: Batch, label: str, metric: Metric) -> dict[float, list[float]]:

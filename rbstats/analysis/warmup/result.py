@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
-from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, key, run_counts
+from rbstats.analysis.per_group import PartEntry
+from rbstats.analysis.result import Entries, Entry, Record, Result, key, run_counts
 from rbstats.model.metrics import Metric
 from rbstats.model.units import SECONDS, Floats
 from rbstats.phrases import counted, listing, option
@@ -37,7 +38,7 @@ class CurveFit(Entry):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class WarmupBatch(BatchEntry):
+class WarmupBatch(PartEntry):
     """One batch's warmup. What needs a steady state is None without one.
 
     Attributes:
@@ -52,8 +53,6 @@ class WarmupBatch(BatchEntry):
         group: Its value of ``per``, if the batches were split.
     """
 
-    group: str | None
-    _variant: str
     _warmup: Warmup | None  # Its curve is a time, never a rate.
     _interval: tuple[int, int] | None = None
     discard: int | None = None
