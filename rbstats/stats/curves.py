@@ -177,7 +177,9 @@ def step_curve(points: Points, edges: NDArray[np.intp]) -> Curve:
     return Curve("steps", parameters, sum(x for _, x in fits) + PENALTY + steps * _STEP_PENALTY)
 
 
-def with_exact_breaks(curve: Curve, logs: Floats, runs: Sequence[int], edges: NDArray[np.intp]) -> Curve:
+def with_exact_breaks(
+    curve: Curve, logs: Floats, runs: Sequence[int], edges: NDArray[np.intp]
+) -> Curve:
     """Move each break from a bin's edge to the very request, using those rows of ``logs``."""
     levels, breaks = np.log(curve.parameters["levels"]), list(curve.parameters["breaks"])
     for index, edge in enumerate(np.searchsorted(edges, breaks)):

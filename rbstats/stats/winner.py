@@ -37,7 +37,7 @@ def can_rule_out(ranked: Sequence[Floats], alpha: float) -> bool:
 
 
 def _level(samples: int, alpha: float) -> float:
-    """One-sided and Bonferroni-adjusted, so that the true best is lost at most alpha of the time."""
+    """One-sided and Bonferroni-adjusted: the true best is lost at most alpha of the time."""
     return min(2 * alpha / max(samples - 1, 1), 0.5)
 
 

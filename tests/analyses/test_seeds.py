@@ -3,6 +3,8 @@ import pytest
 from helpers import BASELINE, DATA, JEMALLOC, batch_of, codes, primary
 
 import rbstats
+from rbstats.analysis.compare.seed_check import dependence_p
+from rbstats.analysis.compare.sides import Sides
 
 
 def sides(a, b, noise=0.01, runs=5, rng=None):
@@ -68,3 +70,36 @@ def test_too_few_seeds_says_why(inputs):
 def test_equal_values_give_no_nan():
     result = rbstats.seeds(*sides([7, 7], [7, 7], noise=0)).to_dict()
     assert (result["verdict"], result["p"]) == ("consistent", 1)
+
+
+def paired_sides(rng, seeds, pairs, ratios=1.0):
+    """Simulated blocks with 5% noise on each run."""
+    labels = {"seed": np.tile(range(seeds), pairs), "block": range(seeds * pairs)}
+    old, new = rng.lognormal(0, 0.05, (2, pairs, seeds))
+    return batch_of("a", old.ravel(), **labels), batch_of("b", (new * ratios).ravel(), **labels)
+
+
+@pytest.mark.parametrize("pairs", [2, 3])
+def test_identical_sides_are_seldom_called_seed_dependent(pairs):
+    rng, alarms = np.random.default_rng(0), []
+    for _ in range(300):
+        old, new = paired_sides(rng, 8, pairs)
+        sides = Sides(old, new, None, list(zip(old.kept, new.kept, strict=True)))
+        alarms.append(dependence_p(sides, "time") <= 0.05)
+    assert np.mean(alarms) <= 0.05
+    assert rbstats.seeds(old, new, paired_by="block").p == dependence_p(sides, "time")
+
+
+def test_two_pairs_a_seed_still_show_a_large_effect():
+    batches = paired_sides(np.random.default_rng(0), 8, 2, [0.8, 1.25] * 4)
+    assert rbstats.seeds(*batches, paired_by="block").verdict == "seed-dependent"
+
+
+def test_pairs_are_tabled_and_ranked_by_their_own_changes():
+    labels = {"seed": [1] * 3 + [2] * 3, "block": range(6)}
+    old = batch_of("a", [10, 20, 30] * 2, **labels)
+    new = batch_of("b", [12, 19.5, 36] * 2, **labels)  # A lower median, but mostly slower.
+    result = rbstats.seeds(old, new, paired_by="block")
+    assert result.per_seed[0].ratio > 1 and result.rankings[0].order == ["a", "b"]
+    assert "1 3 -2.5% +20.0% +14.1%" in " ".join(repr(result).split())
+    assert "interval" not in repr(result)

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy import stats
 from helpers import TOOLS, batch_of, codes, simulation_error
 
 import rbstats
+from rbstats.stats.winner import winners_interval
 
 LOADS = np.repeat([1, 2, 4, 8, 16, 32, 64], 6)
 
@@ -55,3 +57,36 @@ def test_too_little_data_says_why():
 def test_a_hyperfine_scan_is_one_sweep(cli):
     (found,) = cli.json("sweep", TOOLS / "hyperfine/scan.json", "--over", "ms")["batches"]
     assert found["best"] == {"ms": "10"}
+
+
+@pytest.mark.parametrize("sign", [-1, 1])
+@pytest.mark.parametrize(("settings", "runs"), [(5, 3), (5, 5), (9, 6), (5, 12)])
+def test_the_winners_interval_holds_its_true_median(settings, runs, sign):
+    drawn = np.random.default_rng(0).lognormal(0, 0.05, (1000, settings, runs))
+    winners = drawn[np.arange(1000), (sign * np.median(drawn, axis=2)).argmin(axis=1)]
+    intervals = [winners_interval(each, settings, sign, 0.05) for each in winners]
+    assert np.mean([each.low <= 1 <= each.high for each in intervals]) >= 0.95
+
+
+def test_the_best_setting_has_the_winners_interval():
+    values = np.array([100, 104, 97, 101, 99, 50, 51, 52, 53, 54])
+    best, other = in_bulk(values, s=list("aaaaabbbbb"))[0]["settings"]
+    logs = np.log(values[:5])
+    low = np.exp(stats.t.ppf(0.025 / 2, 4, logs.mean(), stats.sem(logs)))
+    assert (best["low"], best["high"], best["confidence"]) == (pytest.approx(low), 104, 0.95)
+    assert (other["low"], other["high"]) == (50, 54)
+
+
+def test_no_setting_is_ruled_out_above_one_that_may_be_best():
+    steady, erratic = [90, 91, 92, 93, 94], [60, 70, 80, 110, 120]
+    values = [100, 101, 102, 103, 104, *steady, *erratic, 1, 2, 3, 4, 5]
+    found, _ = in_bulk(values, s=np.repeat(list("abcd"), 5))
+    assert [each["may_be_best"] for each in found["settings"]] == [True, True, True, False]
+    assert "cannot tell it from b and c" in found["message"]
+
+
+def test_the_top_that_is_quoted_was_measured():
+    rates = [45, 90, 92, 91, 90]  # Two workers: the bend is sharper than the law allows.
+    result = rbstats.sweep(batch_of("a", rates, "throughput", "req/s", n=[1, 2, 4, 8, 16]), over="n")
+    assert result.batches["a"].fit.top > 95 and "poor-fit" in codes(result)
+    assert "tops out near 92.0 req/s" in result.headline

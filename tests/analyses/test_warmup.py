@@ -157,3 +157,21 @@ def test_over_counts_a_cold_first_count_is_found_and_noise_is_not():
 
     assert np.mean([each.kind != "flat" for each in kinds(1)]) <= 0.05 + simulation_error(0.05, 150)
     assert np.mean([each.kind == "warmup" and each.onset >= 25 for each in kinds(1.25)]) >= 0.9
+
+
+def test_the_time_lost_that_is_shown_is_the_one_that_compare_tests():
+    rng = np.random.default_rng(0)
+    batches = [batch_of_requests(n, noisy(CURVES[n][0], rng)) for n in ("power law", "two steps")]
+    result = rbstats.warmup(*batches)
+    cost = primary(rbstats.compare(*batches, metric="warmup_cost"))
+    tested = [cost["baseline_median"], cost["candidate_median"]]
+    assert [each.warmup_cost for each in result.batches] == pytest.approx(tested)
+    early, late = result.batches
+    assert early.time_lost < early.warmup_cost and late.time_lost == late.warmup_cost
+    assert f"{early.warmup_cost:.1f} s" in repr(result)
+
+
+def test_advice_names_the_option_in_its_readers_language(cli):
+    path = table("a.csv", "latency_ms", [[30]] * 50 + [[10]] * 250)
+    assert rbstats.warmup(path).advice.endswith("warmup=50.")
+    assert cli.json("warmup", path)["advice"].endswith("--warmup 50.")

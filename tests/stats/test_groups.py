@@ -17,11 +17,18 @@ def test_kruskal_wallis_agrees_with_scipy(seed):
     assert groups.kruskal_wallis(samples) == pytest.approx(stats.kruskal(*samples).pvalue)
 
 
-def test_welchs_anova_of_two_groups_is_welchs_t_test():
+def test_with_many_runs_the_anova_of_two_groups_is_welchs_t_test():
     rng = np.random.default_rng(0)
-    a, b = rng.normal(0, 1, 5), rng.normal(1, 3, 9)
+    a, b = rng.normal(0, 1, 50), rng.normal(1, 3, 90)
     expected = stats.ttest_ind(a, b, equal_var=False).pvalue
-    assert groups.anova([[a], [b]]) == pytest.approx(expected)
+    assert groups.anova([[a], [b]]) == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize(("count", "runs"), [(2, 2), (8, 2), (5, 7)])
+def test_with_equal_sizes_and_noise_it_is_the_classical_anova(count, runs):
+    rng = np.random.default_rng(0)
+    samples = stats.zscore(rng.normal(size=(count, runs)), axis=1) + rng.normal(size=(count, 1))
+    assert groups.anova(samples[:, None]) == pytest.approx(stats.f_oneway(*samples).pvalue)
 
 
 def test_the_share_between_groups_is_recovered():
@@ -57,6 +64,17 @@ def test_false_alarms_stay_within_alpha(design):
     rng = np.random.default_rng(1)
     alarms = np.mean([groups.anova(cells(rng, **design)) <= 0.05 for _ in range(TRIALS)])
     assert alarms <= 0.05 + simulation_error(0.05, TRIALS)
+
+
+@pytest.mark.parametrize("sides", [1, 2], ids=["paired", "unpaired"])
+@pytest.mark.parametrize("runs", [2, 3])
+@pytest.mark.parametrize("seeds", [3, 8, 20])
+def test_few_runs_under_each_seed_raise_no_more_than_alpha(seeds, runs, sides):
+    drawn = np.random.default_rng(4).normal(0, 0.05, (20_000, seeds, sides, runs))
+    effects = drawn[:, :, -1].mean(axis=2) - (sides - 1) * drawn[:, :, 0].mean(axis=2)
+    p = groups._anova(effects, drawn.var(axis=3, ddof=1), np.full((seeds, sides), runs))
+    assert p[0] == pytest.approx(groups.anova(drawn[0]))
+    assert 0.02 < np.mean(p <= 0.05) <= 0.05
 
 
 def test_ratios_that_differ_are_caught():

@@ -204,7 +204,9 @@ def _filled(
     words: Sequence[int],
 ) -> Table:
     """A table without the columns that no row has a number for."""
-    kept = [i for i in range(len(header)) if i in words or {r[i] for r in rows} != {numbers.MISSING}]
+    kept = [
+        i for i in range(len(header)) if i in words or {r[i] for r in rows} != {numbers.MISSING}
+    ]
     header, *rows = ([row[i] for i in kept] for row in (header, *rows))
     return Table(header, rows, title, footer, words)
 
