@@ -29,8 +29,8 @@ from rbstats.render import numbers
 
 _FINDINGS = {
     "seed-dependent": "the seed changes the result",
-    "consistent": "every seed gives the same result",
-    "inconclusive": "too noisy to tell whether the seed matters",
+    "consistent": "the result is consistent across seeds",
+    "inconclusive": "inconclusive, too noisy to tell whether the seed matters",
     "too-few-runs": "too few runs to tell whether the seed matters",
 }
 

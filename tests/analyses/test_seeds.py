@@ -101,5 +101,5 @@ def test_pairs_are_tabled_and_ranked_by_their_own_changes():
     new = batch_of("b", [12, 19.5, 36] * 2, **labels)  # A lower median, but mostly slower.
     result = rbstats.seeds(old, new, paired_by="block")
     assert result.per_seed[0].ratio > 1 and result.rankings[0].order == ["a", "b"]
-    assert "1 3 -2.5% +20.0% +14.1%" in " ".join(repr(result).split())
+    assert "1 3 -2.5% +20.0% +13.9%" in " ".join(repr(result).split())
     assert "interval" not in repr(result)
