@@ -87,6 +87,8 @@ def test_no_setting_is_ruled_out_above_one_that_may_be_best():
 
 def test_the_top_that_is_quoted_was_measured():
     rates = [45, 90, 92, 91, 90]  # Two workers: the bend is sharper than the law allows.
-    result = rbstats.sweep(batch_of("a", rates, "throughput", "req/s", n=[1, 2, 4, 8, 16]), over="n")
+    result = rbstats.sweep(
+        batch_of("a", rates, "throughput", "req/s", n=[1, 2, 4, 8, 16]), over="n"
+    )
     assert result.batches["a"].fit.top > 95 and "poor-fit" in codes(result)
     assert "tops out near 92.0 req/s" in result.headline

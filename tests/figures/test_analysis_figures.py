@@ -40,7 +40,9 @@ def test_only_an_early_onset_gets_a_logarithmic_axis():
 def test_a_fits_last_digits_do_not_reach_the_figure():
     batch = cold_start("a", 10, runs=2)
     nudged = batch_of_requests("a", [run.requests.latency * (1 + 1e-12) for run in batch.kept])
-    first, second = ([x.get_xydata().tolist() for x in plot.warmup(b).lines] for b in (batch, nudged))
+    first, second = (
+        [x.get_xydata().tolist() for x in plot.warmup(b).lines] for b in (batch, nudged)
+    )
     assert first == second
 
 
