@@ -176,7 +176,7 @@ def _ranked(chart: Chart, ax: Axes | None, panels: _Panels, scale: Scale, label:
         title=findings.get(WHOLE, f"Settings ranked by {scale.metric.name}"),
         xlabel=scale.label,
         ylabel=label,
-        key=_key(panels) + (" Filled ones may be best; hollow ones are not." if any_out else ""),
+        key=_key(panels) + (" Hollow ones are ruled out." if any_out else ""),
         alt=_alt(panels),
         findings=findings,
         legend="dot",

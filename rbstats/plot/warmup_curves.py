@@ -26,7 +26,7 @@ from rbstats.plot.wording import MOST_NAMED, findings_title
 from rbstats.stats.warmup import Warmup
 
 _TYPICAL = Metric("typical time", SECONDS, "lower")
-_SQUEEZED = 1 / 6  # An onset within this share of the axis is too near its start to be read.
+_SQUEEZED = 1 / 25  # What happens within this share of the axis is too near its start to be read.
 _ROW = 0.075  # The share of a panel's height for one onset's interval.
 
 
@@ -40,7 +40,7 @@ def warmup(
 ) -> Axes:
     """Draw the timings, the fitted curve and the onset of :func:`rbstats.warmup`.
 
-    Where a warmup ends early in the run, the requests are on a logarithmic axis.
+    Where most of a warmup is early in the run, the requests are on a logarithmic axis.
 
     Args:
         inputs: A result of :func:`rbstats.warmup`, or what that takes.
@@ -109,10 +109,15 @@ def warmup(
 def _linear_until(fits: Sequence[Warmup], *, whole_runs: bool) -> float | None:
     """Where a logarithmic axis begins, as it must also show 0. None if none is needed."""
     end = max(each.length for each in fits)
-    if not any(0 < (each.onset or 0) < end * _SQUEEZED for each in fits):
+    if not any(each.onset and _is_half_over(each, end * _SQUEEZED) for each in fits):
         return None
     first = min(each.points.x[each.points.x > 0].min() for each in fits) if whole_runs else 1
     return float(10 ** np.floor(np.log10(first)))
+
+
+def _is_half_over(found: Warmup, request: float) -> bool:
+    first, then, last = found.curves[0].at(np.array([0, request, found.length - 1]))
+    return bool(abs(then - last) < abs(first - last) / 2)
 
 
 def _log_ticks(start: float, end: int, inches: float) -> list[float]:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from scipy import stats
 from helpers import TOOLS, batch_of, codes, simulation_error
+from scipy import stats
 
 import rbstats
 from rbstats.stats.winner import winners_interval
@@ -82,7 +82,7 @@ def test_no_setting_is_ruled_out_above_one_that_may_be_best():
     values = [100, 101, 102, 103, 104, *steady, *erratic, 1, 2, 3, 4, 5]
     found, _ = in_bulk(values, s=np.repeat(list("abcd"), 5))
     assert [each["may_be_best"] for each in found["settings"]] == [True, True, True, False]
-    assert "cannot tell it from b and c" in found["message"]
+    assert "cannot tell it from s b and c" in found["message"]
 
 
 def test_the_top_that_is_quoted_was_measured():

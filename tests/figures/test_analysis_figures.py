@@ -29,7 +29,7 @@ def test_a_warmup_result_is_drawn_without_another_fit(monkeypatch):
     assert onset.get_xdata()[0] == batch.onset
     assert curve(ax, "a").get_ydata()[-1] == pytest.approx(batch.steady * 1000, rel=1e-3)
     assert f"ends at request {batch.onset}" in alt_text(ax)
-    assert "settles at 10.0 ms" in alt_text(ax)
+    assert f"settles at {batch.steady * 1000:.2f} ms" in alt_text(ax)
 
 
 def test_only_an_early_onset_gets_a_logarithmic_axis():

@@ -120,7 +120,8 @@ class SweepBatch(PartEntry):
         if not self._can_tell:
             return text
         if rivals := [each._in_brief for each in others if each.may_be_best]:
-            text += f" The runs cannot tell it from {listing(rivals, 12)}."
+            label = f"{next(iter(best.labels))} " if len(best.labels) == 1 else ""
+            text += f" The runs cannot tell it from {label}{listing(rivals, 12)}."
         else:
             text += " The runs tell it from every other setting."
         if self.fit and self.fit.tops_out:

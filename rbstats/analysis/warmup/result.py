@@ -110,8 +110,6 @@ class WarmupBatch(PartEntry):
 
     @property
     def _in_brief(self) -> str:
-        if self.onset and self._metric:
-            return f"{self.kind}, over after {counted(self.onset, 'warmup request')}"
         return self.kind + (f" until request {self.onset:,}" if self.onset else "")
 
 
