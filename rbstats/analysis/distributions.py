@@ -20,6 +20,7 @@ from rbstats.model.distribution import Distribution
 from rbstats.model.metrics import Metric, percentile_name, requests_needed
 from rbstats.model.run import Run
 from rbstats.model.units import SECONDS, Floats
+from rbstats.phrases import option
 from rbstats.stats.intervals import Interval
 
 Of = Literal["requests", "thread-totals", "runs"]
@@ -38,9 +39,11 @@ class Quantity:
     @classmethod
     def chosen(cls, of: Of | None, metric: str | None, batches: Sequence[Batch]) -> Quantity:
         if of not in (None, "requests", "thread-totals", "runs"):
-            raise UsageError(f"--of {of} is unknown. Use requests, thread-totals or runs.")
+            raise UsageError(f"{option('of', of)} is unknown. Use requests, thread-totals or runs.")
         if metric is not None and of not in (None, "runs"):
-            raise UsageError("--metric is one number a run. Use it with --of runs, or drop it.")
+            raise UsageError(
+                f"a metric is one number a run. Use it with {option('of', 'runs')}, or drop it."
+            )
         single = of != "thread-totals" and all(batch.single_timings for batch in batches)
         if of == "runs" or metric is not None or single:
             return cls("runs", find_metric(metric, kept_runs(batches)))
@@ -54,7 +57,7 @@ class Quantity:
     def percentiles(self, batch: Batch, levels: Sequence[float]) -> Floats:
         """Pooled, or as a summary printed them. NaN where there is none, or it is unsupported."""
         if self.of != "requests":
-            return _supported(self.pooled(batch), levels)
+            return supported(self.pooled(batch), levels)
         profile = request_profile(batch, levels)
         values = np.array(profile.values, dtype=np.float64)
         if np.isnan(values).all():
@@ -67,7 +70,7 @@ class Quantity:
         for row, run in enumerate(runs if self.of != "runs" else ()):
             own = Batch("", (run,)).thread_totals() if self.of != "requests" else run.distribution()
             if own is not None:
-                rows[row] = _supported(own, levels)
+                rows[row] = supported(own, levels)
             elif self.of == "requests":
                 printed = (run.reading(percentile_name(level)) for level in levels)
                 rows[row] = [each.value if each else np.nan for each in printed]
@@ -105,20 +108,24 @@ class Quantity:
 
     def _missing(self, batch: Batch) -> UsageError:
         if self.of == "runs":
-            return UsageError(f"{batch.name} has no {self.metric.name}. Choose another --metric.")
+            return UsageError(
+                f"{batch.name} has no {self.metric.name}. Choose another {option('metric')}."
+            )
         run = next((run for run in batch.kept if run.distribution() is None), batch.kept[0])
         name = os.path.basename(run.origin.source)
         if self.of == "thread-totals":
             return UsageError(
-                f"{name} does not say which load thread sent each request. Use --of requests or "
-                "--of runs, or record a table with a thread column."
+                f"{name} does not say which load thread sent each request. Use "
+                f"{option('of', 'requests')} or {option('of', 'runs')}, or record a table with a "
+                "thread column."
             )
         return UsageError(
-            f"{name} holds only a summary of each run, too little for this figure. Use --of runs. "
-            f"{how_to_record_requests(run.origin.format)}"
+            f"{name} holds only a summary of each run, too little for this figure. Use "
+            f"{option('of', 'runs')}. {how_to_record_requests(run.origin.format)}"
         )
 
 
-def _supported(timings: Distribution, levels: Sequence[float]) -> Floats:
+def supported(timings: Distribution, levels: Sequence[float]) -> Floats:
+    """The percentiles, with NaN for each that needs more timings than there are."""
     enough = np.array([timings.size >= requests_needed(level) for level in levels])
     return np.where(enough, timings.percentiles(levels), np.nan)

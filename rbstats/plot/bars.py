@@ -13,14 +13,16 @@ from matplotlib.patheffects import withStroke
 from rbstats.analysis.distributions import Of, Quantity
 from rbstats.analysis.inputs import Input, baseline_first
 from rbstats.analysis.options import check_percentiles
+from rbstats.analysis.result import Result
 from rbstats.model.metrics import percentile_name
 from rbstats.model.units import Floats
 from rbstats.plot.axis import Scale
+from rbstats.plot.chart import WHOLE, Chart
 from rbstats.plot.drawing import Layout, draw
+from rbstats.plot.inputs import batches_to_draw
 from rbstats.plot.options import Options
-from rbstats.plot.scene import WHOLE, Scene
 from rbstats.plot.style import SMALL
-from rbstats.plot.wording import values_title
+from rbstats.plot.wording import percentiles_in_words, values_title
 from rbstats.render import numbers
 
 _LEVELS = (10, 50, 90, 99)
@@ -30,7 +32,7 @@ _LEVEL_LABEL_INCHES, _LEAST_LABEL_INCHES = 0.5, 0.1
 
 
 def percentiles(
-    *inputs: Input,
+    *inputs: Input | Result,
     of: Of | None = None,
     metric: str | None = None,
     percentiles: Sequence[float] | None = None,
@@ -39,25 +41,44 @@ def percentiles(
     ax: Axes | None = None,
     **options: Unpack[Options],
 ) -> Axes:
-    """Bars at the chosen percentiles, with run-to-run ranges and the change from the baseline."""
+    """Draw a group of bars for each percentile, marked with the change from the baseline.
+
+    Args:
+        inputs: Batches, anything that :func:`rbstats.load` takes, or a result, for its runs.
+        of: ``"requests"``, ``"thread-totals"`` (each load thread's total time) or ``"runs"``.
+        metric: With ``of="runs"``, which number of each run.
+        percentiles: Those to draw; by default 10, 50, 90 and 99.
+        baseline: The batch that the changes are from; by default the first.
+        per: A label for each of whose values to draw a panel.
+        ax: An ``Axes`` to draw on, in place of a new figure.
+        options: ``title``, ``theme`` and the others that ``help(rbstats.plot)`` lists.
+
+    Returns:
+        The ``Axes``; the first, if there are panels. Pass it to :func:`rbstats.plot.save`.
+
+    >>> runs = {"main": [1.0, 1.2, 1.1, 1.3], "pr": [1.4, 1.6, 1.5, 1.7]}
+    >>> ax = rbstats.plot.percentiles(runs, percentiles=[50], unit="s")
+    >>> [mark.get_text() for mark in ax.texts]
+    ['+34.8%']
+    """
     own = {"of": of, "metric": metric, "percentiles": percentiles, "baseline": baseline, "per": per}
-    scene = Scene("percentiles", inputs, options, own)
+    chart = batches_to_draw("percentiles", inputs, options, own)
     asked = check_percentiles(_LEVELS if percentiles is None else percentiles)
-    names = [batch.name for batch in baseline_first(scene.batches, baseline) if batch.kept]
-    bars = _Bars(scene, Quantity.chosen(of, metric, scene.batches), names, asked)
-    return draw(scene, ax, bars.layout(), bars.paint, bars.ticks)
+    names = [batch.name for batch in baseline_first(chart.batches, baseline) if batch.kept]
+    bars = _Bars(chart, Quantity.chosen(of, metric, chart.batches), names, asked)
+    return draw(chart, ax, bars.layout(), bars.paint, bars.ticks)
 
 
 class _Bars:
     """A group for each percentile that some batch supports. The first name is the baseline."""
 
     def __init__(
-        self, scene: Scene, quantity: Quantity, names: Sequence[str], asked: Sequence[float]
+        self, chart: Chart, quantity: Quantity, names: Sequence[str], asked: Sequence[float]
     ) -> None:
-        self._scene, self._quantity, self._names = scene, quantity, names
+        self._chart, self._quantity, self._names = chart, quantity, names
         found = {
-            panel: {batch: quantity.percentiles(batch, asked) for batch in scene.usable(panel)}
-            for panel in scene.panels
+            panel: {batch: quantity.percentiles(batch, asked) for batch in chart.usable(panel)}
+            for panel in chart.panels
         }
         every = np.array([values for each in found.values() for values in each.values()])
         missing = np.isnan(every)
@@ -70,7 +91,7 @@ class _Bars:
         }
         self._scale = Scale.of(quantity.metric, every)
         self._width = _GROUP_WIDTH / len(names)
-        self._inches = (scene.panel_width - 0.7) / len(self._levels) * self._width  # Of one bar.
+        self._inches = (chart.panel_width - 0.7) / len(self._levels) * self._width  # Of one bar.
 
     def paint(self, ax: Axes, panel: str) -> None:
         if not (found := self._values[panel]):
@@ -91,7 +112,7 @@ class _Bars:
 
     def _bars(self, ax: Axes, name: str, tops: Floats, low: Floats, high: Floats) -> Floats:
         """Draw one batch's bars and ranges, and say where they stand."""
-        pen, theme = self._scene.pens[name], self._scene.theme
+        pen, theme = self._chart.pens[name], self._chart.theme
         offset = (self._names.index(name) + 0.5) * self._width
         x = np.arange(len(tops), dtype=np.float64) + offset - _GROUP_WIDTH / 2
         known = ~np.isnan(tops)
@@ -110,17 +131,22 @@ class _Bars:
 
     def layout(self) -> Layout:
         keys = []
-        if self._quantity.of != "runs" and any(len(b.kept) > 1 for b in self._scene.batches):
+        if self._quantity.of != "runs" and any(len(b.kept) > 1 for b in self._chart.batches):
             keys.append("Bars describe all runs together; lines hold the middle 80% of runs.")
         if len(self._names) > 1 and self._inches >= _LEAST_LABEL_INCHES:
             keys.append(f"Changes are from {self._names[0]}.")
         if self._some_left_out:
             keys.append("Percentiles that the data cannot support are left out.")
+        values = {
+            panel: {batch.name: each for batch, each in found.items()}
+            for panel, found in self._values.items()
+        }
         return Layout(
             title=self._title(),
             xlabel="percentile",
             ylabel=self._scale.label,
             key=" ".join(keys),
+            alt=percentiles_in_words(values, self._levels, self._scale),
             legend="bar",
             names=self._names,
         )

@@ -8,16 +8,18 @@ from typing import Unpack
 import numpy as np
 from matplotlib.axes import Axes
 
-from rbstats.analysis.distributions import Of, Quantity
+from rbstats.analysis.distributions import Of, Quantity, supported
 from rbstats.analysis.inputs import Input
+from rbstats.analysis.result import Result
 from rbstats.errors import UsageError
 from rbstats.model.distribution import Distribution
 from rbstats.model.units import Floats
 from rbstats.plot.axis import Scale, from_zero, percent_ticks
+from rbstats.plot.chart import WHOLE, Chart
 from rbstats.plot.drawing import Layout, draw
+from rbstats.plot.inputs import batches_to_draw
 from rbstats.plot.options import Options
-from rbstats.plot.scene import WHOLE, Scene
-from rbstats.plot.wording import values_title
+from rbstats.plot.wording import percentiles_in_words, values_title
 
 _STEPS_UP_TO = 300
 _BAND_LEVELS = (0.5, 1, *range(2, 99, 2), 99, 99.5)
@@ -29,14 +31,14 @@ _NOUNS = {"requests": "requests", "thread-totals": "load threads", "runs": "runs
 class _Curves:
     """Each panel's pooled distributions."""
 
-    def __init__(self, scene: Scene, of: Of | None, metric: str | None) -> None:
-        self.quantity = Quantity.chosen(of, metric, scene.batches)
+    def __init__(self, chart: Chart, of: Of | None, metric: str | None) -> None:
+        self.quantity = Quantity.chosen(of, metric, chart.batches)
         self.pooled = {
-            panel: {batch: self.quantity.pooled(batch) for batch in scene.usable(panel)}
-            for panel in scene.panels
+            panel: {batch: self.quantity.pooled(batch) for batch in chart.usable(panel)}
+            for panel in chart.panels
         }
         self.every = [each for found in self.pooled.values() for each in found.values()]
-        self.band_alpha = 0.18 if len(scene.batches) <= _MOST_WITH_BANDS else 0.05
+        self.band_alpha = 0.18 if len(chart.batches) <= _MOST_WITH_BANDS else 0.05
 
     def scale(self, levels: Sequence[float]) -> Scale:
         return Scale.of(self.quantity.metric, (each.percentiles(levels) for each in self.every))
@@ -47,6 +49,13 @@ class _Curves:
         name = self.quantity.metric.name
         return values_title(f"{what} {name}" if values else f"The spread of {name}", values, scale)
 
+    def alt(self, levels: Sequence[float], scale: Scale) -> str:
+        values = {
+            panel: {batch.name: supported(each, levels) for batch, each in found.items()}
+            for panel, found in self.pooled.items()
+        }
+        return percentiles_in_words(values, levels, scale)
+
     @property
     def key(self) -> str:
         several = any(len(batch.kept) > 1 for found in self.pooled.values() for batch in found)
@@ -55,24 +64,39 @@ class _Curves:
 
 
 def cdf(
-    *inputs: Input,
+    *inputs: Input | Result,
     of: Of | None = None,
     metric: str | None = None,
     per: str | None = None,
     ax: Axes | None = None,
     **options: Unpack[Options],
 ) -> Axes:
-    """The share of timings at or below each time, with a band for run-to-run variation.
+    """Draw the share of timings at or below each time. A curve further left is faster.
 
-    ``of`` is ``"requests"``, ``"thread-totals"`` or ``"runs"``, whose ``metric`` may be chosen.
+    A band around each curve shows how much it varies from run to run.
+
+    Args:
+        inputs: Batches, anything that :func:`rbstats.load` takes, or a result, for its runs.
+        of: ``"requests"``, ``"thread-totals"`` (each load thread's total time) or ``"runs"``.
+        metric: With ``of="runs"``, which number of each run.
+        per: A label for each of whose values to draw a panel.
+        ax: An ``Axes`` to draw on, in place of a new figure.
+        options: ``title``, ``theme`` and the others that ``help(rbstats.plot)`` lists.
+
+    Returns:
+        The ``Axes``; the first, if there are panels. Pass it to :func:`rbstats.plot.save`.
+
+    >>> runs = {"main": [1.0, 1.2, 1.1, 1.3], "pr": [1.4, 1.6, 1.5, 1.7]}
+    >>> rbstats.plot.cdf(runs, unit="s").get_xlabel()
+    'time (s), lower is better'
     """
-    scene = Scene("cdf", inputs, options, {"of": of, "metric": metric, "per": per})
-    curves = _Curves(scene, of, metric)
+    chart = batches_to_draw("cdf", inputs, options, {"of": of, "metric": metric, "per": per})
+    curves = _Curves(chart, of, metric)
     scale = curves.scale([0, 50, 100])
 
     def paint(ax: Axes, panel: str) -> None:
         for batch, pooled in curves.pooled[panel].items():
-            pen = scene.pens[batch.name]
+            pen = chart.pens[batch.name]
             values, shares, style = _cumulative(pooled)
             ax.plot(
                 scale(values), shares, color=pen.color, ls=pen.dashes, ds=style, label=batch.name
@@ -94,11 +118,12 @@ def cdf(
         xlabel=scale.label,
         ylabel=f"share of {_NOUNS[curves.quantity.of]} at or below",
         key=curves.key,
+        alt=curves.alt([10, 50, 90], scale),
         legend="line",
         values="x",
         log=scale.range > _WIDE,
     )
-    return draw(scene, ax, layout, paint, lambda ax, _: percent_ticks(ax, "y", signed=False))
+    return draw(chart, ax, layout, paint, lambda ax, _: percent_ticks(ax, "y", signed=False))
 
 
 def _cumulative(timings: Distribution) -> tuple[Floats, Floats, str]:
@@ -112,16 +137,32 @@ def _cumulative(timings: Distribution) -> tuple[Floats, Floats, str]:
 
 
 def tail(
-    *inputs: Input,
+    *inputs: Input | Result,
     of: Of | None = None,
     metric: str | None = None,
     per: str | None = None,
     ax: Axes | None = None,
     **options: Unpack[Options],
 ) -> Axes:
-    """Timings against the 90th, 99th, 99.9th percentile and on, as far as the data supports."""
-    scene = Scene("tail", inputs, options, {"of": of, "metric": metric, "per": per})
-    curves = _Curves(scene, of, metric)
+    """Draw the slowest timings: the 90th, 99th and 99.9th percentiles, as far as the data goes.
+
+    Args:
+        inputs: Batches, anything that :func:`rbstats.load` takes, or a result, for its runs.
+        of: ``"requests"``, ``"thread-totals"`` (each load thread's total time) or ``"runs"``.
+        metric: With ``of="runs"``, which number of each run.
+        per: A label for each of whose values to draw a panel.
+        ax: An ``Axes`` to draw on, in place of a new figure.
+        options: ``title``, ``theme`` and the others that ``help(rbstats.plot)`` lists.
+
+    Returns:
+        The ``Axes``; the first, if there are panels. Pass it to :func:`rbstats.plot.save`.
+
+    >>> ax = rbstats.plot.tail({"main": list(range(1, 1001))}, unit="ms")
+    >>> [label.get_text() for label in ax.get_xticklabels()]
+    ['50%', '90%', '99%', '99.9%']
+    """
+    chart = batches_to_draw("tail", inputs, options, {"of": of, "metric": metric, "per": per})
+    curves = _Curves(chart, of, metric)
     if (fewest := min(each.size for each in curves.every)) < 10:
         raise UsageError(
             f"a tail needs at least 10 timings in each batch, and one has {fewest}. Record more, "
@@ -132,7 +173,7 @@ def tail(
 
     def paint(ax: Axes, panel: str) -> None:
         for batch, pooled in curves.pooled[panel].items():
-            pen, end = scene.pens[batch.name], np.log10(pooled.size)
+            pen, end = chart.pens[batch.name], np.log10(pooled.size)
             nines = np.r_[np.log10(2), np.arange(0.35, end, 0.025).round(3), end]
             levels = (100 - 100 / 10**nines).tolist()
             values = scale(pooled.percentiles(levels))
@@ -145,7 +186,7 @@ def tail(
 
     def ticks(ax: Axes, _: str) -> None:
         nines = [np.log10(2), *range(1, int(furthest + 1e-9) + 1)]
-        nines = nines[1::2] if len(nines) > scene.panel_width * 1.4 else nines
+        nines = nines[1::2] if len(nines) > chart.panel_width * 1.4 else nines
         ax.set_xticks(nines, [f"{100 - 100 / 10**n:.12g}%" for n in nines])
         from_zero(ax)
 
@@ -155,8 +196,9 @@ def tail(
         xlabel="percentile",
         ylabel=scale.label,
         key=curves.key,
+        alt=curves.alt([50, 90, 99, 99.9], scale),
         legend="line",
         values="y",
         log=scale.range > _WIDE,
     )
-    return draw(scene, ax, layout, paint, ticks)
+    return draw(chart, ax, layout, paint, ticks)

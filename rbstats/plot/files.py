@@ -97,7 +97,20 @@ def save(drawn: Axes | Figure, path: str | os.PathLike[str]) -> None:
     """Write a figure as PNG, SVG or PDF, by the path's suffix.
 
     The bytes depend only on the data, the options and the libraries' versions. The file carries
-    its inputs' SHA-256 and the options that drew it.
+    its alt text as its title, its inputs' SHA-256, and the options that drew it.
+
+    Args:
+        drawn: What a function of :mod:`rbstats.plot` returned, or its ``Figure``.
+        path: The file to write. Its folder is made if need be.
+
+    Returns:
+        Nothing. The file is whole, or else as it was before.
+
+    >>> from pathlib import Path
+    >>> ax = rbstats.plot.cdf({"main": [1.0, 1.2, 1.1, 1.3]}, unit="s")
+    >>> rbstats.plot.save(ax, "figures/cdf.svg")
+    >>> "Median time: 1.15 s for main" in Path("figures/cdf.svg").read_text("utf-8")
+    True
     """
     target = Path(path).expanduser()
     suffix = checked_suffix(target)

@@ -32,14 +32,14 @@ def result_to_draw(
     if (result := given_result(inputs)) is None:
         result = analysis(*inputs, **own, **selection_in(options))
     elif isinstance(result, expected):
-        refuse_with_a_result(kind, {**own, **selection_in(options)})
+        refuse_with_a_result({**own, **selection_in(options)}, kind.__kwdefaults__)
     else:
         raise UsageError(
             f"plot.{kind.__name__} draws a result of {analysis.__name__}, and this is a "
             f"{type(result).__name__}. Pass it one of those, or the runs themselves."
         )
     assert isinstance(result, expected)
-    return _chart(kind, options, own, result._batches), result
+    return _chart(kind.__name__, options, own, result._batches), result
 
 
 def results_to_draw(
@@ -54,7 +54,7 @@ def results_to_draw(
     if given_result(inputs) is not None:
         chart, result = result_to_draw(kind, analysis, expected, inputs, options, own)
         return chart, {WHOLE: result}
-    chart, by = _arranged(kind, inputs, options, own)
+    chart, by = _arranged(kind.__name__, inputs, options, own)
     chart = _in_panels(chart)
     rest = {name: value for name, value in own.items() if name != "per"}
     return chart, {
@@ -64,7 +64,7 @@ def results_to_draw(
 
 
 def batches_to_draw(
-    kind: Kind,
+    kind: str,
     inputs: Sequence[Input | Result],
     options: Options,
     own: Mapping[str, Any],
@@ -82,9 +82,11 @@ def given_result(inputs: Sequence[object]) -> Result | None:
     return results[0] if results else None
 
 
-def refuse_with_a_result(function: Kind, given: Mapping[str, Any]) -> None:
+def refuse_with_a_result(
+    given: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
+) -> None:
     """An option of the analysis would have to be ignored, or give other numbers than the result."""
-    defaults = function.__kwdefaults__ or {}
+    defaults = defaults or {}
     if late := [
         option(name)
         for name, value in given.items()
@@ -92,25 +94,26 @@ def refuse_with_a_result(function: Kind, given: Mapping[str, Any]) -> None:
     ]:
         raise UsageError(
             f"{listing(late)} cannot change a result that is already worked out. Pass "
-            f"{'it' if len(late) == 1 else 'them'} to the analysis, or give "
-            f"{function.__name__} the runs in place of the result."
+            f"{'it' if len(late) == 1 else 'them'} to the analysis, or give the runs in place of "
+            "the result."
         )
 
 
 def _arranged(
-    kind: Kind, inputs: Sequence[Any], options: Options, own: Mapping[str, Any]
+    kind: str, inputs: Sequence[Any], options: Options, own: Mapping[str, Any]
 ) -> tuple[Chart, list[str]]:
     """The chart of the inputs' batches, and the labels that grouped them."""
     check_options(options)
     if (result := given_result(inputs)) is not None:
-        refuse_with_a_result(kind, selection_in(options))
+        refuse_with_a_result(selection_in(options))
         return _chart(kind, options, own, result._batches), []
-    arranged = arrange(inputs, selection_in(options), per=own.get("per"), metric=own.get("metric"))
+    later = {name: own.get(name) for name in ("per", "metric", "baseline")}
+    arranged = arrange(inputs, selection_in(options), **later)
     return _chart(kind, options, own, arranged.batches), arranged.by
 
 
-def _chart(kind: Kind, options: Options, own: Mapping[str, Any], batches: Sequence[Batch]) -> Chart:
-    return Chart(kind.__name__, options, own, batches, {WHOLE: batches})
+def _chart(kind: str, options: Options, own: Mapping[str, Any], batches: Sequence[Batch]) -> Chart:
+    return Chart(kind, options, own, batches, {WHOLE: batches})
 
 
 def _in_panels(chart: Chart, *, rejected_too: bool = False) -> Chart:

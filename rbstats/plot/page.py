@@ -145,6 +145,7 @@ def fit_panels(figure: Figure, area: Area, shared_labels: tuple[str, str] | None
             figure.text(0.1 / width, middle, label, rotation=90, va="center", ma="center")
             left += 0.19 * (label.count("\n") + 1) / width
     figure.tight_layout(rect=(left, bottom, right, top))
+    figure.set_layout_engine(None)  # With any engine, every saving would draw the figure twice.
 
 
 def _blank(size: tuple[float, float]) -> Figure:

@@ -80,13 +80,13 @@ class Theme:
 THEMES = {
     "light": Theme(
         "#ffffff", "#1f2328", "#656d76", "#e4e7eb",
-        palette=("#1f5fd0", "#e69500", "#2ab7a9", "#9c1c28", "#2a1a5e", "#d1500f"),
+        palette=("#2570e0", "#eb9800", "#25b5ab", "#55166b", "#a33413", "#9ccbff"),
         shades=("#a5cd3c", "#2fab84", "#24799b", "#34449a", "#2a0a4a"),
     ),
     "dark": Theme(
         "#0d1117", "#e6edf3", "#9ba4ae", "#2a3038",
-        palette=("#3d73f5", "#f5b81f", "#45cdb8", "#d0482a", "#f5f5f5", "#17727a"),
-        shades=("#6247c9", "#2f80bd", "#25ae9c", "#7fd35f", "#fdf06a"),
+        palette=("#3d73f5", "#f5b81f", "#169a7c", "#dcd2ff", "#b23a1a", "#fffbd0"),
+        shades=("#5b3fc4", "#2f80bd", "#25ae9c", "#7fd35f", "#fdf06a"),
     ),
 }  # fmt: skip
 

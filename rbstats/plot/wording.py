@@ -1,4 +1,4 @@
-"""Titles that state what a figure shows."""
+"""Titles and alt texts that state what a figure shows."""
 
 from __future__ import annotations
 
@@ -9,10 +9,13 @@ import numpy as np
 from rbstats.analysis.compare.change import DECIDED
 from rbstats.analysis.compare.comparison import Comparison
 from rbstats.analysis.compare.wording import size_in_words, verdict_word
-from rbstats.phrases import tallied
+from rbstats.model.metrics import percentile_name
+from rbstats.model.units import Floats
+from rbstats.phrases import listing, tallied
 from rbstats.plot.axis import Scale
 
 MOST_NAMED = 3
+_MOST_SENTENCES = 12
 _LONGEST = 80  # Characters, beyond which the legend alone gives the names.
 
 
@@ -42,3 +45,28 @@ def verdict_title(comparison: Comparison) -> str:
     if comparison.primary and comparison.verdict in DECIDED:
         title += f", {size_in_words(comparison.primary.change)}"
     return title
+
+
+def percentiles_in_words(
+    panels: Mapping[str, Mapping[str, Floats]], levels: Sequence[float], scale: Scale
+) -> str:
+    """For alt text: each name's values at these levels, panel by panel."""
+    sentences = []
+    for panel, found in panels.items():
+        for name, values in found.items():
+            pairs = zip(levels, values.tolist(), strict=True)
+            spelled = [f"{percentile_name(p)} {scale.spell(v)}" for p, v in pairs if np.isfinite(v)]
+            if spelled:
+                sentences.append(f"{in_panel(name, panel)} has {listing(spelled)}")
+    return as_alt(sentences)
+
+
+def in_panel(name: str, panel: str) -> str:
+    return f"{name} ({panel})" if panel else name
+
+
+def as_alt(sentences: Sequence[str]) -> str:
+    """The first of them, as many as a listener can bear."""
+    left = len(sentences) - _MOST_SENTENCES
+    more = [f"The figure shows {left} more"] if left > 0 else []
+    return " ".join(f"{each}." for each in [*sentences[:_MOST_SENTENCES], *more])
