@@ -106,6 +106,9 @@ def _add_report(commands: Commands) -> None:
     )
     options.add_selection(parser)
     options.add_output(parser, "DIR", "the folder to write to")
+    parser.add_argument(
+        "--force", action="store_true", help="also replace files that rbstats did not write"
+    )
     options.add_comparison(parser)
     options.add_look(parser, of_one_figure=False)
     parser.set_defaults(run=report)

@@ -4,9 +4,15 @@ from __future__ import annotations
 
 import base64
 import html
+import posixpath
 from collections.abc import Sequence
 
-from rbstats.render.document import Block, Code, Document, Heading, Table, printable
+from rbstats.render import markdown
+from rbstats.render.document import Block, Code, Document, Heading, Image, Table, printable
+
+_WORDS, _NUMBER = "text-align:left", "text-align:right;white-space:nowrap"
+PAGE_WIDTHS = (20, 24, 30, 38, 46, 52)  # In rem; the last is the widest that a report gets.
+_WRAPPED = 16  # Characters: a column of words can be wrapped to this.
 
 
 def to_html(document: Document, *, level: int = 4) -> str:
@@ -35,23 +41,41 @@ def _block(block: Block, level: int) -> str:
         return "<pre>{}</pre>".format("\n".join(map(escape, block.lines)))
     if isinstance(block, Table):
         return _table(block)
-    data = base64.b64encode(block.svg).decode("ascii")
-    return f'<img alt="{escape(block.alt)}" src="data:image/svg+xml;base64,{data}">'
+    return _figure(block)
+
+
+def _figure(image: Image) -> str:
+    """The page holds the figure itself; the links are to its files beside the page."""
+    data = base64.b64encode(image.svg).decode("ascii")
+    svg = posixpath.splitext(image.file)[0] + ".svg"
+    line = f"![{markdown.escape(image.alt)}]({image.file})"
+    return (
+        f'<figure><img alt="{escape(image.alt)}" src="data:image/svg+xml;base64,{data}">\n'
+        f"<figcaption>{link(image.file, 'PNG')} {link(svg, 'SVG')}\n"
+        f"{to_copy('Markdown to copy', line)}</figcaption></figure>"
+    )
+
+
+def link(path: str, text: str) -> str:
+    return f'<a href="{escape(path)}">{escape(text)}</a>'
+
+
+def to_copy(title: str, text: str) -> str:
+    return f"<details><summary>{title}</summary>{_block(Code(text.splitlines()), 0)}</details>"
 
 
 def _table(table: Table) -> str:
     def row(cells: Sequence[str], tag: str) -> str:
-        styles = (
-            "text-align:left" if column in table.words else "text-align:right;white-space:nowrap"
-            for column in range(len(cells))
+        inner = (
+            f'<{tag} style="{_WORDS if column in table.words else _NUMBER}" '
+            f'data-label="{escape(label)}">{escape(cell)}</{tag}>'
+            for column, (label, cell) in enumerate(zip(table.header, cells, strict=False))
         )
-        pairs = zip(styles, cells, strict=True)
-        inner = "".join(f'<{tag} style="{style}">{escape(cell)}</{tag}>' for style, cell in pairs)
-        return f"<tr>{inner}</tr>"
+        return f"<tr>{''.join(inner)}</tr>"
 
     lines = [
         f"<p>{escape(table.title)}</p>" if table.title else "",
-        '<div style="overflow-x:auto"><table style="margin-left:0">',
+        f'<div style="overflow-x:auto" class="{_room_needed(table)}"><table style="margin-left:0">',
         f"<thead>{row(table.header, 'th')}</thead><tbody>",
         *(row(cells, "td") for cells in table.rows),
         "</tbody></table></div>",
@@ -60,34 +84,10 @@ def _table(table: Table) -> str:
     return "\n".join(line for line in lines if line)
 
 
-_PAGE = """\
-<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<link rel="icon" href="data:,">
-<title>{title}</title>
-<style>
-body {{ background: {paper}; color: {ink}; font: 16px/1.5 system-ui, sans-serif;
-  max-width: 46rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word; }}
-h1 {{ font-size: 1.45rem; line-height: 1.25; }}
-h2 {{ font-size: 1.15rem; margin-top: 2.2rem; border-bottom: 1px solid {rule}; }}
-img {{ display: block; width: 100%; margin: 1.5rem 0; }}
-table {{ border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }}
-th, td {{ padding: .3rem .6rem; border-bottom: 1px solid {rule}; }}
-pre {{ white-space: pre-wrap; padding: .75rem; border: 1px solid {rule}; border-radius: 6px; }}
-code, small {{ opacity: .75; }}
-</style>
-</head>
-<body>
-{body}
-</body>
-</html>
-"""
-
-
-def to_page(document: Document, paper: str, ink: str, rule: str) -> str:
-    """A whole page in these colours, which loads nothing else."""
-    body = to_html(document, level=1)
-    return _PAGE.format(title=escape(document.headline), body=body, paper=paper, ink=ink, rule=rule)
+def _room_needed(table: Table) -> str:
+    """The class that says below what width of page the table's rows become cards."""
+    rems = 2.0  # The page's own margins.
+    for column, (label, *cells) in enumerate(zip(table.header, *table.rows, strict=False)):
+        longest = max(map(len, [label, *cells]))
+        rems += 1.0 + 0.54 * (min(longest, _WRAPPED) if column in table.words else longest)
+    return next((f"needs-{width}" for width in PAGE_WIDTHS if rems <= width), "needs-more")

@@ -42,7 +42,7 @@ class Contents:
         self._compared = result if isinstance(result, CompareResult) else None
         self._notes = list(result._notes)
 
-    def document(self, title: str | None, command: str | None) -> Document:
+    def document(self, title: str | None, command: appendix.Command | None) -> Document:
         result, options = self._result, self._options
         self._attachments.describe(options.get("per"), options.get("percentiles", PERCENTILES))
         blocks: list[Block] = [
@@ -55,6 +55,7 @@ class Contents:
             *self._seeds(),
             Heading("Warmup"),
             *self._check(warmup, plot.warmup, "per"),
+            *_section("Where the runs came from", appendix.provenance(result._batches)),
             Heading("Method"),
             appendix.method(result),
             Heading("Reproduce"),
@@ -88,7 +89,7 @@ class Contents:
             *self._figure(plot.cdf, "per"),
             *self._figure(plot.shift, "per", "baseline", "paired_by", "alpha"),
         ]
-        return [Heading("Percentiles"), *blocks] if blocks else []
+        return _section("Percentiles", blocks)
 
     def _seeds(self) -> list[Block]:
         if len({run.labels.get(SEED) for run in kept_runs(self._result._batches)}) < 2:
@@ -108,3 +109,7 @@ class Contents:
         self._attachments.table(analysis.__name__, csv_of(found))
         self._notes += found._notes
         return [f"{found.headline}.", *found._blocks(), *self._figure(kind, *names)]
+
+
+def _section(title: str, blocks: list[Block]) -> list[Block]:
+    return [Heading(title), *blocks] if blocks else []
