@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 
 from rbstats.model.units import Floats
 
+SMOOTH_MODELS = ("constant", "linear", "exponential", "power-law")
+
 PENALTY = 6.0
 """What one parameter must save, in the units of :func:`loss`."""
 
@@ -82,21 +84,22 @@ def fit_level(y: Floats, error: Floats) -> tuple[float, float]:
     return level, float(loss(y - level, error).sum())
 
 
-def smooth_curves(points: Points, penalty: float = PENALTY) -> list[Curve]:
-    """The best constant, straight line, exponential and power law."""
-    level, flat_loss = fit_level(points.y, points.error)
+def smooth_curve(model: str, points: Points, penalty: float = PENALTY) -> Curve:
+    """The best curve of one of the ``SMOOTH_MODELS``."""
     length = float(points.x.max()) + 1
-    start, rise, line_loss = _regress(points, points.x[None, :] / length)
-    line = {"level": float(start[0]), "slope": float(rise[0]) / length}
-    decay, decay_loss = _search(points, "tau", _decay, (0.5, 3 * length))
-    power, power_loss = _search(points, "exponent", _power, (0.05, 4.0))
-    return [
-        Curve("constant", {"level": math.exp(level)}, flat_loss + penalty),
-        Curve("linear", line, float(line_loss[0]) + 2 * penalty),
-        Curve("exponential", decay, decay_loss + 3 * penalty),
-        # Its long tail puts the onset far out on little evidence, so it must win clearly.
-        Curve("power-law", power, power_loss + 3.5 * penalty),
-    ]
+    if model == "constant":
+        level, misfit = fit_level(points.y, points.error)
+        return Curve(model, {"level": math.exp(level)}, misfit + penalty)
+    if model == "linear":
+        start, rise, misfits = _regress(points, points.x[None, :] / length)
+        line = {"level": float(start[0]), "slope": float(rise[0]) / length}
+        return Curve(model, line, float(misfits[0]) + 2 * penalty)
+    if model == "exponential":
+        parameters, misfit = _search(points, "tau", _decay, (0.5, 3 * length))
+        return Curve(model, parameters, misfit + 3 * penalty)
+    parameters, misfit = _search(points, "exponent", _power, (0.05, 4.0))
+    # A power law's long tail puts the onset far out on little evidence, so it must win clearly.
+    return Curve(model, parameters, misfit + 3.5 * penalty)
 
 
 def _decay(x: Floats, tau: Any) -> Floats:

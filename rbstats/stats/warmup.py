@@ -5,7 +5,7 @@ docs/warmup.md explains the method.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
@@ -16,10 +16,11 @@ from numpy.typing import NDArray
 from rbstats.model.units import Floats
 from rbstats.stats.curves import (
     PENALTY,
+    SMOOTH_MODELS,
     Curve,
     Points,
     fit_level,
-    smooth_curves,
+    smooth_curve,
     step_curve,
     with_exact_breaks,
 )
@@ -32,7 +33,9 @@ FEWEST_REQUESTS = 20
 FEWEST_RUNS_FOR_INTERVAL = 4
 
 _LEAST_ERROR = 0.01  # Wiggles far inside the band are not the question.
+_MODELS = (*SMOOTH_MODELS, "steps")
 _RESAMPLES = 120
+_TRYOUTS = 15  # The resamples in which a model must come near the best, to be fitted in the rest.
 _PENALTY_OVER_COUNTS = 4.5  # Whole runs are independent, as neighbouring bins are not.
 _LATE_BINS = 50
 _GROWTH = 0.2
@@ -75,19 +78,26 @@ def close_rival(found: Warmup) -> Warmup | None:
 
 
 def onset_interval(
-    found: Warmup, resample: Callable[[np.random.Generator], Warmup]
+    found: Warmup, resample: Callable[[np.random.Generator, Collection[str]], Warmup]
 ) -> tuple[int, int] | None:
-    """A 95% bootstrap interval. A resample that never settles counts as the whole length."""
+    """A 95% bootstrap interval. ``resample`` draws the runs anew, and fits the models named.
+
+    A resample that never settles counts as the whole length.
+    """
     if found.onset is None:
         return None
     rng = np.random.default_rng(0)
-    again = (resample(rng).onset for _ in range(_RESAMPLES))
-    onsets = [found.length - 1 if onset is None else onset for onset in again]
+    again = [resample(rng, _MODELS) for _ in range(_TRYOUTS)]
+    near = {c.model for f in again for c in f.curves if c.score < f.curves[0].score + 3 * PENALTY}
+    again += [resample(rng, near) for _ in range(_RESAMPLES - _TRYOUTS)]
+    onsets = [found.length - 1 if each.onset is None else each.onset for each in again]
     low, high = np.percentile(onsets, [1.5, 98.5])  # A bootstrap of few runs is too narrow.
     return min(int(low), found.onset), max(int(np.ceil(high)), found.onset)
 
 
-def fit_over_counts(counts: Floats, logs: Sequence[Floats]) -> Warmup:
+def fit_over_counts(
+    counts: Floats, logs: Sequence[Floats], models: Collection[str] = _MODELS
+) -> Warmup:
     """For whole runs: ``logs[i]`` are the log times of those made after ``counts[i]`` requests."""
     y = np.array([each.mean() for each in logs])
     sizes = np.array([len(each) for each in logs])
@@ -97,7 +107,8 @@ def fit_over_counts(counts: Floats, logs: Sequence[Floats]) -> Warmup:
         noise = MAD_TO_SD * np.median(np.abs(np.diff(y))) / np.sqrt(2)
     error = np.full(int(sizes.sum()), max(float(noise), _LEAST_ERROR / 2))
     points = Points(counts.repeat(sizes), np.concatenate(logs), error)
-    found = classify(points, smooth_curves(points, _PENALTY_OVER_COUNTS), int(counts.max()) + 1)
+    curves = [smooth_curve(m, points, _PENALTY_OVER_COUNTS) for m in SMOOTH_MODELS if m in models]
+    found = classify(points, curves, int(counts.max()) + 1)
     if found.onset and found.onset < counts[1]:  # Nothing was measured in between.
         return replace(found, onset=int(counts[1]))
     return found
@@ -138,10 +149,10 @@ class PooledRuns:
         if self.runs < FEWEST_RUNS_FOR_INTERVAL:
             return None
 
-        def resample(rng: np.random.Generator) -> Warmup:
+        def resample(rng: np.random.Generator, models: Collection[str]) -> Warmup:
             runs = [int(run) for run in rng.choice(np.arange(self.runs), self.runs)]
             # A resample has the data's noise and its own: twice the variance.
-            return self._fit(runs, self._error * np.sqrt(2))
+            return self._fit(runs, self._error * np.sqrt(2), models)
 
         return onset_interval(found, resample)
 
@@ -186,14 +197,17 @@ class PooledRuns:
         floor = _LEAST_ERROR * np.maximum(1, 4 / np.sqrt(widths))  # A burst can fill a narrow bin.
         return np.asarray(np.maximum(noise / np.sqrt(widths), floor), dtype=np.float64)
 
-    def _fit(self, runs: Sequence[int], error: Floats) -> Warmup:
+    def _fit(self, runs: Sequence[int], error: Floats, models: Collection[str] = _MODELS) -> Warmup:
         centres = (self._edges[:-1] + self._edges[1:] - 1) / 2
         points = Points(centres, self._typical(runs), error)
-        smooth = smooth_curves(points)
-        steps = step_curve(points, self._edges)
-        if steps.score < min(curve.score for curve in smooth):
-            steps = with_exact_breaks(steps, self._logs, runs, self._edges)
-        return classify(points, [*smooth, steps], self.length)
+        curves = [smooth_curve(model, points) for model in SMOOTH_MODELS if model in models]
+        if "steps" in models:
+            steps = step_curve(points, self._edges)
+            wins = all(steps.score < curve.score for curve in curves)
+            curves.append(
+                with_exact_breaks(steps, self._logs, runs, self._edges) if wins else steps
+            )
+        return classify(points, curves, self.length)
 
 
 def _middle_mean(ascending: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Unpack
 
 import numpy as np
@@ -157,8 +157,8 @@ def _from_counts(part: Part, label: str, metric: Metric, notes: list[Note]) -> W
     logs = [np.log(values[count]) * metric.sign for count in counts]  # A rate becomes a time.
     fit = fit_over_counts(counts, logs)
 
-    def resample(rng: np.random.Generator) -> Warmup:
-        return fit_over_counts(counts, [rng.choice(each, len(each)) for each in logs])
+    def resample(rng: np.random.Generator, models: Collection[str]) -> Warmup:
+        return fit_over_counts(counts, [rng.choice(each, len(each)) for each in logs], models)
 
     enough = min(map(len, logs)) >= FEWEST_RUNS_FOR_INTERVAL
     interval = onset_interval(fit, resample) if enough else None
