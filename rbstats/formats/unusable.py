@@ -5,47 +5,98 @@ from __future__ import annotations
 import re
 
 from rbstats.errors import UnknownFormatError
-from rbstats.formats.content import Content
 
+_AS_TABLE = "Save one row for each process as a table, with the columns benchmark, run and time_ms"
+_INSTEAD = "Record with `rbstats record`, k6 run --out json=FILE, or oha --output-format json"
+
+# What to look for, what it is, and what to record instead. `^` is the start of any line.
 _KNOWN = (
     (
-        r"(?s)(?=.*\0).{0,60}Result.{0,60}Attack",
+        r"(?s)\A(?=.{0,2000}\0).{0,60}Result.{0,60}Attack",
         "vegeta's binary (gob) output",
         "Convert it: vegeta encode --to json FILE > run.json",
     ),
     (
-        r"Requests\s+\[total, rate",
+        r'^ *Requests +\[total, rate|\A\{\s*"latencies": ?\{\s*"total"',
         "a vegeta report",
         "Save the requests instead: vegeta attack ... | vegeta encode --to json > run.json",
     ),
     (
-        r"(?s)<.{0,200}testResults",
+        r"(?s)\A<.{0,200}testResults",
         "JMeter's XML output",
         "Record CSV: jmeter -n -t PLAN -l run.jtl -Jjmeter.save.saveservice.output_format=csv",
     ),
     (
-        r"command\Wmean\Wstddev\Wmedian",
+        r"^summary [=+] +\d+ in +[\d:]+ = |\A.{0,20}Label\W+# Samples\W+Average",
+        "JMeter's summary, which holds no requests",
+        "Record them with jmeter -n -t PLAN -l run.jtl",
+    ),
+    (
+        r"\Acommand\W(mean\Wstddev\Wmedian|\w+_unit\W\w+_mean)",
         "hyperfine's CSV export, which holds no runs",
         "Record it with hyperfine --export-json FILE",
     ),
     (
-        r".{0,30}Type\WName\W.{0,300}Request Count",
+        r"^ *Time \((mean|abs) .{0,8}\): |^ *\| Command \| (Mean|Wall)",
+        "hyperfine's printed summary, which holds no runs",
+        "Record it with hyperfine --export-json FILE",
+    ),
+    (
+        r"\A.{0,30}Type\WName\W.{0,300}Request Count|^ *(Type +)?Name +# reqs +# fails",
         "locust's table of statistics, which holds no requests",
         "Register locust.contrib.csv_request_logger in the locustfile, and use its file",
     ),
-    (r"Summary:\s+Total:", "hey's printed summary", "Record it with hey -o csv URL > run.csv"),
+    (r"^ *Summary:\s+Total:", "hey's printed summary", "Record it with hey -o csv URL > run.csv"),
+    (r"^ *Transactions:\s+\d+ hits", "siege's printed summary", "Record it with siege --log=FILE"),
     (
-        r"(?s)(?!.*Date & Time).{0,500}Transactions:\s+\d+ hits",
-        "siege's printed summary",
-        "Record it with siege --log=FILE",
+        r"^.{0,12}http_req_duration\.{2,}:",
+        "k6's printed summary",
+        "Record it with k6 run --out json=run.json SCRIPT",
+    ),
+    (
+        r"Running \S+ test @ \S+\s+\d+ connections|^\W{0,8}Stat\W+2\.5%\W+50%\W+97\.5%",
+        "autocannon's printed summary",
+        "Record it with autocannon --json URL > run.json",
+    ),
+    (
+        r'^ *Bombarding \S+ (with|for) |^ *Statistics +Avg +Stdev +Max|\A\{"spec":\{"numberOfConn',
+        "bombardier's summary",
+        _INSTEAD,
+    ),
+    (
+        r"\A(ASSERTION\t.*\n)*RUN\t.*\t\d{13}\t|^-+ Global Information -+",
+        "Gatling's output",
+        "Save its requests as a table, with the columns start_s, latency_ms and status",
+    ),
+    (
+        r'^# JMH version|^ *Benchmark +.{0,200}Mode +Cnt +Score|"primaryMetric" ?:|"jmhVersion" ?:'
+        r'|\A"Benchmark","Mode","Threads"',
+        "JMH's output",
+        _AS_TABLE,
+    ),
+    (r"^ *Benchmark\S+\s+\d+\s+[\d.]+ ns/op|\\t +[\d.]+ ns/op", "Go's benchmarks", _AS_TABLE),
+    (
+        r'\A\{\s*"machine_info":|^-+ benchmark.{0,100}: \d+ tests -+',
+        "pytest-benchmark's output",
+        "Its rounds share one process: record with pyperf, which starts one for each run",
+    ),
+    (
+        r"^(#+ )?(Iteration per second|benchmark results) \(i/s\):?$",
+        "benchmark-driver's simple or Markdown output",
+        "Record it with benchmark-driver --output compare",
+    ),
+    (
+        r'^.{1,100}[,:] ?"?(j|truffle)?ruby \d.*\n\s*(-[- ]+\n)?bench[ ,].*\(ms\)',
+        "ruby-bench's table of means",
+        "Use the JSON file that it wrote beside this one",
     ),
 )
+_PATTERNS = [(re.compile(pattern, re.MULTILINE), what, remedy) for pattern, what, remedy in _KNOWN]
 
 
-def refuse_unusable(content: Content) -> None:
-    opening = content.head[:2048].lstrip()
-    if opening[:1] in "[{":
-        return
-    for pattern, what, remedy in _KNOWN:
-        if re.match(pattern, opening):
+def refuse_unusable(text: str) -> None:
+    """Raise if a file's opening, as plain text, is that of a tool which we do not read."""
+    opening = text.lstrip()
+    for pattern, what, remedy in _PATTERNS:
+        if pattern.search(opening):
             raise UnknownFormatError(f"this is {what}. {remedy}")

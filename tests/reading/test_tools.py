@@ -201,7 +201,7 @@ def test_content_decides_and_gzip_is_transparent():
         ("command,mean,stddev,median,user\nls,1,1,1,1", ("hyperfine", "--export-json")),
         ("Type,Name,Request Count,Failure Count\nGET,/,9,0", ("locust", "csv_request_logger")),
         ("\nSummary:\n  Total:\t1.0 secs", ("hey -o csv",)),
-        ("Dear diary", ("wrk", "hyperfine", "Rails Ruby Bench")),
+        ("Dear diary", ("'Dear diary'", "rbstats --help", "run,latency_ms")),
     ],
     ids=range(6),
 )

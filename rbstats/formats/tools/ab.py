@@ -13,7 +13,14 @@ from rbstats.formats.fields import AGAIN
 from rbstats.formats.table.delimited import ToolTable
 from rbstats.formats.table.numbers import Numbers
 from rbstats.formats.tools.load_test import with_urls
-from rbstats.formats.tools.printed import COUNT, NUMBER, Printout, printed_format, printouts, starts_by_order
+from rbstats.formats.tools.printed import (
+    COUNT,
+    NUMBER,
+    Printout,
+    printed_format,
+    printouts,
+    starts_by_order,
+)
 from rbstats.formats.tools.request_table import runs_of
 from rbstats.model.labels import as_label
 from rbstats.model.metrics import percentile_name

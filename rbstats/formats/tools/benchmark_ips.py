@@ -91,7 +91,7 @@ def _reports(out: Printout) -> Iterator[Run]:
 
 
 def _labelled(out: Printout, figure: re.Pattern[str], header: str) -> Iterator[tuple[str, Reading]]:
-    """A label is printed first. A long one, or the benchmark's own output, parts it from its figure."""
+    """A label is printed first. Its figure is on a later line if it is long, or the code prints."""
     label, has_header = "", bool(re.search(header, out.text))
     for line_number, line in out.lines():
         if found := figure.search(line):

@@ -21,7 +21,7 @@ from rbstats.phrases import excerpt
 
 _TIMES = re.compile(r"(?<!\S)(?:\d+\.\d+ +){3}\( *([^\s()]+) *\)")
 _DAMAGED = re.compile(r"(?<!\S)(?:\d+\.\d+ +){2}\S* *\(|\( *\d+\.\d{6}\)")
-_CAPTION = r"^[^\S\n]*+user +system +total +real *$"
+_CAPTION = r"(?m)^[^\S\n]*+user +system +total +real *$"
 _BACKTRACE = re.compile(r":\d+:in [`'].*\(([A-Z][\w:]*)\)$")
 _ORIGIN = Origin(read_as="each line is one run; its real time")
 
@@ -36,14 +36,14 @@ def _read(text: str) -> list[Run]:
     outs = printouts(text, [0, *starts_of(_CAPTION, text)])
     timed = [(heading, out.own(run)) for out in outs for heading, run in _timed(out)]
     # `puts "parse"; puts Benchmark.measure { ... }` names a line by the one above it.
-    if len({heading for heading, run in timed if "variant" not in run.labels}) > 1:
+    if len({heading for heading, run in timed if "variant" not in run.labels} - {""}) > 1:
         timed = [("", replace(run, labels={"variant": h, **run.labels})) for h, run in timed]
     return checked_for_sizes([run for _, run in timed])
 
 
 def _timed(out: Printout) -> Iterator[tuple[str, Run]]:
     """Each result, with the last line of prose above it."""
-    heading, rehearsal, has_caption = "", False, bool(out.find(_CAPTION))
+    heading, rehearsal, has_caption = "", False, bool(re.match(_CAPTION, out.text))
     label = None  # While a table is unbroken, the text printed since its last result.
     for line_number, line in out.lines():
         if line.startswith("Rehearsal -") or (rehearsal and line.startswith("--")):

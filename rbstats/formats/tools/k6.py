@@ -14,7 +14,10 @@ import numpy as np
 from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import AGAIN, TOO_LARGE, check_range, iso_time, number, shaped
-from rbstats.formats.tools.load_test import host_and_path, was_paced
+from rbstats.formats.logs.endpoints import endpoint_of
+from rbstats.formats.table.delimited import ToolTable
+from rbstats.formats.table.numbers import Numbers
+from rbstats.formats.tools.load_test import was_paced
 from rbstats.model.metrics import percentile_name
 from rbstats.model.notes import Note
 from rbstats.model.requests import NO_ANSWER, Requests
@@ -24,6 +27,8 @@ from rbstats.phrases import counted, excerpt
 
 _DURATION = "http_req_duration"
 _WANTED = (_DURATION, "checks", "vus", "data_received", "dropped_iterations")
+_TAGS = ("group", "name", "url", "method", "status", "check")
+_TABLE = ToolTable("metric_name", "timestamp", "metric_value", "check")
 _NOT_THE_TEST = ("::setup", "::teardown")
 _STATISTICS = {"avg": "mean", "med": "p50", "min": "p0", "max": "p100"}
 _NO_REQUESTS = f"k6 made no HTTP request: there is no {_DURATION}. Check the test's script."
@@ -72,15 +77,14 @@ def _run_of_points(points: Iterable[_Point]) -> Run:
 
 def _requests(points: Sequence[_Point]) -> Requests:
     latency, ends = _values(points) / 1000, np.array([_moment(point) for point in points])
-    names = [str(point.tags.get("name") or point.tags.get("url") or "") for point in points]
-    endpoints = {name: _endpoint(name) for name in set(names)}
+    endpoints = [_endpoint(point.tags) for point in points]
     clock = ends - latency  # k6 stamps a request when it ends.
     is_coarse = bool((ends == ends.round()).all())  # Whole seconds give no order or throughput.
     return Requests(
         latency,
         start=None if is_coarse else np.round(clock - clock.min(), 6),
         status=np.array([_status(point) for point in points], dtype=np.int16),
-        tags={"endpoint": np.array([endpoints[x] for x in names], object)} if any(names) else {},
+        tags={"endpoint": np.array(endpoints, dtype=object)} if any(endpoints) else {},
         clock=clock,
     )
 
@@ -108,9 +112,10 @@ def _status(point: _Point) -> int:
     return int(status)
 
 
-def _endpoint(name: str) -> str:
+def _endpoint(tags: dict[str, Any]) -> str:
     """The name that the script gave a request, which is otherwise its URL."""
-    return host_and_path(name)[1].partition("?")[0] if "://" in name else name
+    name = str(tags.get("name") or tags.get("url") or "")
+    return endpoint_of(str(tags.get("method", "")), name) if "://" in name else name
 
 
 def _dropped(count: int) -> tuple[Note, ...]:
@@ -156,6 +161,22 @@ def _json_points(content: Content) -> Iterator[_Point]:
 
 def _read_json(content: Content) -> Iterator[Run]:
     yield _run_of_points(_json_points(content))
+
+
+def _csv_points(content: Content) -> Iterator[_Point]:
+    sheet = _TABLE.sheet(content)
+    names = sheet.column("metric_name").cells
+    sheet = sheet.take([row for row, name in enumerate(names) if name in _WANTED])
+    values = Numbers(sheet, content.hints.decimal).complete(sheet.column("metric_value")).tolist()
+    metrics, times = sheet.column("metric_name").cells, sheet.column("timestamp").cells
+    tags = {name: column.cells for name in _TAGS if (column := sheet.find(name))}
+    for row, line in enumerate(sheet.positions):
+        own = {name: cells[row] for name, cells in tags.items()}
+        yield _Point(line, metrics[row], times[row], values[row], own)
+
+
+def _read_csv(content: Content) -> Iterator[Run]:
+    yield _run_of_points(_csv_points(content))
 
 
 def _recognise_summary(content: Content) -> bool:
@@ -206,6 +227,7 @@ def _statistic(key: str) -> str | None:
 
 
 JSON = Format("k6", "k6 JSON", _recognise_json, _read_json)
+CSV = Format("k6-csv", "k6 CSV", _TABLE.recognise, _read_csv)
 SUMMARY = Format(
     "k6-summary",
     "k6 summary",
@@ -222,7 +244,7 @@ def written_again(runs: Sequence[Run]) -> list[Run]:
     """
     seen: dict[tuple[str, int], str] = {}
     again = []
-    for name in (JSON.name, "k6-csv", SUMMARY.name):
+    for name in (JSON.name, CSV.name, SUMMARY.name):
         for run in (run for run in runs if run.origin.format == name):
             readings = {metric: run.reading(metric) for metric in ("p0", "p100")}
             marks = [(metric, round(x.value * 1e9)) for metric, x in readings.items() if x]

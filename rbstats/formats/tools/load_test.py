@@ -14,7 +14,7 @@ from rbstats.model.run import Outcome, Run, Tally
 Count = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
 
 
-def host_and_path(url: str) -> tuple[str, str]:
+def _host_and_path(url: str) -> tuple[str, str]:
     """The two sides of a comparison seldom share a host and port, but do share their paths."""
     found = re.fullmatch(r"(?:\w+://)?([^/?]*)(.*)", url, re.DOTALL)
     assert found is not None
@@ -24,7 +24,7 @@ def host_and_path(url: str) -> tuple[str, str]:
 def with_urls(runs: Iterable[tuple[str, Run]]) -> list[Run]:
     """Label each run with its URL's path. Runs of one file with different URLs are variants."""
     pairs = list(runs)
-    targets = {url: host_and_path(url) for url, _ in pairs if url}
+    targets = {url: _host_and_path(url) for url, _ in pairs if url}
     several_hosts = len({host for host, _ in targets.values()}) > 1
 
     def labelled(url: str, run: Run) -> Run:

@@ -1,4 +1,4 @@
-"""oha: its summary, printed or as JSON."""
+"""oha: its summary, printed or as JSON, and its CSV of requests."""
 
 from __future__ import annotations
 
@@ -10,6 +10,9 @@ import msgspec
 
 from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import number, shaped
+from rbstats.formats.table.columns import statuses as statuses_in
+from rbstats.formats.table.delimited import ToolTable
+from rbstats.formats.table.numbers import Numbers
 from rbstats.formats.tools.load_test import Count, outcome_of, was_paced
 from rbstats.formats.tools.printed import (
     COUNT,
@@ -19,7 +22,10 @@ from rbstats.formats.tools.printed import (
     printouts,
     starts_of,
 )
+from rbstats.formats.tools.request_table import runs_of
 from rbstats.model.metrics import percentile_level
+from rbstats.model.notes import Note
+from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Origin, Reading, Run
 from rbstats.model.units import REQUEST_RATE
 
@@ -27,6 +33,12 @@ _OPENING = r"Summary:\s{1,80}Success rate:"
 _DEADLINE = "aborted due to deadline"  # How a timed test ends the requests still in flight.
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "sec": 1, "secs": 1, "min": 60, "hr": 3600}
 _TIME = rf"{NUMBER}(?![\d.]) (10)? ({'|'.join(_SECONDS)})\b"  # One of its units is "10 sec".
+_TABLE = ToolTable("request-start", "request-duration", "DNS+dialup")
+_LEFT_OUT = Note(
+    "errors-incomplete",
+    "oha's CSV leaves out the requests that got no answer, without a trace.",
+    "Check that each run has as many requests as you asked for, or record its JSON.",
+)
 _FOR_REQUESTS = "For each request, record with oha --output-format csv."
 
 
@@ -41,12 +53,14 @@ def _run(
     unanswered = ended - errors.get(_DEADLINE, 0)
     measured = Measured()
     if answered:
-        rate *= answered / (answered + ended)  # oha counts what it aborted in its rate.
         # oha does not say how many connections it had, or whether -q held them back.
         in_flight = rate * latencies["mean"].value
+        users = max(round(in_flight), errors.get(_DEADLINE, 1))
+        # Its rate counts the requests that it aborted, which flatters a short test of a slow page.
+        is_inflated = ended > 0.02 * answered
         measured = Measured(
             recorded={"throughput": Reading(rate, REQUEST_RATE), **latencies},
-            fixed_rate=was_paced(in_flight, max(round(in_flight), errors.get(_DEADLINE, 1))),
+            fixed_rate=is_inflated or was_paced(in_flight, users),
         )
     return Run(
         measured=measured,
@@ -134,5 +148,19 @@ def _printed_latencies(out: Printout) -> dict[str, Reading]:
     return {"mean": time(out.need("Average", f"Average: {_TIME}")), **out.percentiles(levels)}
 
 
+def _read_csv(content: Content) -> Iterator[Run]:
+    sheet = _TABLE.sheet(content)
+    numbers = Numbers(sheet, content.hints.decimal)
+    requests = Requests(
+        numbers.complete(sheet.column("request-duration")),
+        start=numbers.complete(sheet.column("request-start")),
+        status=statuses_in(sheet, sheet.column("status")),
+    )
+    read_as = "a row is a request; timing from request-duration (s); status from status"
+    blank = Run(notes=(_LEFT_OUT,), origin=Origin(read_as=read_as))
+    return runs_of(sheet, requests, blank)
+
+
+CSV = Format("oha-csv", "oha CSV", _TABLE.recognise, _read_csv)
 JSON = Format("oha-json", "oha JSON", _recognise_json, _read_json, _FOR_REQUESTS)
 TEXT = printed_format("oha", "oha", re.compile(_OPENING).search, _read_text, _FOR_REQUESTS)

@@ -30,14 +30,16 @@ _PREFIX = re.compile(
     ){{1,4}}""",
     re.MULTILINE | re.VERBOSE,
 )
+_FIGURES_IN_COMMENT = re.compile(r"(?m)^ {0,8}#(?: |(?=\d)).*\d\.\d{2}.*")
 _RUBY = re.compile(r"\b(?:j|truffle)?ruby \d+\.\d+\.\S+[ ,].{0,200}\[[\w .+-]{1,60}\]")
 _TITLE = re.compile(
     r"(?:#{2,6}|[=*-]{2,}) ?(?P<marked>\w.*?)[ #=*:-]*|(?P<colon>\w.*):"
     r"|(?P<word>(?:before|after|main|master|old|new)\b.{0,20})",
     re.IGNORECASE,
 )
+_NOISE = re.compile(r"^(?:```|~~~|\$ )|\d\d:\d\d|\d{4}-\d\d-\d\d|\bwarning: ")
 _NO_TITLE = re.compile(
-    r"comparison|.* distribution|\W*(?:run|iteration|trial|round|rep|pass)?\W*\d+(?:\W*(?:of|/).*)?",
+    r"comparison|.* distribution|\W*(?:run|iteration|trial|round|rep)?\W*\d+(?:\W*(?:of|/).*)?",
     re.IGNORECASE,
 )
 
@@ -65,7 +67,9 @@ def printed_format(
         return not content.is_json and bool(appears(plain(content.head)))
 
     def read_plain(content: Content) -> Iterable[Run]:
-        return read(plain(content.text))
+        # Results are read from comments only where all are: else someone has struck them out.
+        uncommented = plain(_FIGURES_IN_COMMENT.sub("", content.text))
+        return read(uncommented if appears(uncommented) else plain(content.text))
 
     return PrintedFormat(name, title, recognise, read_plain, for_requests, appears=appears)
 
@@ -152,8 +156,8 @@ def starts_by_order(text: str, parts: Sequence[str]) -> Iterator[int]:
 
 
 def as_heading(line: str) -> str:
-    """A line of prose as a name; empty if it only numbers a run, or gives Ruby's version."""
-    is_noise = len(line) > 60 or _RUBY.search(line) or line.startswith(("```", "~~~", "$ "))
+    """A line of prose as a name; empty if it is a run's number, a date, a command or a version."""
+    is_noise = len(line) > 60 or _RUBY.search(line) or _NOISE.search(line)
     name = line.strip(" \t#=*:-")
     return "" if is_noise or _NO_TITLE.fullmatch(name) else name
 

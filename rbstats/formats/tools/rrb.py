@@ -78,7 +78,9 @@ def _run(document: Any, place: str, run_id: str, started: float | None) -> Run:
             warmup=warmup or None,
             recorded=recorded,
         ),
-        origin=origin_of(labels, started, "a file is one run; the requests of each load thread (s)"),
+        origin=origin_of(
+            labels, started, "a file is one run; the requests of each load thread (s)"
+        ),
     )
 
 
