@@ -1,0 +1,167 @@
+"""Counting the live objects of one process's heap dumps, and checking that they are that."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from rbstats.analysis.memory.holders import Holders, find_holders
+from rbstats.errors import UsageError, naming
+from rbstats.formats.heap_dump import Dump, Ints, numbering, read_dump
+from rbstats.loading.paths import InputPath
+from rbstats.model.units import Floats
+
+UNTRACED = 0
+
+_CORE = ("Object", "Kernel", "String", "Array", "Hash")  # Compaction never moves these.
+_MIXER = np.int64(-0x61C8864680B583EB)
+# Compaction can leave an object with the allocation record of another.
+_STRAY_OBJECTS, _STRAY_SHARE = 50, 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    """Objects, or groups of them: one value in each array for each. Words are numbered."""
+
+    label: Ints
+    site: Ints  # The file's number in the upper 32 bits, and the line in the lower.
+    holder: Ints  # Likewise, the owner and the class of the object that refers to it.
+    generation: Ints
+
+    def take(self, which: Ints) -> Objects:
+        return Objects(*(each[which] for each in vars(self).values()))
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """The live objects of every dump, in groups that agree in all of :class:`Objects`."""
+
+    groups: Objects
+    amounts: Floats  # By dump, by group, and then objects and bytes.
+    words: list[str]
+    bad_rows: int
+    # Of the last dump, for finding examples.
+    holders: Holders
+    objects: Objects
+    size: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class _Count:
+    path: str
+    groups: Objects
+    amounts: Floats
+    core: set[int]
+    fingerprint: tuple[int, int, int]
+    newest: int  # The latest generation; -1 without tracing.
+    bad_rows: int
+
+
+def take_census(files: Sequence[InputPath]) -> Census:
+    """Two dumps are read at a time, and only the last one's objects are kept."""
+    numbers, counts = numbering(), []
+    with closing(_dumps(files)) as dumps:
+        for file, dump in zip(files, dumps, strict=True):
+            holders = find_holders(dump, numbers)
+            objects = _objects(dump, holders, np.array([numbers[name] for name in dump.files]))
+            counts.append(_count(file.path, dump, objects))
+    groups, amounts = _side_by_side(counts)
+    _check(counts, groups, amounts)
+    bad_rows = sum(each.bad_rows for each in counts)
+    return Census(groups, amounts, list(numbers), bad_rows, holders, objects, dump.size)
+
+
+def _dumps(files: Sequence[InputPath]) -> Generator[Dump]:
+    """Unpacking and NumPy's part of the work overlap in threads."""
+
+    def read(file: InputPath) -> Dump:
+        with naming(file.path):
+            return read_dump(file.stored_at)
+
+    with ThreadPoolExecutor(2) as pool:
+        yield from pool.map(read, files)
+
+
+def grouped(*columns: Ints) -> tuple[Ints, Ints]:
+    """The first row of each distinct combination of values, and the combination of each row."""
+    key = np.zeros(len(columns[0]), np.int64)
+    for column in columns:  # A 64-bit hash, as sorting several columns takes far longer.
+        key = (key ^ key >> 29) * _MIXER + column
+    _, first, group = np.unique(key, return_index=True, return_inverse=True)
+    return first, group
+
+
+def totals(group: Ints, amounts: Floats) -> Floats:
+    """The objects and the bytes of each group, as ``amounts`` has them for each member."""
+    return np.column_stack([np.bincount(group, column) for column in amounts.T])
+
+
+def _objects(dump: Dump, holders: Holders, files: Ints) -> Objects:
+    """Garbage, which is in a dump until the next collection, gets no label.
+
+    Nor does what the collector makes for itself, such as the keys of GC.compact's answer.
+    """
+    is_collectors = np.array([name == "<internal:gc>" for name in dump.files])[dump.file]
+    return Objects(
+        label=np.where((holders.parent >= 0) & ~is_collectors, holders.label, 0),
+        site=np.where(dump.file > 0, files[dump.file] << 32 | dump.line.clip(min=0), UNTRACED),
+        holder=holders.owner.astype(np.int64) << 32 | holders.label[holders.parent],
+        generation=dump.generation,
+    )
+
+
+def _count(path: str, dump: Dump, objects: Objects) -> _Count:
+    rows = np.flatnonzero(objects.label)
+    live = objects.take(rows)
+    first, group = grouped(*vars(live).values())
+    return _Count(
+        path,
+        live.take(first),
+        totals(group, np.column_stack([np.ones(len(rows)), dump.size[rows]])),
+        {int(dump.address[row]) for row, name in dump.names.items() if name in _CORE},
+        (len(dump.address), int(dump.address.sum()), int(dump.size.sum())),
+        int(dump.generation.max()),
+        dump.bad_rows,
+    )
+
+
+def _side_by_side(counts: Sequence[_Count]) -> tuple[Objects, Floats]:
+    every = Objects(
+        *map(np.concatenate, zip(*(vars(c.groups).values() for c in counts), strict=True))
+    )
+    first, group = grouped(*vars(every).values())
+    amounts = np.zeros((len(counts), len(first), 2))
+    dump = np.repeat(np.arange(len(counts)), [len(each.amounts) for each in counts])
+    amounts[dump, group] = np.concatenate([each.amounts for each in counts])
+    return every.take(first), amounts
+
+
+def _check(counts: Sequence[_Count], groups: Objects, amounts: Floats) -> None:
+    """The dumps must be of one process, and in order."""
+    first, cohort = grouped(groups.site, groups.generation)
+    generation = groups.generation[first]
+    sizes = {c: totals(cohort, each)[:, 0] for c, each in zip(counts, amounts, strict=True)}
+    in_order = sorted(counts, key=lambda each: each.newest)
+    for earlier, later in pairwise(in_order):
+        both = f"{earlier.path} and {later.path}"
+        if earlier.fingerprint == later.fingerprint:
+            raise UsageError(f"{both} are the same dump. Take another, after more work.")
+        # Forked workers share their addresses, but each has old objects that the other never had.
+        old = (generation >= 0) & (generation < earlier.newest)
+        strays = (sizes[later] - sizes[earlier])[old].clip(min=0).sum()
+        is_other = earlier.core and later.core and not earlier.core & later.core
+        if is_other or strays > _STRAY_OBJECTS + _STRAY_SHARE * sizes[later][old].sum():
+            raise UsageError(
+                f"{both} are dumps of different processes, whose objects cannot be compared. "
+                "Take every dump from the same pid, with no restart in between."
+            )
+    if in_order != list(counts):
+        raise UsageError(
+            "the dumps are out of order. Give the earliest first: "
+            + " ".join(each.path for each in in_order)
+        )

@@ -1,0 +1,317 @@
+"""What grew between heap dumps, by class and by line. docs/memory.md explains the method.
+
+Objects are counted, and never matched by address: addresses are reused, and compaction moves them.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbstats.analysis.memory.census import UNTRACED, Census, Objects, grouped, take_census, totals
+from rbstats.analysis.memory.holders import Steps, in_words
+from rbstats.analysis.result import Entries, Entry, key
+from rbstats.formats.heap_dump import Ints
+from rbstats.loading.paths import InputPath
+from rbstats.model.notes import Note
+from rbstats.model.units import Floats
+from rbstats.phrases import counted
+
+LEAST_OBJECTS, LEAST_BYTES = 25, 64 * 1024  # Taking a dump leaves a few objects of its own.
+
+_EXAMPLES = 15
+_BYTES_AN_ENTRY = 128  # More than a Hash or an Array takes for each thing in it.
+_MOST_SITES = 200
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ClassGrowth(Entry):
+    """How many more ``objects`` of the class ``name`` there are, and their ``bytes``."""
+
+    name: str
+    objects: int
+    bytes: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SiteGrowth(Entry):
+    """What grew at one line or, for untraced objects, under one holder.
+
+    Attributes:
+        file, line: Where the objects were made; None if they are untraced.
+        objects, bytes: By how much they grew.
+        kind: The class of a typical one.
+        held_by: The shortest path to it, such as ``module Ledger > Hash > Receipt``.
+        still_growing: Whether they also grew between the last two dumps; None with only two.
+    """
+
+    file: str | None
+    line: int | None
+    objects: int
+    bytes: int
+    kind: str
+    held_by: str
+    still_growing: bool | None
+    _steps: Steps
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DumpEntry(Entry):
+    """One dump: its ``file``, its live ``objects``, their ``bytes``, and the ``untraced`` ones."""
+
+    file: str
+    objects: int
+    bytes: int
+    untraced: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HeapGrowth(Entry):
+    """What grew between heap dumps, the most bytes first.
+
+    Attributes:
+        classes: The growth of each class.
+        sites: The growth at each line, with its holder.
+        piles: The sites that no other site holds. Their ``bytes`` include what they hold.
+        dumps: The size of each dump.
+    """
+
+    classes: Entries[ClassGrowth]
+    sites: Entries[SiteGrowth]
+    dumps: Entries[DumpEntry]
+
+    @key
+    def piles(self) -> Entries[SiteGrowth]:
+        """One leaked record is many sites: its own line, and those of all that is in it."""
+        sizes: dict[SiteGrowth, int] = {}
+        for site in sorted(self.sites, key=lambda each: len(each._steps)):
+            pile = next((each for each in sizes if _holds(each, site)), site)
+            sizes[pile] = sizes.get(pile, 0) + site.bytes
+        piles = (replace(site, bytes=size) for site, size in sizes.items())
+        return Entries(sorted(piles, key=lambda each: (-each.bytes, -each.objects)))
+
+    @property
+    def _has_shrunk(self) -> bool:
+        """Without tracing, that is the only sign that dumps are out of order."""
+        first, last = self.dumps[0], self.dumps[-1]
+        return last.untraced == last.objects and last.objects < first.objects - 10 * LEAST_OBJECTS
+
+
+def _holds(outer: SiteGrowth, inner: SiteGrowth) -> bool:
+    depth = len(outer._steps)
+    is_inside = depth < len(inner._steps) and inner._steps[:depth] == outer._steps
+    return (
+        is_inside and outer.objects >= LEAST_OBJECTS and outer.still_growing == inner.still_growing
+    )
+
+
+def heap_growth(files: Sequence[InputPath]) -> tuple[HeapGrowth, list[Note]]:
+    census = take_census(files)
+    untraced = census.groups.site == UNTRACED
+    dumps = Entries(
+        DumpEntry(file.path, *_whole(each.sum(axis=0)), int(each[untraced, 0].sum()))
+        for file, each in zip(files, census.amounts, strict=True)
+    )
+    census, moved = _with_lost_lines(census)
+    first, cell = grouped(census.groups.label, census.groups.site, census.groups.holder)
+    cells = census.groups.take(first)
+    grown, lately = _growth(census, cells, cell)
+    sites, listed = _sites(census, cells, grown, lately)
+    growth = HeapGrowth(_classes(census, cells, grown, listed), sites, dumps)
+    return growth, list(_notes(growth, moved, census.bad_rows))
+
+
+def _with_lost_lines(census: Census) -> tuple[Census, int]:
+    """Up to Ruby 3.3, an object that is moved by compaction loses its line.
+
+    Untraced objects cannot otherwise multiply while tracing is on. Those that did get the line
+    that made most of their class under their holder.
+    """
+    groups, objects = census.groups, census.amounts[:, :, 0]
+    is_untraced = groups.site == UNTRACED
+    _, family = grouped(groups.label, groups.holder)
+    gained = np.bincount(family, (objects[-1] - objects[0]) * is_untraced)
+    of_class = np.bincount(groups.label, (objects[-1] - objects[0]) * is_untraced)
+    site, generation, moved = groups.site.copy(), groups.generation.copy(), 0
+    for each in np.flatnonzero(gained >= LEAST_OBJECTS):
+        members = family == each
+        traced = np.flatnonzero(members & ~is_untraced)
+        if len(traced) and of_class[groups.label[traced[0]]] >= LEAST_OBJECTS:
+            first, line = grouped(site[traced])
+            counts = np.array([np.bincount(line, dump[traced]) for dump in objects])
+            likeliest = np.argmax(np.ptp(counts, axis=0) + counts.max(axis=0) / 1000)
+            site[members & is_untraced], generation[members] = site[traced[first[likeliest]]], -1
+            moved += int(gained[each])
+    return replace(census, groups=replace(groups, site=site, generation=generation)), moved
+
+
+def _growth(census: Census, cells: Objects, cell: Ints) -> tuple[Floats, Floats]:
+    """How much each cell grew, and how much it changed between the last two dumps."""
+    amounts = np.array([totals(cell, each) for each in census.amounts])
+    net = amounts[-1] - amounts[0]
+    # A full cache only swaps objects of one line for those of another, or for untraced ones.
+    grown = _at_most(net.clip(min=0), net, grouped(cells.label, cells.holder)[1])
+    # And an object that is found by another path is not new.
+    grown = _at_most(grown, net, grouped(cells.label, cells.site)[1])
+    if len(amounts) > 2:
+        grown = _at_most(grown, _survivors(census, cell), _by_place(cells, cells.label))
+    return grown, amounts[-1] - amounts[-2]
+
+
+def _at_most(grown: Floats, limits: Floats, group: Ints) -> Floats:
+    """``grown``, scaled down in each group in which it adds up to more than ``limits`` does."""
+    share = totals(group, limits) / totals(group, grown).clip(min=1e-9)
+    return np.asarray(grown * share.clip(0, 1)[group])
+
+
+def _survivors(census: Census, cell: Ints) -> Floats:
+    """What arrived before the last dump but one, and is still in the last."""
+    groups = census.groups
+    cohort = _by_place(groups, groups.label, groups.generation)
+    first, before_last, last = (totals(cohort, census.amounts[at]) for at in (0, -2, -1))
+    stayed = (np.minimum(before_last, last) - first).clip(min=0)
+    return totals(cell, (stayed / np.bincount(cohort)[:, None])[cohort])
+
+
+def _by_place(objects: Objects, *others: Ints) -> Ints:
+    """Groups by line or, for what is untraced, by class and holder."""
+    untraced = objects.site == UNTRACED
+    return grouped(objects.site, objects.label * untraced, objects.holder * untraced, *others)[1]
+
+
+def _sites(
+    census: Census, cells: Objects, grown: Floats, lately: Floats
+) -> tuple[Entries[SiteGrowth], Floats]:
+    """The sites that grew enough, and each cell's part in them."""
+    place = _by_place(cells)
+    amounts, changes = totals(place, grown).round(), totals(place, lately)
+    chosen = np.flatnonzero(_is_enough(amounts))
+    chosen = chosen[np.argsort(-amounts[chosen, 1], kind="stable")][:_MOST_SITES]
+    finder, found = _Examples(census, np.unique(cells.label[np.isin(place, chosen)])), {}
+    for each in chosen.tolist():
+        members = np.flatnonzero(place == each)
+        row, steps = finder.typical(cells.take(members), grown[members])
+        site, (objects, size) = int(cells.site[members[0]]), _whole(amounts[each])
+        file, line = (census.words[site >> 32], site & 2**32 - 1) if site else (None, None)
+        goes_on = _goes_on(amounts[each], changes[each]) if len(census.amounts) > 2 else None
+        kind = census.words[census.holders.label[row]]
+        found[each] = (
+            row,
+            SiteGrowth(file, line, objects, size, kind, in_words(steps), goes_on, steps),
+        )
+    containers = _containers(census, found)
+    kept = [each for each in found if each not in containers]
+    grown[np.isin(place, containers)] = 0
+    sites = sorted((found[each][1] for each in kept), key=lambda s: (-s.bytes, -s.objects))
+    return Entries(sites), grown * np.isin(place, kept)[:, None]
+
+
+def _is_enough(amounts: Floats) -> NDArray[np.bool_]:
+    return np.asarray((amounts >= (LEAST_OBJECTS, LEAST_BYTES)).any(axis=-1))
+
+
+def _goes_on(before: Floats, lately: Floats) -> bool:
+    """A cache that is nearly full still gains a little."""
+    share = 1 / 10 if _is_enough(lately) else 1 / 2
+    measure = 0 if before[0] >= LEAST_OBJECTS else 1
+    return bool(lately[measure] >= share * before[measure])
+
+
+def _containers(census: Census, found: dict[int, tuple[int, SiteGrowth]]) -> list[int]:
+    """A Hash that only made room for a leak is its holder, and not a second leak."""
+    holders = census.holders
+    on_paths = {step for row, _ in found.values() for step in holders.path_to(row)[1:]}
+    return [
+        each
+        for each, (row, site) in found.items()
+        if site.objects < LEAST_OBJECTS
+        and row in on_paths
+        and site.bytes <= _BYTES_AN_ENTRY * np.count_nonzero(holders.parent == row)
+    ]
+
+
+class _Examples:
+    """Finds, in the last dump, an object that is typical of what grew."""
+
+    def __init__(self, census: Census, labels: Ints) -> None:
+        self._census = census
+        rows = np.flatnonzero(np.isin(census.objects.label, labels))
+        self._rows = rows[np.argsort(census.objects.holder[rows], kind="stable")]
+        self._holders = census.objects.holder[self._rows]
+
+    def typical(self, cells: Objects, grown: Floats) -> tuple[int, Steps]:
+        """Its row and path. Of a record and the strings in it, the record says more."""
+        is_many = grown[:, 0].sum() >= LEAST_OBJECTS
+        weight = grown[:, 0 if is_many else 1]
+        leading = [at for at in np.argsort(-weight)[:3] if weight[at] >= weight.max() / 4]
+        examples = [self._of(cells.take(at), is_many) for at in leading]
+        path = {row: self._census.holders.path_to(row) for row, _ in examples}
+        on_the_way = {self._census.objects.label[step] for step in path[examples[0][0]]}
+        holding = [each for each in examples if self._census.objects.label[each[0]] in on_the_way]
+        return min(holding, key=lambda each: len(path[each[0]]))
+
+    def _of(self, cell: Objects, is_many: bool) -> tuple[int, Steps]:
+        census, objects = self._census, self._census.objects
+        start, end = (self._holders.searchsorted(cell.holder + step) for step in (0, 1))
+        rows = self._rows[start:end]
+        rows = rows[objects.label[rows] == cell.label]
+        if (at_site := objects.site[rows] == cell.site).any():
+            rows = rows[at_site]
+        if not is_many:
+            rows = rows[[np.argmax(census.size[rows])]]
+        sample = rows[:: len(rows) // _EXAMPLES + 1].tolist()
+        paths = [census.holders.steps_to(row, census.words) for row in sample]
+        commonest = Counter(paths).most_common(1)[0][0]
+        return sample[paths.index(commonest)], commonest
+
+
+def _classes(census: Census, cells: Objects, grown: Floats, listed: Floats) -> Entries[ClassGrowth]:
+    """What the sites hold, or more if the class also grew by a little at many lines."""
+    net = totals(census.groups.label, census.amounts[-1] - census.amounts[0])
+    at_sites, anywhere = totals(cells.label, listed), totals(cells.label, grown)
+    amounts = np.maximum(at_sites, np.minimum(anywhere, net)).round()
+    found = (
+        ClassGrowth(census.words[label], *_whole(amounts[label]))
+        for label in np.flatnonzero(_is_enough(amounts))
+    )
+    return Entries(sorted(found, key=lambda each: (-each.bytes, -each.objects, each.name)))
+
+
+def _whole(amount: Floats) -> tuple[int, int]:
+    return int(amount[0]), int(amount[1])
+
+
+def _notes(growth: HeapGrowth, moved: int, bad_rows: int) -> Iterator[Note]:
+    first, last = growth.dumps[0], growth.dumps[-1]
+    if last.untraced == last.objects:
+        yield Note(
+            "untraced",
+            "Allocation tracing was off, so the dumps name classes and holders, but no lines.",
+            'Run `require "objspace"; ObjectSpace.trace_object_allocations_start` as the '
+            "process boots, and take the dumps again.",
+        )
+    if growth._has_shrunk:
+        yield Note(
+            "heap-shrank",
+            f"{last.file} has {first.objects - last.objects:,} fewer live objects than "
+            f"{first.file}, and without tracing a dump does not show when it was taken.",
+            "Check that the earliest dump comes first.",
+        )
+    if moved:
+        yield Note(
+            "lines-lost",
+            f"{counted(moved, 'new object')} had no line, as happens after GC.compact in older "
+            "Rubies. They are counted at the line that made others of their class and holder.",
+        )
+    if bad_rows:
+        yield Note("rows-skipped", f"Skipped {counted(bad_rows, 'row')} that were not sound JSON.")
+    if growth.sites and len(growth.dumps) == 2:
+        yield Note(
+            "two-dumps",
+            "Two dumps cannot tell a leak from a cache that is still filling.",
+            "Take a third after as much work again, and see what still grows.",
+        )
