@@ -1,1 +1,1 @@
-"""``rbstats record``: run an experiment in shuffled blocks, and save each run."""
+"""``record`` and ``versus``: run an experiment in shuffled blocks, and save each run."""

@@ -13,7 +13,8 @@ from rbstats.formats.json_text import decode_json
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Outcome, Reading, Run
 from rbstats.model.units import BYTES
-from rbstats.recording.process import MemoryWatch
+from rbstats.recording.process import Watch
+from rbstats.recording.provenance import ruby_version
 from rbstats.recording.stage import RunFailedError, Stage
 from rbstats.storage.files import read_file
 
@@ -29,7 +30,7 @@ class _Report(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def run_command(stage: Stage) -> Run:
-    with stage.start(stage.variant.command) as process, MemoryWatch(process) as watch:
+    with stage.start(stage.variant.command, measured=True) as process, Watch(process) as watch:
         ending = stage.finish(process, "the command")
     memory = watch.trace()
     peak = max(ending.peak_rss, float(memory.rss.max()) if memory else 0.0)
@@ -39,6 +40,7 @@ def run_command(stage: Stage) -> Run:
         "peak_rss": Reading(peak, BYTES),
     }
     run = Run(measured=Measured(recorded=recorded, memory=memory), outcome=Outcome(succeeded=True))
+    run = run.with_origin(ruby=ruby_version(stage, watch.programs))
     if not stage.result.exists():
         return run
     try:

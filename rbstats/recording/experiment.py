@@ -1,6 +1,7 @@
 """Experiment files, documented in docs/recording.md.
 
-Stored files must open in every later release: add optional keys only.
+Stored files must open in every later release: add optional keys only. A folder resumes only the
+experiment that it stores, so a new key must be left out of that JSON while it has its default.
 """
 
 from __future__ import annotations
@@ -8,19 +9,21 @@ from __future__ import annotations
 import re
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
 from rbstats.errors import InputError, naming
 from rbstats.formats.fields import TOO_LARGE
 from rbstats.model.labels import as_label
-from rbstats.phrases import listing
+from rbstats.model.run import StoppingRule
+from rbstats.phrases import excerpt, listing
 from rbstats.storage.files import read_file
 
-VERSION = 1
+VERSION = 2  # From 2 on, what fills a placeholder in a command stays one word.
 
 _Shape = TypeVar("_Shape")
 _Positive = Annotated[int, msgspec.Meta(ge=1, le=10**8)]
@@ -32,7 +35,8 @@ _Scalar = str | int | float | bool
 
 LOAD_SETTINGS = ("concurrency", "requests", "warmup")
 _RESERVED = ("variant", "block", "seed", "order", "run", "port", "url", "pid", "result", "scratch")
-_PLACEHOLDER = re.compile(r"(?<![$#])\{(\w+)\}")
+_RULE_KEYS = ("metric", "alpha", "margin", "fail_if_worse", "allow")
+PLACEHOLDER = re.compile(r"(?<![$#])\{(\w+)\}")
 
 
 class _Strict(
@@ -74,6 +78,10 @@ class Variant(_Strict, frozen=True):
     labels: dict[str, _Scalar] = {}
     matrix: dict[str, Annotated[list[_Scalar], msgspec.Meta(min_length=1)]] = {}
     timeout: _Seconds = 1800.0
+    pin: bool | Annotated[int, msgspec.Meta(ge=1, le=4096)] = False
+    git: str = ""
+    copy: list[str] = []
+    build: str = ""
     # Servers only:
     ready: _Path = "/"
     boot_timeout: _Seconds = 120.0
@@ -85,6 +93,9 @@ class Variant(_Strict, frozen=True):
     login: list[Step] = []
     load: str = ""
     gc_stat: _Path | None = None
+    gc_samples: Annotated[int, msgspec.Meta(ge=0, le=10**5)] = 0
+    turn: _Positive | None = None
+    probe: bool = False
 
     @property
     def title(self) -> str:
@@ -104,22 +115,42 @@ class Variant(_Strict, frozen=True):
 class _File(_Strict, frozen=True):
     blocks: Annotated[int, msgspec.Meta(ge=1, le=10_000)]
     variants: Annotated[list[dict[str, Any]], msgspec.Meta(min_length=1)]
-    version: int = VERSION
+    version: int = 1
     description: str = ""
     seeds: Annotated[list[int], msgspec.Meta(min_length=1)] = msgspec.field(
         default_factory=lambda: [1]
     )
     shuffle_seed: int = 1
     defaults: dict[str, Any] = {}
+    until: Literal["decided"] | None = None
+    metric: str | None = None
+    alpha: float | str = StoppingRule.alpha
+    margin: float | str = StoppingRule.margin
+    fail_if_worse: float | str | list[float | str] = []
+    allow: str | list[str] = []
 
 
-class Experiment(msgspec.Struct, frozen=True):
+class Experiment(msgspec.Struct, frozen=True, omit_defaults=True):
     """What is to be measured. Each cell of a matrix is a variant of its own here."""
 
     blocks: int
     seeds: list[int]
     shuffle_seed: int
     variants: list[Variant]
+    version: int = 1
+    until: StoppingRule | None = None
+    allow: list[str] = []
+
+    @property
+    def turn(self) -> int | None:
+        return self.variants[0].turn
+
+    @property
+    def cores_wanted(self) -> int:
+        """How many cores to pin the variants to. No more requests than users are ever at work."""
+        pin = self.variants[0].pin
+        users = max(variant.concurrency if variant.server else 1 for variant in self.variants)
+        return users if pin is True else int(pin)
 
 
 def read_experiment(path: Path) -> Experiment:
@@ -128,17 +159,19 @@ def read_experiment(path: Path) -> Experiment:
             document = tomllib.loads(read_file(str(path)).decode("utf-8-sig"))
         except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
             raise InputError(f"this is not UTF-8 TOML: {error}. Correct it.") from None
-        return _experiment(document)
+        return experiment_of(document)
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:
     """Replace each known ``{name}``. Other braces, the shell's and Ruby's, are left alone."""
-    return _PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), template)
+    return PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), template)
 
 
-def _experiment(document: dict[str, Any]) -> Experiment:
-    if document.get("version", VERSION) != VERSION:
-        raise InputError(f"version: this rbstats reads version {VERSION}. Upgrade rbstats.")
+def experiment_of(document: dict[str, Any]) -> Experiment:
+    if type(version := document.get("version", 1)) is not int or version < 1:
+        raise InputError(f"version: write it as a bare number, `version = {VERSION}`.")
+    if version > VERSION:
+        raise InputError(f"version: this rbstats reads up to version {VERSION}. Upgrade rbstats.")
     file = _checked(document, _File, "the top level")
     variants = []
     for number, own in enumerate(file.variants, 1):
@@ -150,11 +183,43 @@ def _experiment(document: dict[str, Any]) -> Experiment:
     labels = [frozenset(variant.run_labels().items()) for variant in variants]
     if repeated := [v.name for i, v in enumerate(variants) if labels[i] in labels[:i]]:
         raise InputError(f"variant {repeated[0]!r} is there twice. Give each its own name.")
-    return Experiment(file.blocks, file.seeds, file.shuffle_seed, variants)
+    for key in ("turn", "pin"):
+        if len({repr(getattr(variant, key)) for variant in variants}) > 1:
+            raise InputError(f"`{key}` must be the same for all variants. Set it in [defaults].")
+    if not file.until and (idle := [key for key in _RULE_KEYS if key in document]):
+        raise InputError(f'`{idle[0]}` says when to stop. Add `until = "decided"`, or remove it.')
+    rule = _rule(file, variants) if file.until else None
+    allow = [file.allow] if isinstance(file.allow, str) else file.allow
+    return Experiment(file.blocks, file.seeds, file.shuffle_seed, variants, version, rule, allow)
+
+
+def _rule(file: _File, variants: list[Variant]) -> StoppingRule:
+    if len(variants) < 2 or any(variant.matrix for variant in variants):
+        raise InputError(
+            "`until` needs a baseline and a candidate, and no `matrix`. List each as a variant, "
+            "or remove it."
+        )
+    gates = file.fail_if_worse if isinstance(file.fail_if_worse, list) else [file.fail_if_worse]
+    return StoppingRule(
+        metric=file.metric,
+        alpha=_share("alpha", file.alpha, below=0.5),
+        margin=_share("margin", file.margin, below=1),
+        fail_if_worse=tuple(map(str, gates)),
+    )
+
+
+def _share(key: str, given: float | str, *, below: float) -> float:
+    text = str(given).strip()
+    with suppress(ValueError):
+        if 1e-9 <= (share := float(text[:-1]) / 100 if text[-1:] == "%" else float(text)) < below:
+            return share
+    raise InputError(f'{key}: {excerpt(given)} is no share below {below:g}. Write 0.05 or "5%".')
 
 
 def _cells(settings: dict[str, Any], place: str) -> list[Variant]:
     variant = _checked(settings, Variant, place)
+    if variant.turn and "concurrency" not in settings:
+        settings = settings | {"concurrency": min(variant.turn, variant.concurrency)}
     if problem := _problem(variant):
         raise InputError(f"{place}: {problem}")
     cells = []
@@ -163,6 +228,8 @@ def _cells(settings: dict[str, Any], place: str) -> list[Variant]:
         load = {key: value for key, value in cell.items() if key in LOAD_SETTINGS}
         matrix = {key: [value] for key, value in cell.items()}
         cells.append(_checked(settings | load | {"matrix": matrix}, Variant, place))
+        if problem := _design_problem(cells[-1]):
+            raise InputError(f"{place}: {problem}")
     return cells
 
 
@@ -184,6 +251,23 @@ def _problem(variant: Variant) -> str:
                 return f"the capture {name!r} is no regular expression ({error}). Correct it."
     if any(step.capture for step in variant.mix):
         return "`capture` is for the steps of `login`. Move it there."
+    return ""
+
+
+def _design_problem(variant: Variant) -> str:
+    for key in ("turn", "probe", "gc_samples"):
+        if getattr(variant, key) and not variant.mix:
+            return f"`{key}` is for servers with a `mix`. Remove it."
+    if variant.turn and variant.concurrency > variant.turn:
+        users = variant.concurrency
+        return (
+            f"with `turn = {variant.turn}`, {users} users cannot all be at work. Set "
+            f"`concurrency = {variant.turn}`, or `turn = {2 * users}`."
+        )
+    if variant.gc_samples and not (variant.gc_stat or variant.probe):
+        return "`gc_samples` needs a `gc_stat` path or `probe = true`. Add one."
+    if variant.copy and not variant.git:
+        return "`copy` fills the worktree of a `git` revision. Add one, or remove it."
     return ""
 
 

@@ -6,24 +6,24 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from contextlib import closing
+from typing import NamedTuple
 
 import numpy as np
 
+from rbstats.model.notes import Note
 from rbstats.model.requests import NO_ANSWER, Requests
-from rbstats.recording.client import Client
+from rbstats.model.run import Measured, Outcome, Run
+from rbstats.recording import server_timing
+from rbstats.recording.client import Answer, Client
 from rbstats.recording.experiment import Step, Variant, fill
 
 
-@dataclass(frozen=True)
-class Load:
-    """What was sent. ``complete`` is false if the load was cut short."""
-
-    warmup: Requests | None
-    requests: Requests
-    unexpected: int
-    complete: bool
+class _Sent(NamedTuple):
+    number: int  # In the schedule.
+    user: int
+    start: float  # On the load's own clock.
+    answer: Answer
 
 
 def schedule(variant: Variant, seed: int) -> list[Step]:
@@ -36,77 +36,152 @@ def schedule(variant: Variant, seed: int) -> list[Step]:
     ]
 
 
-def send_load(
-    variant: Variant, port: int, seed: int, values: dict[str, str], is_alive: Callable[[], bool]
-) -> Load:
-    """Stops early if the server dies, or when the variant's timeout has passed.
+class Load:
+    """One run's requests, sent all at once or a few at a time.
 
-    The warmup ends before the measured requests begin. Were they to queue behind it, the
-    throughput would seem to fall as concurrency rose.
+    Its clock, ``elapsed``, stands still between the calls of ``send``. So a run's throughput counts
+    only its own turns.
     """
-    steps = schedule(variant, seed)
-    # Taking from a range's iterator is atomic.
-    phases = iter(range(variant.warmup)), iter(range(variant.warmup, len(steps)))
-    rows: list[tuple[int, int, float, float, int]] = []
-    stop = threading.Event()
 
-    def work(turns: Iterator[int], number: int, client: Client) -> None:
-        with closing(client):  # An idle connection would hold one of Puma's threads a while.
-            for turn in turns:
-                if stop.is_set():
-                    return
-                start = time.perf_counter()
-                status, _ = client.send(steps[turn])
-                rows.append((turn, number, start, time.perf_counter() - start, status))
-                if status == NO_ANSWER and not is_alive():
-                    stop.set()
-
-    with ExitStack() as stack:
-        stack.callback(stop.set)
-        clients = [
+    def __init__(
+        self,
+        variant: Variant,
+        port: int,
+        seed: int,
+        values: dict[str, str],
+        is_alive: Callable[[], bool],
+    ) -> None:
+        self.elapsed = 0.0
+        self.last_answer = 0.0  # On the clock of ``time.perf_counter``.
+        self._variant, self._values, self._is_alive = variant, values, is_alive
+        self._steps = schedule(variant, seed)
+        self._sent: list[_Sent] = []
+        self._stop = threading.Event()
+        self._unix_offset = time.time() - time.perf_counter()
+        self._users = [
             Client(port, variant.request_timeout, values) for _ in range(variant.concurrency)
         ]
-        for client in clients:
-            client.log_in(variant.login)
-        deadline = time.monotonic() + variant.timeout
-        for turns in phases:
-            threads = [
-                threading.Thread(target=work, args=(turns, number, client), daemon=True)
-                for number, client in enumerate(clients)
-            ]
-            for thread in threads:
-                thread.start()
-            for thread in threads:
-                thread.join(max(0.0, deadline - time.monotonic()))
-            if any(thread.is_alive() for thread in threads):
-                break
-    return _collected(list(rows), steps, variant.warmup, values)
 
+    @property
+    def done(self) -> int:
+        return len(self._sent)
 
-def _collected(
-    rows: list[tuple[int, int, float, float, int]],
-    steps: list[Step],
-    warmup: int,
-    values: dict[str, str],
-) -> Load:
-    turn, thread, start, latency, status = np.array(sorted(rows), dtype=np.float64).reshape(-1, 5).T
-    sent = [steps[int(each)] for each in turn]
-    every = Requests(
-        latency.round(6),
-        start=(start - start.min(initial=np.inf)).round(6),
-        status=status.astype(np.int16),
-        thread=thread.astype(np.int32),
-        tags={"endpoint": np.array([fill(step.endpoint, values) for step in sent], dtype=object)},
-    )
-    measured = turn >= warmup
-    unexpected = sum(
-        NO_ANSWER < code < 500 and not step.expects(int(code))
-        for step, code, counts in zip(sent, status.tolist(), measured, strict=True)
-        if counts
-    )
-    return Load(
-        every.take(~measured).by_start() if warmup else None,
-        every.take(measured).by_start(),
-        unexpected,
-        complete=len(rows) == len(steps),
-    )
+    @property
+    def stopped(self) -> bool:
+        """Whether the server has died, or the variant's timeout has passed."""
+        return self._stop.is_set()
+
+    def log_in(self) -> None:
+        for user in self._users:
+            user.log_in(self._variant.login)
+            user.close()
+
+    def close(self) -> None:
+        self._stop.set()
+        for user in self._users:
+            user.close()
+
+    def send(self, count: int) -> None:
+        """Send the next requests, and return when all have been answered."""
+        numbers = iter(range(self.done, self.done + count))  # Taking from it is atomic.
+        deadline = time.perf_counter() + self._variant.timeout - self.elapsed
+        answers: list[tuple[int, int, Answer]] = []
+        if len(self._users) == 1:
+            self._work(numbers, 0, answers, deadline)
+        else:
+            self._work_together(numbers, answers, deadline)
+        if answers := answers.copy():  # After a timeout, some users are still at work.
+            began = min(answer.start for *_, answer in answers)
+            self.last_answer = max(answer.end for *_, answer in answers)
+            self._sent += [_Sent(n, u, a.start - began + self.elapsed, a) for n, u, a in answers]
+            self.elapsed += self.last_answer - began
+
+    def _work_together(
+        self, numbers: Iterator[int], answers: list[tuple[int, int, Answer]], deadline: float
+    ) -> None:
+        def work(user: int) -> None:
+            with closing(self._users[user]):  # Left idle, it would hold one of Puma's threads.
+                self._work(numbers, user, answers, deadline)
+
+        users = range(len(self._users))
+        threads = [threading.Thread(target=work, args=(user,), daemon=True) for user in users]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(max(0.0, deadline - time.perf_counter()))
+        if any(thread.is_alive() for thread in threads):
+            self._stop.set()
+
+    def _work(
+        self,
+        numbers: Iterator[int],
+        user: int,
+        answers: list[tuple[int, int, Answer]],
+        deadline: float,
+    ) -> None:
+        for number in numbers:
+            if self.stopped:
+                return
+            answer = self._users[user].send(self._steps[number])
+            answers.append((number, user, answer))
+            if answer.end > deadline or (answer.status == NO_ANSWER and not self._is_alive()):
+                self._stop.set()
+
+    def run(self) -> Run:
+        """What has been sent so far."""
+        variant, sent = self._variant, sorted(self._sent, key=lambda each: each.start)
+        spent = [server_timing.spent(s.answer.server_timing, s.answer.probe_timing) for s in sent]
+        names = server_timing.commonest_names(spent)
+        every = self._requests(sent, spent, names[: server_timing.MOST_COLUMNS])
+        is_measured = np.array([each.number >= variant.warmup for each in sent], dtype=bool)
+        answered = [s for s in sent if s.number >= variant.warmup and 0 < s.answer.status < 500]
+        sizes = [each.answer.size for each in answered]
+        complete = self.done == len(self._steps)
+        return Run(
+            measured=Measured(
+                requests=every.take(is_measured),
+                warmup=every.take(~is_measured) if variant.warmup else None,
+            ),
+            outcome=Outcome(
+                unexpected=sum(
+                    not self._steps[s.number].expects(s.answer.status) for s in answered
+                ),
+                answer_size=round(sum(sizes) / len(sizes), 1) if sizes else None,
+                succeeded=complete,
+                failure="" if complete else f"the load timed out after {variant.timeout:g} s",
+            ),
+            notes=tuple(self._notes(names)),
+        )
+
+    def _requests(
+        self, sent: list[_Sent], spent: list[dict[str, float]], names: list[str]
+    ) -> Requests:
+        began = np.array([each.answer.start for each in sent])
+        endpoints = [fill(self._steps[each.number].endpoint, self._values) for each in sent]
+        return Requests(
+            (np.array([each.answer.end for each in sent]) - began).round(6),
+            start=np.array([each.start for each in sent]).round(6),
+            status=np.array([each.answer.status for each in sent], dtype=np.int16),
+            thread=np.array([each.user for each in sent], dtype=np.int32),
+            tags={"endpoint": np.array(endpoints, dtype=object)},
+            columns=server_timing.columns(spent, names),
+            # Without turns, the run's start and each request's say as much.
+            clock=(began + self._unix_offset).round(3) if self._variant.turn else None,
+        )
+
+    def _notes(self, names: list[str]) -> Iterator[Note]:
+        variant = self._variant
+        if len(names) > server_timing.MOST_COLUMNS:
+            yield Note(
+                "many-timings",
+                f"Only the {server_timing.MOST_COLUMNS} commonest names in {variant.name}'s "
+                "Server-Timing headers were kept.",
+                "Give timings of one kind the same name: they are then added up.",
+            )
+        if variant.concurrency > 1 and any(each.answer.probe_timing for each in self._sent):
+            yield Note(
+                "shared-counters",
+                "Ruby counts GC time and allocations for the whole process, so with several users "
+                "a request's `gc` and `allocations` include those of others served meanwhile.",
+                "Record with `concurrency = 1` to see each request's own.",
+            )

@@ -1,42 +1,44 @@
-"""The recording itself: the order of the runs, the checks, saving and resuming."""
+"""The order of the runs, and making and saving one block of them."""
 
 from __future__ import annotations
 
 import random
 import re
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rbstats.errors import UsageError
 from rbstats.formats import batch_json
-from rbstats.model.run import Outcome, Run
+from rbstats.model.run import Design, Run
+from rbstats.recording import provenance
 from rbstats.recording.command_run import run_command
-from rbstats.recording.experiment import LOAD_SETTINGS, Experiment, Variant
+from rbstats.recording.experiment import Experiment, Variant
 from rbstats.recording.folder import Folder
-from rbstats.recording.server_run import booted, run_server
-from rbstats.recording.stage import RunFailedError, Stage, staged, working_folder
+from rbstats.recording.revisions import commit_at
+from rbstats.recording.server_run import run_in_turns, run_server
+from rbstats.recording.stage import RunFailedError, Site, Stage, staged
 from rbstats.storage.files import write_file
 
 _FORMAT_NAME = "rbstats-record"
 
 
 @dataclass(frozen=True)
-class Turn:
-    """One planned run. ``order`` is its place in the whole experiment, from 1."""
+class PlannedRun:
+    """``number`` is the variant's, and ``order`` the run's in the whole experiment; from 1."""
 
     variant: Variant
+    number: int
     block: int
     seed: int
     order: int
     file_name: str
 
 
-def plan(experiment: Experiment) -> list[Turn]:
+def plan(experiment: Experiment) -> list[PlannedRun]:
     """Each block runs every variant once, shuffled, under the next seed in turn."""
-    turns: list[Turn] = []
+    runs: list[PlannedRun] = []
     for block in range(1, experiment.blocks + 1):
         numbered = list(enumerate(experiment.variants, 1))
         # Only random() is promised to give the same numbers in every version of Python.
@@ -46,85 +48,84 @@ def plan(experiment: Experiment) -> list[Turn]:
             # Files sort in the experiment's order, so the first variant is the baseline.
             slug = re.sub(r"[^A-Za-z0-9]+", "-", variant.title).strip("-")[:60]
             name = f"{number:02d}-{slug}-block{block:03d}.json"
-            turns.append(Turn(variant, block, seed, len(turns) + 1, name))
-    return turns
+            runs.append(PlannedRun(variant, number, block, seed, len(runs) + 1, name))
+    return runs
+
+
+def make_run(stage: Stage) -> Run:
+    """One whole run. A crash or a timeout gives a failed run."""
+    try:
+        stage.run_untimed("setup")
+        return run_server(stage) if stage.variant.server else run_command(stage)
+    except RunFailedError as error:
+        return error.run()
 
 
 class Recorder:
-    def __init__(self, experiment: Experiment, path: Path, folder: Folder) -> None:
-        self._experiment, self._path, self._folder = experiment, path, folder
-        self.turns = plan(experiment)
-
-    def pending(self) -> list[Turn]:
-        return [turn for turn in self.turns if not self._folder.run(turn.file_name).exists()]
-
-    def check(self) -> Iterator[Variant]:
-        """Prove each treatment before any time is spent; yields each variant before its check."""
-        done = set()
-        for variant in self._experiment.variants:
-            if not (cwd := working_folder(variant, self._path.parent)).is_dir():
-                raise UsageError(
-                    f"{self._path}: variant {variant.title!r}: no folder {cwd}. Correct `cwd`."
-                )
-            if variant.check and (key := _treatment(variant)) not in done:
-                done.add(key)
-                yield variant
-                self._check(variant)
-
-    def _check(self, variant: Variant) -> None:
-        log, seed = self._folder.log("check"), self._experiment.seeds[0]
-        try:
-            with staged(variant, self._path.parent, log, block=0, seed=seed) as stage:
-                _run_check(stage)
-        except RunFailedError as error:
-            lines = log.read_text(errors="replace").strip().splitlines()
-            said = f" Its last output: {lines[-1][:200]}" if lines else ""
-            raise UsageError(
-                f"{self._path}: variant {variant.title!r} failed its check: {error}. Correct the "
-                f"variant or its check; the log is {log}.{said}"
-            ) from None
-
-    def take(self, turn: Turn) -> Run:
-        """Make one run and save it. A crash or a timeout is saved too, as a failed run."""
-        variant, started = turn.variant, time.time()
-        log = self._folder.log(turn.file_name.removesuffix(".json"))
-        with staged(variant, self._path.parent, log, block=turn.block, seed=turn.seed) as stage:
-            try:
-                stage.set_up()
-                run = run_server(stage, turn.seed) if variant.server else run_command(stage)
-            except RunFailedError as error:
-                run = Run(outcome=Outcome(succeeded=False, failure=str(error)))
-        place = {"block": turn.block, "seed": turn.seed, "order": turn.order}
-        run = (
-            replace(
-                run,
-                id=str(turn.order),
-                labels=variant.run_labels() | {key: str(value) for key, value in place.items()},
-            )
-            .with_outcome(
-                workload=" ".join(
-                    [f"seed={turn.seed}", *(f"{k}={v[0]}" for k, v in variant.matrix.items())]
-                )
-            )
-            .with_origin(
-                started=round(started, 3), format=run.origin.format or _FORMAT_NAME, identity=""
-            )
+    def __init__(self, experiment: Experiment, sites: Sequence[Site], folder: Folder) -> None:
+        self._experiment, self._sites, self._folder = experiment, sites, folder
+        self._machine = provenance.machine_in_words()
+        self._design = Design(
+            recording=folder.recording,
+            blocks=experiment.blocks,
+            turn=experiment.turn,
+            pinned=bool(sites[0].cores.measured),
+            until=experiment.until,
+            varied=provenance.varied(sites),
         )
-        write_file(self._folder.run(turn.file_name), batch_json.encode(variant.name, [run]))
+
+    def log(self, planned: PlannedRun) -> Path:
+        return self._folder.log(planned.file_name.removesuffix(".json"))
+
+    def record(self, block: Sequence[PlannedRun]) -> Iterator[tuple[PlannedRun, Run]]:
+        """Make a block's runs, and yield each when it has been saved."""
+        if self._experiment.turn:
+            yield from self._in_turns(block)
+            return
+        for planned in block:
+            started = time.time()
+            with self._staged([planned]) as (stage,):
+                run = make_run(stage)
+            yield planned, self._save(planned, run, started)
+
+    def _in_turns(self, block: Sequence[PlannedRun]) -> list[tuple[PlannedRun, Run]]:
+        started, runs = time.time(), {}
+        with self._staged(block) as stages:
+            for place, stage in enumerate(stages):  # All before any boot: one may reset a database.
+                try:
+                    stage.run_untimed("setup")
+                except RunFailedError as error:
+                    runs[place] = error.run()
+            ready = {place: stage for place, stage in enumerate(stages) if place not in runs}
+            dice = random.Random(f"turns {self._experiment.shuffle_seed} {block[0].block}")
+            runs |= zip(ready, run_in_turns(list(ready.values()), dice), strict=True)
+        return [(each, self._save(each, runs[place], started)) for place, each in enumerate(block)]
+
+    @contextmanager
+    def _staged(self, together: Sequence[PlannedRun]) -> Iterator[list[Stage]]:
+        with ExitStack() as stack:
+            stack.enter_context(self._sites[0].cores.kept_clear())
+            stages: list[Stage] = []
+            for planned in together:
+                site, ports = self._sites[planned.number - 1], [stage.port for stage in stages]
+                place = {"block": planned.block, "seed": planned.seed}
+                stages.append(stack.enter_context(staged(site, self.log(planned), ports, **place)))
+            yield stages
+
+    def _save(self, planned: PlannedRun, run: Run, started: float) -> Run:
+        variant, site = planned.variant, self._sites[planned.number - 1]
+        place = {"block": planned.block, "seed": planned.seed, "order": planned.order}
+        labels = variant.run_labels() | {key: str(value) for key, value in place.items()}
+        workload = [f"seed={planned.seed}", *(f"{k}={v[0]}" for k, v in variant.matrix.items())]
+        run = replace(run, id=str(planned.order), labels=labels, notes=(*site.notes, *run.notes))
+        run = run.with_outcome(workload=" ".join(workload)).with_origin(
+            started=round(started, 3),
+            machine=self._machine,
+            commit=site.revision.commit if site.revision else commit_at(site.cwd),
+            command=provenance.command_of(site),
+            design=self._design,
+            format=run.origin.format or _FORMAT_NAME,
+            identity="",
+        )
+        write_file(self._folder.run(planned.file_name), batch_json.encode(variant.name, [run]))
         return run
-
-
-def _treatment(variant: Variant) -> str:
-    """Cells that differ only in their load share one check."""
-    cell = {k: v for k, v in variant.matrix.items() if k not in LOAD_SETTINGS}
-    return repr((variant.name, variant.labels, cell))
-
-
-def _run_check(stage: Stage) -> None:
-    check, facts = stage.variant.check, {}
-    with ExitStack() as stack:
-        stage.set_up()
-        if stage.variant.server and re.search(r"\{(pid|url|port)\}", check):
-            server, _ = stack.enter_context(booted(stage))
-            facts = {"pid": str(server.main_pid())}
-        stage.finish(stack.enter_context(stage.start(check, more=facts)), "the check command")

@@ -1,105 +1,244 @@
-"""One run of a server: boot it, load it, and watch its memory."""
+"""Runs of servers: boot them, load them whole or in turns, and watch their memory."""
 
 from __future__ import annotations
 
+import random
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
 from rbstats.formats.content import Hints
 from rbstats.formats.gc_stat import parse_gc_stat
-from rbstats.loading.paths import Found
+from rbstats.loading.paths import InputPath
 from rbstats.loading.reading import read_one
 from rbstats.model.notes import Note
-from rbstats.model.run import Measured, Outcome, Reading, Run
+from rbstats.model.run import Reading, Run
 from rbstats.model.units import BYTES
 from rbstats.recording.client import Client, LoginError
 from rbstats.recording.experiment import Step
-from rbstats.recording.load_generator import send_load
-from rbstats.recording.process import MemoryWatch, Process
+from rbstats.recording.load_generator import Load
+from rbstats.recording.process import Process, Usage, Watch
+from rbstats.recording.provenance import ruby_version
+from rbstats.recording.server_timing import PROBE_GC_STAT
 from rbstats.recording.stage import RunFailedError, Stage
 
 _POLL_SECONDS = 0.005
 _RETRY_SECONDS = 0.1  # Once it answers badly, asking again is real load.
+_LASTING_STATUSES, _LASTING_SECONDS = (401, 403, 404, 500), 5.0  # Not how "still booting" is said.
+_IDLE_SECONDS, _IDLE_TRIES = 0.5, 3
+_SHARED = 1.2  # Summed RSS this far above PSS misleads.
 
 
 @contextmanager
 def booted(stage: Stage) -> Iterator[tuple[Process, float]]:
     """The server, and the seconds from its start to its first good response."""
-    variant = stage.variant
-    with stage.start(variant.server) as server:
-        status = 0
-        while (left := server.start + variant.boot_timeout - time.monotonic()) > 0:
-            with closing(Client(stage.port, left, stage.values)) as client:
-                status = client.send(Step(variant.ready))[0] or status
-            if 200 <= status < 400:
-                yield server, time.monotonic() - server.start
-                return
-            if server.ending:
-                raise RunFailedError(f"the server {server.ending.in_words} before it was ready")
-            time.sleep(_RETRY_SECONDS if status else _POLL_SECONDS)
-        last = f"its last answer was a {status}" if status else "it never answered"
-        raise RunFailedError(f"the server was not ready within {variant.boot_timeout:g} s: {last}")
+    with stage.start(stage.variant.server, measured=True) as server:
+        _await_ready(stage, server)
+        yield server, time.monotonic() - server.start
 
 
-def run_server(stage: Stage, seed: int) -> Run:
-    with booted(stage) as (server, startup):
-        _, cpu_before = server.usage()
-        with MemoryWatch(server) as watch:
-            run = _outside_load(stage) if stage.variant.load else _own_load(stage, server, seed)
-        rss, cpu = server.usage()
+def _await_ready(stage: Stage, server: Process) -> None:
+    variant, status = stage.variant, 0
+    # A header that every request needs, such as Host, is needed here too.
+    shared = dict(variant.mix[0].headers) if variant.mix and stage.version > 1 else {}
+    headers = {k: v for k, v in shared.items() if all(s.headers.get(k) == v for s in variant.mix)}
+    deadline = server.start + variant.boot_timeout
+    while (left := deadline - time.monotonic()) > 0:
+        with closing(Client(stage.port, left, stage.values)) as client:
+            status = client.send(Step(variant.ready, headers=headers)).status or status
+        if 200 <= status < 400:
+            return
+        if server.ending:
+            raise RunFailedError(f"the server {server.ending.in_words} before it was ready")
+        if status in _LASTING_STATUSES and stage.version > 1:
+            deadline = min(deadline, time.monotonic() + _LASTING_SECONDS)
+        time.sleep(_RETRY_SECONDS if status else _POLL_SECONDS)
+    last = f"its last answer to {variant.ready} was a {status}" if status else "it never answered"
+    waited = round(deadline - server.start, 1)
+    raise RunFailedError(f"the server was not ready within {waited:g} s: {last}")
+
+
+def run_server(stage: Stage) -> Run:
+    """One whole run."""
+    with ExitStack() as stack:
+        server = _Server(stage, stack)
+        with server.watch:
+            if stage.variant.load:
+                run = _outside_load(stage)
+            else:
+                # Were the measured requests to queue behind the warmup, the throughput would seem
+                # to fall as concurrency rose.
+                for end in _phase_ends(stage):
+                    server.serve(end)
+                run = server.load.run()
+        return server.finish(run)
+
+
+def run_in_turns(stages: Sequence[Stage], dice: random.Random) -> list[Run]:
+    """Boot the servers in this order, and load one at a time. A failure costs only its own run."""
+    runs: dict[int, Run] = {}
+    with ExitStack() as stack:
+        servers: dict[int, _Server] = {}
+        for place, stage in enumerate(stages):
+            try:
+                with ExitStack() as booting:
+                    servers[place] = _Server(stage, booting)
+                    stack.enter_context(booting.pop_all())
+            except RunFailedError as error:
+                runs[place] = error.run()
+        for server in servers.values():
+            server.await_idle()
+        for phase in (0, 1):
+            waiting = list(servers.values())
+            while waiting := [server for server in waiting if server.owes(phase)]:
+                for server in sorted(waiting, key=lambda _: dice.random()):
+                    server.take_turn(phase)
+        runs |= {place: server.finish(server.load.run()) for place, server in servers.items()}
+    return [runs[place] for place in range(len(stages))]
+
+
+def _phase_ends(stage: Stage) -> tuple[int, int]:
+    """How many requests have been sent when the warmup ends, and when the run does."""
+    return stage.variant.warmup, stage.variant.warmup + stage.variant.requests
+
+
+class _Server:
+    """A booted server with its users logged in. It lives as long as ``stack``."""
+
+    def __init__(self, stage: Stage, stack: ExitStack) -> None:
+        variant = stage.variant
+        self._stage = stage
+        self._process, self._startup = stack.enter_context(booted(stage))
+        self._cpu_before = self._process.usage().cpu
+        self._gc_path = variant.gc_stat or (PROBE_GC_STAT if variant.probe else None)
+        self._gc_stats: list[tuple[float, dict[str, int]]] = []
+        self._times_busy = 0
+        total, samples = _phase_ends(stage)[1], variant.gc_samples
+        self._gc_marks = sorted({total * n // samples for n in range(1, samples)}, reverse=True)
+        if not variant.load:
+            self.load = Load(variant, stage.port, stage.seed, stage.values, self._is_alive)
+            stack.callback(self.load.close)
+            try:
+                self.load.log_in()
+            except LoginError as error:
+                raise RunFailedError(str(error)) from None
+        self.watch = Watch(self._process, (lambda: self.load.elapsed) if variant.turn else None)
+
+    def _is_alive(self) -> bool:
+        return not self._process.wait(0.05)
+
+    def owes(self, phase: int) -> bool:
+        return not self.load.stopped and self.load.done < _phase_ends(self._stage)[phase]
+
+    def take_turn(self, phase: int) -> None:
+        turn = self._stage.variant.turn or 0
+        self.serve(min(self.load.done + turn, _phase_ends(self._stage)[phase]))
+        self.watch.sample_if_due()
+
+    def serve(self, end: int) -> None:
+        """Send requests until ``end`` are done, and pause for each sample of GC.stat."""
+        load, marks = self.load, self._gc_marks
+        while load.done < end and not load.stopped:
+            load.send(min([end, *marks[-1:]]) - load.done)
+            if self._stage.variant.turn and (busy := self.await_idle()):
+                load.elapsed += max(0.0, busy - load.last_answer)
+            if marks and load.done >= marks[-1]:
+                marks.pop()
+                self._sample_gc()
+
+    def await_idle(self) -> float | None:
+        """Wait out work put off until after the answer, which would slow the next server's turn.
+
+        Returns when the server was last seen at work, unless it was idle or never stopped.
+        """
+        if self._times_busy >= _IDLE_TRIES:
+            return None
+        deadline, seen = time.perf_counter() + _IDLE_SECONDS, None
+        while self._process.is_busy():
+            if (seen := time.perf_counter()) > deadline:
+                self._times_busy += 1
+                return None
+            time.sleep(1e-4)
+        self._times_busy = 0
+        return seen
+
+    def _sample_gc(self) -> None:
+        stage = self._stage
+        if self._gc_path:
+            with closing(Client(stage.port, stage.variant.request_timeout, stage.values)) as client:
+                answer = client.send(Step(self._gc_path), keep_body=True)
+            if stat := parse_gc_stat(answer.text):
+                self._gc_stats.append((self.watch.now(), stat))
+
+    def finish(self, run: Run) -> Run:
+        """Add what was seen of the process to what the load found."""
+        variant = self._stage.variant
+        self.watch.sample()
+        usage = self._process.usage(with_pss=True)
         # A death takes a moment to be reported.
-        if ending := server.wait(0.2 if run.outcome.failure or not rss else 0):
-            run = run.with_outcome(
-                succeeded=False, failure=f"the server {ending.in_words} under load"
+        if ending := self._process.wait(0.2 if run.outcome.failure or not usage.rss else 0):
+            failure = f"the server {ending.in_words} under load"
+            run = run.with_outcome(succeeded=False, failure=failure)
+        recorded = {**run.measured.recorded, "startup": Reading(round(self._startup, 6))}
+        run = run.with_origin(ruby=ruby_version(self._stage, self.watch.programs))
+        if not run.outcome.failure:
+            recorded |= self._costs(usage)
+            if variant.gc_stat or variant.gc_samples or (variant.probe and _is_probed(run)):
+                run = self._with_gc_stats(run)
+            run = replace(run, notes=(*run.notes, *self._notes(run, usage)))
+        return run.with_measured(recorded=recorded, memory=self.watch.trace())
+
+    def _costs(self, usage: Usage) -> dict[str, Reading]:
+        costs = {"rss": Reading(usage.rss, BYTES)}
+        if usage.pss is not None:
+            costs["pss"] = Reading(usage.pss, BYTES)
+        if usage.cpu is not None and self._cpu_before is not None:
+            costs["cpu"] = Reading(round(max(usage.cpu - self._cpu_before, 0), 2), rounding=0.01)
+        return costs
+
+    def _with_gc_stats(self, run: Run) -> Run:
+        self._sample_gc()
+        if not self._gc_stats:
+            finding = f"{self._gc_path} gave no GC.stat."
+            note = Note("gc-stat-missing", finding, "Make it answer GC.stat.to_json.")
+            return replace(run, notes=(*run.notes, note))
+        return run.with_measured(gc_stat=self._gc_stats[-1][1])
+
+    def _notes(self, run: Run, usage: Usage) -> Iterator[Note]:
+        variant = self._stage.variant
+        if usage.forked and (usage.pss is None or usage.rss > _SHARED * usage.pss):
+            yield Note(
+                "shared-memory",
+                f"{variant.name} has forked workers, and `rss` counts the pages that they share "
+                "once for each.",
+                "`pss` counts them once." if usage.pss else "The true total is smaller.",
             )
-        elif stage.variant.gc_stat:
-            run = _with_gc_stat(run, stage, stage.variant.gc_stat)
-    recorded = {**run.measured.recorded, "startup": Reading(round(startup, 6))}
-    if not run.outcome.failure:
-        recorded |= {
-            "rss": Reading(rss, BYTES),
-            "cpu": Reading(round(max(cpu - cpu_before, 0), 2), rounding=0.01),
-        }
-    return run.with_measured(recorded=recorded, memory=watch.trace())
+        if self._times_busy >= _IDLE_TRIES:
+            yield Note(
+                "never-idle",
+                f"{variant.name} kept working between its turns, which slows the other variants.",
+                "Stop its background work, or record whole runs.",
+            )
+        if variant.probe and run.origin.ruby and not _is_probed(run):
+            yield Note(
+                "probe-silent",
+                f"The probe reported nothing from {variant.name}.",
+                "It needs a Rack app, and a server command that keeps RUBYOPT and RUBYLIB.",
+            )
 
 
-def _own_load(stage: Stage, server: Process, seed: int) -> Run:
-    try:
-        load = send_load(
-            stage.variant, stage.port, seed, stage.values, lambda: not server.wait(0.05)
-        )
-    except LoginError as error:
-        raise RunFailedError(str(error)) from None
-    return Run(
-        measured=Measured(requests=load.requests, warmup=load.warmup),
-        outcome=Outcome(
-            unexpected=load.unexpected,
-            succeeded=load.complete,
-            failure=""
-            if load.complete
-            else f"the load timed out after {stage.variant.timeout:g} s",
-        ),
-    )
+def _is_probed(run: Run) -> bool:
+    return run.measured.has_column("gc")
 
 
 def _outside_load(stage: Stage) -> Run:
     printed = stage.scratch / "stdout"
-    with stage.start(stage.variant.load, treated=False, stdout=printed) as tool:
+    with stage.start_load_tool(printed) as tool:
         stage.finish(tool, "the load command")
     output = stage.result if stage.result.exists() else printed
-    read = read_one(Found(str(output)), Hints(rows="requests"))
+    read = read_one(InputPath(str(output)), Hints(rows="requests"))
     if read.error or len(read.runs) != 1:
         why = str(read.error).removeprefix(f"{output}: ") if read.error else "it holds several runs"
         raise RunFailedError(f"the load command's output could not be used: {why}")
     return read.runs[0]
-
-
-def _with_gc_stat(run: Run, stage: Stage, path: str) -> Run:
-    with closing(Client(stage.port, stage.variant.request_timeout, stage.values)) as client:
-        _, body = client.send(Step(path))
-    if gc_stat := parse_gc_stat(body.decode(errors="replace")):
-        return run.with_measured(gc_stat=gc_stat)
-    note = Note("gc-stat-missing", f"{path} gave no GC.stat.", "Make it answer GC.stat.to_json.")
-    return replace(run, notes=(*run.notes, note))

@@ -60,6 +60,8 @@ def main() -> None:
     if not (line := sys.stdin.readline()):
         return
     job = json.loads(line)
+    if job["cores"] and sys.platform == "linux":
+        os.sched_setaffinity(0, job["cores"])
     with open(job["stdout"], "ab") as stdout, open(job["stderr"], "ab") as stderr:
         start = time.monotonic()
         child = subprocess.Popen(

@@ -1,0 +1,270 @@
+"""``record``: blocks of runs, until there are enough or the answer is known."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, overload
+
+from msgspec import structs
+
+from rbstats.analysis.compare.api import compare
+from rbstats.loading.load import load
+from rbstats.model.batch import Batch
+from rbstats.model.run import Run, StoppingRule
+from rbstats.phrases import counted, listing
+from rbstats.recording import preparation
+from rbstats.recording.experiment import Experiment, read_experiment
+from rbstats.recording.folder import Folder, claimed
+from rbstats.recording.progress import Progress
+from rbstats.recording.recorder import PlannedRun, Recorder, plan
+from rbstats.recording.stage import Site
+from rbstats.render import numbers
+from rbstats.screening import screen
+from rbstats.stats.sequential import first_decisive_look
+from rbstats.storage.files import write_file
+
+if TYPE_CHECKING:
+    from rbstats.analysis.compare.result import CompareResult
+
+_Path = str | os.PathLike[str]
+_DECIDED = ("better", "worse", "equivalent")
+_TRIES = 2  # Blocks without one usable run, after which a variant is not worth waiting for.
+_FEWEST_PAIRS, _FEWEST_RUNS = 6, 4  # With fewer, a rank test cannot reach 5%.
+
+
+@overload
+def record(
+    experiment: _Path, output: _Path, *, check: Literal[False] = ..., progress: bool = ...
+) -> Batch: ...
+@overload
+def record(
+    experiment: _Path, output: _Path, *, check: bool, progress: bool = ...
+) -> Batch | None: ...
+def record(
+    experiment: _Path, output: _Path, *, check: bool = False, progress: bool = True
+) -> Batch | None:
+    """Run an experiment in shuffled blocks, and save each run. Calling it again resumes.
+
+    Args:
+        experiment: The path of an experiment file; docs/recording.md lists its keys.
+        output: The folder for the runs: a new one, or one that holds a part of this experiment.
+        check: Only check each variant, try it briefly, and say how long the experiment will take.
+        progress: Whether to tell how it goes, on stderr or in the notebook.
+
+    Returns:
+        All the runs as one batch, which ``compare`` splits by variant. With ``check``, None.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("naps.toml").write_text('''
+        ... blocks = 2
+        ... variants = [{name = "short", command = "true"}, {name = "long", command = "sleep .01"}]
+        ... ''')
+        >>> runs = rbstats.record("naps.toml", "runs", progress=False)
+        >>> runs.runs.variant.tolist()
+        ['short', 'short', 'long', 'long']
+    """
+    path = Path(experiment)
+    shown = Progress(shown=progress)
+    record_experiment(read_experiment(path), path.parent, Path(output), shown, check=check)
+    return None if check else load(output)
+
+
+def record_experiment(
+    experiment: Experiment,
+    base: Path,
+    output: Path,
+    progress: Progress,
+    *,
+    check: bool = False,
+    source: str = "",
+) -> None:
+    """``base`` is what each ``cwd`` starts from, and ``source`` an experiment file to keep."""
+    revisions = preparation.revisions_of(experiment, base, output)
+    for name, revision in revisions.items():
+        progress.say(f"{name} is {revision.in_words}")
+    # A branch that has moved on is a different experiment.
+    exact = [
+        structs.replace(v, git=revisions[v.name].hash) if v.git else v for v in experiment.variants
+    ]
+    experiment = structs.replace(experiment, variants=exact)
+    with claimed(output, experiment) as folder:
+        if source:
+            write_file(folder.own("experiment.toml"), source.encode(errors="replace"))
+        recording = _Recording(experiment, folder, progress)
+        if not check and not recording.has_more_to_do():
+            return
+        with preparation.sites_of(experiment, base, revisions, folder) as sites:
+            for warning in _warnings(experiment, sites[0]):
+                progress.say(warning)
+            preparation.prepare(sites, folder, experiment.seeds[0], progress.say)
+            (recording.estimate if check else recording.go_on)(sites)
+
+
+def comparison_so_far(experiment: Experiment, output: Path) -> CompareResult:
+    """Under the stopping rule, which the runs store."""
+    return compare(output, baseline=experiment.variants[0].name)
+
+
+class _Recording:
+    def __init__(self, experiment: Experiment, folder: Folder, progress: Progress) -> None:
+        self._experiment, self._folder, self._progress = experiment, folder, progress
+        self._say: Callable[[str], None] = progress.say
+        self._blocks = [list(runs) for _, runs in groupby(plan(experiment), lambda run: run.block)]
+        self._total = sum(map(len, self._blocks))
+        self._kept: Counter[str] = Counter()  # Runs made just now, by their variant's title.
+        self._rejected: Counter[str] = Counter()
+
+    def _saved(self, block: Sequence[PlannedRun]) -> list[str]:
+        return [run.file_name for run in block if self._folder.run(run.file_name).exists()]
+
+    def _pending(self) -> list[list[PlannedRun]]:
+        return [block for block in self._blocks if len(self._saved(block)) < len(block)]
+
+    def _runs_saved(self) -> int:
+        return self._total - sum(map(len, self._pending()))
+
+    def has_more_to_do(self) -> bool:
+        # A block's runs are compared because they were made together, so half of one is no use.
+        for block in self._pending():
+            if saved := self._saved(block):
+                self._say(f"Block {block[0].block} was interrupted, and will be made again whole.")
+            for name in saved:
+                self._folder.set_aside(name)
+        if self._pending() and not (self._runs_saved() and self._look()[0]):
+            return True
+        self._say(
+            f"Nothing was run, as this recording is complete. Saved "
+            f"{counted(self._runs_saved(), 'run')} earlier, in {self._folder.path}. To start "
+            "afresh, choose a new folder or delete that one."
+        )
+        return False
+
+    def go_on(self, sites: Sequence[Site]) -> None:
+        if saved := self._runs_saved():
+            self._say(f"Resuming: {saved} of {self._total} runs are already saved.")
+        try:
+            self._record(Recorder(self._experiment, sites, self._folder), sites)
+        except KeyboardInterrupt:
+            saved = self._runs_saved()
+            self._say(
+                f"Stopped, with {saved} of {self._total} runs saved. Running it again resumes."
+            )
+            raise
+        logs = self._folder.own("logs")
+        self._say(f"Saved {counted(self._runs_saved(), 'run')}; logs are in {logs}.")
+
+    def _record(self, recorder: Recorder, sites: Sequence[Site]) -> None:
+        began, pending, until = time.monotonic(), self._pending(), self._experiment.until
+        done, to_do = 0, sum(map(len, pending))
+        for block in pending:
+            outcomes = {}
+            for planned, made in recorder.record(block):
+                (run,) = screen([made])
+                (self._kept if run.kept else self._rejected)[planned.variant.title] += 1
+                done += 1
+                outcomes[planned.number] = f"{planned.variant.title}: {_outcome(run)}"
+                if not run.kept and self._rejected[planned.variant.title] == 1:
+                    why = preparation.why_it_failed(
+                        sites[planned.number - 1], recorder.log(planned)
+                    )
+                    self._say(f"{outcomes[planned.number]}. {why}")
+                if not (until or self._experiment.turn):  # Otherwise a block takes one line.
+                    self._step(planned, outcomes.pop(planned.number), began, done, to_do)
+            is_decided, so_far = self._look()
+            if outcomes:
+                message = "; ".join(text for _, text in sorted(outcomes.items()))
+                self._step(block[-1], message + so_far, began, done, to_do)
+            if until and self._should_stop(block[0].block, is_decided=is_decided):
+                return
+
+    def _should_stop(self, blocks: int, *, is_decided: bool) -> bool:
+        failing = [name for name, count in self._rejected.items() if count >= _TRIES]
+        if lost := [name for name in failing if not self._kept[name]]:
+            self._say(f"Stopped, as {listing(lost)} gave no usable run in {_TRIES} blocks.")
+        elif is_decided:
+            self._say(f"Decided after {blocks} of at most {counted(len(self._blocks), 'block')}.")
+        elif blocks == len(self._blocks):
+            self._say(f"Still undecided after all {counted(blocks, 'block')}.")
+        return bool(lost) or is_decided
+
+    def _step(self, planned: PlannedRun, message: str, began: float, done: int, to_do: int) -> None:
+        left = timedelta(seconds=round((time.monotonic() - began) / done * (to_do - done)))
+        bound = "at most " if self._experiment.until else ""
+        place = f"[{planned.order}/{self._total}, {bound}{left} left] block {planned.block}"
+        self._progress.step(planned.order / self._total, f"{place}, {message}")
+
+    def _look(self) -> tuple[bool, str]:
+        """Whether the stopping rule is met, and the interval so far."""
+        if not self._experiment.until:
+            return False, ""
+        result = comparison_so_far(self._experiment, self._folder.path)
+        if self._runs_saved() < _TRIES * len(self._experiment.variants):
+            return False, ""  # One failed boot is no reason to fail a gate.
+        spans: list[str] = []
+        so_far = f"; so far {listing(spans)}" if spans else ""
+        if result.gate:
+            return result.gate.status != "undecided", so_far
+        return all(each.verdict in _DECIDED for each in result.comparisons), so_far
+
+    def estimate(self, sites: Sequence[Site]) -> None:
+        trials = []
+        for site in sites:
+            self._say(f"Trying {site.variant.title}")
+            trials.append(
+                preparation.seconds_of_a_run(site, self._folder, self._experiment.seeds[0])
+            )
+        block, blocks = sum(seconds for seconds, _ in trials), len(self._pending())
+        about = "more than" if any(is_cut for _, is_cut in trials) else "about"
+        runs = counted(blocks * len(sites), "run") + " to go" * (blocks < len(self._blocks))
+        cost = f"{runs}, which take {about} {_duration(block * blocks)}"
+        if (rule := self._experiment.until) and (first := _first_look(self._experiment, rule)):
+            cost = (
+                f"at most {cost}. It can stop after {first} blocks, or {_duration(block * first)}"
+            )
+        self._say(f"The experiment is ready: {cost}.")
+
+
+def _outcome(run: Run) -> str:
+    if rejection := run.outcome.rejection:
+        return f"rejected, {rejection.reason}: {rejection.detail}"
+    known = [run.metrics[name] for name in ("throughput", "time", "p50") if name in run.metrics]
+    return numbers.quantity(known[0].value, known[0].unit) if known else "done"
+
+
+def _first_look(experiment: Experiment, rule: StoppingRule) -> int | None:
+    tests = (len(experiment.variants) - 1) * max(len(rule.fail_if_worse), 1)
+    return first_decisive_look(experiment.blocks, rule.alpha / tests)
+
+
+def _warnings(experiment: Experiment, site: Site) -> list[str]:
+    warnings = []
+    # Another command or revision is plain to see, but a setting may be ignored without a word.
+    unchecked = dict.fromkeys(each.name for each in experiment.variants if not each.check)
+    if unchecked and len({repr(each.env) for each in experiment.variants}) > 1:
+        names = listing(unchecked)
+        warnings.append(f"Nothing confirms that `env` takes effect in {names}. Add a `check`.")
+    if experiment.cores_wanted and not site.cores.measured:
+        warnings.append("Nothing is pinned, as that needs Linux and two cores. Expect more noise.")
+    fewest = _FEWEST_PAIRS if experiment.turn else _FEWEST_RUNS
+    if rule := experiment.until:
+        budgets = (structs.replace(experiment, blocks=n) for n in range(experiment.blocks, 10**4))
+        fewest = next((each.blocks for each in budgets if _first_look(each, rule)), 0)
+    if len(experiment.variants) > 1 and experiment.blocks < fewest:
+        warnings.append(
+            f"{counted(experiment.blocks, 'block')} cannot give a verdict, however large the "
+            f"change. That takes at least {fewest}."
+        )
+    return warnings
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return counted(max(round(seconds), 1), "second")
+    return f"{seconds / 60:.0f} minutes" if seconds < 5400 else f"{seconds / 3600:.1f} hours"

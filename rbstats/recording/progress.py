@@ -1,0 +1,42 @@
+"""Telling how a recording goes: lines on stderr, or a panel in a notebook."""
+
+from __future__ import annotations
+
+import html
+import sys
+from typing import Any
+
+from rbstats.render.document import printable
+
+
+class Progress:
+    """A notebook shows only the latest step, under a bar, so that 40 blocks do not fill a page."""
+
+    def __init__(self, *, shown: bool) -> None:
+        self._shown = shown
+        self._lines: list[str] = []
+        self._step = ""
+        self._panel: Any = None
+
+    def say(self, message: str) -> None:
+        self._lines.append(printable(message))
+        self._show(message)
+
+    def step(self, share_done: float, message: str) -> None:
+        bar = f'<progress value="{share_done:.3f}"></progress>'
+        self._step = f"{bar} {html.escape(printable(message))}"
+        self._show(message)
+
+    def _show(self, message: str) -> None:
+        if not self._shown:
+            return
+        ipython = sys.modules.get("IPython")
+        if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
+            print(printable(message), file=sys.stderr, flush=True)
+            return
+        rows = [self._step, *map(html.escape, self._lines)]
+        content = {"text/html": "<br>".join(filter(None, rows)), "text/plain": message}
+        if self._panel is None:
+            self._panel = ipython.display.display(content, raw=True, display_id=True)
+        else:
+            self._panel.update(content, raw=True)

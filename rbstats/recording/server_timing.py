@@ -1,0 +1,91 @@
+"""What a server says it spent on each request: ``Server-Timing`` headers, and the probe's."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rbstats.model.metrics import PARTS, column_and_statistic
+from rbstats.model.requests import Column
+from rbstats.model.units import COUNT, SECONDS
+
+PROBE_HEADER = "rbstats-timing"
+PROBE_GC_STAT = "/_rbstats/gc_stat"
+MOST_COLUMNS = 30
+
+_PROBE_FOLDER = Path(__file__).with_name("ruby")
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
+_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]{1,80}")
+_RUN_METRICS = ("throughput", "time", "latency", "startup", "cpu", "rss", "pss")
+_RAILS_ACTION, _RAILS_SQL = "process_action.action_controller", "sql.active_record"
+
+
+def with_probe(env: Mapping[str, str]) -> dict[str, str]:
+    """An environment in which Ruby loads the probe. RUBYOPT could not hold a path with a space."""
+    return {
+        **env,
+        "RUBYLIB": os.pathsep.join(filter(None, (env.get("RUBYLIB"), str(_PROBE_FOLDER)))),
+        "RUBYOPT": f"{env.get('RUBYOPT', '')} -rrbstats_probe".strip(),
+    }
+
+
+def spent(server_timing: str, probe: str = "") -> dict[str, float]:
+    """One request's seconds and counts, by name. What the probe says wins."""
+    found: dict[str, float] = {}
+    for name, parameters in _entries(server_timing):
+        if (milliseconds := _number(parameters.get("dur"))) is not None:
+            name = f"server.{name}" if _is_taken(name) else name
+            found[name] = found.get(name, 0.0) + milliseconds / 1000
+    if _RAILS_ACTION in found:  # Rails' other entries nest, so that only this one is a part.
+        found.setdefault("db", found.get(_RAILS_SQL, 0.0))
+    for name, parameters in _entries(probe):
+        counts = PARTS.get(name) == COUNT
+        if (value := _number(parameters.get("count" if counts else "dur"))) is not None:
+            found[name] = value if counts else value / 1000
+    return found
+
+
+def commonest_names(requests: Sequence[Mapping[str, float]]) -> list[str]:
+    """The usual parts first. Some servers make up a name for each query, so there may be many."""
+    seen = Counter(name for each in requests for name in each)
+    return sorted(seen, key=lambda name: (name not in PARTS, -seen[name], name))
+
+
+def columns(requests: Sequence[Mapping[str, float]], names: Sequence[str]) -> dict[str, Column]:
+    return {
+        name: Column(
+            np.array([each.get(name, np.nan) for each in requests]).round(7),
+            PARTS.get(name, SECONDS),
+        )
+        for name in names
+    }
+
+
+def _entries(header: str) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each entry's name and parameters. Of a repeated parameter, the first counts."""
+    plain = _QUOTED.sub(lambda quoted: re.sub(r'[",;=]', " ", quoted[0]), header)
+    for entry in plain.split(",") if plain else ():
+        name, *parameters = (part.strip() for part in entry.split(";"))
+        if _NAME.fullmatch(name):
+            pairs = (parameter.partition("=") for parameter in reversed(parameters))
+            yield name.lower(), {key.strip().lower(): value for key, _, value in pairs}
+
+
+def _number(text: str | None) -> float | None:
+    try:
+        value = float(text or "")
+    except ValueError:
+        return None
+    return value if math.isfinite(value) and abs(value) < 1e12 else None
+
+
+def _is_taken(name: str) -> bool:
+    """Whether a column of seconds under this name would pass for another metric."""
+    is_statistic = column_and_statistic(name)[0] != name
+    return is_statistic or name in _RUN_METRICS or PARTS.get(name) == COUNT
