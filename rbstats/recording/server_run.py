@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
 from rbstats.formats.content import Hints
-from rbstats.formats.gc_stat import parse_gc_stat
+from rbstats.formats.gc_stat import over_time, parse_gc_stat
 from rbstats.loading.paths import InputPath
 from rbstats.loading.reading import read_one
 from rbstats.model.notes import Note
@@ -203,7 +203,9 @@ class _Server:
             finding = f"{self._gc_path} gave no GC.stat."
             note = Note("gc-stat-missing", finding, "Make it answer GC.stat.to_json.")
             return replace(run, notes=(*run.notes, note))
-        return run.with_measured(gc_stat=self._gc_stats[-1][1])
+        seconds, stats = zip(*self._gc_stats, strict=True)
+        trace = over_time(stats, seconds) if len(stats) > 1 else None
+        return run.with_measured(gc_stat=stats[-1], gc_trace=trace)
 
     def _notes(self, run: Run, usage: Usage) -> Iterator[Note]:
         variant = self._stage.variant
