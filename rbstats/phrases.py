@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -77,3 +78,15 @@ def excerpt(value: object, limit: int = 40) -> str:
 def tallied(words: Iterable[str]) -> str:
     """``2 better, 1 inconclusive``."""
     return ", ".join(f"{count} {word}" for word, count in Counter(words).items())
+
+
+def share_in(text: str) -> float:
+    """``3%`` or ``0.03``. A bare ``3`` is refused, as it could mean either 3% or 300%."""
+    text = text.strip()
+    if not re.fullmatch(r"(\d+\.?\d*|\.\d+)(e-\d+)?%?", text):
+        raise ValueError(f"{text!r} is not a share. Write it as 3% or 0.03")
+    if text.endswith("%"):
+        return float(text[:-1]) / 100
+    if float(text) >= 1:
+        raise ValueError(f"{text!r} is ambiguous. Write {text}% for a percentage")
+    return float(text)

@@ -28,7 +28,9 @@ def screen_window(run: Run) -> Run:
     """A stretch of a log only describes, so its failures are counted, not held against it."""
     if not (statuses := _statuses(run)):
         return run
-    run = run.with_outcome(rejection=None)
+    of_the_whole = ("some-4xx", "errors-tolerated")
+    notes = tuple(note for note in run.notes if note.code not in of_the_whole)
+    run = replace(run, notes=notes).with_outcome(rejection=None)
     failed = _tally(run.with_outcome(tally=None), statuses).failed
     if failed == sum(statuses.values()):
         return _screen(run, 0.0)
@@ -43,10 +45,15 @@ def answers_by_status(run: Run) -> Mapping[str, int]:
     return {str(code): int(counts[code]) for code in np.flatnonzero(counts)}
 
 
+def is_failure(status: str) -> bool:
+    return status[0] in "056789"
+
+
 def errors_checked(run: Run) -> bool:
     """Whether the run's format could have shown a failure."""
     has_statuses = run.requests is not None and run.requests.status is not None
-    return has_statuses or run.outcome.tally is not None or run.outcome.succeeded is not None
+    outcome = run.outcome
+    return has_statuses or (outcome.tally, outcome.succeeded, outcome.failed_share) != (None,) * 3
 
 
 def require_runs(batches: Sequence[Batch]) -> None:
@@ -76,6 +83,9 @@ def _screen(run: Run, max_error_rate: float) -> Run:
         return run.with_outcome(
             rejection=Rejection("failed", run.outcome.failure or "the run failed")
         )
+    if (share := run.outcome.failed_share or 0) > max_error_rate * (1 + 1e-12):
+        detail = f"{share * 100:.3g}% of its requests failed, and the file does not say how"
+        return run.with_outcome(rejection=Rejection("possible-5xx", detail))
     if tally.failed:
         run = _without_failures(run, tally.failed)
     run = _screen_answers(run)
@@ -154,13 +164,12 @@ def _without_failures(run: Run, failed: int) -> Run:
 
 def _screen_answers(run: Run) -> Run:
     """Answers that came, but not from the code that was meant to be measured."""
-    if run.requests is None or run.requests.status is None:
+    counts = {code: n for code, n in answers_by_status(run).items() if not is_failure(code)}
+    if not counts:
         return run
-    status, answers = run.requests.status, len(run.requests)
-    client = int(((status >= 400) & (status < 500)).sum())
-    if (
-        run.outcome.unexpected is not None
-    ):  # The experiment says what it expects, which may be a 404.
+    client, answers = sum(n for code, n in counts.items() if code[0] == "4"), sum(counts.values())
+    # The experiment says what it expects, which may be a 404.
+    if run.outcome.unexpected is not None:
         client = min(client, run.outcome.unexpected)
     for count, reason, code, what in (
         (client, "mostly-4xx", "some-4xx", "4xx"),

@@ -35,6 +35,7 @@ class Arranged:
     notes: list[Note]
     by: list[str]
     likelier_baseline: str | None = None
+    as_read: Sequence[Run] = ()  # The runs in the order of their files and rows.
 
 
 def group(
@@ -86,7 +87,7 @@ def _by_labels(everything: Batch, by: str | Sequence[str]) -> Arranged:
     likelier = _named_like_a_baseline(batches)
     if likelier is None and batches and not _BASELINE_NAME.fullmatch(batches[0].name):
         likelier = _first_in_the_rows(everything, batches)
-    return Arranged(batches, [], labels, likelier)
+    return Arranged(batches, [], labels, likelier, everything.members)
 
 
 def _named_like_a_baseline(batches: Sequence[Batch]) -> str | None:

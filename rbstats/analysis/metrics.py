@@ -18,7 +18,7 @@ from rbstats.model.metrics import (
     percentile_level,
 )
 from rbstats.model.run import Run
-from rbstats.model.units import SECONDS, Direction, direction_of
+from rbstats.model.units import BYTES, SECONDS, Direction, direction_of
 from rbstats.phrases import listing, option
 
 _DIRECTIONS: dict[str, Direction] = {"higher": "higher", "lower": "lower"}
@@ -41,7 +41,7 @@ def metric_named(name: str, runs: Sequence[Run]) -> Metric:
     return Metric(name, unit, "lower" if is_part else direction_of(unit))
 
 
-def find_metric(text: str | None, runs: Sequence[Run]) -> Metric:
+def find_metric(text: str | None, runs: Sequence[Run], keyword: str = "metric") -> Metric:
     """The metric that ``NAME`` or ``NAME:higher`` asks for; with no text, the default."""
     if text is None:
         return metric_named(_default_name(runs), runs)
@@ -59,7 +59,7 @@ def find_metric(text: str | None, runs: Sequence[Run]) -> Metric:
     remedy = f"Choose from {listing(known_metrics(runs), 20)}; add :higher or :lower if need be."
     if percentile_level(plain) is not None and runs:
         remedy += f" For any percentile: {how_to_record_requests(runs[0].origin.format)}"
-    raise UsageError(f"{option('metric', text)}: no run has that metric. {remedy}")
+    raise UsageError(f"{option(keyword, text)}: no run has that metric. {remedy}")
 
 
 def find_directed_metric(text: str | None, runs: Sequence[Run]) -> Metric:
@@ -93,7 +93,9 @@ def _default_name(runs: Sequence[Run]) -> str:
         if gappy and name in names:
             return name
     shared = [name for name in names if everywhere(name)]
-    directed = [name for name in shared if metric_named(name, runs).direction]
+    metrics = [metric_named(name, runs) for name in shared]
+    # A size is seldom what was meant, so it never decides while there is anything else.
+    directed = [each.name for each in metrics if each.direction and each.unit != BYTES]
     if len(only := directed or shared) == 1:
         return only[0]
     if not shared:

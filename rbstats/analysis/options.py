@@ -27,9 +27,6 @@ class Criteria:
         check_share("effect", self.effect, EFFECT)
 
 
-Standard = Criteria
-
-
 def check_alpha(alpha: float) -> None:
     check_share("alpha", alpha, ALPHA, below=0.5)
 

@@ -13,7 +13,6 @@ from rbstats.model.metrics import percentile_name, requests_needed
 from rbstats.model.units import SECONDS
 from rbstats.render import numbers
 from rbstats.render.document import Block, Table
-from rbstats.stats.selection import pooled_percentiles
 
 
 @dataclass(frozen=True)
@@ -38,9 +37,6 @@ class Profile:
 
 def request_profile(batch: Batch, levels: Sequence[float]) -> Profile:
     """Of the pooled requests; for summaries, the median of what the tool printed for each run."""
-    parts = [run.requests.latency for run in batch.kept if run.requests is not None]
-    if len(parts) == len(batch.kept) and not batch.single_timings:
-        return Profile(batch.name, levels, pooled_percentiles(parts, levels), sum(map(len, parts)))
     if (timings := batch.pooled()) is not None:
         return Profile.of(batch.name, timings, levels)
     printed = [batch.values(percentile_name(level)) for level in levels]

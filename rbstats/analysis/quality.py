@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from rbstats.analysis.metrics import rounding_share
+from rbstats.formats.registry import FORMATS
 from rbstats.model.batch import Batch, kept_runs
 from rbstats.model.labels import NO_VALUE, as_number, natural_key
 from rbstats.model.metrics import (
     TIMING_NAMES,
     Metric,
+    column_and_statistic,
     metric_of_heading,
     percentile_level,
     requests_needed,
 )
 from rbstats.model.notes import Note
 from rbstats.model.run import Run
-from rbstats.model.units import Floats
-from rbstats.phrases import counted, listing
+from rbstats.model.units import REQUEST_RATE, Floats
+from rbstats.phrases import counted, listing, option
 from rbstats.render import numbers
 from rbstats.screening import errors_checked
 from rbstats.stats import diagnostics
@@ -58,18 +60,47 @@ def loading_notes(batches: Sequence[Batch]) -> Iterator[Note]:
     runs = kept_runs(batches)
     unchecked = [b.name for b in batches if not all(map(errors_checked, b.kept))]
     if unchecked:
-        yield Note(
-            "errors-unchecked",
-            f"Errors could not be checked in {listing(unchecked)}: no status is recorded.",
-            "A failed request is often a fast one, so check the server's log.",
-        )
+        finding = f"Errors could not be checked in {listing(unchecked)}: no status is recorded."
+        remedy = "A failed request is often a fast one, so check the server's log."
+        yield Note("errors-unchecked", finding, remedy if any(map(_is_of_a_server, runs)) else "")
+    for ambiguity in dict.fromkeys(run.origin.ambiguity for run in runs):
+        if ambiguity:
+            yield Note("reading-ambiguous", ambiguity)
     guesses = {run.origin.rows_guessed for run in runs}
     if "runs" in guesses:
-        remedy = "If they are the requests of one run, pass --rows requests."
+        remedy = f"If they are the requests of one run, pass {option('rows', 'requests')}."
         yield Note("rows-assumed", "Each number was read as one run.", remedy)
     if "requests" in guesses:
-        remedy = "If each number is a run of its own, pass --rows runs."
+        remedy = f"If each number is a run of its own, pass {option('rows', 'runs')}."
         yield Note("rows-assumed", "Each file was read as the requests of one run.", remedy)
+
+
+def _is_of_a_server(run: Run) -> bool:
+    """As far as one can tell: a microbenchmark has a name, or a single timing."""
+    rate = run.metrics.get("throughput")
+    is_timed_once = "time" in run.metrics or (rate is not None and rate.unit != REQUEST_RATE)
+    return not is_timed_once and "benchmark" not in run.labels
+
+
+def how_it_was_read(runs: Iterable[Run]) -> list[str]:
+    """A line for each way in which some of the runs were read."""
+    ways = dict.fromkeys(
+        (run.origin.format, run.origin.read_as) for run in runs if run.origin.format
+    )
+    titles = {each.name: each.title for each in FORMATS} | {"rbstats-record": "rbstats recording"}
+    return ["; ".join(filter(None, (titles.get(name, name), how))) for name, how in ways]
+
+
+def inferred_reading_notes(batches: Sequence[Batch]) -> Iterator[Note]:
+    """How the inputs were read, where their files did not say."""
+    names: dict[str, list[str]] = {}
+    for batch in batches:
+        inferred = (r for r in batch.members if r.origin.inferred and not r.origin.rows_guessed)
+        for line in how_it_was_read(inferred):
+            names.setdefault(line, []).append(batch.name)
+    remedy = f"If that is wrong, use {option('rows')} or {option('columns')}."
+    for line, own in names.items():
+        yield Note("read-as", f"Read {listing(own, 3)} as: {line}.", remedy)
 
 
 def mixed_notes(batch: Batch, *, ignoring: Collection[str] = ()) -> Iterator[Note]:
@@ -92,14 +123,15 @@ def mixed_notes(batch: Batch, *, ignoring: Collection[str] = ()) -> Iterator[Not
         yield Note(
             "mixed-batch",
             f"{batch.name} mixes configurations: its runs differ in {listing(shown, 4)}.",
-            f"Part them with --by {first} or --per {first}, or choose one with --where.",
+            f"Part them with {option('by', first)} or {option('per', first)}, or choose one with "
+            f"{option('where')}.",
         )
 
 
 def _varies(label: str, values: set[str], runs: Sequence[Run]) -> bool:
     if label == "concurrency" and all(sizes := [as_number(value) or 0 for value in values]):
         return max(sizes) > 1.2 * min(sizes)  # siege measures it, so no two runs agree.
-    is_an_id = len(values) == len(runs) > 3
+    is_an_id = len(values) == len(runs) > 3 and label != "url"
     return len(values) > 1 and not is_an_id
 
 
@@ -111,19 +143,24 @@ def _is_setting(label: str, run: Run) -> bool:
     return name in _SETTINGS or not (is_metric or _PER_RUN_LABEL.fullmatch(label))
 
 
-def outlier_notes(batch: Batch, metric: Metric) -> Iterator[Note]:
-    runs = [run for run in batch.kept if run.reading(metric.name)]
+def outlying_runs(batch: Batch, metric: Metric) -> list[Run]:
     values = batch.values(metric.name)
-    if len(values) and values.min() > 0 and rounding_share(metric.name, [batch]) < 0.05:
-        typical = float(np.median(values))
-        for index in diagnostics.outliers(np.log(values)):
-            value = numbers.quantity(values[index], metric.unit, like=typical)
-            yield Note(
-                "outlier",
-                f"{batch.name} run {runs[index].id} is far from the others: {metric.name} "
-                f"{value}, against a median of {numbers.quantity(typical, metric.unit)}.",
-                "It was kept, and moves a rank test little. Check what else the machine was doing.",
-            )
+    if not len(values) or values.min() <= 0 or rounding_share(metric.name, [batch]) >= 0.05:
+        return []
+    runs = [run for run in batch.kept if run.reading(metric.name)]
+    return [runs[index] for index in diagnostics.outliers(np.log(values))]
+
+
+def outlier_notes(batch: Batch, metric: Metric, group: str | None = None) -> Iterator[Note]:
+    for run in outlying_runs(batch, metric):
+        typical, reading = float(np.median(batch.values(metric.name))), run.reading(metric.name)
+        value = numbers.quantity(reading.value if reading else None, metric.unit, like=typical)
+        yield Note(
+            "outlier",
+            f"{batch.name} run {run.id} is far from the others{f' on {group}' if group else ''}: "
+            f"{metric.name} {value}, against a median of {numbers.quantity(typical, metric.unit)}.",
+            "It was kept, and moves a rank test little. Check what else the machine was doing.",
+        )
 
 
 def run_times(batches: Sequence[Batch], *, or_blocks: bool = False) -> list[Floats] | None:
@@ -153,7 +190,8 @@ def drift_notes(batches: Sequence[Batch], metric: Metric) -> Iterator[Note]:
             "drift",
             f"{metric.name} {'rose' if sign > 0 else 'fell'} as the runs of "
             f"{listing(batch.name for batch in batches)} went on ({numbers.p_is(p)}).",
-            "The machine was changing: interleave the sides in blocks, and use --paired-by.",
+            "The machine was changing: interleave the sides in blocks, and use "
+            f"{option('paired_by')}.",
         )
 
 
@@ -162,11 +200,11 @@ def short_run_notes(batches: Sequence[Batch], metrics: Sequence[str]) -> Iterato
     counts = [run.request_count or 0 for run in runs]
     for name in metrics:
         short = any(r.too_short_for(name) and _has_timings(r, name) for r in runs)
-        if short and (level := percentile_level(name)) is not None:
+        if short and (level := percentile_level(column_and_statistic(name)[1])) is not None:
             yield Note(
                 "percentile-unsupported",
-                f"{name} is unsupported and was not tested: it needs {requests_needed(level):,} "
-                f"requests in every run, and one has {counted(min(counts), 'request')}.",
+                f"The runs are too short for {name}: it needs {requests_needed(level):,} requests "
+                f"in every run, and one has {counted(min(counts), 'request')}.",
                 "Record longer runs.",
             )
 

@@ -25,9 +25,10 @@ _SCHEMA = 1
 _RESERVED = {"kind": "class", "from_": "from"}  # JSON keys that Python does not allow as names.
 Record = dict[str, Any]
 _T = TypeVar("_T")
+_E = TypeVar("_E", covariant=True)
 
 
-class key(cached_property[_T]):
+class key(cached_property[_E]):
     """An attribute that is worked out on first use, and is a JSON key as a field is."""
 
 
@@ -54,15 +55,15 @@ class Entry:
         return f"{type(self).__name__}({', '.join(pairs)})"
 
 
-class Entries(tuple[_T, ...]):
+class Entries(tuple[_E, ...]):
     """A list in JSON. Entries that have a ``name`` can also be looked up by it."""
 
     __slots__ = ()
 
     @overload
-    def __getitem__(self, which: SupportsIndex | str) -> _T: ...
+    def __getitem__(self, which: SupportsIndex | str) -> _E: ...
     @overload
-    def __getitem__(self, which: slice) -> tuple[_T, ...]: ...
+    def __getitem__(self, which: slice) -> tuple[_E, ...]: ...
     def __getitem__(self, which: Any) -> Any:
         if not isinstance(which, str):
             return super().__getitem__(which)

@@ -5,13 +5,10 @@ from __future__ import annotations
 from functools import partial
 
 import rbstats
-from rbstats.cli import options, values
+from rbstats.cli import gate, options
 from rbstats.cli.arguments import Arguments, pop_inputs
 from rbstats.cli.options import Commands, command
-from rbstats.cli.terminal import say, show
-from rbstats.errors import UsageError
-
-_GATE_STATUS = {"passed": 0, "failed": 1, "undecided": 3}
+from rbstats.cli.terminal import show
 
 
 def analyse(name: str, arguments: Arguments) -> int:
@@ -23,20 +20,8 @@ def analyse(name: str, arguments: Arguments) -> int:
 
 
 def compare(arguments: Arguments) -> int:
-    from rbstats.screening import require_runs
-
-    output_format = arguments.pop("format", "text")
-    allow_undecided = arguments.pop("allow_undecided", False)
-    if allow_undecided and "fail_if_worse" not in arguments:
-        raise UsageError("--allow-undecided belongs to a gate. Add one, as in --fail-if-worse 3%.")
-    result = rbstats.compare(*pop_inputs(arguments), **arguments)
-    show(result, output_format)
-    status = result.gate.status if result.gate else "passed"
-    if status != "failed":
-        require_runs([batch for each in result.comparisons for batch in each.sides.both])
-    if result.gate and output_format == "csv":
-        say(f"Gate {status}: {result.gate.reason}.")
-    return 0 if status == "undecided" and allow_undecided else _GATE_STATUS[status]
+    display = gate.pop_display(arguments)
+    return gate.show_with_gate(rbstats.compare(*pop_inputs(arguments), **arguments), display)
 
 
 def add_commands(commands: Commands) -> None:
@@ -64,14 +49,10 @@ def _add_compare(commands: Commands) -> None:
     options.add_selection(parser)
     options.add_comparison(parser)
     options.add_format(parser)
-    add = parser.add_argument_group("the gate").add_argument
-    add(
-        "--fail-if-worse",
-        type=values.share,
-        metavar="SHARE",
-        help="exit 1 if surely worse by more than this, 3 if the runs cannot tell",
+    parser.add_argument(
+        "--repo", metavar="DIR", help="the git repository that orders commits for `previous`"
     )
-    add("--allow-undecided", action="store_true", help="exit 0 rather than 3")
+    gate.add_gate(parser)
     parser.set_defaults(run=compare)
 
 

@@ -18,7 +18,12 @@ def gather_repeats(arguments: Arguments) -> None:
             # A value may itself hold a comma, so the whole text is a choice too.
             wanted.setdefault(label, []).extend(dict.fromkeys([*text.split(","), text]))
         arguments["where"] = wanted
-    for option in arguments.keys() & {"rename", "colors", "columns"}:
+    if "columns" in arguments:
+        pairs = arguments["columns"]
+        arguments["columns"] = {
+            role: ",".join(n for r, n in pairs if r == role) for role, _ in pairs
+        }
+    for option in arguments.keys() & {"rename", "colors"}:
         arguments[option] = dict(arguments[option])
 
 

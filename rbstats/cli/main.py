@@ -5,8 +5,10 @@ from __future__ import annotations
 import io
 import os
 import sys
+import traceback
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from contextlib import suppress
 
 from rbstats.cli.arguments import Arguments, gather_repeats
 from rbstats.cli.parser import build_parser
@@ -42,9 +44,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or exit would flush again.
+        _discard_output()
         return _PIPE_CLOSED
+    except (
+        OSError
+    ) as error:  # Such as a full disk. Exit status 1 must only ever mean a failed gate.
+        if error.filename is None:
+            _discard_output()
+        say(f"rbstats: {error.filename or 'cannot write the output'}: {error.strerror or error}.")
+        return _BAD_INPUT
+    except Exception:
+        traceback.print_exc()
+        say("rbstats: this is a fault in rbstats. Please report it, with the lines above.")
+        return _BAD_INPUT
     return status
+
+
+def _discard_output() -> None:
+    """Or leaving would try to flush it again."""
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _parse(parser: ArgumentParser, argv: Sequence[str] | None) -> Arguments:

@@ -13,6 +13,17 @@ examples:
   rbstats compare results/ --by RUBY_VERSION --format markdown
   rbstats COMMAND --help
 
+inputs, which are recognised by their content (docs/formats.md has more):
+  benchmarks  benchmark-ips, Ruby's Benchmark, benchmark-driver, ruby-bench,
+              yjit-metrics, OptCarrot, Rails Ruby Bench, Rails Simpler Bench,
+              the Ractor collector, hyperfine, pyperf, github-action-benchmark
+  load tools  ab, wrk, wrk2, hey, oha, k6, autocannon, vegeta, siege, JMeter,
+              locust
+  logs        Rails, lograge, semantic_logger, nginx, Heroku's router
+  memory      GC.stat, heap dumps, RSS over time
+  and         tables (CSV, xlsx, Markdown, JSON), bare numbers, batch JSON, and
+              folders, zip or tar files of any of these
+
 exit status:
   0 done, 1 the gate failed, 2 bad usage or input, 3 the gate could not tell"""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import sys
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,8 @@ from rbstats.render.document import printable
 if TYPE_CHECKING:
     from rbstats.analysis.result import Result
 
+_NARROWEST = 36
+
 
 def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
@@ -19,7 +22,7 @@ def say(message: str) -> None:
 
 def show(result: Result, output_format: str) -> None:
     from rbstats.analysis.result import csv_of, document_of
-    from rbstats.render.text import to_text
+    from rbstats.render.text import WIDTH, to_text
 
     if output_format == "json":
         text = json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
@@ -33,5 +36,6 @@ def show(result: Result, output_format: str) -> None:
             and not os.environ.get("NO_COLOR")
             and os.environ.get("TERM") != "dumb"
         )
-        text = to_text(document_of(result), bold=bold)
+        width = min(max(shutil.get_terminal_size().columns, _NARROWEST), WIDTH)
+        text = to_text(document_of(result), bold=bold, width=width)
     sys.stdout.write(text)

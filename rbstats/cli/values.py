@@ -6,16 +6,20 @@ import os
 import re
 from argparse import ArgumentTypeError
 
+from rbstats.phrases import share_in
+
 
 def share(text: str) -> float:
-    """``3%`` or ``0.03``. A bare ``3`` is refused, as it could mean either 3% or 300%."""
-    if not re.fullmatch(r"(\d+\.?\d*|\.\d+)(e-\d+)?%?", text.strip()):
-        raise ArgumentTypeError(f"{text!r} is not a share. Write it as 3% or 0.03")
-    if text.strip().endswith("%"):
-        return float(text.strip()[:-1]) / 100
-    if float(text) >= 1:
-        raise ArgumentTypeError(f"{text!r} is ambiguous. Write {text}% for a percentage")
-    return float(text)
+    try:
+        return share_in(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def limit(text: str) -> str:
+    """``5%`` or ``p99=20%``, checked here so that a slip shows before any file is read."""
+    share(text.rpartition("=")[2])
+    return text
 
 
 def levels(text: str) -> list[float]:

@@ -115,6 +115,7 @@ class _Run(_Part):
     partial: bool = False
     rows_guessed: Literal["runs", "requests"] | None = None
     tally: _Tally | None = None
+    failed_share: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
     succeeded: bool | None = None
     failure: str = ""
     unreadable: str = ""
@@ -139,7 +140,16 @@ class _File(_Part):
 
 # Fields that have the same name and value in a part of a Run and in the file.
 _MEASURED = ("rounding", "fixed_rate", "partial", "gc_stat")
-_OUTCOME = ("succeeded", "failure", "unexpected", "statuses", "answer_size", "checksum", "workload")
+_OUTCOME = (
+    "failed_share",
+    "succeeded",
+    "failure",
+    "unexpected",
+    "statuses",
+    "answer_size",
+    "checksum",
+    "workload",
+)
 _ORIGIN = (
     "format", "identity", "started", "machine", "ruby", "commit", "command", "design",
     "rows_guessed", "read_as", "inferred", "ambiguity",

@@ -139,6 +139,16 @@ class Batch:
         """The distinct values of a label among the kept runs, in natural order."""
         return sorted({run.labels.get(label, "") for run in self.kept}, key=natural_key)
 
+    def values_of(self, label: str) -> set[str]:
+        """Every value of a label or tag, rejected runs' included."""
+        found: set[str] = set()
+        for run in self.members:
+            if run.requests is not None and label in run.requests.tags:
+                found.update(run.requests.positions_by(label))
+            elif not lost_its_labels(run, label):
+                found.add(run.labels.get(label, ""))
+        return found
+
     @property
     def single_timings(self) -> bool:
         """Whether each kept run is one timing rather than many requests."""

@@ -20,7 +20,7 @@ def runs_frame(runs: Sequence[Run]) -> pd.DataFrame:
             "run": run.id,
             **{name: value for name, value in run.labels.items() if name != "run"},
             **{name: reading.value for name, reading in run.metrics.items()},
-            "requests": run.request_count,
+            **({} if "requests" in run.metrics else {"requests": run.request_count}),
             "source": run.origin.source,
         }
         for run in runs
@@ -31,11 +31,14 @@ def runs_frame(runs: Sequence[Run]) -> pd.DataFrame:
 def requests_frame(runs: Sequence[Run]) -> pd.DataFrame:
     import pandas as pd
 
+    # Run ids repeat between variants and benchmarks, so the frame needs those to load back.
+    parting = [n for n in ("variant", "benchmark") if len({run.labels.get(n) for run in runs}) > 1]
     parts = []
     for run in runs:
         if (requests := run.requests) is not None:
             columns: dict[str, Any] = {
                 "run": run.id,
+                **{name: run.labels.get(name, "") for name in parting},
                 "latency_s": requests.latency,
                 "start_s": requests.start,
                 "status": requests.status,

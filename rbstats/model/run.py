@@ -142,6 +142,7 @@ class Outcome:
     """How a run ended, and what answers it got. Readers state facts; screening rejects."""
 
     tally: Tally | None = None
+    failed_share: float | None = None  # Of the requests, where there is a rate but no count.
     succeeded: bool | None = None  # How the process ended, where the format tells.
     failure: str = ""
     unexpected: int | None = None  # Answers whose status the experiment did not expect.

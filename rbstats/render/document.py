@@ -14,13 +14,17 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of text. Columns listed in ``words`` align left; the rest hold numbers."""
+    """Rows of text. Columns listed in ``words`` align left; the rest hold numbers.
+
+    Where the table is too wide, the ``pinned`` columns stay beside the first.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     title: str = ""
     footer: str = ""
     words: Sequence[int] = (0,)
+    pinned: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,15 @@ class Image:
     svg: bytes
 
 
-Block = Table | Heading | Code | Image | str
+@dataclass(frozen=True)
+class Details:
+    """What a reader may skip. A pull request's comment folds it away under its summary."""
+
+    summary: str
+    blocks: Sequence[Block]
+
+
+Block = Table | Heading | Code | Image | Details | str
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import html
 import re
 from collections.abc import Iterable
 
-from rbstats.render.document import Block, Code, Document, Heading, Table, printable
+from rbstats.render.document import Block, Code, Details, Document, Heading, Table, printable
 
 # An underscore inside a word is inert, and left alone so that the source stays readable.
 _ACTIVE = re.compile(r"[\\`*\[\]<>|$~&]|(?<![^\W_])_|_(?![^\W_])|(?<!\w)[@#](?=\w)|#$")
@@ -36,6 +37,9 @@ def _block(block: Block, level: int) -> str:
         return _line(block)
     if isinstance(block, Heading):
         return f"{'#' * level} {escape(block.text)}"
+    if isinstance(block, Details):
+        opening = f"<details><summary>{html.escape(printable(block.summary))}</summary>"
+        return "\n\n".join([opening, *(_block(each, level) for each in block.blocks), "</details>"])
     if isinstance(block, Code):
         body = "\n".join(map(printable, block.lines))
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])

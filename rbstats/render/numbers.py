@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 from rbstats.model.metrics import Metric
 from rbstats.model.units import BYTES, SECONDS
@@ -33,6 +34,22 @@ def figures(value: float, digits: int = 3) -> str:
         return f"{value:.{digits - 1}e}"
     magnitude = math.floor(math.log10(abs(float(f"{value:.{digits - 1}e}"))))
     return f"{value:,.{max(0, digits - 1 - magnitude)}f}"
+
+
+def plain(value: float) -> str:
+    """A count as one would say it: ``20``, ``3.5``."""
+    text = figures(value)
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def typical(values: Iterable[float], unit: str) -> float:
+    """A value whose unit suits them all: 10.3 ms rather than 10,300 us, but 1,200 ms beside 80."""
+    sizes = sorted(map(abs, values))
+    return (
+        max(sizes[len(sizes) // 2 - 1], sizes[-1] / 10)
+        if unit == SECONDS and sizes[-1] >= 1
+        else sizes[-1]
+    )
 
 
 def quantity(value: float | None, unit: str, *, like: float | None = None) -> str:

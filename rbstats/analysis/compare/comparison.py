@@ -1,34 +1,29 @@
-"""Verdicts for a family of comparisons."""
+"""A candidate against its baseline, in every metric."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
+from rbstats.analysis.compare.breakdown import Breakdown
 from rbstats.analysis.compare.change import Change, Verdict, measure
+from rbstats.analysis.compare.family import Judgement, judge
 from rbstats.analysis.compare.seed_check import dependence_p
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.metrics import known_metrics, metric_named
-from rbstats.analysis.options import Standard
+from rbstats.analysis.options import Criteria
 from rbstats.errors import UsageError
 from rbstats.model.metrics import Metric, describes_requests
-from rbstats.stats import power
-from rbstats.stats.significance import holm, significant
+from rbstats.stats import mann_whitney, power, sequential
+from rbstats.stats.significance import significant
 
-_SHOWN_BY_DEFAULT = ("throughput", "mean", "p50", "p90", "p99")
-
-
-@dataclass(frozen=True)
-class Judgement:
-    """A change, judged within its family."""
-
-    change: Change
-    p_adjusted: float
-    verdict: Verdict | None
+USUAL_TIMINGS = ("throughput", "time", "mean", "p50", "p90", "p99")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Comparison:
     """``primary`` is None where the deciding metric could not be tested."""
 
@@ -38,6 +33,7 @@ class Comparison:
     others: Sequence[Judgement]
     runs_needed: int | None
     seed_dependent: bool
+    breakdown: Breakdown
 
     @property
     def verdict(self) -> Verdict | None:
@@ -47,62 +43,80 @@ class Comparison:
     def judgements(self) -> list[Judgement]:
         return [*([self.primary] if self.primary else []), *self.others]
 
-
-def _judge(changes: Sequence[Change], standard: Standard) -> list[Judgement]:
-    """Verdicts within one Holm family."""
-    adjusted = holm([change.test.p for change in changes])
-    at_best = holm([change.smallest_p for change in changes])
-    return [
-        Judgement(change, p, change.verdict(p, smallest, standard.alpha, standard.margin))
-        for change, p, smallest in zip(changes, adjusted, at_best, strict=True)
-    ]
+    @cached_property
+    def overlap(self) -> mann_whitney.Overlap | None:
+        """Of the pooled requests: something useful to say when the runs are too few to decide."""
+        if self.verdict != "too-few-runs" or any(b.single_timings for b in self.sides.both):
+            return None
+        old, new = (batch.pooled() for batch in self.sides.both)
+        return mann_whitney.overlap(old, new) if old and new else None
 
 
 def compare_all(
-    every: Sequence[Sides], metrics: Sequence[Metric], standard: Standard
+    every: Sequence[Sides], metrics: Sequence[Metric], criteria: Criteria
 ) -> list[Comparison]:
-    """The primary metric of all comparisons is one family; each one's other metrics, another."""
-    primary = metrics[0]
-    changes = [measure(sides, primary, standard.alpha) for sides in every]
-    tested = [change for change in changes if change]
-    judgements = iter(_judge(tested, standard))
+    """The comparisons' primary metric is one family, and all their other metrics are another."""
+    primaries = _primaries(every, metrics[0], criteria)
+    others = [_others(sides, metrics, criteria) for sides in every]
+    judged = iter(judge([change for own in others for change in own], criteria))
+    family = sum(each is not None for each in primaries)
     comparisons = []
-    for sides, change in zip(every, changes, strict=True):
-        judgement = next(judgements) if change else None
-        seed_p = dependence_p(sides, primary.name) if judgement else None
-        seed_dependent = seed_p is not None and significant(seed_p, standard.alpha / len(tested))
-        if judgement and seed_dependent and judgement.verdict == "equivalent":
-            judgement = replace(judgement, verdict="inconclusive")  # Opposite effects can cancel.
-        others = [measure(sides, other, standard.alpha) for other in _others(sides, metrics)]
-        needed = _runs_needed(judgement, sides, standard, len(tested)) if judgement else None
-        judged = _judge([other for other in others if other], standard)
-        comparisons.append(Comparison(sides, primary, judgement, judged, needed, seed_dependent))
+    for sides, primary, own in zip(every, primaries, others, strict=True):
+        seed_p = dependence_p(sides, metrics[0].name) if primary else None
+        seed_dependent = seed_p is not None and significant(seed_p, criteria.alpha / family)
+        if primary and seed_dependent and primary.verdict == "equivalent":
+            primary = replace(primary, verdict="inconclusive")  # Opposite effects can cancel.
+        needed = _runs_needed(primary, sides, criteria, family) if primary else None
+        rest, breakdown = [next(judged) for _ in own], Breakdown(sides, criteria)
+        comparisons.append(
+            Comparison(sides, metrics[0], primary, rest, needed, seed_dependent, breakdown)
+        )
     return comparisons
 
 
-def _others(sides: Sides, asked: Sequence[Metric]) -> list[Metric]:
+def _primaries(
+    every: Sequence[Sides], metric: Metric, criteria: Criteria
+) -> list[Judgement | None]:
+    changes = [measure(sides, metric, sides.level(criteria.alpha, len(every))) for sides in every]
+    tested = [change for change in changes if change]
+    if all(sides.budget for sides in every):  # Their levels have shared alpha out already.
+        judged = (judge([change], criteria)[0] for change in tested)
+    else:
+        judged = (each for each in judge(tested, criteria))
+    return [next(judged) if change else None for change in changes]
+
+
+def usual_metrics(sides: Sides) -> list[Metric]:
+    """Those that are shown unasked."""
+    found = []
+    repeats_time = sides.baseline.single_timings and all(run.requests for run in sides.runs)
+    is_paced = any(run.measured.fixed_rate for run in sides.runs)
+    for name in known_metrics(sides.runs):
+        is_usual = (
+            name in USUAL_TIMINGS and not repeats_time and not (name == "throughput" and is_paced)
+        )
+        if is_usual or not describes_requests(name):
+            with suppress(UsageError):  # Its units differ, and nobody asked for it.
+                found.append(metric_named(name, sides.runs))
+    return found
+
+
+def _others(sides: Sides, asked: Sequence[Metric], criteria: Criteria) -> list[Change]:
     """Those asked for, then the usual ones that both sides have."""
     found = {metric.name: metric for metric in asked}
-    repeats_time = sides.baseline.single_timings and all(run.requests for run in sides.runs)
-    for name in known_metrics(sides.runs):
-        if describes_requests(name):
-            usual = name in _SHOWN_BY_DEFAULT and not repeats_time
-            if not usual or (
-                name == "throughput" and any(run.measured.fixed_rate for run in sides.runs)
-            ):
-                continue
-        try:
-            found.setdefault(name, metric_named(name, sides.runs))
-        except UsageError:  # Its units differ, and nobody asked for it.
-            continue
-    return list(found.values())[1:]
+    for metric in usual_metrics(sides):
+        found.setdefault(metric.name, metric)
+    level = sides.level(criteria.alpha)
+    return [change for each in list(found.values())[1:] if (change := measure(sides, each, level))]
 
 
-def _runs_needed(judgement: Judgement, sides: Sides, standard: Standard, family: int) -> int | None:
-    paired, alpha = sides.paired, standard.alpha / family
+def _runs_needed(judgement: Judgement, sides: Sides, criteria: Criteria, family: int) -> int | None:
     if judgement.verdict == "too-few-runs":
-        return power.fewest_runs(alpha, paired=paired)
+        first = sides.budget and sequential.first_decisive_look(
+            sides.budget, criteria.alpha / family
+        )
+        return first or power.fewest_runs(criteria.alpha, paired=sides.paired)
     if judgement.verdict != "inconclusive" or judgement.change.noise is None:
         return None
-    effect = math.log1p(standard.effect)
-    return power.runs_needed(judgement.change.noise, effect, alpha, paired=paired)
+    effect, alpha = math.log1p(criteria.effect), criteria.alpha / family
+    return power.runs_needed(judgement.change.noise, effect, alpha, paired=sides.paired)

@@ -1,187 +1,271 @@
-"""The result of ``compare``."""
+"""The result of ``compare``: its public attributes, which are also its JSON."""
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from rbstats.analysis.compare import wording
-from rbstats.analysis.compare.comparison import Comparison, Judgement
+from rbstats.analysis.compare import layout, wording
+from rbstats.analysis.compare.breakdown import Share
+from rbstats.analysis.compare.change import Verdict
+from rbstats.analysis.compare.comparison import Comparison
+from rbstats.analysis.compare.family import Judgement
 from rbstats.analysis.compare.gate import Gate
-from rbstats.analysis.compare.sides import baseline_title
-from rbstats.analysis.options import Standard
-from rbstats.analysis.percentiles import Profile, profile_table, request_profile, request_title
-from rbstats.analysis.result import Record, Result, batch_fields, run_counts
+from rbstats.analysis.compare.same_work import Doubt
+from rbstats.analysis.options import Criteria
+from rbstats.analysis.percentiles import Profile, request_profile
+from rbstats.analysis.result import BatchEntry, ByName, Entries, Entry, Record, Result, as_json, key
 from rbstats.model.metrics import Metric
-from rbstats.phrases import counted, listing, tallied
-from rbstats.render import numbers
-from rbstats.render.document import Block, Heading
-from rbstats.stats import mann_whitney
+from rbstats.model.units import Direction
+from rbstats.render.document import Block
 
-_MOST_IN_FULL = 4
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MetricEntry(Entry):
+    """One metric on both sides. All but its name are None where it could not be tested.
+
+    ``ratio`` is the candidate over the baseline, and ``low`` and ``high`` are its interval;
+    ``difference`` is the same in the metric's ``unit``. ``p`` is its own rank test's, and
+    ``p_adjusted``, which allows for the other tests, gives the ``verdict``.
+    """
+
+    metric: str
+    unit: str | None
+    direction: Direction | None
+    baseline_runs: int | None
+    candidate_runs: int | None
+    baseline_median: float | None
+    candidate_median: float | None
+    difference: float | None
+    difference_low: float | None
+    difference_high: float | None
+    ratio: float | None
+    low: float | None
+    high: float | None
+    confidence: float | None
+    method: str | None
+    p: float | None
+    p_adjusted: float | None
+    verdict: Verdict | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ShareEntry(MetricEntry):
+    """An endpoint or a part. ``contribution`` is the seconds that it adds to the average request.
+
+    It is None for a count, and for a part such as GC that overlaps the others.
+    """
+
+    name: str
+    contribution: float | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RequestTest(Entry):
+    """Mann-Whitney on the pooled requests. It describes the runs in hand, and decides nothing."""
+
+    u: float
+    p: float
+    chance_faster: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ComparisonEntry(Entry):
+    """A candidate against its baseline, in one ``group`` if there are several.
+
+    ``verdict``, ``ratio``, ``low``, ``high`` and ``p`` are those of the deciding metric, the first
+    of ``metrics``. ``endpoints`` and ``parts`` say where the change is and why, if the runs can.
+    """
+
+    _comparison: Comparison
+    _criteria: Criteria
+    baseline: str
+    candidate: str
+    group: str | None
+    verdict: Verdict | None
+    ratio: float | None
+    low: float | None
+    high: float | None
+    p: float | None
+    runs_needed: int | None
+    metrics: ByName[MetricEntry]
+
+    @key
+    def message(self) -> str:
+        return wording.meaning(self._comparison, self._criteria)
+
+    @key
+    def endpoints(self) -> Entries[ShareEntry]:
+        return _shares(self._comparison.breakdown.endpoints)
+
+    @key
+    def parts(self) -> Entries[ShareEntry]:
+        return _shares(self._comparison.breakdown.parts)
+
+    @key
+    def request_test(self) -> RequestTest | None:
+        found = self._comparison.overlap
+        return RequestTest(found.u, found.p, found.chance_lower) if found else None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GeometricMean(Entry):
+    """Of a candidate's ratios over all groups. It describes, and decides nothing."""
+
+    baseline: str
+    candidate: str
+    ratio: float | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ComparedBatch(BatchEntry):
+    """A batch, with the percentiles of its pooled requests."""
+
+    _levels: Sequence[float]
+
+    @cached_property
+    def _profile(self) -> Profile:
+        return request_profile(self._batch, self._levels)
+
+    @key
+    def request_percentiles(self) -> dict[str, float | None] | None:
+        return self._profile.as_dict() if self._profile.size else None
+
+
+_OF_THE_ONLY_COMPARISON = (
+    "baseline", "candidate", "group", "verdict", "message", "ratio", "low", "high", "p",
+    "runs_needed", "metrics", "endpoints", "parts", "request_test",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CompareResult(Result):
-    comparisons: Sequence[Comparison]
-    standard: Standard
-    levels: Sequence[float]
-    per: str | None
-    gate: Gate | None
+    """What :func:`rbstats.compare` found.
 
-    @property
-    def family(self) -> int:
-        return sum(comparison.primary is not None for comparison in self.comparisons)
+    Attributes:
+        comparisons: One for each candidate and group. If there is only one, its attributes, such
+            as ``verdict`` and ``ratio``, are the result's too.
+        gate: Its ``status``, ``threshold`` and ``reason``; None without ``fail_if_worse``.
+        doubts: The codes of the notes that say that the sides did not do the same work.
+        geometric_means: With groups, each candidate's typical ratio.
+        alpha, margin, effect: As they were given.
+    """
+
+    alpha: float
+    margin: float
+    effect: float
+    gate: Gate | None
+    _comparisons: Sequence[Comparison]
+    _doubts: Sequence[Doubt]
+    _levels: Sequence[float]
+    _per: str | None
+    _baseline: str | None
+    _paired_by: Sequence[str]
+
+    @key
+    def batches(self) -> Entries[ComparedBatch]:
+        return Entries(ComparedBatch(batch, self._levels) for batch in self._batches)
+
+    @key
+    def comparisons(self) -> Entries[ComparisonEntry]:
+        return Entries(_entry(each, self._criteria) for each in self._comparisons)
+
+    @key
+    def doubts(self) -> list[str]:
+        return list(dict.fromkeys(doubt.note.code for doubt in self._doubts))
+
+    @key
+    def geometric_means(self) -> Entries[GeometricMean]:
+        groups = layout.by_candidate(self._comparisons) if self._per else {}
+        return Entries(
+            GeometricMean(*names, layout.geometric_mean(own)) for names, own in groups.items()
+        )
 
     @property
     def headline(self) -> str:
-        first = self.comparisons[0]
-        if len(self.comparisons) == 1:
-            sides = first.sides
-            paired = "" if sides.pairs is None else f", {counted(len(sides.pairs), 'pair')}"
-            return (
-                f"{sides.title}: {wording.verdict_word(first)} ({run_counts(sides.both)}{paired})"
-            )
-        verdicts = tallied(map(wording.verdict_word, self.comparisons))
-        against = baseline_title(each.sides.baseline.name for each in self.comparisons)
-        candidates = listing(dict.fromkeys(c.sides.candidate.name for c in self.comparisons), 3)
-        counts = run_counts(
-            [batch for each in self.comparisons for batch in each.sides.both], self._batches
+        """The verdict, its size, and whatever else moved or is in doubt."""
+        return wording.headline(
+            self._comparisons, self._batches, self._doubts, self._criteria, self._per
         )
-        per = f", per {self.per}" if self.per else ""
-        return f"{candidates} against {against}{per}: {verdicts} ({counts})"
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _OF_THE_ONLY_COMPARISON:
+            raise AttributeError(f"the result of compare has no attribute {name!r}")
+        if len(self._comparisons) > 1:
+            raise AttributeError(
+                f"this result has {len(self._comparisons)} comparisons, each with its own {name}: "
+                f"use result.comparisons[0].{name}"
+            )
+        return getattr(self.comparisons[0], name)
+
+    def __dir__(self) -> list[str]:
+        return [
+            *super().__dir__(),
+            *(_OF_THE_ONLY_COMPARISON if len(self._comparisons) == 1 else ()),
+        ]
+
+    @property
+    def _criteria(self) -> Criteria:
+        return Criteria(self.alpha, self.margin, self.effect)
+
+    @property
+    def _profiles(self) -> list[Profile]:
+        return [batch._profile for batch in self.batches]
+
+    def _verdict_blocks(self) -> list[Block]:
+        return layout.findings(
+            self._comparisons, self.gate, bool(self._doubts), self._criteria, self._per
+        )
+
+    def _percentile_table(self) -> list[Block]:
+        """Empty with groups, which pooling would mix."""
+        if self._per is not None:
+            return []
+        return layout.percentile_table(self._comparisons, self._batches, self._profiles)
 
     def _blocks(self) -> list[Block]:
-        return self.verdict_blocks() + self.percentile_table()
-
-    def verdict_blocks(self) -> list[Block]:
-        blocks: list[Block] = []
-        if len(self.comparisons) == 1:
-            blocks += self._in_full(self.comparisons[0])
-        else:
-            blocks += self._overview()
-            if self.per is None and len(self.comparisons) <= _MOST_IN_FULL:
-                for comparison in self.comparisons:
-                    title = f"{comparison.sides.title}: {wording.verdict_word(comparison)}"
-                    blocks += [Heading(title), *self._in_full(comparison, brief=True)]
-        if self.gate:
-            blocks.append(f"Gate {self.gate.status}: {self.gate.reason}.")
-        return blocks
-
-    def _in_full(self, comparison: Comparison, *, brief: bool = False) -> list[Block]:
-        blocks: list[Block] = []
-        if comparison.judgements:
-            table = wording.metrics_table(comparison, self.standard, family=self.family)
-            blocks.append(replace(table, footer="") if brief else table)
-        blocks.append(wording.meaning(comparison, self.standard))
-        if overlap := _overlap(comparison):
-            blocks.append(wording.overlap_in_words(comparison, overlap))
-        return blocks
-
-    def _overview(self) -> list[Block]:
-        blocks: list[Block] = []
-        if self.per is None:
-            names = [each.sides.candidate.name for each in self.comparisons]
-            blocks.append(wording.overview_table(self.comparisons, names, "", self.standard))
-        for (old, new), group in self._per_candidate().items():
-            names = [each.sides.group or "" for each in group]
-            table = wording.overview_table(group, names, self.per or "", self.standard)
-            blocks.append(replace(table, title=f"{new} against {old}"))
-            if (mean := _geometric_mean(group)) is not None:
-                blocks.append(f"Geometric mean of the ratios, to describe: {numbers.change(mean)}.")
-        if tested := next((each for each in self.comparisons if each.primary), None):
-            blocks.append(wording.method(tested, self.family))
-        needed = [each.runs_needed for each in self.comparisons if each.runs_needed]
-        if needed and (self.per or len(self.comparisons) > _MOST_IN_FULL):
-            blocks.append(wording.runs_needed_overall(self.comparisons, self.standard))
-        return blocks
-
-    def _per_candidate(self) -> dict[tuple[str, str], list[Comparison]]:
-        groups: dict[tuple[str, str], list[Comparison]] = {}
-        for each in self.comparisons if self.per else ():
-            names = each.sides.baseline.name, each.sides.candidate.name
-            groups.setdefault(names, []).append(each)
-        return groups
-
-    @cached_property
-    def _profiles(self) -> list[Profile]:
-        return [request_profile(batch, self.levels) for batch in self._batches]
-
-    def percentile_table(self) -> list[Block]:
-        """Empty under ``--per``, where pooling would mix the groups."""
-        if self.per is not None:
-            return []
-        names = [batch.name for batch in self._batches]
-        against = [
-            (names.index(each.sides.baseline.name), names.index(each.sides.candidate.name))
-            for each in self.comparisons
-        ]
-        title = f"{request_title(self._batches, self._profiles)} (to describe, not to decide)"
-        return profile_table(title, self._profiles, against=against)
-
-    def _fields(self) -> Record:
-        batches = [
-            {**batch_fields(batch), "request_percentiles": p.as_dict() if p.size else None}
-            for batch, p in zip(self._batches, self._profiles, strict=True)
-        ]
-        return {
-            **asdict(self.standard),
-            "batches": batches,
-            "comparisons": [self._comparison_fields(each) for each in self.comparisons],
-            "geometric_means": [
-                {"baseline": old, "candidate": new, "ratio": _geometric_mean(group)}
-                for (old, new), group in self._per_candidate().items()
-            ],
-            "gate": asdict(self.gate) if self.gate else None,
-        }
-
-    def _comparison_fields(self, comparison: Comparison) -> Record:
-        overlap = _overlap(comparison)
-        requests = overlap and {
-            "u": overlap.u,
-            "p": overlap.p,
-            "chance_faster": overlap.chance_lower,
-        }
-        return {
-            **_identity(comparison),
-            "verdict": comparison.verdict,
-            "runs_needed": comparison.runs_needed,
-            "message": wording.meaning(comparison, self.standard),
-            "metrics": _metric_records(comparison),
-            "request_test": requests,
-        }
+        return layout.folded(self._verdict_blocks(), self._percentile_table())
 
     def _records(self) -> list[Record]:
         return [
             {
-                **_identity(comparison),
-                **record,
+                "baseline": each.baseline,
+                "candidate": each.candidate,
+                "group": each.group,
+                **as_json(metric),
                 "primary": index == 0,
-                "runs_needed": None if index else comparison.runs_needed,
+                "runs_needed": None if index else each.runs_needed,
             }
-            for comparison in self.comparisons
-            for index, record in enumerate(_metric_records(comparison))
+            for each in self.comparisons
+            for index, metric in enumerate(each.metrics.values())
         ]
 
 
-def _identity(comparison: Comparison) -> Record:
-    sides = comparison.sides
-    return {
-        "baseline": sides.baseline.name,
-        "candidate": sides.candidate.name,
-        "group": sides.group,
-    }
-
-
-def _metric_records(comparison: Comparison) -> list[Record]:
+def _entry(comparison: Comparison, criteria: Criteria) -> ComparisonEntry:
     """The primary metric comes first, even when it could not be tested."""
-    untested = [] if comparison.primary else [_metric_record(comparison.metric, None)]
-    return untested + [_metric_record(each.change.metric, each) for each in comparison.judgements]
+    first = MetricEntry(**_figures(comparison.metric, comparison.primary))
+    rest = (MetricEntry(**_figures(each.change.metric, each)) for each in comparison.others)
+    sides, metrics = comparison.sides, ByName({each.metric: each for each in (first, *rest)})
+    return ComparisonEntry(
+        comparison, criteria, sides.baseline.name, sides.candidate.name, sides.group,
+        first.verdict, first.ratio, first.low, first.high, first.p, comparison.runs_needed, metrics,
+    )  # fmt: skip
 
 
-def _metric_record(metric: Metric, judgement: Judgement | None) -> Record:
+def _shares(shares: Sequence[Share]) -> Entries[ShareEntry]:
+    return Entries(
+        ShareEntry(
+            **_figures(each.judgement.change.metric, each.judgement),
+            name=each.name,
+            contribution=each.contribution,
+        )
+        for each in shares
+    )
+
+
+def _figures(metric: Metric, judgement: Judgement | None) -> Record:
     change = judgement and judgement.change
     gap, ratio = change and change.difference, change and change.ratio
     return {
@@ -204,18 +288,3 @@ def _metric_record(metric: Metric, judgement: Judgement | None) -> Record:
         "p_adjusted": judgement and judgement.p_adjusted,
         "verdict": judgement and judgement.verdict,
     }
-
-
-def _overlap(comparison: Comparison) -> mann_whitney.Overlap | None:
-    """Something useful to say when the runs are too few to decide."""
-    if comparison.verdict != "too-few-runs" or any(b.single_timings for b in comparison.sides.both):
-        return None
-    old, new = (batch.pooled() for batch in comparison.sides.both)
-    return mann_whitney.overlap(old, new) if old and new else None
-
-
-def _geometric_mean(comparisons: Sequence[Comparison]) -> float | None:
-    ratios = [
-        c.primary.change.ratio.estimate for c in comparisons if c.primary and c.primary.change.ratio
-    ]
-    return statistics.geometric_mean(ratios) if len(ratios) == len(comparisons) else None

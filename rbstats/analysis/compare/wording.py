@@ -1,165 +1,267 @@
-"""A comparison in sentences and tables."""
+"""A comparison in sentences."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from rbstats.analysis.compare.change import DECIDED, Change
-from rbstats.analysis.compare.comparison import Comparison, Judgement
-from rbstats.analysis.compare.sides import Sides
-from rbstats.analysis.options import Standard
-from rbstats.phrases import counted
+from rbstats.analysis.compare.comparison import USUAL_TIMINGS, Comparison
+from rbstats.analysis.compare.family import Judgement
+from rbstats.analysis.compare.same_work import Doubt
+from rbstats.analysis.compare.sides import Sides, baseline_title
+from rbstats.analysis.options import Criteria
+from rbstats.analysis.quality import outlying_runs
+from rbstats.analysis.result import run_counts
+from rbstats.model.batch import Batch
+from rbstats.model.metrics import PARTS, describes_requests
+from rbstats.phrases import counted, listing, tallied
 from rbstats.render import numbers
-from rbstats.render.document import Table
 from rbstats.render.numbers import percent
 from rbstats.stats.mann_whitney import Overlap
 from rbstats.stats.significance import significant
+
+_SPELLED = {"rss": "RSS", "pss": "PSS", "cpu": "CPU time", "gc": "GC time", "db": "database time"}
+_SPELLED |= {"view": "view time", "allocations": "allocation", "queries": "the query count"}
 
 
 def verdict_word(comparison: Comparison) -> str:
     return comparison.verdict or "no verdict"
 
 
-def _change_cells(change: Change) -> tuple[str, str]:
+def interval_heading(criteria: Criteria) -> str:
+    return f"{percent(1 - criteria.alpha)} interval"
+
+
+def headline(
+    comparisons: Sequence[Comparison],
+    batches: Sequence[Batch],
+    doubts: Sequence[Doubt],
+    criteria: Criteria,
+    per: str | None,
+) -> str:
+    first, sides = comparisons[0], [batch for c in comparisons for batch in c.sides.both]
+    if len(comparisons) == 1:
+        pairs = "" if first.sides.pairs is None else f", {counted(len(first.sides.pairs), 'pair')}"
+        subject, answer, counts = first.sides.title, verdict_word(first), run_counts(sides) + pairs
+        if first.primary and first.verdict in DECIDED:
+            answer += f" by {_size(first.primary.change)}"
+    else:
+        against = baseline_title(each.sides.baseline.name for each in comparisons)
+        candidates = listing(dict.fromkeys(c.sides.candidate.name for c in comparisons), 3)
+        subject = f"{candidates} against {against}{f', per {per}' if per else ''}"
+        answer, counts = tallied(map(verdict_word, comparisons)), run_counts(sides, batches)
+        if (most := leader(comparisons)) and most.primary:
+            answer = f"{_how_much(most.primary, _name(most, comparisons))}; {answer}"
+    answer += f", but {doubts[0].summary}" if doubts else ""
+    answer += _what_else_moved(comparisons, criteria, also=bool(doubts))
+    return f"{subject}: {answer} ({counts})"
+
+
+def title(comparisons: Sequence[Comparison], criteria: Criteria) -> str:
+    """The main finding as one short sentence, for a figure or a page."""
+    most = comparisons[0] if len(comparisons) == 1 else leader(comparisons)
+    if most is None or most.primary is None:
+        against = baseline_title(each.sides.baseline.name for each in comparisons)
+        if all(each.verdict == "equivalent" for each in comparisons):
+            return f"Nothing differs from {against} by more than {percent(criteria.margin)}"
+        return f"These runs show no sure change from {against}"
+    (old, new), change = most.sides.both, most.primary.change
+    where = "" if most.sides.group is None else f" on {most.sides.group}"
+    if most.verdict in DECIDED:
+        return f"{new.name} is {most.verdict} than {old.name}{where}: {size_in_words(change)}"
+    if most.verdict == "equivalent":
+        return f"{new.name} is within {percent(criteria.margin)} of {old.name}{where}"
+    if looks_changed(most.primary) and change.metric.direction:
+        return f"{_how_much(most.primary, new.name)}{where}, but {cannot_confirm(most.sides)}"
+    return f"These runs cannot tell {new.name} from {old.name}{where}"
+
+
+def _size(change: Change) -> str:
     if change.ratio:
-        ratio = change.ratio
-        return numbers.change(ratio.estimate), numbers.change_range(ratio.low, ratio.high)
-    gap, unit = change.difference, change.metric.unit
-    like = gap.estimate or change.baseline_median
-    ends = [
-        numbers.signed_quantity(end, unit, like=like)
-        for end in (gap.low, gap.high)
-        if end is not None
+        return percent(round(size, 2) if (size := abs(change.share)) > 1 else size)
+    return numbers.quantity(abs(change.difference.estimate), change.metric.unit)
+
+
+def _how_much(judgement: Judgement, subject: str) -> str:
+    change = judgement.change
+    if judgement.verdict in DECIDED:
+        return f"{subject} is {_size(change)} {judgement.verdict}"
+    way = "worse" if change.metric.sign * change.share > 0 else "better"
+    return f"{subject} looks {_size(change)} {way}"
+
+
+def _name(comparison: Comparison, among: Sequence[Comparison]) -> str:
+    sides = comparison.sides
+    if sides.group is None:
+        return sides.candidate.name
+    several = len({each.sides.candidate.name for each in among}) > 1
+    return f"{sides.group} in {sides.candidate.name}" if several else sides.group
+
+
+def _what_else_moved(comparisons: Sequence[Comparison], criteria: Criteria, *, also: bool) -> str:
+    """Other metrics, less the timings that only say again what the verdict says."""
+    moved = [
+        (each, other)
+        for each in comparisons
+        for other in each.others
+        if other.moved(criteria) and not (other.verdict == each.verdict and _is_alike(other, each))
     ]
-    return numbers.signed_quantity(gap.estimate, unit), " to ".join(ends) or numbers.MISSING
+    moved.sort(key=lambda found: (found[1].verdict != "worse", -abs(found[1].change.share)))
+    named: dict[str, str] = {}
+    for each, other in moved:
+        name = other.change.metric.name
+        place = f" of {_name(each, comparisons)}" if len(comparisons) > 1 else ""
+        named.setdefault(name, _how_much(other, _SPELLED.get(name, name) + place))
+    if not named:
+        return ""
+    agrees = also or len(comparisons) > 1 or moved[0][1].verdict == comparisons[0].verdict
+    return f"{'; also' if agrees else ', but'} {listing(named.values(), 4)}"
 
 
-def interval_heading(standard: Standard) -> str:
-    return f"{percent(1 - standard.alpha)} interval"
+def _is_alike(other: Judgement, comparison: Comparison) -> bool:
+    def is_speed(name: str) -> bool:
+        return describes_requests(name) or name in (*USUAL_TIMINGS, "cpu", "user", "system", *PARTS)
+
+    return is_speed(other.change.metric.name) and is_speed(comparison.metric.name)
 
 
-def _medians(change: Change) -> list[str]:
-    like = change.baseline_median or change.candidate_median
-    medians = (change.baseline_median, change.candidate_median)
-    return [numbers.quantity(median, change.metric.unit, like=like) for median in medians]
+def looks_changed(judgement: Judgement) -> bool:
+    """Not confirmed, yet worth a look: large, and significant by itself or beyond testing."""
+    change = judgement.change
+    if judgement.verdict == "too-few-runs":
+        return abs(change.share) >= 0.2
+    return significant(change.test.p, change.level) and abs(change.share) >= 0.1
 
 
-def metrics_table(comparison: Comparison, standard: Standard, *, family: int) -> Table:
-    def row(judgement: Judgement) -> list[str]:
-        change = judgement.change
-        mark = judgement.verdict if judgement.verdict in DECIDED else ""
-        p = numbers.p_value(judgement.p_adjusted)
-        return [change.metric.name, *_medians(change), *_change_cells(change), p, mark]
-
-    rows = [row(judgement) for judgement in comparison.judgements]
-    names = [batch.name for batch in comparison.sides.both]
-    header = ["", *names, "change", interval_heading(standard), "p", ""]
-    if not any(cells[-1] for cells in rows):
-        header, rows = header[:-1], [cells[:-1] for cells in rows]
-    return Table(header, rows, footer=method(comparison, family), words=(0, 6))
-
-
-def method(comparison: Comparison, family: int) -> str:
-    paired = comparison.sides.paired
-    test = comparison.judgements[0].change.test.method
-    adjusted = ""
-    if family > 1:
-        adjusted = "; p is Holm-adjusted"
-    elif len(comparison.others) > 1:
-        adjusted = "; the other metrics' p-values are Holm-adjusted"
-    between = "within a pair" if paired else "between two runs"
+def stands_out(comparison: Comparison) -> bool:
+    primary = comparison.primary
     return (
-        f"Medians of runs. The change is the typical ratio {between} (Hodges-Lehmann), not the "
-        f"ratio of the medians. {comparison.metric.name} decides ({test}){adjusted}."
+        primary is not None
+        and primary.verdict is not None
+        and (primary.verdict in DECIDED or looks_changed(primary))
     )
 
 
-def overview_table(
-    comparisons: Sequence[Comparison], names: Sequence[str], heading: str, standard: Standard
-) -> Table:
-    """One row a comparison, for the primary metric."""
-    rows = []
-    for name, comparison in zip(names, comparisons, strict=True):
-        cells = [numbers.MISSING] * 4
-        if primary := comparison.primary:
-            change = primary.change
-            cells = [
-                _medians(change)[1],
-                *_change_cells(change),
-                numbers.p_value(primary.p_adjusted),
-            ]
-        rows.append([name, *cells, verdict_word(comparison)])
-    header = [
-        heading,
-        comparisons[0].metric.name,
-        "change",
-        interval_heading(standard),
-        "p",
-        "verdict",
-    ]
-    return Table(header, rows, words=(0, 5))
+def rank(comparison: Comparison) -> tuple[int, float]:
+    """A sort key: worse, better, those that look changed, then the rest; the largest first."""
+    if comparison.primary is None:
+        return 4, 0.0
+    tier = {"worse": 0, "better": 1}.get(comparison.verdict or "", 3 - stands_out(comparison))
+    return tier, -abs(comparison.primary.change.share)
+
+
+def leader(comparisons: Sequence[Comparison]) -> Comparison | None:
+    """The comparison to name first, if any stands out."""
+    first = min(comparisons, key=rank)
+    return first if stands_out(first) else None
+
+
+def cannot_confirm(sides: Sides) -> str:
+    if any(run.measured.window for run in sides.runs):
+        return "stretches of a log cannot confirm it"
+    if sides.pairs is not None:
+        return f"{counted(len(sides.pairs), 'pair')} cannot confirm it"
+    return (
+        f"{counted(min(len(batch.kept) for batch in sides.both), 'run')} a side cannot confirm it"
+    )
+
+
+def method(comparison: Comparison) -> str:
+    change, sides = comparison.judgements[0].change, comparison.sides
+    between = "within a pair" if sides.paired else "between two runs"
+    text = f"Figures are medians of runs, and a change is the typical ratio {between}."
+    if not change.can_decide:
+        return text
+    stop = " The intervals allow for stopping when decided." if sides.budget else ""
+    return (
+        f"{text} The verdict is that of {comparison.metric.name} ({change.test.method}), and each "
+        f"p allows for the other tests.{stop}"
+    )
 
 
 def size_in_words(change: Change) -> str:
     """``11.3% less time (1.13x the speed)``."""
     metric = change.metric
     if change.ratio is None:
-        gap = numbers.signed_quantity(change.difference.estimate, metric.unit)
-        return f"{gap} in {metric.name} (a value of zero or less allows no ratio)"
+        return f"{change.in_figures()} in {metric.name} (a value of zero or less allows no ratio)"
     words = numbers.change_in_words(change.ratio.estimate, metric)
     return words if metric.name in words else f"{words} by {metric.name}"
 
 
-def meaning(comparison: Comparison, standard: Standard) -> str:
-    """What the data does and does not show, in plain words."""
-    sides = comparison.sides
-    if not sides.usable:
+def meaning(comparison: Comparison, criteria: Criteria) -> str:
+    """What the data does and does not show, and what to do next."""
+    return f"{finding(comparison, criteria)} {advice(comparison, criteria)}".strip()
+
+
+def finding(comparison: Comparison, criteria: Criteria, *, named: bool = False) -> str:
+    """A finding that is one among several must be ``named`` by its group."""
+    if not comparison.sides.usable:
         return "One side has no usable run, so nothing was compared."
     if comparison.primary is None:
         return f"{comparison.metric.name} could not be tested; the notes say why."
-    change, name = comparison.primary.change, sides.candidate.name
-    size, interval = size_in_words(change), _change_cells(change)[1]
-    unit = _counted_in(sides)
+    return _tested(comparison, comparison.primary.change, criteria, named=named)
+
+
+def _tested(comparison: Comparison, change: Change, criteria: Criteria, *, named: bool) -> str:
+    old, new = (batch.name for batch in comparison.sides.both)
+    if named and comparison.sides.group is not None:
+        new = f"{comparison.sides.group} in {new}"
+    size, interval, metric = size_in_words(change), change.interval_in_figures(), change.metric.name
     if comparison.verdict in DECIDED:
-        return f"{name} is {comparison.verdict} than {sides.baseline.name}: {size}."
+        return f"{new} is {comparison.verdict} than {old}: {size}."
     if comparison.verdict == "equivalent":
         return (
-            f"{name} is equivalent to {sides.baseline.name}: any change in {change.metric.name} "
-            f"is within {percent(standard.margin)} ({interval})."
+            f"{new} is equivalent to {old}: any change in {metric} is within "
+            f"{percent(criteria.margin)} ({interval})."
+        )
+    if comparison.verdict is None:
+        return f"{new} shows {size}."
+    if any(run.measured.window for run in comparison.sides.runs):
+        return (
+            f"In these runs {new} shows {size}, but each side is one stretch of a log, and a "
+            "restart or a change in traffic can do that with no change in the code."
         )
     if comparison.verdict == "too-few-runs":
         return (
-            f"In these runs {name} shows {size}, but with so few no outcome could have been "
-            f"significant. At least {comparison.runs_needed} {unit} are needed."
+            f"In these runs {new} shows {size}, but with so few no outcome could have been "
+            "significant."
         )
-    if comparison.verdict is None:
-        return f"{name} shows {size}."
-    opening = (
-        f"These runs cannot tell {name} from {sides.baseline.name}: the change in "
-        f"{change.metric.name} may be anywhere from {interval}."
+    if significant(change.test.p, change.level):
+        return (
+            f"By itself {new} would differ from {old} in {metric} ({interval}), but among several "
+            "comparisons that could be luck."
+        )
+    return (
+        f"These runs cannot tell {new} from {old}: the change in {metric} may be anywhere from "
+        f"{interval}."
     )
-    if significant(change.test.p, standard.alpha):
-        opening = (
-            f"By itself {name} would differ from {sides.baseline.name} in {change.metric.name} "
-            f"({interval}), but among several comparisons that could be luck."
-        )
-    return f"{opening} {_next_step(comparison, change, standard, unit)}".strip()
 
 
 def _counted_in(sides: Sides) -> str:
     return "pairs" if sides.paired else "runs a side"
 
 
-def _next_step(comparison: Comparison, change: Change, standard: Standard, unit: str) -> str:
-    needed, effect = comparison.runs_needed, percent(standard.effect)
-    if needed is None or comparison.seed_dependent or change.rounding >= standard.margin:
+def advice(comparison: Comparison, criteria: Criteria) -> str:
+    sides, needed, effect = comparison.sides, comparison.runs_needed, percent(criteria.effect)
+    if needed is None or comparison.primary is None:
         return ""
-    if needed > min(change.runs):
-        return (
+    change = comparison.primary.change
+    if any(run.measured.window for run in sides.runs):
+        return "For a verdict, record both revisions with `rbstats versus`."
+    if comparison.verdict == "too-few-runs":
+        return f"At least {needed} {_counted_in(sides)} are needed."
+    if comparison.seed_dependent or change.rounding >= criteria.margin:
+        return ""
+    far = [
+        f"run {run.id} of {b.name}" for b in sides.both for run in outlying_runs(b, change.metric)
+    ]
+    if far or needed > min(change.runs):
+        size = (
             f"For an 80% chance of detecting a {effect} change at this noise, record a fresh "
-            f"experiment of {needed:,} {unit}."
+            f"experiment of {max(needed, min(change.runs)):,} {_counted_in(sides)}."
         )
-    if change.ratio and abs(change.ratio.estimate - 1) >= standard.effect:
+        return f"Something disturbed {listing(far, 3)}. {size}" if far else size
+    if change.ratio and abs(change.share) >= criteria.effect:
         return "The runs were enough on paper, yet the result is borderline: record afresh."
     return f"They were enough to detect a {effect} change, so any change is probably smaller."
 
@@ -169,22 +271,18 @@ def overlap_in_words(comparison: Comparison, overlap: Overlap) -> str:
     runs = counted(len(comparison.sides.runs), "run")
     return (
         f"Describing these {runs} only: a request of {new.name} beats one of {old.name} "
-        f"{percent(overlap.chance_lower)} of the time (Mann-Whitney on requests, U = "
-        f"{overlap.u:,.0f}, {numbers.p_is(overlap.p)}). Requests of one run are not "
-        "independent, so this does not say that the next runs would agree."
+        f"{percent(overlap.chance_lower)} of the time. Requests of one run are not independent, "
+        "so this does not say that the next runs would agree."
     )
 
 
-def runs_needed_overall(comparisons: Sequence[Comparison], standard: Standard) -> str:
+def runs_needed_overall(comparisons: Sequence[Comparison], criteria: Criteria) -> str:
     """For a table of many comparisons: the experiment that would settle the hardest."""
     hardest = max(comparisons, key=lambda comparison: comparison.runs_needed or 0)
     unit = _counted_in(hardest.sides)
     if hardest.verdict == "too-few-runs":
-        return (
-            f"With {len(comparisons)} comparisons, at least {hardest.runs_needed} {unit} are "
-            "needed before any outcome could be significant."
-        )
+        return advice(hardest, criteria)
     return (
-        f"For an 80% chance of detecting a {percent(standard.effect)} change in each inconclusive "
+        f"For an 80% chance of detecting a {percent(criteria.effect)} change in each inconclusive "
         f"comparison, an experiment needs {hardest.runs_needed:,} {unit}."
     )

@@ -1,0 +1,132 @@
+"""Where a change is and why, in words. Only what moved is mentioned."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from rbstats.analysis.compare.breakdown import OTHER, Breakdown, Share
+from rbstats.analysis.compare.change import DECIDED
+from rbstats.analysis.compare.comparison import Comparison
+from rbstats.analysis.compare.wording import cannot_confirm, looks_changed
+from rbstats.analysis.options import Criteria
+from rbstats.model.units import SECONDS
+from rbstats.phrases import listing
+from rbstats.render import numbers
+from rbstats.render.numbers import percent
+from rbstats.screening import answers_by_status, is_failure
+from rbstats.stats import mann_whitney
+
+_PLACES = {"db": "in the database", "view": "in views", "gc": "in GC", OTHER: "in other code"}
+_UNLIKELY_BY_CHANCE = 1e-4
+
+
+class Explanation:
+    """The endpoints and parts that moved; where none surely did, those that look as if they had."""
+
+    def __init__(self, comparison: Comparison, criteria: Criteria) -> None:
+        self._comparison, self._criteria = comparison, criteria
+        self._breakdown = breakdown = comparison.breakdown
+        every = breakdown.endpoints if len(breakdown.time_by_endpoint) > 1 else []
+        self.endpoints = [x for x in every if x.judgement.moved(criteria)] or [
+            x for x in every if looks_changed(x.judgement) and self._requests_differ(x.name)
+        ]
+        self.parts = self._moved_parts(breakdown)
+
+    @property
+    def is_everywhere(self) -> bool:
+        """Whether every endpoint moved alike, so that a list of them would say nothing."""
+        ways = {each.judgement.change.share > 0 for each in self.endpoints}
+        every = len(self.endpoints) == len(self._breakdown.endpoints)
+        return every and len(ways) == 1 and self._culprit() is None
+
+    def sentences(self) -> Iterator[str]:
+        culprit = self._culprit()
+        if culprit is not None:
+            yield self._where(culprit)
+        elif self.endpoints:
+            moved, every = len(self.endpoints), len(self._breakdown.endpoints)
+            some = "all" if moved == every else f"{moved} of"
+            yield f"The change is spread over {some} {every} endpoints."
+        if culprit is None and self.parts:
+            sure = all(part.judgement.verdict in DECIDED for part in self.parts)
+            yield f"{'The' if sure else 'In these runs the'} average request {_why(self.parts)}."
+        if any(run.measured.window for run in self._comparison.sides.runs):
+            yield from self._errors()
+
+    def _requests_differ(self, endpoint: str) -> bool:
+        """An endpoint with a handful of requests often looks much slower, by chance."""
+        sides = self._breakdown.by_endpoint[endpoint]
+        old, new = (batch.pooled() for batch in sides.both)
+        return bool(old and new and mann_whitney.overlap(old, new).p < _UNLIKELY_BY_CHANCE)
+
+    def _moved_parts(self, breakdown: Breakdown) -> list[Share]:
+        """Counts first, as they say most. A time that is tiny beside the request is left out."""
+        mean = breakdown.mean if breakdown.parts else None
+        least = self._criteria.margin / 2 * mean.baseline_median if mean else 0.0
+
+        def size(part: Share) -> float:
+            change = part.judgement.change
+            return abs(change.difference.estimate) if change.metric.unit == SECONDS else math.inf
+
+        large = [part for part in breakdown.parts if size(part) >= least]
+        moved = [part for part in large if part.judgement.moved(self._criteria)]
+        return sorted(
+            moved or [x for x in large if looks_changed(x.judgement)], key=size, reverse=True
+        )
+
+    def _culprit(self) -> Share | None:
+        """The first endpoint, unless it only leads because it is the busiest."""
+        if not self.endpoints or (whole := self._breakdown.mean) is None:
+            return None
+        first, *rest = self.endpoints
+        stands_apart = abs(first.judgement.change.share) > 1.25 * abs(whole.share)
+        outweighs = abs(first.contribution or 0) > sum(abs(x.contribution or 0) for x in rest)
+        return first if not rest or (stands_apart and outweighs) else None
+
+    def _where(self, endpoint: Share) -> str:
+        change, whole = endpoint.judgement.change, self._breakdown.mean
+        parts = self._moved_parts(self._breakdown.within(endpoint.name))
+        size = f"{percent(abs(change.share))} {'more' if change.share > 0 else 'less'} time"
+        if endpoint.judgement.verdict not in DECIDED:
+            doubt = cannot_confirm(self._comparison.sides)
+            why = f" In these runs it {_why(parts)}." if parts else ""
+            return f"The endpoint {endpoint.name} seems to take {size}, but {doubt}.{why}"
+        sure = all(part.judgement.verdict in DECIDED for part in parts)
+        why = f"{'' if sure else 'in these runs '}{_why(parts)}"
+        total = whole.difference.estimate if whole else 0.0
+        is_most = total and (endpoint.contribution or 0) / total > 0.5
+        if is_most and self._comparison.verdict == endpoint.judgement.verdict:
+            which = f", which {why}" if parts else ""
+            return f"Most of it is {endpoint.name} ({change.in_figures()}){which}."
+        return f"The endpoint {endpoint.name} takes {size}{f', and {why}' if parts else ''}."
+
+    def _errors(self) -> Iterator[str]:
+        each = []
+        for batch in self._comparison.sides.both:
+            counts = [item for run in batch.kept for item in answers_by_status(run).items()]
+            failed = sum(count for code, count in counts if is_failure(code))
+            each.append((failed, f"{failed:,} of {sum(n for _, n in counts):,} in {batch.name}"))
+        if any(failed for failed, _ in each):
+            yield f"Failed requests: {listing(text for _, text in each)}."
+
+
+def _why(parts: list[Share]) -> str:
+    return listing(map(_in_words, parts[:3]))
+
+
+def _in_words(part: Share) -> str:
+    change = part.judgement.change
+    gap, unit = change.difference.estimate, change.metric.unit
+    if unit == SECONDS:
+        place = _PLACES.get(part.name, f"in {part.name}")
+        return f"spends {numbers.quantity(abs(gap), unit)} {'more' if gap > 0 else 'less'} {place}"
+    if part.name == "allocations" and change.ratio:
+        if change.ratio.estimate >= 2:
+            return f"allocates {change.ratio.estimate:,.1f} times as much"
+        return f"allocates {percent(abs(change.share))} {'more' if gap > 0 else 'less'}"
+    before, after = (numbers.plain(x) for x in (change.baseline_median, change.candidate_median))
+    return (
+        f"makes {numbers.plain(abs(gap))} {'more' if gap > 0 else 'fewer'} {part.name} ({after} "
+        f"against {before})"
+    )
