@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from rbstats.errors import RbstatsError
     from rbstats.loading.load import load
     from rbstats.model.batch import Batch
+    from rbstats.recording.api import record
     from rbstats.reporting.api import report
 
 __version__ = "0.1.0"
@@ -33,6 +34,7 @@ __all__ = [
     "load",
     "memory",
     "plot",
+    "record",
     "report",
     "seeds",
     "summary",
@@ -47,6 +49,7 @@ _HOMES = {
     "Result": "analysis.result",
     "compare": "analysis.compare.api",
     "dataset": "datasets.shelf",
+    "record": "recording.api",
     "load": "loading.load",
     "memory": "analysis.memory.api",
     "report": "reporting.api",

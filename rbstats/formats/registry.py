@@ -97,9 +97,7 @@ def recognise(content: Content) -> Format:
         return found
     refuse_unusable(opening)
     # A CI log prints a great deal before its benchmark.
-    if found := _first_of((*_GENERAL, logs.LATE), content) or _printed_in(
-        plain(content.text), content
-    ):
+    if found := _first_of((*_GENERAL, logs.LATE), content) or _printed_in(plain(content.text), content):
         return found
     raise _unknown(content)
 

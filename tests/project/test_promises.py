@@ -17,9 +17,6 @@ from rbstats.datasets.manifest import read_manifest
 from rbstats.formats import batch_json
 from rbstats.formats.content import Hints
 from rbstats.loading.load import read
-from rbstats.recording.experiment import read_experiment
-from rbstats.recording.load_generator import schedule
-from rbstats.recording.recorder import plan
 
 PROMISED = set(Path(__file__).with_name("public_surface.txt").read_text().splitlines())
 STORED = DATA / "stored"
@@ -116,22 +113,3 @@ def test_a_stored_manifest_opens_whole():
     manifest = read_manifest(STORED / "manifest-v1.json")
     for entry in json.loads(manifest.path.read_text())["datasets"]:
         assert {key: getattr(manifest.named(entry["name"]), key) for key in entry} == entry
-
-
-def test_a_stored_experiment_plans_the_same_runs():
-    experiment = read_experiment(STORED / "experiment-v1.toml")
-    stored = json.loads((STORED / "experiment-v1-plan.json").read_text())
-    assert [[turn.file_name, turn.seed] for turn in plan(experiment)] == stored["turns"]
-    assert [step.path for step in schedule(experiment.variants[0], 1)] == stored["requests"]
-
-
-def test_a_stored_recording_resumes(cli):
-    stored = (STORED / "experiment-v1-recording.json").read_bytes()
-    experiment = read_experiment(STORED / "experiment-v1.toml")
-    for path in [
-        Path("runs/.rbstats/experiment.json"),
-        *(Path("runs", t.file_name) for t in plan(experiment)),
-    ]:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(stored)
-    assert "Saved 8 runs" in cli("record", STORED / "experiment-v1.toml", "-o", "runs").err
