@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from rbstats.cli import options
 from rbstats.cli.arguments import Arguments, pop_named_inputs
 from rbstats.cli.options import Commands, command
@@ -26,11 +24,13 @@ def convert(arguments: Arguments) -> int:
     batches = [read(path, name=name, hints=hints) for name, path in named]
     chosen = select(batches, arguments.get("where", {}))
     batch = as_one_batch(chosen, output, named=any(name for name, _ in named))
-    write_batch(batch, Path(output), [run.origin.source for run in all_runs(batches)])
+    sources = [run.origin.source for run in all_runs(batches)]
+    write_batch(batch, output, sources, force=arguments.get("force", False))
     for note in batch.notes:
         say(note.message)
     of = f" of {len(batch.variants)} variants" if len(batch.variants) > 1 else ""
-    say(f"Wrote {counted(len(batch.members), 'run')}{of} to {output}.")
+    place = "stdout" if output == "-" else output
+    say(f"Wrote {counted(len(batch.members), 'run')}{of} to {place}.")
     return 0
 
 
@@ -46,5 +46,6 @@ def add_commands(commands: Commands) -> None:
         operands="INPUT... -o FILE",
     )
     options.add_inputs(parser)
-    options.add_output(parser, "FILE", "the file to write; gzipped if it ends in .gz")
+    options.add_output(parser, "FILE", "the file to write; gzipped if it ends in .gz; - for stdout")
+    parser.add_argument("--force", action="store_true", help="replace FILE, whatever it holds")
     parser.set_defaults(run=convert)

@@ -15,10 +15,10 @@ from rbstats.render.document import printable
 def fetch(arguments: Arguments) -> int:
     from rbstats.datasets import fetch as fetching
     from rbstats.datasets.manifest import fetched_beside, find_manifest, read_manifest
-    from rbstats.datasets.shelf import Shelf
 
     path, asked = find_manifest(arguments.get("manifest")), arguments.get("names", [])
-    shelf = Shelf(Path(arguments.get("output", fetched_beside(path))))
+    output = Path(arguments.get("output", fetched_beside(path)))
+    folder = fetching.FetchedFolder(output, force=arguments.get("force", False))
     names = [name for name in asked if not name.startswith("s3://")]
     if arguments.get("list"):
         for each in read_manifest(path).datasets.values():
@@ -28,10 +28,10 @@ def fetch(arguments: Arguments) -> int:
         return 0
     if names or not asked:
         mirror = arguments.get("mirror", os.environ.get("RBSTATS_DATA_URL", ""))
-        for line in fetching.fetch(read_manifest(path), names, shelf, mirror):
+        for line in fetching.fetch(read_manifest(path), names, folder, mirror):
             say(line)
     for url in (name for name in asked if name not in names):
-        say(fetching.fetch_prefix(url, shelf))
+        say(fetching.fetch_prefix(url, folder))
     return 0
 
 
@@ -69,6 +69,7 @@ def _add_fetch(commands: Commands) -> None:
     options.add_manifest(parser)
     add("-o", "--output", metavar="DIR", help="(default: `fetched`, beside the manifest)")
     add("--from", dest="mirror", metavar="URL", help="get all from here (or set RBSTATS_DATA_URL)")
+    add("--force", action="store_true", help="also replace files that rbstats did not write")
     add("--list", action="store_true", help="list the data sets, and stop")
     parser.set_defaults(run=fetch)
 

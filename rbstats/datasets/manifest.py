@@ -8,6 +8,8 @@ from __future__ import annotations
 import codecs
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,7 +17,7 @@ from typing import Annotated, Any
 import msgspec
 
 from rbstats.errors import InputError, UsageError, naming
-from rbstats.phrases import excerpt, listing
+from rbstats.phrases import excerpt, listing, option
 from rbstats.storage.files import read_file, write_file
 from rbstats.storage.transfer import inside
 
@@ -62,17 +64,6 @@ class Manifest:
             )
         return self.datasets[name]
 
-    def record(self, dataset: DataSet) -> None:
-        """Add a data set to the file, or bring its entry up to date."""
-        entries = {entry["name"]: entry for entry in self.document["datasets"]}
-        known = entries.get(dataset.name, {})
-        theirs = {
-            key: value for key, value in known.items() if key not in DataSet.__struct_fields__
-        }
-        entries[dataset.name] = msgspec.to_builtins(dataset) | theirs
-        document = {**self.document, "datasets": list(entries.values())}
-        write_file(self.path, (json.dumps(document, indent=2) + "\n").encode())
-
 
 def fetched_beside(manifest: Path) -> Path:
     return manifest.parent / "fetched"
@@ -91,7 +82,7 @@ def read_manifest(path: Path, *, may_be_new: bool = False) -> Manifest:
         if may_be_new:
             return Manifest(path, {}, {"version": VERSION, "datasets": []})
         raise UsageError(
-            f"{path}: there is no manifest. Run this in a checkout, or pass --manifest."
+            f"{path}: there is no manifest. Run this in a checkout, or pass {option('manifest')}."
         )
     with naming(path):
         document, datasets = _decoded(read_file(str(path)))
@@ -105,11 +96,51 @@ def read_manifest(path: Path, *, may_be_new: bool = False) -> Manifest:
 def _decoded(data: bytes) -> tuple[dict[str, Any], list[DataSet]]:
     try:
         document = msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8), type=dict[str, Any])
-        if (version := document.get("version")) != VERSION:
-            raise InputError(
-                f"version: this rbstats reads version {VERSION}, not {excerpt(version)}. "
-                "Upgrade rbstats."
-            )
+        _check_version(document.get("version"))
         return document, msgspec.convert(document, _File).datasets
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
         raise InputError(f"{error}. Correct it; docs/data-sets.md has the keys.") from None
+
+
+def _check_version(version: object) -> None:
+    if version == VERSION:
+        return
+    if isinstance(version, int) and version > VERSION:
+        raise InputError(
+            f"version: this rbstats reads version {VERSION}, not {version}. Upgrade rbstats."
+        )
+    found = "missing" if version is None else excerpt(version)
+    raise InputError(
+        f'version is {found}. Write "version": {VERSION}, with no quotes on the number.'
+    )
+
+
+def record(path: Path, dataset: DataSet) -> None:
+    """Add a data set to the manifest as it is now, or bring its entry up to date."""
+    with _locked(path):
+        document = read_manifest(path, may_be_new=True).document
+        entries = {entry["name"]: entry for entry in document["datasets"]}
+        known = entries.get(dataset.name, {})
+        theirs = {key: known[key] for key in known if key not in DataSet.__struct_fields__}
+        entries[dataset.name] = msgspec.to_builtins(dataset) | theirs
+        document = {**document, "datasets": list(entries.values())}
+        write_file(path, (json.dumps(document, indent=2) + "\n").encode())
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """One writer at a time. The lock is on the folder, because the file is replaced."""
+    import fcntl  # Windows lacks it, and can still fetch.
+
+    folder = path.resolve().parent
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise UsageError(f"{folder}: {error.strerror}. Put the manifest elsewhere.") from None
+    try:
+        with suppress(OSError):  # NFS cannot lock a folder, and publishing must still work there.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from rbstats.errors import RbstatsError, UsageError
 from rbstats.formats import batch_json
 from rbstats.loading.identity import with_distinct_ids, without_copies
 from rbstats.loading.naming import with_distinct_names
 from rbstats.loading.paths import name_of, stem_of
 from rbstats.model.batch import Batch, joined
 from rbstats.model.run import Run
-from rbstats.storage.files import pack, refuse_to_overwrite, write_file
+from rbstats.phrases import option
+from rbstats.storage.files import opened, pack, refuse_to_overwrite, write_file
+
+_STDOUT = "-"
 
 
 def as_one_batch(batches: Sequence[Batch], output: str, *, named: bool) -> Batch:
@@ -21,7 +26,8 @@ def as_one_batch(batches: Sequence[Batch], output: str, *, named: bool) -> Batch
         batches = _by_folder(batches)
     if len(batches) == 1:
         return batches[0]
-    return joined(stem_of(output), [_as_variant(batch) for batch in with_distinct_names(batches)])
+    name = "runs" if output == _STDOUT else stem_of(output)
+    return joined(name, [_as_variant(batch) for batch in with_distinct_names(batches)])
 
 
 def _as_variant(batch: Batch) -> Batch:
@@ -46,7 +52,28 @@ def _by_folder(batches: Sequence[Batch]) -> list[Batch]:
     return found
 
 
-def write_batch(batch: Batch, path: Path, inputs: Sequence[str]) -> None:
-    refuse_to_overwrite([path], inputs)
+def write_batch(batch: Batch, output: str, inputs: Sequence[str], *, force: bool) -> None:
+    """An input is never replaced, and a file that rbstats did not write only with ``force``."""
     data = batch_json.encode(batch.name, batch.members)
+    if output == _STDOUT:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+        return
+    path = Path(output)
+    refuse_to_overwrite([path], inputs)
+    if not force and os.path.isfile(path) and not _is_ours_or_empty(path):
+        raise UsageError(
+            f"{path}: this file exists, and rbstats did not write it. Choose another name, or "
+            f"pass {option('force', True)} to replace it."
+        )
     write_file(path, pack(data) if path.suffix == ".gz" else data)
+
+
+def _is_ours_or_empty(path: Path) -> bool:
+    """A script's ``mktemp`` leaves an empty file to be filled."""
+    opening = f'{{"format":"{batch_json.MARK}",'.encode()
+    try:
+        with opened(os.path.abspath(path)) as file:
+            return file.open().read(len(opening)) in (opening, b"")
+    except RbstatsError:
+        return False

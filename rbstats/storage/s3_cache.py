@@ -5,19 +5,22 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rbstats.errors import naming
 from rbstats.storage import progress
 from rbstats.storage.files import check_size
-from rbstats.storage.s3 import Bucket, Stored
-from rbstats.storage.transfer import WORKERS, download
+from rbstats.storage.transfer import download, in_parallel
+
+if TYPE_CHECKING:
+    from rbstats.storage.s3 import Bucket, Stored
 
 
-def _cache_folder() -> Path:
+def cache_folder() -> Path:
     base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("RBSTATS_CACHE") or Path(base, "rbstats"))
+    return Path(os.environ.get("RBSTATS_CACHE") or Path(base, "rbstats")) / "s3"
 
 
 def cached(bucket: Bucket, objects: Sequence[Stored]) -> list[Path]:
@@ -29,12 +32,12 @@ def cached(bucket: Bucket, objects: Sequence[Stored]) -> list[Path]:
             check_size(stored.size)
         # An ETag is not always an MD5, but it does change whenever the object does.
         version = repr((bucket.endpoint, url, stored.etag, stored.size))
-        path = _cache_folder() / "s3" / hashlib.sha256(version.encode()).hexdigest()
+        path = cache_folder() / hashlib.sha256(version.encode()).hexdigest()
         if not (path.is_file() and path.stat().st_size == stored.size):
             download(
                 lambda: bucket.chunks(stored.key, stored.etag), path, shown=url, size=stored.size
             )
         return path
 
-    with ThreadPoolExecutor(WORKERS) as pool:
-        return list(progress.tracked(pool.map(copy, objects), len(objects), "Downloading"))
+    with closing(in_parallel(copy, objects)) as copies:
+        return list(progress.tracked(copies, len(objects), "Downloading"))

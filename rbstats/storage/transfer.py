@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Callable, Iterator
-from pathlib import Path, PurePosixPath
+import weakref
+from collections.abc import Callable, Generator, Iterator, Sequence
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import TypeVar
 
 from rbstats.errors import InputError
 from rbstats.storage.files import replacing
+
+_Item = TypeVar("_Item")
+_Outcome = TypeVar("_Outcome")
 
 CHUNK = 2**18
 TIMEOUT_SECONDS = 30
@@ -19,6 +24,19 @@ _PAUSES = (0.2, 1.0)  # Seconds before the second and the third attempt.
 
 class InterruptedTransferError(InputError):
     """A failure that another attempt may get past."""
+
+
+def in_parallel(
+    work: Callable[[_Item], _Outcome], items: Sequence[_Item]
+) -> Generator[_Outcome, None, None]:
+    """Each item's outcome, in order.
+
+    These threads are daemons, unlike an executor's, so Ctrl-C does not wait for a stalled one.
+    """
+    from multiprocessing.pool import ThreadPool
+
+    with ThreadPool(WORKERS) as pool:
+        yield from pool.imap(work, items)
 
 
 def download(
@@ -34,6 +52,8 @@ def download(
     for pause in (*_PAUSES, None):
         try:
             with replacing(target) as stream:
+                # A daemon thread is abandoned at exit, and cannot remove its own draft.
+                weakref.finalize(stream, Path(stream.name).unlink, missing_ok=True)
                 digest, received = hashlib.sha256(), 0
                 for chunk in chunks():
                     if (received := received + len(chunk)) > size:
@@ -71,7 +91,7 @@ def file_sha256(path: Path) -> str | None:
 def inside(name: str, owner: str) -> PurePosixPath:
     """A key's or an archive member's name, if it stays within the folder it is put in."""
     path = PurePosixPath(name.replace("\\", "/"))
-    is_drive = name[1:2] == ":"
+    is_drive = PureWindowsPath(name).is_absolute() or Path(name).drive
     if path.is_absolute() or is_drive or ".." in path.parts or not path.parts or "\0" in name:
         raise InputError(
             f"{owner}: the name {name!r} would lead outside the data folder, so nothing was "

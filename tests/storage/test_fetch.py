@@ -1,18 +1,24 @@
 """Fetching from the repository, from a web server, and from a store that misbehaves."""
 
+import base64
 import hashlib
 import io
 import json
 import shutil
+import signal
 import socket
+import subprocess
+import sys
 import tarfile
 import zipfile
+import zlib
 from pathlib import Path
 
 import pytest
 from helpers import ROOT, write
 
 import rbstats
+from rbstats.storage.transfer import TIMEOUT_SECONDS
 
 CONTENT = b"run,time_s\n1,1.5\n2,2.5\n"
 FETCHED = Path("data/fetched/ours/ours.csv")
@@ -95,6 +101,7 @@ def test_a_store_that_refuses_checksum_headers(cli, store, credentials):
 
 def test_an_unreachable_endpoint(cli, monkeypatch):
     with socket.socket() as unused:
+        monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
         unused.bind(("127.0.0.1", 0))
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{unused.getsockname()[1]}")
         cli("summary", "s3://bucket/runs").refused("cannot reach", "AWS_ENDPOINT_URL")
@@ -131,3 +138,85 @@ def test_a_member_that_leads_outside_is_refused(cli, kind, name):
 def test_a_bad_manifest(cli, change):
     manifest(**change)
     cli("fetch").refused("manifest.json")
+
+
+@pytest.mark.parametrize(
+    ("version", "phrase"), [("1", "no quotes"), (None, "missing"), (2, "Upgrade rbstats")]
+)
+def test_only_a_newer_manifest_asks_for_an_upgrade(cli, version, phrase):
+    write("data/manifest.json", json.dumps({"version": version, "datasets": []}))
+    cli("fetch").refused("manifest.json", "version", phrase)
+
+
+def test_a_data_set_is_not_unpacked_over_someone_elses_file(cli):
+    manifest()
+    write("data/ours.csv", CONTENT)
+    theirs = write("results/ours/ours.csv", "mine")
+    cli("fetch", "-o", "results").refused(str(theirs), "--force")
+    assert theirs.read_text() == "mine"
+    assert cli("fetch", "-o", "results", "--force").status == 0 and theirs.read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize("attempts", [1, 6])
+def test_aws_max_attempts_is_the_number_of_requests(cli, store, monkeypatch, attempts):
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", str(attempts))
+    manifest(url="s3://bucket/ours.csv")
+    store.script = [(503, "SlowDown")] * 30
+    cli("fetch").refused("AWS_MAX_ATTEMPTS")
+    assert len(store.requests) == attempts
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "remedy"),
+    [
+        (403, "InvalidObjectState", "restore-object"),
+        (403, "RequestTimeTooSkewed", "Set the clock"),
+        (403, "SignatureDoesNotMatch", "AWS_SECRET_ACCESS_KEY"),
+        (400, "ExpiredToken", "Sign in again"),
+        (403, "AccessDenied", "an account that has access"),
+    ],
+)
+def test_each_refusal_has_its_own_remedy(cli, store, credentials, status, code, remedy):
+    manifest(url="s3://bucket/ours.csv")
+    store.script = [(status, code)] * 9
+    outcome = cli("fetch")
+    outcome.refused(code, remedy)
+    assert ("an account" in outcome.err) == (code == "AccessDenied")
+
+
+def test_a_bucket_with_object_lock_gets_a_checksum(cli, store, credentials):
+    store.object_lock = True
+    assert cli("publish", "ours", "s3://bucket", "--path", write("ours.csv", CONTENT)).status == 0
+    sent = base64.b64decode(store.requests[-1]["x-amz-checksum-crc32"])
+    assert int.from_bytes(sent) == zlib.crc32(CONTENT) and list(store.objects.values()) == [CONTENT]
+
+
+def test_the_users_own_checksum_setting_counts(cli, store, credentials, monkeypatch):
+    monkeypatch.setenv("AWS_REQUEST_CHECKSUM_CALCULATION", "when_supported")
+    store.object_lock = True
+    assert cli("publish", "ours", "s3://bucket", "--path", write("ours.csv", CONTENT)).status == 0
+    assert len(store.requests) == 1
+
+
+@pytest.mark.parametrize("key", ["res", "res/", "res/a.csv"])
+def test_a_store_that_lists_only_with_a_slash(cli, store, credentials, key):
+    store.objects["/bucket/res/a.csv"] = CONTENT
+    assert cli.json("summary", f"s3://bucket/{key}")["batches"][0]["kept"] == 2
+
+
+@pytest.mark.parametrize("what", ["ours", "s3://bucket/ours.csv"])
+def test_ctrl_c_does_not_wait_for_a_stalled_download(store, what, monkeypatch):
+    monkeypatch.setenv("RBSTATS_CACHE", "cache")
+    store.objects["/bucket/ours.csv"], store.script = CONTENT, ["stall"]
+    manifest(url=f"{store.url}/bucket/ours.csv")
+    with subprocess.Popen(
+        [sys.executable, "-m", "rbstats", "fetch", what],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            assert store.stalled.wait(60) and list(Path().rglob("*.part"))
+            process.send_signal(signal.SIGINT)
+            assert process.wait(TIMEOUT_SECONDS / 2) == 130
+        finally:
+            process.kill()
+    assert not list(Path().rglob("*.part"))

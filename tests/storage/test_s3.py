@@ -2,11 +2,16 @@
 
 import json
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pytest
 from helpers import DATA, primary, write
 
+from rbstats.datasets.manifest import read_manifest
+from rbstats.datasets.publish import publish
 from rbstats.storage.s3 import Bucket
 
 
@@ -93,3 +98,47 @@ def test_a_public_object_needs_no_credentials_and_a_private_one_says_so(cli, buc
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
     assert cli("summary", f"s3://{bucket.name}/public.txt").status == 0
     cli("summary", f"s3://{bucket.name}/private.txt").refused("access was refused", "AWS_PROFILE")
+
+
+@pytest.mark.parametrize("name", ["a[1].csv", "9:30.csv", "a:b.csv", "why?.csv", "{n} +%20.csv"])
+def test_a_key_is_read_whatever_its_characters(cli, bucket, name):
+    put(bucket, **{f"r/{name}": b"1\n2\n3", "other/a1.csv": b"1"})
+    for key in (f"r/{name}", "r"):
+        assert cli.json("summary", f"s3://{bucket.name}/{key}")["batches"][0]["kept"] == 3
+    assert cli("fetch", f"s3://{bucket.name}/r").status == 0
+    assert files("data/fetched/r") == {name: b"1\n2\n3"}
+
+
+def test_fetch_replaces_only_what_it_wrote(cli, bucket):
+    command = ("fetch", f"s3://{bucket.name}/r", "-o", "out")
+    put(bucket, **{"r/a.csv": b"1", "r/b.csv": b"2"})
+    write("out/r/b.csv", "mine")
+    cli(*command).refused("out/r/b.csv", "--force")
+    assert files("out") == {"r/b.csv": b"mine"}
+    assert cli(*command, "--force").status == 0
+    put(bucket, **{"r/a.csv": b"newer"})
+    assert cli(*command).status == 0 and files("out") == {"r/a.csv": b"newer", "r/b.csv": b"2"}
+    write("out/r/a.csv", "edited")
+    cli(*command).refused("out/r/a.csv")
+
+
+def test_several_publish_at_once(monkeypatch, credentials):
+    names, path = [f"set-{n}" for n in range(6)], Path("data/manifest.json")
+    together, stale = threading.Barrier(len(names)), read_manifest(path, may_be_new=True)
+    monkeypatch.setattr(Bucket, "upload", lambda *_: together.wait(60))
+    runs = write("runs.csv", "1")
+    with ThreadPoolExecutor(len(names)) as pool:
+        list(pool.map(lambda name: publish(stale, name, "s3://bucket", runs, {}), names))
+    assert sorted(read_manifest(path).datasets) == names
+
+
+def test_a_linked_folder_is_published_and_a_bad_link_is_refused(cli, bucket):
+    command = ("publish", "ours", f"s3://{bucket.name}", "--path", "runs")
+    write("runs/a.csv", "1")
+    Path("runs/more").symlink_to(write("elsewhere/b.csv", "2").parent.resolve())
+    assert cli(*command).status == 0 and cli("fetch").status == 0
+    assert files("data/fetched/ours") == {"a.csv": b"1", "more/b.csv": b"2"}
+    for target, phrase in (("..", "leads to a folder that holds it"), ("gone", "can be read")):
+        Path("runs/link").symlink_to(target)
+        cli(*command).refused("runs/link", phrase)
+        Path("runs/link").unlink()
