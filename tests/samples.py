@@ -1,8 +1,11 @@
 """One sample of every format: real files where there are some, else simulated ones."""
 
+import gzip
 import json
 
 from helpers import DATA, TOOLS
+
+FAULTS = DATA / "faults/tools"
 
 
 def rsb(latencies=(25_000, 40, 30_000, 9, 90_000, 1), **errors):
@@ -67,6 +70,21 @@ Requests/sec:   2000.28
 Transfer/sec:    676.18KB
 """
 
+DRIVER = """\
+Warming up --------------------------------------
+                join     2.509M i/s -      2.592M times in 1.032618s (398.38ns/i)
+Calculating -------------------------------------
+                          3.3.0  3.4.0 --yjit
+                join     2.661M        2.863G i/s -      7.527M times in 2.828771s 0.002629s
+a label of more than twenty characters
+                        189.500         ERROR i/s -     500.000 times in 2.638522s 0.000000s
+
+Comparison:
+                             join
+        3.4.0 --yjit: 2862755100.0 i/s
+               3.3.0:   2660777.4 i/s - 1075.91x  slower
+"""
+
 RAILS_LOG = """\
 I, [2026-01-01T10:00:00.1 #11]  INFO -- : [aaaaaaaa-0000-0000-0000-000000000001] Started GET "/" for 127.0.0.1
 I, [2026-01-01T10:00:00.2 #11]  INFO -- : [aaaaaaaa-0000-0000-0000-000000000001] Processing by HomeController#index as HTML
@@ -86,6 +104,18 @@ SAMPLES = {
     "collector.json": collector().encode(),
     "ruby-bench.json": ruby_bench().encode(),
     "wrk2.txt": WRK2.encode(),
+    "driver.txt": DRIVER.encode(),
+    "k6.json": b"".join(gzip.decompress((TOOLS / "k6/rate.json.gz").read_bytes()).splitlines(True)[:60]),
+    "k6.csv": b"".join(gzip.decompress((TOOLS / "k6/nano.csv.gz").read_bytes()).splitlines(True)[:60]),
+    "oha.csv": gzip.decompress((FAULTS / "oha-csv/before.csv.gz").read_bytes()),
+    **{
+        name.replace("/", "-"): (FAULTS / name).read_bytes()
+        for name in (
+            "oha.json", "oha.txt", "optcarrot.txt", "hyperfine-2.json", "yjit-metrics.json",
+            "rsb-v1.json", "pyperf-v6.json", "ruby-bench-single.json", "ips-save/saved.json",
+            "collector-bad-digest.json", "autocannon/before/1.json",
+        )
+    },
     "rails.log": RAILS_LOG.encode(),
     "lograge.log": LOGRAGE.encode(),
     "numbers.txt": b"1.5\n2.5\n3.5\n4.5\n",
@@ -108,6 +138,8 @@ SAMPLES = {
             "jmeter/5xx_transaction.jtl", "jmeter/subresults.jtl",
             "hyperfine/failures.json", "pyperf/suite.json",
             "pyperf/gz.json.gz", "pyperf/memory.json",
+            "benchmark-ips/ok.txt", "benchmark-ips/ok.json", "benchmark/bmbm.txt",
+            "k6/ok-summary.json",
         )
     },
 }  # fmt: skip

@@ -78,9 +78,10 @@ def _read_text(text: str) -> list[Run]:
 
 
 def _reports(out: Printout) -> Iterator[Run]:
-    rates = list(_labelled(out, _RATE, CALCULATING))
-    warmed = list(dict(_labelled(out, _WARMED, WARMING)))
-    if not rates and not warmed:
+    figures = list(_figures(out))
+    rates = [(name, rate) for name, rate in figures if rate]
+    warmed = list(dict.fromkeys(name for name, rate in figures if not rate))
+    if not figures:
         rates = list(_compared(out))
     elif re.search(CALCULATING, out.text):
         # With `iterations`, the process repeats every report, and only the last round counts.
@@ -90,19 +91,24 @@ def _reports(out: Printout) -> Iterator[Run]:
         yield from (_run(name, None) for name in warmed[len(rates) :])
 
 
-def _labelled(out: Printout, figure: re.Pattern[str], header: str) -> Iterator[tuple[str, Reading]]:
-    """A label is printed first. Its figure is on a later line if it is long, or the code prints."""
-    label, has_header = "", bool(re.search(header, out.text))
+def _figures(out: Printout) -> Iterator[tuple[str, Reading | None]]:
+    """Each label with its rate, or with None where it was warmed up.
+
+    A label is printed first. Its figure is on a later line if it is long, or the code prints.
+    """
+    label, is_in_table = "", False
     for line_number, line in out.lines():
-        if found := figure.search(line):
-            yield line[: found.start()].strip() or label, scaled(found[1], found[2], IPS)
-            label = ""
-        elif figure is _RATE and "%) i/s" in line:
+        if found := _RATE.search(line) or _WARMED.search(line):
+            rate = scaled(found[1], found[2], IPS) if found.re is _RATE else None
+            yield line[: found.start()].strip() or label, rate
+            label, is_in_table = "", True
+        elif "%) i/s" in line:
             raise InputError(f"line {line_number}: {excerpt(line)} has no readable rate. {AGAIN}")
-        elif re.search(header, line):
-            label = ""
-        elif not label or not has_header:
-            label = line
+        elif line.endswith("-----"):
+            label, is_in_table = "", True
+        else:
+            label = label if label and is_in_table else line
+            is_in_table &= bool(line)
 
 
 def _compared(out: Printout) -> Iterator[tuple[str, Reading]]:

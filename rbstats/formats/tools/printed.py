@@ -30,7 +30,8 @@ _PREFIX = re.compile(
     ){{1,4}}""",
     re.MULTILINE | re.VERBOSE,
 )
-_FIGURES_IN_COMMENT = re.compile(r"(?m)^ {0,8}#(?: |(?=\d)).*\d\.\d{2}.*")
+_COMMENT = re.compile(r"(?m)^ {0,8}#[ \d].*")
+_FIGURE = re.compile(r"\d\.\d\d|\d i/|^# (?:Warming|Calculating|Comparison)")
 _RUBY = re.compile(r"\b(?:j|truffle)?ruby \d+\.\d+\.\S+[ ,].{0,200}\[[\w .+-]{1,60}\]")
 _TITLE = re.compile(
     r"(?:#{2,6}|[=*-]{2,}) ?(?P<marked>\w.*?)[ #=*:-]*|(?P<colon>\w.*):"
@@ -68,8 +69,10 @@ def printed_format(
 
     def read_plain(content: Content) -> Iterable[Run]:
         # Results are read from comments only where all are: else someone has struck them out.
-        uncommented = plain(_FIGURES_IN_COMMENT.sub("", content.text))
-        return read(uncommented if appears(uncommented) else plain(content.text))
+        text = content.text
+        if _COMMENT.search(text) and appears(plain(_COMMENT.sub("", text))):
+            text = _COMMENT.sub(lambda found: "" if _FIGURE.search(found[0]) else found[0], text)
+        return read(plain(text))
 
     return PrintedFormat(name, title, recognise, read_plain, for_requests, appears=appears)
 
@@ -178,13 +181,13 @@ def _short_version(description: str) -> str:
 
 def checked_for_sizes(runs: Sequence[Run]) -> list[Run]:
     """A script that times one label at several sizes prints what looks like several runs."""
-    groups: dict[frozenset[tuple[str, str]], list[float]] = {}
+    groups: dict[tuple[str, ...], list[float]] = {}
     for run in runs:
         values = [reading.value for reading in run.measured.recorded.values()]
-        groups.setdefault(frozenset(run.labels.items()), []).extend(values[:1])
-    for labels, values in groups.items():
+        key = tuple(run.labels.get(label, "") for label in ("variant", "benchmark", "ruby_version"))
+        groups.setdefault(key, []).extend(values[:1])
+    for (name, *_), values in groups.items():
         if len(values) > 1 and _is_a_ladder(sorted(values)):
-            name = dict(labels).get("variant")
             doubt = (
                 f"The results{f' of {excerpt(name)}' if name else ''} differ by a factor of "
                 f"{max(values) / min(values):,.0f}, so they look like different sizes of work "
