@@ -5,7 +5,7 @@ import json
 import shutil
 
 import pytest
-from helpers import DATA, TOOLS, codes, primary, write
+from helpers import TOOLS, codes, primary, write
 from samples import FAULTS, WRK2
 
 import rbstats

@@ -7,7 +7,7 @@ import pytest
 from helpers import DATA, TOOLS, codes, write
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import FAULTS, DRIVER, collector, rsb
+from samples import DRIVER, FAULTS, collector, rsb
 
 import rbstats
 
@@ -106,7 +106,11 @@ def test_reports_are_matched_by_name_across_inputs(cli):
 
 def test_one_file_of_reports_compares_them_with_each_other(cli):
     (comparison,) = cli.json("compare", FAULTS / "ips-text/before.txt")["comparisons"]
-    assert [comparison[k] for k in ("baseline", "candidate", "verdict")] == ["sum", "noop", "better"]
+    assert [comparison[k] for k in ("baseline", "candidate", "verdict")] == [
+        "sum",
+        "noop",
+        "better",
+    ]
 
 
 def test_the_rate_that_save_stores_decides_and_not_the_measuring_time(cli):

@@ -1,7 +1,7 @@
 """What tools print, as it stands in READMEs and CI logs; and what we refuse by name."""
 
 import pytest
-from helpers import DATA, TOOLS, codes, write
+from helpers import TOOLS, codes, write
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import FAULTS, WRK2
