@@ -8,6 +8,10 @@ from helpers import DATA, TOOLS
 FAULTS = DATA / "faults/tools"
 
 
+def opening(path):
+    return b"".join(gzip.decompress(path.read_bytes()).splitlines(keepends=True)[:60])
+
+
 def rsb(latencies=(25_000, 40, 30_000, 9, 90_000, 1), **errors):
     counts = {"connect": 0, "read": 0, "write": 0, "status": 0, "timeout": 0} | errors
     phase = {"latencies": latencies, "req_per_sec": [5, 10], "errors": counts}
@@ -105,9 +109,9 @@ SAMPLES = {
     "ruby-bench.json": ruby_bench().encode(),
     "wrk2.txt": WRK2.encode(),
     "driver.txt": DRIVER.encode(),
-    "k6.json": b"".join(gzip.decompress((TOOLS / "k6/rate.json.gz").read_bytes()).splitlines(True)[:60]),
-    "k6.csv": b"".join(gzip.decompress((TOOLS / "k6/nano.csv.gz").read_bytes()).splitlines(True)[:60]),
-    "oha.csv": gzip.decompress((FAULTS / "oha-csv/before.csv.gz").read_bytes()),
+    "k6.json": opening(TOOLS / "k6/rate.json.gz"),
+    "k6.csv": opening(TOOLS / "k6/nano.csv.gz"),
+    "oha.csv": opening(FAULTS / "oha-csv/before.csv.gz"),
     **{
         name.replace("/", "-"): (FAULTS / name).read_bytes()
         for name in (

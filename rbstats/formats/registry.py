@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from rbstats.errors import InputError, UnknownFormatError
-from rbstats.formats import bare, batch_json, gc_stat, logs
+from rbstats.formats import bare, batch_json, gc_stat, logs, mem_over_time
 from rbstats.formats.content import Content, Format
 from rbstats.formats.heap_dump import is_heap_dump
 from rbstats.formats.table import sources as table
@@ -52,6 +52,7 @@ _PRINTED = (
 # The particular before the general: many tools' files are also tables, or look like logs.
 _PARTICULAR = (
     gc_stat.FORMAT,
+    mem_over_time.FORMAT,
     k6.JSON,
     vegeta.FORMAT,
     *logs.FORMATS,
@@ -97,7 +98,9 @@ def recognise(content: Content) -> Format:
         return found
     refuse_unusable(opening)
     # A CI log prints a great deal before its benchmark.
-    if found := _first_of((*_GENERAL, logs.LATE), content) or _printed_in(plain(content.text), content):
+    if found := _first_of((*_GENERAL, logs.LATE), content) or _printed_in(
+        plain(content.text), content
+    ):
         return found
     raise _unknown(content)
 

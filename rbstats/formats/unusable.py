@@ -37,7 +37,7 @@ _KNOWN = (
         "Record it with hyperfine --export-json FILE",
     ),
     (
-        r"^ *Time \((mean|abs) .{0,8}\): |^ *\| Command \| (Mean|Wall)",
+        r"^ *Time \((mean|abs) .{0,8}\): |^ *\| Command \| .{0,30}\[\w+\] \| (Min|Change)",
         "hyperfine's printed summary, which holds no runs",
         "Record it with hyperfine --export-json FILE",
     ),

@@ -79,12 +79,10 @@ def test_other_layouts_of_benchmark_ips(text, expected):
     assert values(text) == expected
 
 
-@given(
-    st.lists(
-        st.tuples(st.from_regex(r"[A-Za-z][\w#.?=+() -]{0,40}\w", fullmatch=True), st.floats(1, 1e11)),
-        min_size=1, max_size=5, unique_by=lambda report: report[0],
-    )
-)  # fmt: skip
+LABELS = st.text("ab1#.?=+() -", max_size=40).map("x{}z".format)
+
+
+@given(st.dictionaries(LABELS, st.floats(1, 1e11), min_size=1, max_size=5).map(dict.items))
 def test_any_labels_and_rates_are_read_back(reports):
     def line(label, rate):
         power = (len(str(int(rate))) - 1) // 3

@@ -91,7 +91,7 @@ def test_a_second_tools_output_keeps_a_gate_from_passing(cli):
         ((TOOLS / "autocannon/printed.txt").read_text(), ("autocannon's printed", "--json")),
         ("Bombarding http://h:1 with 100 request(s) using 2 connection(s)\n", ("bombardier",)),
         ('{"spec":{"numberOfConnections":2},"result":{"req2xx":9}}', ("bombardier",)),
-        ("RUN\tBasic\tbasic\t1798195424219\t \t3.9.5\nUSER\ts\tSTART\t1798195424300\n", ("Gatling",)),
+        ("RUN\tBasic\tbasic\t1798195424219\t \t3.9.5\n", ("Gatling",)),
         ("---- Global Information --------\n> request count  10 (OK=10 KO=0)\n", ("Gatling",)),
         ("Benchmark  Mode  Cnt  Score   Error  Units\nA.b  avgt  5  1.2 ± 0.1  ms/op\n", ("JMH",)),
         ('[{"jmhVersion" : "1.37", "primaryMetric" : {"score": 1}}]', ("JMH",)),
