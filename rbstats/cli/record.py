@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import shlex
 import signal
+from argparse import ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 
-from rbstats.cli import options
+from rbstats.cli import gate, options
 from rbstats.cli.arguments import Arguments
 from rbstats.cli.options import Commands, command
 from rbstats.cli.terminal import say
+from rbstats.errors import UsageError
 
 
 def record(arguments: Arguments) -> int:
@@ -30,6 +32,39 @@ def record(arguments: Arguments) -> int:
     return 0
 
 
+def versus(arguments: Arguments) -> int:
+    from rbstats.recording.versus import versus as measure
+
+    display, sides = gate.pop_display(arguments), arguments.pop("inputs", [])
+    for name, keyword in (("servers", "server"), ("programs", "command")):
+        match arguments.pop(name, []):
+            case [shared]:
+                arguments[keyword] = shared
+            case [_, _] as both if not sides:
+                sides = both
+                arguments |= {"path": arguments.get("path", "/")} if keyword == "server" else {}
+            case [_, *_]:
+                raise UsageError(f"give --{keyword} once for both sides, or twice as the sides.")
+    if len(sides) != 2:
+        raise UsageError(
+            f"versus takes two sides, not {len(sides)}. Put each command in quotes, as in "
+            "rbstats versus 'ruby old.rb' 'ruby new.rb'."
+        )
+    if display.get("allow_undecided") and "fail_if_worse" not in arguments:
+        raise UsageError("--allow-undecided belongs to a gate. Add one, as in --fail-if-worse 3%.")
+    if "headers" in arguments:
+        arguments["headers"] = dict(arguments["headers"])
+    _stop_in_order_when_told()
+    return gate.show_with_gate(measure(*sides, **arguments), display)
+
+
+def _header(text: str) -> tuple[str, str]:
+    name, colon, value = text.partition(":")
+    if not colon:
+        raise ArgumentTypeError(f"{text!r} needs the form 'NAME: VALUE'")
+    return name.strip(), value.strip()
+
+
 def _stop_in_order_when_told() -> None:
     for name in ("SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
@@ -38,6 +73,59 @@ def _stop_in_order_when_told() -> None:
 
 
 def add_commands(commands: Commands) -> None:
+    _add_versus(commands)
+    _add_record(commands)
+
+
+def _add_versus(commands: Commands) -> None:
+    parser = command(
+        commands,
+        "versus",
+        "measure two commands, servers or git revisions until the answer is known",
+        """
+        rbstats versus 'ruby old.rb' 'ruby new.rb'
+        rbstats versus 'puma -p {port} old.ru' 'puma -p {port} new.ru' --path /posts
+        rbstats versus --git main . --command 'ruby bench.rb'
+        rbstats versus --git main HEAD --server 'bundle exec puma -p {port}' --path / --path /posts
+        """,
+        operands="BASELINE CANDIDATE",
+    )
+    parser.add_argument(
+        "inputs", nargs="*", metavar="SIDE", help="a command in quotes, or with --git a revision"
+    )
+    add = parser.add_argument_group("what to run").add_argument
+    add("--git", action="store_true", help="the sides are revisions; . is the working tree")
+    add("--server", dest="servers", action="append", metavar="COMMAND", help="to start on {port}")
+    add("--command", dest="programs", action="append", metavar="COMMAND", help="to time")
+    add("--build", metavar="COMMAND", help="runs once on each side, such as bundle install")
+    add("--setup", metavar="COMMAND", help="runs before each run, untimed")
+    add("--copy", action="append", metavar="PATH", help="an ignored file that worktrees need")
+    add("--pin", action=BooleanOptionalAction, help="keep both on one core (default: servers)")
+    add = parser.add_argument_group("a server's load").add_argument
+    add("--path", action="append", help="to request; repeatable (default: /)")
+    add(
+        "--header",
+        dest="headers",
+        action="append",
+        type=_header,
+        metavar="'NAME: VALUE'",
+        help="for every request; repeatable",
+    )
+    add("--ready", metavar="PATH", help="answers once it has booted (default: the first path)")
+    add("--requests", type=int, metavar="N", help="to measure in each run (200)")
+    add("--warmup", type=int, metavar="N", help="to send before those (40)")
+    add("--no-probe", dest="probe", action="store_false", help="count no queries or allocations")
+    parser.add_argument("--blocks", type=int, metavar="N", help="the most pairs of runs (40)")
+    options.add_metric(parser, "the metric that decides")
+    options.add_alpha(parser)
+    options.add_margin(parser)
+    parser.add_argument("-o", "--output", metavar="DIR", help="keep the runs here, and resume")
+    options.add_format(parser)
+    gate.add_gate(parser)
+    parser.set_defaults(run=versus)
+
+
+def _add_record(commands: Commands) -> None:
     parser = command(
         commands,
         "record",

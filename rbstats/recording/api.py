@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
 from collections import Counter
@@ -23,6 +24,7 @@ from rbstats.recording.experiment import Experiment, read_experiment
 from rbstats.recording.folder import Folder, claimed
 from rbstats.recording.progress import Progress
 from rbstats.recording.recorder import PlannedRun, Recorder, plan
+from rbstats.recording.revisions import revisions_in_words
 from rbstats.recording.stage import Site
 from rbstats.render import numbers
 from rbstats.screening import screen
@@ -87,8 +89,8 @@ def record_experiment(
 ) -> None:
     """``base`` is what each ``cwd`` starts from, and ``source`` an experiment file to keep."""
     revisions = preparation.revisions_of(experiment, base, output)
-    for name, revision in revisions.items():
-        progress.say(f"{name} is {revision.in_words}")
+    for line in revisions_in_words(revisions):
+        progress.say(line)
     # A branch that has moved on is a different experiment.
     exact = [
         structs.replace(v, git=revisions[v.name].hash) if v.git else v for v in experiment.variants
@@ -105,11 +107,14 @@ def record_experiment(
                 progress.say(warning)
             preparation.prepare(sites, folder, experiment.seeds[0], progress.say)
             (recording.estimate if check else recording.go_on)(sites)
+        if not check and not source:
+            saved = counted(recording.runs_saved(), "run")
+            progress.say(f"Saved {saved}; logs are in {folder.own('logs')}.")
 
 
 def comparison_so_far(experiment: Experiment, output: Path) -> CompareResult:
     """Under the stopping rule, which the runs store."""
-    return compare(output, baseline=experiment.variants[0].name)
+    return compare(output, baseline=experiment.variants[0].name, allow=experiment.allow)
 
 
 class _Recording:
@@ -127,7 +132,7 @@ class _Recording:
     def _pending(self) -> list[list[PlannedRun]]:
         return [block for block in self._blocks if len(self._saved(block)) < len(block)]
 
-    def _runs_saved(self) -> int:
+    def runs_saved(self) -> int:
         return self._total - sum(map(len, self._pending()))
 
     def has_more_to_do(self) -> bool:
@@ -137,28 +142,26 @@ class _Recording:
                 self._say(f"Block {block[0].block} was interrupted, and will be made again whole.")
             for name in saved:
                 self._folder.set_aside(name)
-        if self._pending() and not (self._runs_saved() and self._look()[0]):
+        if self._pending() and not (self.runs_saved() and self._look()[0]):
             return True
         self._say(
             f"Nothing was run, as this recording is complete. Saved "
-            f"{counted(self._runs_saved(), 'run')} earlier, in {self._folder.path}. To start "
+            f"{counted(self.runs_saved(), 'run')} earlier, in {self._folder.path}. To start "
             "afresh, choose a new folder or delete that one."
         )
         return False
 
     def go_on(self, sites: Sequence[Site]) -> None:
-        if saved := self._runs_saved():
+        if saved := self.runs_saved():
             self._say(f"Resuming: {saved} of {self._total} runs are already saved.")
         try:
             self._record(Recorder(self._experiment, sites, self._folder), sites)
         except KeyboardInterrupt:
-            saved = self._runs_saved()
+            saved = self.runs_saved()
             self._say(
                 f"Stopped, with {saved} of {self._total} runs saved. Running it again resumes."
             )
             raise
-        logs = self._folder.own("logs")
-        self._say(f"Saved {counted(self._runs_saved(), 'run')}; logs are in {logs}.")
 
     def _record(self, recorder: Recorder, sites: Sequence[Site]) -> None:
         began, pending, until = time.monotonic(), self._pending(), self._experiment.until
@@ -184,9 +187,11 @@ class _Recording:
             if until and self._should_stop(block[0].block, is_decided=is_decided):
                 return
 
+    def _hopeless(self) -> list[str]:
+        return [name for name, n in self._rejected.items() if n >= _TRIES and not self._kept[name]]
+
     def _should_stop(self, blocks: int, *, is_decided: bool) -> bool:
-        failing = [name for name, count in self._rejected.items() if count >= _TRIES]
-        if lost := [name for name in failing if not self._kept[name]]:
+        if lost := self._hopeless():
             self._say(f"Stopped, as {listing(lost)} gave no usable run in {_TRIES} blocks.")
         elif is_decided:
             self._say(f"Decided after {blocks} of at most {counted(len(self._blocks), 'block')}.")
@@ -202,12 +207,16 @@ class _Recording:
 
     def _look(self) -> tuple[bool, str]:
         """Whether the stopping rule is met, and the interval so far."""
-        if not self._experiment.until:
+        # One failed boot is no reason to fail a gate.
+        is_early = self.runs_saved() < _TRIES * len(self._experiment.variants)
+        if not self._experiment.until or is_early or self._hopeless():
             return False, ""
         result = comparison_so_far(self._experiment, self._folder.path)
-        if self._runs_saved() < _TRIES * len(self._experiment.variants):
-            return False, ""  # One failed boot is no reason to fail a gate.
-        spans: list[str] = []
+        spans = [
+            numbers.change_range(each.low, each.high)
+            for each in result.comparisons
+            if each.low and each.high and math.isfinite(each.high)
+        ]
         so_far = f"; so far {listing(spans)}" if spans else ""
         if result.gate:
             return result.gate.status != "undecided", so_far

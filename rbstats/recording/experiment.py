@@ -16,11 +16,13 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
+from rbstats.analysis.compare.gate import limits_in
+from rbstats.analysis.compare.same_work import check_allowed
 from rbstats.errors import InputError, naming
 from rbstats.formats.fields import TOO_LARGE
 from rbstats.model.labels import as_label
 from rbstats.model.run import StoppingRule
-from rbstats.phrases import excerpt, listing
+from rbstats.phrases import excerpt, listing, share_in
 from rbstats.storage.files import read_file
 
 VERSION = 2  # From 2 on, what fills a placeholder in a command stays one word.
@@ -190,6 +192,7 @@ def experiment_of(document: dict[str, Any]) -> Experiment:
         raise InputError(f'`{idle[0]}` says when to stop. Add `until = "decided"`, or remove it.')
     rule = _rule(file, variants) if file.until else None
     allow = [file.allow] if isinstance(file.allow, str) else file.allow
+    check_allowed(allow)
     return Experiment(file.blocks, file.seeds, file.shuffle_seed, variants, version, rule, allow)
 
 
@@ -200,18 +203,20 @@ def _rule(file: _File, variants: list[Variant]) -> StoppingRule:
             "or remove it."
         )
     gates = file.fail_if_worse if isinstance(file.fail_if_worse, list) else [file.fail_if_worse]
+    limits_in(gates)  # A slip should show now, and not after the first blocks.
     return StoppingRule(
         metric=file.metric,
         alpha=_share("alpha", file.alpha, below=0.5),
         margin=_share("margin", file.margin, below=1),
-        fail_if_worse=tuple(map(str, gates)),
+        fail_if_worse=tuple(
+            each if isinstance(each, str) else f"{each * 100:g}%" for each in gates
+        ),
     )
 
 
 def _share(key: str, given: float | str, *, below: float) -> float:
-    text = str(given).strip()
     with suppress(ValueError):
-        if 1e-9 <= (share := float(text[:-1]) / 100 if text[-1:] == "%" else float(text)) < below:
+        if 1e-9 <= (share := share_in(given) if isinstance(given, str) else given) < below:
             return share
     raise InputError(f'{key}: {excerpt(given)} is no share below {below:g}. Write 0.05 or "5%".')
 

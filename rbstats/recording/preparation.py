@@ -32,7 +32,8 @@ from rbstats.screening import screen
 
 _TRIAL_REQUESTS, _TRIAL_SECONDS = 20, 15.0
 _LOG_END_BYTES = 2**16
-_BACKTRACE = re.compile(r"\s*from \S+:\d+|\s|\S+:\d+:in [`'][^'`]*'$")
+# A backtrace, and what a server says when we stop it.
+_UNTELLING = re.compile(r"^\s|^\S+:\d+:in [`'][^'`]*'$|SIGTERM|puma shutdown|Gracefully|Goodbye")
 
 
 def working_folder(variant: Variant, base: Path) -> Path:
@@ -148,7 +149,7 @@ def why_it_failed(site: Site, log: Path) -> str:
     with open(log, "rb") as stream:
         stream.seek(max(0, log.stat().st_size - _LOG_END_BYTES))
         lines = stream.read().decode(errors="replace").splitlines()
-    telling = [line for line in lines if line.strip() and not _BACKTRACE.match(line)]
+    telling = [line for line in lines if line.strip() and not _UNTELLING.search(line)]
     errors = [line for line in telling if re.search(r"Error|Exception|NotFound", line)]
     sentences = [f"Its log is {log}."]
     if said := (errors or telling or [line.strip() for line in lines if line.strip()])[-1:]:

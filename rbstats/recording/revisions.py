@@ -7,7 +7,7 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,6 +73,14 @@ def commit_at(folder: Path) -> str:
         dirty = _git(folder, "status", "--porcelain", "--untracked-files=no")
         return _git(folder, "rev-parse", "HEAD") + ("-dirty" if dirty else "")
     return ""
+
+
+def revisions_in_words(revisions: Mapping[str, Revision]) -> Iterator[str]:
+    yield from (f"{name} is {revision.in_words}" for name, revision in revisions.items())
+    commits = {each.commit for each in revisions.values()}
+    here = {commit_at(each.folder) for each in revisions.values()} - commits
+    if any(f"{commit}-dirty" in here for commit in commits):
+        yield f"Your uncommitted changes are left out. To measure them, name `{WORKING_TREE}`."
 
 
 def resolve(ref: str, folder: Path, *, leaving_out: Path) -> Revision:

@@ -1,0 +1,207 @@
+"""``versus``: write an experiment of two sides, record it until decided, and compare."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import tempfile
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rbstats.analysis.options import as_list
+from rbstats.errors import UsageError, naming
+from rbstats.phrases import option
+from rbstats.recording.api import comparison_so_far, record_experiment
+from rbstats.recording.experiment import VERSION, experiment_of
+from rbstats.recording.progress import Progress
+from rbstats.recording.provenance import without_secrets
+
+if TYPE_CHECKING:
+    from rbstats.analysis.compare.gate import Limits
+    from rbstats.analysis.compare.result import CompareResult
+
+_REQUESTS, _WARMUP = 200, 40
+_SEEDS = [1, 2, 3, 4, 5]  # So that the verdict is not of one order of the requests.
+
+
+def versus(
+    baseline: str,
+    candidate: str,
+    *,
+    git: bool = False,
+    server: str | None = None,
+    command: str | None = None,
+    path: str | Sequence[str] | None = None,
+    headers: Mapping[str, str] | None = None,
+    ready: str | None = None,
+    requests: int | None = None,
+    warmup: int | None = None,
+    probe: bool | None = None,
+    pin: bool | None = None,
+    build: str | None = None,
+    setup: str | None = None,
+    copy: str | Sequence[str] | None = None,
+    blocks: int = 40,
+    metric: str | None = None,
+    alpha: float | str | None = None,
+    margin: float | str | None = None,
+    fail_if_worse: Limits | None = None,
+    allow: str | Sequence[str] | None = None,
+    output: str | os.PathLike[str] | None = None,
+    progress: bool = True,
+) -> CompareResult:
+    """Measure two commands, two servers or two git revisions until the answer is known.
+
+    Servers are up together, and take turns at single requests on one core.
+
+    Args:
+        baseline: A shell command: a server if there is a ``path``, or else a program to time.
+            With ``server`` or ``command``, it is a name, which fills ``{variant}`` there.
+        candidate: The same, for the other side.
+        git: The two are revisions, each run in a temporary worktree. ``"."`` is the working tree.
+        server: The command that starts either side's server on ``{port}``.
+        command: The command to time on either side.
+        path: The path or paths to request.
+        headers: Headers for every request.
+        ready: The path that answers once the server has booted; by default, the first.
+        requests: How many to measure in each run (200).
+        warmup: How many to send before those (40).
+        probe: Whether Ruby reports each request's queries, allocations and GC (yes).
+        pin: Whether to keep both sides on one core; by default, servers but not commands.
+        build: A command to run once on each side, such as ``bundle install``.
+        setup: A command to run before each run, untimed, such as one that restores a database.
+        copy: Ignored files or folders, such as ``.env``, to copy into each worktree.
+        blocks: The most pairs of runs to make.
+        metric: The metric that decides, as in ``compare``; so are the next four.
+        alpha: The chance of a false alarm (0.05), over all the looks at the runs.
+        margin: The change within which the sides are ``equivalent`` (0.02).
+        fail_if_worse: Adds a gate, and records until that is settled.
+        allow: The note codes of doubts that need not stop a pass.
+        output: A folder in which to keep the runs, and from which to resume.
+        progress: Whether to tell how it goes, on stderr or in the notebook.
+
+    Returns:
+        What ``compare`` gives for the runs.
+
+    Example:
+        >>> result = rbstats.versus("sleep 0.1", "true", blocks=6, progress=False)
+        >>> result.verdict
+        'better'
+    """
+    sides, paths = (baseline, candidate), as_list(path, "path")
+    role = _role(sides, git=git, server=server, command=command, has_paths=bool(paths))
+    load = {"ready": ready, "requests": requests, "warmup": warmup, "probe": probe}
+    if role == "command" and (idle := [k for k, v in (load | {"headers": headers}).items() if v]):
+        raise UsageError(f"{option(idle[0])} is for servers. Name one with {option('server')}.")
+    if copy and not git:
+        raise UsageError(f"{option('copy')} is for worktrees. Add {option('git', True)}.")
+
+    defaults: dict[str, Any] = {"cwd": os.getcwd(), role: server or command}
+    if role == "server":
+        defaults |= _usual_load(paths or ["/"], headers) | _given(load)
+    defaults |= _given({"pin": pin, "build": build, "setup": setup})
+    defaults["copy"] = as_list(copy, "copy") or None
+    top = {"version": VERSION, "blocks": blocks, "seeds": _SEEDS if paths[1:] else None}
+    rule = {"until": "decided", "metric": metric, "alpha": alpha, "margin": margin}
+    gate = {"fail_if_worse": _limits(fail_if_worse), "allow": as_list(allow, "allow") or None}
+    own = "git" if git else None if server or command else role
+    source = _toml(top | rule | gate, defaults, _variants(sides, own))
+    return _recorded(source, output, Progress(shown=progress))
+
+
+def _recorded(
+    source: str, output: str | os.PathLike[str] | None, progress: Progress
+) -> CompareResult:
+    """Without ``output``, the runs are kept only if there is a reason to go back to them."""
+    with naming("the experiment that these options make"):
+        experiment = experiment_of(tomllib.loads(source))
+    folder = Path(tempfile.mkdtemp(prefix="rbstats-versus-") if output is None else output)
+    try:
+        record_experiment(experiment, Path.cwd(), folder, progress, source=source)
+    except KeyboardInterrupt:
+        if output is None:
+            progress.say(f"To resume, add {option('output', str(folder))}.")
+        raise
+    finally:
+        if output is None and not any(folder.iterdir()):
+            folder.rmdir()
+    result = comparison_so_far(experiment, folder)
+    if output is None and not any(batch.rejected for batch in result.batches):
+        shutil.rmtree(folder)  # Otherwise its logs say what went wrong.
+    else:
+        progress.say(
+            f"The runs are in {folder}, and their experiment file and logs in its .rbstats."
+        )
+    return result
+
+
+def _role(
+    sides: Sequence[str], *, git: bool, server: str | None, command: str | None, has_paths: bool
+) -> str:
+    """Whether each side is a ``server`` or a ``command``."""
+    if not all(isinstance(side, str) and side.strip() for side in sides):
+        raise UsageError("a side is empty. Name two commands, or two revisions.")
+    either = f"{option('server')} to load or {option('command')} to time"
+    if server and command:
+        raise UsageError(f"give either {either}, not both.")
+    if git and not (server or command):
+        raise UsageError(f"two revisions need something to run. Give {either}.")
+    if (shared := server or command) and not git and "variant" not in shared.lower():
+        raise UsageError(
+            f"both sides would run the same thing. Add {option('git', True)} if they are "
+            "revisions, or put {variant} in the command, where each side's name is to go."
+        )
+    if command and has_paths:
+        raise UsageError(f"{option('path')} is for servers. Name one with {option('server')}.")
+    if server or command:
+        return "server" if server else "command"
+    return "server" if has_paths or any("{port}" in side for side in sides) else "command"
+
+
+def _usual_load(paths: Sequence[str], headers: Mapping[str, str] | None) -> dict[str, Any]:
+    paths = [path if path.startswith("/") else f"/{path}" for path in paths]
+    mix = [_given({"path": path, "headers": headers}) for path in paths]
+    load = {"ready": paths[0], "warmup": _WARMUP, "requests": _REQUESTS, "mix": mix}
+    return {"turn": 1, "pin": True, "probe": True, **load}
+
+
+def _variants(sides: Sequence[str], key: str | None) -> list[dict[str, Any]]:
+    """``key`` is the setting that a side's text gives, besides its name."""
+    names = ["working tree" if (key, side) == ("git", ".") else side for side in sides]
+    first, second = map(without_secrets, names)
+    names = [first, f"{second} again" if first == second else second]
+    return [
+        {"name": name} | ({key: side} if key else {})
+        for name, side in zip(names, sides, strict=True)
+    ]
+
+
+def _limits(given: Limits | None) -> object:
+    return [f"{k}={v}" for k, v in given.items()] if isinstance(given, Mapping) else given
+
+
+def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value is not None}
+
+
+def _toml(top: Mapping[str, Any], defaults: Mapping[str, Any], variants: Sequence[Any]) -> str:
+    tables = [("", top), ("\n[defaults]\n", defaults), *(("\n[[variants]]\n", v) for v in variants)]
+    return "".join(
+        heading + "".join(f"{key} = {_written(value)}\n" for key, value in _given(table).items())
+        for heading, table in tables
+    )
+
+
+def _written(value: object) -> str:
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(f'{_key(k)} = {_written(v)}' for k, v in value.items())} }}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_written, value))}]"
+    return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", r"\u007f")
+
+
+def _key(name: str) -> str:
+    return name if name.isascii() and name.isalpha() else _written(name)
