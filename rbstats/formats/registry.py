@@ -78,6 +78,7 @@ _PARTICULAR = (
     locust.FORMAT,
 )
 _GENERAL = (table.FORMAT, bare.FORMAT)
+_TOP = 2**12  # Searching all of every table's opening for other tools would slow reading down.
 
 FORMATS: tuple[Format, ...] = (workbook.FORMAT, *_PRINTED, wrk.WRK2, *_PARTICULAR, *_GENERAL)
 
@@ -96,12 +97,13 @@ def recognise(content: Content) -> Format:
     opening = content.head if content.is_json else plain(content.head)
     if found := _printed_in(opening, content) or _first_of(_PARTICULAR, content):
         return found
-    refuse_unusable(opening)
+    refuse_unusable(opening[:_TOP])
     # A CI log prints a great deal before its benchmark.
     if found := _first_of((*_GENERAL, logs.LATE), content) or _printed_in(
         plain(content.text), content
     ):
         return found
+    refuse_unusable(opening)
     raise _unknown(content)
 
 

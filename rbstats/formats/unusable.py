@@ -37,7 +37,8 @@ _KNOWN = (
         "Record it with hyperfine --export-json FILE",
     ),
     (
-        r"^ *Time \((mean|abs) .{0,8}\): |^ *\| Command \| .{0,30}\[\w+\] \| (Min|Change)",
+        r"^ *Time \((mean|abs) .{0,8}\): |^Benchmark 1: .*\n.*\n *Wall Time "
+        r"|^ *\| Command \| .{0,30}\[\w+\] \| (Min|Change)",
         "hyperfine's printed summary, which holds no runs",
         "Record it with hyperfine --export-json FILE",
     ),

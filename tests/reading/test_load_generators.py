@@ -71,6 +71,14 @@ def test_k6s_setup_is_left_out_and_an_arrival_rate_is_fixed():
         assert only(K6 / name).measured.fixed_rate
 
 
+def test_k6s_scenarios_can_be_chosen():
+    text = as_lines(k6_points("rate.json.gz")).replace('"paced"', '"warm"', 140)
+    whole, part = (
+        rbstats.load(write("a.json", text), where=w) for w in ({}, {"scenario": "paced"})
+    )
+    assert 0 < len(part.requests) < len(whole.requests) == 41
+
+
 def test_a_slowdown_at_a_fixed_rate_fails_the_gate(cli):
     for side, factor in (("a", 1), ("b", 1.5)):
         for run in range(6):
@@ -157,7 +165,10 @@ def test_what_autocannon_does_not_count_as_an_error():
     def run(name):
         return only(TOOLS / f"autocannon/{name}.json")
 
-    assert run("drop").outcome.rejection.reason == "transport-error"
+    for name in ("drop", "close"):  # The server took 10 ms, but the files say 87 and 247.
+        assert [note.code for note in run(name).notes] == ["unfinished-requests"]
+        assert "mean" not in run(name).metrics
+    assert run("warmup").request_count == 167
     assert run("mis").outcome.rejection.reason == "failed-checks"
     assert run("redir").outcome.statuses == {"302": 120}
     assert run("rate").kept and run("rate").measured.fixed_rate

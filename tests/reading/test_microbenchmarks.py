@@ -152,6 +152,13 @@ def test_a_benchmark_that_stopped_short_is_an_error(cli, line, phrase):
     cli("summary", write("a.txt", text)).refused("line 3", phrase)
 
 
+def test_a_label_without_times_is_a_failed_run():
+    died = "       user system total real\nparse  0.10 0.00 0.10 (  0.100000)\ndump   "
+    batch = rbstats.load(write("a.txt", died + died))
+    assert [run.labels["variant"] for run, _ in batch.rejections] == ["dump", "dump"]
+    assert len(batch.kept) == 2
+
+
 def test_labels_and_commands_are_matched_by_name(cli):
     found = verdicts(cli, *sides("bm", "two-labels-{}"))
     assert found["parse"] == "worse" and found["dump"] != "worse"

@@ -11,11 +11,18 @@ from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import AGAIN, iso_time, number, shaped
 from rbstats.formats.tools.load_test import Count, outcome_of, with_urls
 from rbstats.model.metrics import percentile_level
+from rbstats.model.notes import Note
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
 from rbstats.model.units import REQUEST_RATE
 
 _CLASSES = ("1xx", "2xx", "3xx", "4xx", "5xx")
 _NAMES = {"min": "p0", "max": "p100", "p999": "p99.9", "p9999": "p99.99", "p99999": "p99.999"}
+_LOST = Note(
+    "unfinished-requests",
+    "autocannon sent requests that were never answered, which makes its latencies wrong: they are "
+    "left out.",
+    "Either the server dropped them, or it does not keep connections alive; then use oha or k6.",
+)
 
 
 class _Requests(msgspec.Struct):
@@ -59,23 +66,36 @@ class _Test(msgspec.Struct, rename="camel"):
         """How many requests were sent and not answered, when the test ended."""
         return self.requests.sent - self.requests.total
 
+    @property
+    def lost(self) -> int:
+        """Requests sent on a connection that then closed. autocannon counts no error for them."""
+        unexplained = self.in_flight - self.connections * self.pipelining - self.errors
+        return 0 if self.is_paced else max(unexplained, 0)
+
 
 def _recognise(content: Content) -> bool:
     return content.first_object.keys() >= {"latency", "requests", "non2xx"}
 
 
 def _read(content: Content) -> list[Run]:
-    return with_urls(map(_run, content.json_items))
+    documents = shaped(content.json_items, list[dict[str, Any]])
+    # With -W, the warmup has a line of its own, and is repeated inside the test that follows.
+    following = [*documents[1:], {}]
+    pairs = zip(documents, following, strict=True)
+    return with_urls(_run(each) for each, after in pairs if each != after.get("warmup"))
 
 
-def _run(document: Any) -> tuple[str, Run]:
+def _run(document: dict[str, Any]) -> tuple[str, Run]:
     test = shaped(document, _Test)
     labels = {"concurrency": str(test.connections)} if test.connections else {}
     if test.pipelining > 1:
         labels["pipelining"] = str(test.pipelining)
-    recorded = _throughput(test) | _latencies(test) if test.requests.total else {}
+    recorded = _throughput(test) if test.requests.total else {}
+    if test.requests.total and not test.lost:  # After a loss, it times answers from older requests.
+        recorded |= _latencies(test)
     return test.url if isinstance(test.url, str) else "", Run(
         labels=labels,
+        notes=(_LOST,) if test.lost else (),
         measured=Measured(recorded=recorded, fixed_rate=test.is_paced),
         outcome=_outcome(test, document),
         origin=Origin(
@@ -88,11 +108,9 @@ def _run(document: Any) -> tuple[str, Run]:
 def _outcome(test: _Test, document: dict[str, Any]) -> Outcome:
     statuses = {status: each.count for status, each in test.status_code_stats.items()}
     answered = test.requests.total
-    # autocannon counts no error when the server hangs up: the request is only missing.
-    lost = 0 if test.is_paced else test.in_flight - test.connections * test.pipelining
     return outcome_of(
         statuses or shaped({name: document.get(name) for name in _CLASSES}, dict[str, Count]),
-        unanswered=max(test.errors, test.timeouts, lost),
+        unanswered=max(test.errors, test.timeouts),
         failed_checks=test.mismatches,
         answer_size=test.throughput.total / answered if answered else None,
     )

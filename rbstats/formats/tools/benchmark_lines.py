@@ -16,12 +16,12 @@ from rbstats.formats.tools.printed import (
     printouts,
     starts_of,
 )
-from rbstats.model.run import Measured, Origin, Reading, Run
+from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
 from rbstats.phrases import excerpt
 
 _TIMES = re.compile(r"(?<!\S)(?:\d+\.\d+ +){3}\( *([^\s()]+) *\)")
 _DAMAGED = re.compile(r"(?<!\S)(?:\d+\.\d+ +){2}\S* *\(|\( *\d+\.\d{6}\)")
-_CAPTION = r"(?m)^[^\S\n]*+user +system +total +real *$"
+_CAPTION = r"(?<!\S)user +system +total +real *$"
 _BACKTRACE = re.compile(r":\d+:in [`'].*\(([A-Z][\w:]*)\)$")
 _ORIGIN = Origin(read_as="each line is one run; its real time")
 
@@ -43,7 +43,8 @@ def _read(text: str) -> list[Run]:
 
 def _timed(out: Printout) -> Iterator[tuple[str, Run]]:
     """Each result, with the last line of prose above it."""
-    heading, rehearsal, has_caption = "", False, bool(re.match(_CAPTION, out.text))
+    heading, rehearsal = "", False
+    has_caption = bool(re.match(_CAPTION, out.text, re.MULTILINE))
     label = None  # While a table is unbroken, the text printed since its last result.
     for line_number, line in out.lines():
         if line.startswith("Rehearsal -") or (rehearsal and line.startswith("--")):
@@ -65,6 +66,11 @@ def _timed(out: Printout) -> Iterator[tuple[str, Run]]:
         else:
             heading = as_heading(line) or heading
             label = None if not line or label is None else label or as_heading(line)
+    # A label is printed before its code runs, so a process that died leaves it on an open line.
+    last = out.text.rpartition("\n")[2]
+    if label and last.endswith(" ") and last.strip() == label:
+        failed = Outcome(succeeded=False, failure="its label was printed, but no times")
+        yield heading, Run(labels={"variant": label}, outcome=failed, origin=_ORIGIN)
 
 
 def _run(name: str, seconds: float) -> Run:

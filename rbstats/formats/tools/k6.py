@@ -27,7 +27,7 @@ from rbstats.phrases import counted, excerpt
 
 _DURATION = "http_req_duration"
 _WANTED = (_DURATION, "checks", "vus", "data_received", "dropped_iterations")
-_TAGS = ("group", "name", "url", "method", "status", "check")
+_TAGS = ("group", "name", "url", "method", "scenario", "status", "check")
 _TABLE = ToolTable("metric_name", "timestamp", "metric_value", "check")
 _NOT_THE_TEST = ("::setup", "::teardown")
 _STATISTICS = {"avg": "mean", "med": "p50", "min": "p0", "max": "p100"}
@@ -77,14 +77,19 @@ def _run_of_points(points: Iterable[_Point]) -> Run:
 
 def _requests(points: Sequence[_Point]) -> Requests:
     latency, ends = _values(points) / 1000, np.array([_moment(point) for point in points])
-    endpoints = [_endpoint(point.tags) for point in points]
+    tags = {
+        "endpoint": [_endpoint(point.tags) for point in points],
+        "scenario": [str(point.tags.get("scenario", "")) for point in points],
+    }
+    if len(set(tags["scenario"])) < 2:
+        del tags["scenario"]
     clock = ends - latency  # k6 stamps a request when it ends.
     is_coarse = bool((ends == ends.round()).all())  # Whole seconds give no order or throughput.
     return Requests(
         latency,
         start=None if is_coarse else np.round(clock - clock.min(), 6),
         status=np.array([_status(point) for point in points], dtype=np.int16),
-        tags={"endpoint": np.array(endpoints, dtype=object)} if any(endpoints) else {},
+        tags={name: np.array(each, dtype=object) for name, each in tags.items() if any(each)},
         clock=clock,
     )
 
