@@ -3,35 +3,53 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rbstats.errors import UsageError
 from rbstats.formats.content import Hints
 from rbstats.model.notes import Note
 from rbstats.model.requests import Requests
-from rbstats.model.units import SECONDS, Floats, Unit
+from rbstats.model.units import SECONDS, Floats, Unit, direction_of
+from rbstats.phrases import option
 
-_UNIT_ASSUMED = Note(
-    "unit-assumed",
-    "The timings have no unit, so they were read as seconds.",
-    "If they are not, pass --unit (ms, us, ns, or a rate such as req/s).",
-)
-_UNIT_IGNORED = Note(
-    "unit-ignored", "A file states its own unit, which was used in place of --unit."
-)
+MOST_RUNS = 100
+"""More bare numbers than this are taken for the requests of one run."""
 
 
 def assumed_unit(written: Unit | None, hints: Hints) -> tuple[Unit, tuple[Note, ...]]:
     """The file's unit, else the user's, else seconds with a note."""
     if written is not None:
-        return written, (_UNIT_IGNORED,) if hints.unit not in (None, written) else ()
-    return (hints.unit, ()) if hints.unit else (Unit(SECONDS), (_UNIT_ASSUMED,))
+        finding = f"A file states its own unit, which was used in place of {option('unit')}."
+        return written, (Note("unit-ignored", finding),) if hints.unit not in (
+            None,
+            written,
+        ) else ()
+    if hints.unit:
+        return hints.unit, ()
+    finding = "The timings have no unit, so they were read as seconds."
+    remedy = f"If they are not, pass {option('unit')} (ms, us, ns, or a rate such as req/s)."
+    return Unit(SECONDS), (Note("unit-assumed", finding, remedy),)
+
+
+def metric_for(base_unit: str) -> str:
+    """The name of a run's one number."""
+    if direction_of(base_unit) == "higher":
+        return "throughput"
+    return "time" if base_unit == SECONDS else "size"
+
+
+def mean_size(sizes: Floats | None, rows: NDArray[np.intp]) -> float | None:
+    """The mean size of the answers in some rows, where any is known."""
+    if sizes is None or not len(known := sizes[rows][sizes[rows] >= 0]):
+        return None
+    return float(known.mean())
 
 
 def refuse_rate_of_requests(unit: Unit) -> None:
     if unit.base != SECONDS:
         raise UsageError(
             f"the numbers are read as requests, whose timings cannot be in {unit.base}. "
-            "If each number is a run, pass --rows runs."
+            f"If each number is a run, pass {option('rows', 'runs')}."
         )
 
 

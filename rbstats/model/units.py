@@ -40,8 +40,8 @@ MILLISECONDS = Unit(SECONDS, per=10**3)
 _SPELLINGS = {
     Unit(SECONDS): "s sec secs second seconds",
     MILLISECONDS: "ms msec msecs millis millisecond milliseconds",
-    # \xb5 is how a micro sign saved in a Windows code page reaches us.
-    Unit(SECONDS, per=10**6): "us \u00b5s \u03bcs \\xb5s usec micros microsecond microseconds",
+    # U+FFFD is how a micro sign saved in a Windows code page reaches us.
+    Unit(SECONDS, per=10**6): "us \u00b5s \u03bcs \ufffds usec micros microsecond microseconds",
     Unit(SECONDS, per=10**9): "ns nsec nanos nanosecond nanoseconds",
     Unit(SECONDS, times=60): "mins minute minutes",
     Unit(SECONDS, times=3600): "hour hours",
@@ -50,20 +50,27 @@ _SPELLINGS = {
     Unit(BYTES, times=2**10): "kb kib",
     Unit(BYTES, times=2**20): "mb mib",
     Unit(BYTES, times=2**30): "gb gib",
-    Unit(REQUEST_RATE): "req/s reqs/s request/s requests/s r/s rps qps",
+    Unit(REQUEST_RATE): "req/s reqs/s request/s requests/s r/s rps qps "
+    "req_s reqs_s requests_s req_sec reqs_sec requests_sec",
     Unit(REQUEST_RATE, per=60): "req/min requests/min rpm",
     Unit("fps"): "fps frames/s",
     Unit("ips"): "ips i/s it/s iter/s iterations/s",
-    Unit("ops/s"): "ops/s op/s tps",
+    Unit("ops/s"): "ops/s op/s tps ops_s ops_sec",
     Unit("/s"): "/s",
 }
 _UNITS = {word: unit for unit, words in _SPELLINGS.items() for word in words.split()}
 _PER_SECOND = re.compile(r"(?:(?:^|[ _])per[ _]|\s*/\s*)(?:s|sec|second)$")
+_PER_ITERATION = re.compile(r"(?<=\w)(?:\s*/\s*|[ _]per[ _])(?:op|i|it|iter|iteration)$")
 
 
 def parse_unit(text: str) -> Unit | None:
-    """The unit that ``text`` spells, such as ``ms``, ``KiB`` or ``req_per_sec``."""
-    return _UNITS.get(_PER_SECOND.sub("/s", text.strip().lower()))
+    """The unit that ``text`` spells, such as ``ms``, ``KiB``, ``ns/op`` or ``req_per_sec``."""
+    return _UNITS.get(_PER_SECOND.sub("/s", _PER_ITERATION.sub("", text.strip().lower())))
+
+
+def spelled(unit: Unit) -> str:
+    """A unit's usual spelling, such as ``ms``."""
+    return _SPELLINGS.get(unit, unit.base or "no unit").split()[0]
 
 
 def direction_of(base_unit: str) -> Direction | None:
@@ -84,7 +91,7 @@ def split_unit(heading: str) -> tuple[str, Unit | None]:
     name = _snake(text)
     if (unit := parse_unit(name)) and unit.is_rate:
         return "", unit
-    for gap in re.finditer(r"_(?:in_)?|/", name):
+    for gap in re.finditer(r"_(?:in_)?|[/.]", name):
         if unit := parse_unit(name[gap.end() :]):
             return name[: gap.start()].rstrip("_"), unit
     return name, None

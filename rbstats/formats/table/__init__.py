@@ -1,1 +1,1 @@
-"""Tables: CSV as people save it, JSON objects, workbooks and DataFrames."""
+"""Tables: CSV as people save it, Markdown, JSON records, workbooks and DataFrames."""

@@ -1,28 +1,133 @@
-"""A table as text cells, whatever it came from."""
+"""A table as columns of cells, whatever it came from."""
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from rbstats.errors import InputError
 from rbstats.model.notes import Note
+from rbstats.model.units import Floats
 from rbstats.phrases import excerpt
 
 NumberedRow = tuple[int, list[str]]
+Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
+SAMPLE = 500  # So many different cells show what a column holds.
 _CHUNK_ROWS = 512  # Small enough that the garbage collector's older generations stay idle.
 _TOTALS = frozenset(
     "total totals subtotal sum average avg mean median min max stddev stdev".split()  # noqa: SIM905
 ) | {"grand total"}
+_COUNTERS = ("run", "iteration", "block", "seed")
 
 
-@dataclass(frozen=True, eq=False)
 class Column:
-    heading: str
-    cells: list[str]
+    """Text cells. Each different one is kept, and later converted, only once.
+
+    ``distinct`` lists them in order of first appearance, and ``codes`` says which is in each row.
+    """
+
+    values: Floats | None = None  # The cells as numbers, where the source gave them so.
+
+    def __init__(self, heading: str, cells: Sequence[str], picks: NDArray[Any] | None = None):
+        """With ``picks``, row ``i`` holds ``cells[picks[i]]``."""
+        self.heading, self._source = heading, (cells, picks)
+
+    def _text(self) -> tuple[Sequence[str], NDArray[Any] | None]:
+        return self._source
+
+    @cached_property
+    def _coded(self) -> tuple[list[str], NDArray[Any]]:
+        cells, picks = self._text()
+        numbers = {cell: index for index, cell in enumerate(dict.fromkeys(cells))}
+        smallest = np.min_scalar_type(len(numbers))
+        codes = np.fromiter(map(numbers.__getitem__, cells), smallest, len(cells))
+        return list(numbers), codes if picks is None else codes[picks]
+
+    @property
+    def distinct(self) -> list[str]:
+        return self._coded[0]
+
+    @property
+    def codes(self) -> NDArray[Any]:
+        return self._coded[1]
+
+    @cached_property
+    def cells(self) -> list[str]:
+        return list(self.mapped(str, object))
+
+    @property
+    def sample(self) -> list[str]:
+        """The first different cells that are not empty."""
+        return list(islice(filter(None, self.distinct), SAMPLE))
+
+    def __getitem__(self, row: int) -> str:
+        return self.distinct[int(self.codes[row])]
+
+    def first(self, cell: str) -> int:
+        """The first row that holds a cell."""
+        return int(np.argmax(self.codes == self.distinct.index(cell)))
+
+    def mapped(self, convert: Callable[[str], object], dtype: DTypeLike) -> NDArray[Any]:
+        converted: NDArray[Any] = np.fromiter(map(convert, self.distinct), dtype)
+        return converted.take(self.codes)
+
+    def rewritten(self, rewrite: Callable[[str], str]) -> Column:
+        return Column(self.heading, list(map(rewrite, self.distinct)), self.codes)
+
+    def headed(self, heading: str) -> Column:
+        return Column(heading, self.distinct, self.codes)
+
+    def take(self, rows: Rows) -> Column:
+        codes = self.codes[rows]
+        used, firsts = np.unique(codes, return_index=True)
+        used = used[np.argsort(firsts)]
+        picks = np.zeros(len(self.distinct), np.intp)
+        picks[used] = np.arange(len(used))
+        return Column(self.heading, [self.distinct[code] for code in used.tolist()], picks[codes])
+
+
+class NumberColumn(Column):
+    """Cells that a library has read as numbers. Their text is costly, so it is made on demand."""
+
+    values: Floats
+
+    def __init__(self, heading: str, values: Floats, sample: list[str], text: Callable[[], Column]):
+        self.heading, self.values, self._sample, self._as_text = heading, values, sample, text
+
+    def _text(self) -> tuple[Sequence[str], NDArray[Any] | None]:
+        return self._as_text()._coded
+
+    @property
+    def sample(self) -> list[str]:
+        return self._sample
+
+    def headed(self, heading: str) -> Column:
+        return NumberColumn(heading, self.values, self._sample, self._as_text)
+
+    def take(self, rows: Rows) -> Column:
+        return NumberColumn(
+            self.heading, self.values[rows], self._sample, lambda: Column.take(self, rows)
+        )
+
+
+def number_column(heading: str, values: Floats) -> Column:
+    """Numbers that never were text. NaN is an empty cell."""
+
+    def text() -> Column:
+        return Column(heading, ["" if math.isnan(each) else repr(each) for each in values.tolist()])
+
+    opening = values[~np.isnan(values)][: 4 * SAMPLE].tolist()
+    return NumberColumn(heading, values, list(map(repr, dict.fromkeys(opening)))[:SAMPLE], text)
 
 
 @dataclass(frozen=True)
@@ -34,6 +139,7 @@ class Sheet:
     noun: str = "line"
     delimiter: str = ""
     notes: list[Note] = field(default_factory=list)
+    repeats: list[int] = field(default_factory=list)  # Where the header came again.
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -42,9 +148,10 @@ class Sheet:
         where = f"{self.noun} {self.positions[row]}"
         return f"{where}, column {excerpt(column.heading)}" if column.heading else where
 
-    def take(self, rows: Sequence[int]) -> Sheet:
-        columns = [Column(c.heading, [c.cells[row] for row in rows]) for c in self.columns]
-        return replace(self, columns=columns, positions=[self.positions[row] for row in rows])
+    def take(self, which: Rows | Sequence[int]) -> Sheet:
+        rows = np.asarray(which, np.intp)
+        columns = [column.take(rows) for column in self.columns]
+        return replace(self, columns=columns, positions=np.array(self.positions)[rows].tolist())
 
     def find(self, heading: str) -> Column | None:
         return next((c for c in self.columns if letters(c.heading) == letters(heading)), None)
@@ -69,37 +176,37 @@ def gather(
     headings = [heading.strip() for heading in header]
     width = max((i + 1 for i, heading in enumerate(headings) if heading), default=0)
     headings = headings[:width]
-    columns: list[list[str]] = [[] for _ in headings]
+    cells: list[list[str]] = [[] for _ in headings]
     positions: list[int] = []
-    notes: list[Note] = []
-    kept = _data_rows(headings, iter(rows), noun, notes)
+    sheet = Sheet([], positions, noun, delimiter)
+    kept = _data_rows(headings, rows, sheet)
     while chunk := list(islice(kept, _CHUNK_ROWS)):
-        numbers, cells = zip(*chunk, strict=True)
+        numbers, parts = zip(*chunk, strict=True)
         positions += numbers
-        for column, part in zip(columns, zip(*cells, strict=True), strict=True):
-            column += stripped(part)
-    named = [Column(*pair) for pair in zip(headings, columns, strict=True) if pair[0]]
-    return Sheet(named, positions, noun, delimiter, notes)
+        for column, part in zip(cells, zip(*parts, strict=True), strict=True):
+            # Equal cells become one string, which saves much memory.
+            column += map({cell: cell.strip() for cell in set(part)}.__getitem__, part)
+    return without_totals(replace(sheet, columns=named(map(Column, headings, cells))))
 
 
-def stripped(cells: Sequence[str]) -> Iterable[str]:
-    """Where cells repeat, equal ones become one string, which saves much memory."""
-    if len(set(cells[:64])) > 48:
-        return map(str.strip, cells)
-    return map({cell: cell.strip() for cell in set(cells)}.__getitem__, cells)
+def named(columns: Iterable[Column]) -> list[Column]:
+    """A column with no heading is called by its place, unless it is empty or numbers the rows."""
+    found = []
+    for place, column in enumerate(columns, 1):
+        if column.heading:
+            found.append(column)
+        elif column.sample and not (place == 1 and all(map(str.isdecimal, column.sample))):
+            found.append(column.headed(f"column {place}"))
+    return found
 
 
 def is_plainly_data(first_cell: str, first_heading: str) -> bool:
-    """Whether a row can be neither empty, a comment, a total, nor the header again."""
-    return first_cell[:1].isdigit() or (
-        first_cell[:1] not in "#`\ufeff"
-        and first_cell != first_heading
-        and first_cell.lower().rstrip(":") not in _TOTALS
-    )
+    """Whether a row can be neither empty, a comment, nor the header again."""
+    return first_cell[:1] not in "#`\ufeff" and first_cell != first_heading
 
 
 def _data_rows(
-    headings: list[str], rows: Iterable[NumberedRow], noun: str, notes: list[Note]
+    headings: list[str], rows: Iterable[NumberedRow], sheet: Sheet
 ) -> Iterable[NumberedRow]:
     width = len(headings)
     lead = next((i for i, heading in enumerate(headings) if heading), 0)
@@ -110,27 +217,54 @@ def _data_rows(
             continue
         cells = [cell.strip().lstrip("\ufeff") for cell in row]
         filled = [cell for cell in cells if cell]
-        if not filled:
-            continue
+        is_comment = first.startswith(("#", "```")) and (len(filled) == 1 or len(row) != width)
         if cells[:width] == headings:
-            problem = "repeats the header"
-        elif first.startswith(("#", "```")) and (len(filled) == 1 or len(row) != width):
+            sheet.repeats.append(position)
+            sheet.notes.append(_skipped(sheet, position, "repeats the header"))
+        elif not filled or is_comment:
             continue
-        elif _is_total(headings[lead], filled[0], cells):
-            problem = f"is a row of totals ({excerpt(filled[0])})"
+        elif _is_total(filled[0]) and (len(cells) != width or not first):
+            sheet.notes.append(_skipped_total(sheet, position, filled[0]))
         elif len(cells) < width or any(cells[width:]):
             raise InputError(
-                f"{noun} {position}: it has {len(cells)} cells, but the header has {width}. "
+                f"{sheet.noun} {position}: it has {len(cells)} cells, but the header has {width}. "
                 "Correct or remove the row; quote any cell that holds the separator."
             )
         else:
             yield position, row[:width]
+
+
+def without_totals(sheet: Sheet) -> Sheet:
+    """A variant may well be named `min`. But no run is, and a total leaves gaps as no other row."""
+    totals, notes = np.zeros(len(sheet), bool), list(sheet.notes)
+    for place, column in enumerate(sheet.columns):
+        is_counter = letters(column.heading) in _COUNTERS
+        if column.values is not None or not (is_counter or place == 0):
             continue
-        notes.append(Note("row-skipped", f"{noun.title()} {position} {problem}, and was skipped."))
+        if any(map(_is_total, column.distinct)):
+            found = column.mapped(_is_total, bool) & ~totals
+            found &= is_counter or _has_unusual_gap(sheet, ~found)
+            for row in np.flatnonzero(found).tolist():
+                notes.append(_skipped_total(sheet, sheet.positions[row], column[row]))
+            totals |= found
+    return replace(sheet.take(np.flatnonzero(~totals)), notes=notes) if totals.any() else sheet
 
 
-def _is_total(first_heading: str, first_cell: str, cells: list[str]) -> bool:
-    """A benchmark may well be named `sum`; a run never is, and a total leaves cells empty."""
-    if first_cell.lower().rstrip(":") not in _TOTALS:
-        return False
-    return first_heading.lower() in ("run", "iteration", "block", "seed") or not all(cells)
+def _has_unusual_gap(sheet: Sheet, ordinary: Mask) -> Mask:
+    gaps = np.zeros(len(sheet), bool)
+    for column in sheet.columns if ordinary.any() else ():
+        empty = ~column.mapped(bool, bool)
+        gaps |= empty & (not empty[ordinary].any())
+    return gaps
+
+
+def _is_total(cell: str) -> bool:
+    return cell.lower().rstrip(":") in _TOTALS
+
+
+def _skipped_total(sheet: Sheet, position: int, word: str) -> Note:
+    return _skipped(sheet, position, f"is a row of totals ({excerpt(word)})")
+
+
+def _skipped(sheet: Sheet, position: int, problem: str) -> Note:
+    return Note("row-skipped", f"{sheet.noun.title()} {position} {problem}, and was skipped.")

@@ -1,38 +1,64 @@
-"""Columns with a meaning of their own: statuses, threads, labels and times."""
+"""Columns that name things: statuses, threads and ids."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from http import HTTPStatus
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rbstats.errors import InputError
-from rbstats.formats.table.cells import Column, Sheet
+from rbstats.formats.table.cells import Column, Sheet, letters
 from rbstats.model.requests import NO_ANSWER
-from rbstats.phrases import excerpt
+from rbstats.phrases import excerpt, option
 
-_STATUS = re.compile(r"'?([1-5]\d\d|0+)(?:[.,]0+)?(?: [A-Za-z].*)?")
+_STATUS = re.compile(r"'?(?:HTTP\S* )?([1-5]\d\d|[1-5]xx|0+)(?:[.,]0+)?(?: [A-Za-z(].*)?", re.I)
 _WHOLE = re.compile(r"'?(\d+)(?:[.,]0+)?")
 _GROUPED = re.compile(r"\d{1,3}(?:[, \u00a0\u202f]\d{3})+")
 _NO_ANSWER_WORDS = ("non http response code", "timeout", "timed out", "error", "reset", "refused")
+# Rails names a status by a symbol, such as not_found.
+_BY_NAME = {letters(status.name): status.value for status in HTTPStatus if status >= 200}
+# Beside the registered ones: nginx's, Cloudflare's, and those of some proxies.
+_IN_USE = {*map(int, HTTPStatus), 444, 499, *range(520, 531), 598, 599}
+
+
+def status_of(cell: str) -> int | None:
+    """An empty cell, 0 or a word such as `timeout` means no answer."""
+    if match := _STATUS.fullmatch(cell):
+        return int(match[1].lower().replace("x", "0"))
+    if not cell or cell.lower().startswith(_NO_ANSWER_WORDS):
+        return NO_ANSWER
+    return _BY_NAME.get(letters(cell))
+
+
+def has_statuses(column: Column) -> bool:
+    """Whether any cell is an HTTP status, and not just a word that a run could end with."""
+    return any(
+        (status_of(cell) or 0) >= 200 and letters(cell) not in ("ok", "found", "accepted")
+        for cell in column.sample
+    )
+
+
+def could_be_bad_statuses(column: Column) -> bool:
+    """Whether a column of any name holds only statuses, some of them no plain success."""
+    if column.values is not None and not set(column.values[:99].tolist()) - {0} <= _IN_USE:
+        return False
+    codes = {status_of(cell) for cell in column.distinct if not cell or _STATUS.fullmatch(cell)}
+    is_all = all(not cell or _STATUS.fullmatch(cell) for cell in column.sample)
+    return is_all and codes <= {0, *_IN_USE} and any(code and code >= 300 for code in codes)
 
 
 def statuses(sheet: Sheet, column: Column) -> NDArray[np.int16]:
-    """HTTP statuses. An empty cell, 0 or a word such as `timeout` means no answer."""
-    codes = {}
-    for cell in dict.fromkeys(column.cells):
-        if match := _STATUS.fullmatch(cell):
-            codes[cell] = int(match[1])
-        elif not cell or cell.lower().startswith(_NO_ANSWER_WORDS):
-            codes[cell] = NO_ANSWER
-        else:
+    for cell in column.distinct:
+        if status_of(cell) is None:
             raise InputError(
-                f"{sheet.place(column.cells.index(cell), column)}: {excerpt(cell)} is not an HTTP "
-                "status. Use 100 to 599, or 0 for no answer, or give the column another name."
+                f"{sheet.place(column.first(cell), column)}: {excerpt(cell)} is not an HTTP "
+                "status. Use 100 to 599, or 0 for no answer. If the column holds something else, "
+                f"pass {option('columns', {'label': column.heading})}."
             )
-    return np.fromiter(map(codes.__getitem__, column.cells), np.int16, len(column.cells))
+    return column.mapped(status_of, np.int16)
 
 
 def numbered(cells: Sequence[object]) -> NDArray[np.int32]:
@@ -41,12 +67,20 @@ def numbered(cells: Sequence[object]) -> NDArray[np.int32]:
     return np.fromiter(map(numbers.__getitem__, cells), np.int32, len(cells))
 
 
-def whole_numbers(cells: list[str]) -> list[str]:
-    """Ids as they were before a spreadsheet made `1` into `1.0`, or `1000` into `1,000`."""
-    tidy = {}
-    for cell in set(cells):
-        if _GROUPED.fullmatch(cell):
-            tidy[cell] = re.sub(r"\D", "", cell)
-        else:
-            tidy[cell] = match[1] if (match := _WHOLE.fullmatch(cell)) else cell
-    return list(map(tidy.__getitem__, cells))
+def whole_number(cell: str) -> str:
+    """An id as it was before a spreadsheet made `1` into `1.0`, or `1000` into `1,000`."""
+    if _GROUPED.fullmatch(cell):
+        return re.sub(r"\D", "", cell)
+    return match[1] if (match := _WHOLE.fullmatch(cell)) else cell
+
+
+def row_groups(columns: Sequence[Column], rows: int) -> list[NDArray[np.intp]]:
+    """The rows that agree in all the columns, in order of first appearance."""
+    key = np.zeros(rows, np.int64)
+    for column in columns:
+        if key.max(initial=0) > 2**31:
+            key = np.unique(key, return_inverse=True)[1]
+        key = key * len(column.distinct) + column.codes
+    order = np.argsort(key.astype(np.min_scalar_type(key.max(initial=0))), kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(key[order])) + 1)
+    return sorted(groups, key=lambda group: int(group[0])) if rows else []

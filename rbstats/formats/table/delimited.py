@@ -3,33 +3,44 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice, repeat
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import IO, TYPE_CHECKING, Any, cast
+
+import numpy as np
 
 from rbstats.errors import InputError
 from rbstats.formats.content import Content
 from rbstats.formats.table.cells import (
     Column,
+    NumberColumn,
     NumberedRow,
     Sheet,
     gather,
     is_plainly_data,
     letters,
-    stripped,
+    named,
+    without_totals,
 )
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 MOST_TITLE_ROWS = 30
+LARGE = 2**20  # In bytes. A smaller file is read in less time than importing pandas takes.
 _DELIMITERS = ",;\t|"
+_PLAIN_NUMBER = re.compile(r"\d+(\.\d+)?([eE]-\d+)?")
+_DECIMAL_COMMA = re.compile(r"\d+,\d+")
+_SURE_POINT = re.compile(r"0\.\d+|\d+\.(\d\d?|\d{4,})")
+_FEW = 64  # A column that opens with no more different cells than this is read as categories.
 
 
-def numbered_rows(text: str, delimiter: str) -> Iterator[NumberedRow]:
-    # vegeta stores whole response bodies in a cell. The limit is global, so it is only raised.
-    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
-    reader = csv.reader(
-        (line + "\n" for block in _blocks(text) for line in block),
-        delimiter=delimiter,
-        skipinitialspace=True,
-    )
+def numbered_rows(lines: Iterable[str], delimiter: str) -> Iterator[NumberedRow]:
+    csv.field_size_limit(2**31 - 1)  # vegeta stores whole response bodies in a cell.
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
             yield reader.line_num, row
@@ -37,12 +48,13 @@ def numbered_rows(text: str, delimiter: str) -> Iterator[NumberedRow]:
         raise InputError(f"line {reader.line_num}: {error}. Correct or remove it.") from None
 
 
-def _blocks(text: str, start: int = 0) -> Iterator[list[str]]:
-    """Lines a block at a time, so that a large file is not held twice."""
-    while start < len(text):
-        end = text.find("\n", start + 2**18) + 1 or len(text)
-        yield text[start:end].removesuffix("\n").split("\n")
-        start = end
+def top_rows(content: Content) -> Iterator[tuple[str, list[NumberedRow]]]:
+    """The rows among which the header must be, under each separator."""
+    for delimiter in _DELIMITERS if "\0" not in content.head[:512] else ():
+        yield (
+            delimiter,
+            list(islice(numbered_rows(io.StringIO(content.head), delimiter), MOST_TITLE_ROWS)),
+        )
 
 
 def best_header(rows: Sequence[NumberedRow], score: Callable[[list[str]], int]) -> tuple[int, int]:
@@ -53,11 +65,8 @@ def best_header(rows: Sequence[NumberedRow], score: Callable[[list[str]], int]) 
 
 def find_header(content: Content, score: Callable[[list[str]], int]) -> tuple[str, int] | None:
     """The separator, and the line of the header, below any title."""
-    if "\0" in content.head[:512]:
-        return None
     best = (0, "", 0)
-    for delimiter in _DELIMITERS:
-        rows = list(islice(numbered_rows(content.head, delimiter), MOST_TITLE_ROWS))
+    for delimiter, rows in top_rows(content):
         points, position = best_header(rows, score)
         if points > best[0]:
             best = points, delimiter, position
@@ -65,32 +74,136 @@ def find_header(content: Content, score: Callable[[list[str]], int]) -> tuple[st
 
 
 def read_delimited(content: Content, delimiter: str, header_line: int = 1) -> Sheet:
-    if header_line == 1 and (sheet := _tidy_sheet(content.text, delimiter)) is not None:
+    """pandas reads a large table of full rows, as programs write it.
+
+    It pads a short row in silence, and cannot say on which line a row was. So whatever needs
+    explaining, such as a comment or a row that was cut, is left to the csv module.
+    """
+    is_large = len(content.open().read(LARGE + 1)) > LARGE
+    if is_large and (sheet := _large_sheet(content, delimiter, header_line)):
         return sheet
-    rows = numbered_rows(content.text, delimiter)
-    header = next(row for position, row in rows if position >= header_line and any(row))
+    header, rows = _header_and_rows(content.lines(), delimiter, header_line)
     if len(header) == 1:  # In a single column a comma can only be part of a number.
         delimiter = ""
         rows = ((position, [",".join(row)]) for position, row in rows)
     return gather(header, rows, delimiter=delimiter)
 
 
-def _tidy_sheet(text: str, delimiter: str) -> Sheet | None:
-    """The quick way, for a table as programs write it: no quotes, and nothing but full rows."""
-    end = text.find("\n")
-    headings = [heading.strip() for heading in text[:end].split(delimiter)]
-    if end < 0 or '"' in text or len(headings) < 2 or not all(headings):
+def _header_and_rows(
+    lines: Iterable[str], delimiter: str, header_line: int
+) -> tuple[list[str], Iterator[NumberedRow]]:
+    rows = numbered_rows(lines, delimiter)
+    return next((row for line, row in rows if line >= header_line and any(row)), []), rows
+
+
+def _large_sheet(content: Content, delimiter: str, header_line: int) -> Sheet | None:
+    header, rows = _header_and_rows(io.StringIO(content.head), delimiter, header_line)
+    opening = [row for _, row in rows][:-1]  # The head ends in the middle of a row.
+    if len(header) < 2 or not header[-1].strip() or {len(row) for row in opening} != {len(header)}:
         return None
-    columns = [Column(heading, []) for heading in headings]
-    for lines in _blocks(text, end + 1):
-        if set(map(str.count, lines, repeat(delimiter))) != {len(headings) - 1}:
-            return None
-        cells = delimiter.join(lines).split(delimiter)
-        if not all(is_plainly_data(x.strip(), headings[0]) for x in set(cells[:: len(headings)])):
-            return None
-        for index, column in enumerate(columns):
-            column.cells.extend(stripped(cells[index :: len(headings)]))
-    return Sheet(columns, range(2, len(columns[0].cells) + 2), delimiter=delimiter)
+    samples = [list(filter(None, dict.fromkeys(cells))) for cells in zip(*opening, strict=True)]
+    dtypes = _dtypes(samples, delimiter, content.hints.decimal)
+    lines, marks, has_nul = _counts(_below(content, header_line), delimiter)
+    read = partial(_frame, content, delimiter, header_line, lines)
+    try:
+        frame = read(dtypes)
+    except ValueError:
+        return None
+
+    def text_of(place: int) -> Column:
+        return text_column("", read({place: object}, usecols=[place])[place])
+
+    columns = [
+        NumberColumn(heading, frame[at].to_numpy(), samples[at], partial(text_of, at))
+        if dtypes[at] is float
+        else text_column(heading, frame[at])
+        for at, heading in enumerate(map(str.strip, header))
+    ]
+    if has_nul or len(frame) != lines or not _has_full_rows(columns, delimiter, marks):
+        return None
+    positions = range(header_line + 1, header_line + 1 + lines)
+    return without_totals(Sheet(named(columns), positions, delimiter=delimiter))
+
+
+def _below(content: Content, header_line: int) -> IO[str]:
+    stream = content.lines()
+    for _ in range(header_line):
+        stream.readline()
+    return stream
+
+
+def _counts(stream: IO[str], delimiter: str) -> tuple[int, int, bool]:
+    """The lines less empty ones at the end, the separators, and whether there is a NUL."""
+    ends, marks, has_nul, tail = 0, 0, False, ""
+    for block in iter(partial(stream.read, 2**20), ""):
+        ends, marks = ends + block.count("\n"), marks + block.count(delimiter)
+        has_nul, tail = has_nul or "\0" in block, (tail + block[-99:])[-99:]
+    return ends + 1 - (len(tail) - len(tail.rstrip("\n"))), marks, has_nul
+
+
+def _frame(
+    content: Content,
+    delimiter: str,
+    header_line: int,
+    lines: int,
+    dtypes: dict[int, Any],
+    usecols: list[int] | None = None,
+) -> pd.DataFrame:
+    import pandas as pd
+
+    blanks: dict[Any, Any] = {place: [""] for place, dtype in dtypes.items() if dtype is float}
+    return pd.read_csv(
+        _below(content, header_line),
+        sep=delimiter,
+        header=None,
+        usecols=usecols,
+        dtype=dtypes,
+        nrows=lines,
+        keep_default_na=False,
+        na_values=blanks,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+    )
+
+
+def _dtypes(samples: list[list[str]], delimiter: str, decimal: str | None) -> dict[int, Any]:
+    """pandas may read the numbers itself only where a point is surely the decimal mark."""
+    has_points = decimal == "." or (decimal is None and delimiter == ",")
+    has_points &= not any(_DECIMAL_COMMA.fullmatch(cell) for each in samples for cell in each)
+
+    def dtype(sample: list[str]) -> object:
+        if len(sample) <= _FEW:
+            return "category"
+        is_sure = has_points or (decimal is None and any(map(_SURE_POINT.fullmatch, sample)))
+        return float if is_sure and all(map(_PLAIN_NUMBER.fullmatch, sample)) else object
+
+    return dict(enumerate(map(dtype, samples)))
+
+
+def _has_full_rows(columns: list[Column], delimiter: str, marks: int) -> bool:
+    """Whether each row is data, and the file's separators are exactly those of full rows."""
+    lead = next(column for column in columns if column.heading)
+    if lead.values is not None:
+        rows, is_data = len(lead.values), not np.isnan(lead.values).any()
+    else:
+        rows = len(lead.codes)
+        is_data = all(is_plainly_data(cell, lead.heading) for cell in lead.distinct)
+    surplus = marks - rows * (len(columns) - 1)
+    quoted = (
+        int(column.mapped(lambda cell: cell.count(delimiter), np.int32).sum())
+        for column in columns
+        if column.values is None and delimiter in "".join(column.distinct)
+    )
+    return is_data and surplus == sum(quoted)
+
+
+def text_column(heading: str, series: pd.Series[Any], spell: Callable[[Any], str] = str) -> Column:
+    """A pandas column as text, with an empty cell for a missing value."""
+    picks, uniques = series.factorize(use_na_sentinel=False)
+    values = cast("pd.Index[Any]", uniques)
+    pairs = zip(values.tolist(), values.isna().tolist(), strict=True)
+    cells = ["" if gap else spell(value).strip() for value, gap in pairs]
+    return Column(heading, cells, picks.astype(np.min_scalar_type(len(cells))))
 
 
 class ToolTable:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from rbstats.formats.table.dates import read_dates
+from rbstats.formats.table.dates import column_dates
 from rbstats.formats.table.headings import Field
 from rbstats.formats.table.table import Table
 from rbstats.model.run import MemoryTrace, Reading, Run
@@ -30,10 +30,12 @@ def find_clock(table: Table) -> tuple[Field, Floats] | None:
 
 
 def _seconds(table: Table, field: Field) -> Floats | None:
-    if field.role != "started" and field.is_numeric:
+    if field.role == "started":
+        return table.started
+    if field.is_numeric:
         return table.timing(field)[0]
     try:
-        return np.array(read_dates(field.column.cells), dtype=np.float64)
+        return column_dates(field.column)
     except ValueError:
         return None
 

@@ -9,20 +9,22 @@ from dataclasses import replace
 import numpy as np
 
 from rbstats.formats.content import Content, Format
-from rbstats.formats.table.cells import Column, Sheet
-from rbstats.formats.table.columns import numbered, statuses
+from rbstats.formats.table.cells import Column, Mask, Sheet
+from rbstats.formats.table.columns import statuses
 from rbstats.formats.table.delimited import ToolTable
 from rbstats.formats.table.numbers import Numbers
 from rbstats.formats.tools.request_table import (
+    answer_sizes,
     clock_times,
     endpoint_tag,
-    failed_checks,
     from_clock,
     runs_of,
 )
+from rbstats.model.notes import Note
 from rbstats.model.requests import NO_ANSWER, Requests
-from rbstats.model.run import Measured, Run, Tally
-from rbstats.model.units import MILLISECONDS
+from rbstats.model.run import Measured, Run
+from rbstats.model.units import MILLISECONDS, Floats
+from rbstats.phrases import counted
 
 _LAYOUTS = (
     ToolTable("elapsed", "responseCode", "label"),
@@ -40,33 +42,52 @@ def _layout(content: Content) -> ToolTable | None:
 
 def _read(content: Content) -> Iterator[Run]:
     sheet = _without_transactions((_layout(content) or _LAYOUTS[0]).sheet(content))
+    sheet = _without_unstamped(sheet)
     elapsed = sheet.column("elapsed")  # The column named Latency is the time to the first byte.
     stamp, code, thread, label, success = map(
         sheet.find, ("timeStamp", "responseCode", "threadName", "label", "success")
     )
     every = Requests(
         Numbers(sheet, content.hints.decimal).complete(elapsed, MILLISECONDS),
-        start=clock_times(sheet, stamp) if stamp else None,
+        start=_starts(sheet, stamp) if stamp else None,
         status=statuses(sheet, _http_codes(code, success)) if code else None,
-        thread=numbered(thread.cells) if thread else None,
+        thread=thread.codes.astype(np.int32) if thread else None,
         tags=endpoint_tag(label.cells) if label else {},
     )
     requests, rows = _without_sub_results(every)
     if len(rows) < len(sheet):
         sheet = sheet.take(rows)
-    return map(from_clock, runs_of(sheet, requests, _blank_run(sheet, requests)))
+    failed = None if success is None else _failed(sheet.column("success"))
+    blank = Run(measured=Measured(rounding=1e-3))
+    sizes = answer_sizes(sheet, "bytes", content.hints.decimal)
+    return map(from_clock, runs_of(sheet, requests, blank, failed=failed, sizes=sizes))
 
 
-def _blank_run(sheet: Sheet, requests: Requests) -> Run:
-    """What the `success` column adds to the statuses, or says in their place."""
-    run = Run(measured=Measured(rounding=1e-3))
-    if (success := sheet.find("success")) is None:
-        return run
-    failed = np.array([cell.lower() != "true" for cell in success.cells], bool)
-    if (status := requests.status) is None:
-        return run.with_outcome(tally=Tally(len(sheet), possible_5xx=int(failed.sum())))
-    doubted = int((failed & (status > 0) & (status < 400)).sum())
-    return replace(run, notes=failed_checks(doubted, "JMeter"))
+def _failed(success: Column) -> Mask:
+    return success.mapped(lambda cell: cell.lower() != "true", bool)
+
+
+def _without_unstamped(sheet: Sheet) -> Sheet:
+    """A sample stamped 0 never began. It is left out, unless it reports a failure."""
+    stamp, success, code = map(sheet.find, ("timeStamp", "success", "responseCode"))
+    if stamp is None:
+        return sheet
+    unstamped = clock_times(sheet, stamp) == 0
+    if success is not None:
+        unstamped &= ~_failed(success)
+    if code is not None:
+        unstamped &= code.mapped(lambda cell: cell[:1] in "23", bool)
+    if not unstamped.any() or unstamped.all():
+        return sheet
+    finding = f"Skipped {counted(int(unstamped.sum()), 'sample')} with a timeStamp of 0."
+    kept = sheet.take(np.flatnonzero(~unstamped))
+    return replace(kept, notes=[*sheet.notes, Note("row-skipped", finding)])
+
+
+def _starts(sheet: Sheet, stamp: Column) -> Floats:
+    """A failure that is stamped 0 counts as made when the test began."""
+    times = clock_times(sheet, stamp)
+    return np.where(times == 0, times[times > 0].min(), times) if times.any() else times
 
 
 def _without_sub_results(every: Requests) -> tuple[Requests, list[int]]:

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from rbstats.formats.content import Content, Format
 from rbstats.formats.table.cells import Column
 from rbstats.formats.table.columns import statuses
 from rbstats.formats.table.delimited import ToolTable
 from rbstats.formats.table.numbers import Numbers
 from rbstats.formats.tools.request_table import (
+    answer_sizes,
     clock_times,
     endpoint_tag,
-    failed_checks,
     from_clock,
     runs_of,
 )
@@ -27,9 +25,12 @@ _TABLE = ToolTable("timestamp", "request_type", "name", "response_time_ms")
 
 def _read(content: Content) -> Iterator[Run]:
     sheet = _TABLE.sheet(content)
-    code, raised = sheet.column("status_code"), list(map(bool, sheet.column("exception").cells))
-    # A client other than HTTP has no code, and fails only by an exception.
-    codes = [cell or ("0" if bad else "200") for cell, bad in zip(code.cells, raised, strict=True)]
+    code, raised = sheet.column("status_code"), sheet.column("exception").mapped(bool, bool)
+    # A client other than HTTP has no code, or 0, and fails only by an exception.
+    codes = [
+        cell if cell.strip("0.") else "0" if bad else "200"
+        for cell, bad in zip(code.cells, raised.tolist(), strict=True)
+    ]
     status = statuses(sheet, Column(code.heading, codes))
     names = zip(sheet.column("request_type").cells, sheet.column("name").cells, strict=True)
     requests = Requests(
@@ -40,9 +41,9 @@ def _read(content: Content) -> Iterator[Run]:
         status=status,
         tags=endpoint_tag([name if verb == "GET" else f"{verb} {name}" for verb, name in names]),
     )
-    doubted = int((np.array(raised, bool) & (status > 0) & (status < 400)).sum())
-    blank = Run(notes=failed_checks(doubted, "locust"), measured=Measured(rounding=1e-5))
-    return map(from_clock, runs_of(sheet, requests, blank))
+    blank = Run(measured=Measured(rounding=1e-5))
+    sizes = answer_sizes(sheet, "response_length", content.hints.decimal)
+    return map(from_clock, runs_of(sheet, requests, blank, failed=raised, sizes=sizes))
 
 
 FORMAT = Format("locust", "locust's request CSV", _TABLE.recognise, _read)

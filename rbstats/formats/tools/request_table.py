@@ -9,26 +9,42 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbstats.errors import InputError
-from rbstats.formats.table.cells import Column, Sheet
-from rbstats.formats.table.columns import numbered
-from rbstats.formats.table.dates import read_dates
+from rbstats.formats.pacing import without_pauses
+from rbstats.formats.table.cells import Column, Mask, Rows, Sheet
+from rbstats.formats.table.columns import row_groups
+from rbstats.formats.table.dates import column_dates, read_dates
+from rbstats.formats.table.numbers import Numbers, looks_numeric
+from rbstats.formats.timed import mean_size
 from rbstats.model.notes import Note
 from rbstats.model.requests import Requests
-from rbstats.model.run import Run
+from rbstats.model.run import Run, Tally
 from rbstats.model.units import Floats
-from rbstats.phrases import counted
+
+_APPENDED = Note(
+    "tests-appended",
+    "A file holds several tests, one below another. They were read as one run.",
+    "If each had a server of its own, save each to a file of its own.",
+)
 
 
 def endpoint_tag(names: Sequence[str]) -> dict[str, NDArray[np.object_]]:
     return {"endpoint": np.array(names, dtype=object)}
 
 
+def answer_sizes(sheet: Sheet, heading: str, decimal: str | None) -> Floats | None:
+    """A column of sizes in bytes, if the file has it."""
+    column = sheet.find(heading)
+    if column is None or not all(map(looks_numeric, column.sample)):
+        return None
+    return Numbers(sheet, decimal).read(column, signed=True)[0]
+
+
 def clock_times(sheet: Sheet, column: Column) -> Floats:
     """A column of moments, as Unix time."""
     try:
-        times = np.array(read_dates(column.cells), dtype=np.float64)
+        times = column_dates(column)
     except ValueError:
-        times = np.array([_moment(cell) for cell in column.cells])
+        times = column.mapped(_moment, np.float64)
     if len(bad := np.flatnonzero(np.isnan(times))):
         raise InputError(
             f"{sheet.place(int(bad[0]), column)}: this is not a time. A spreadsheet may have "
@@ -51,26 +67,58 @@ def from_clock(run: Run) -> Run:
         return run
     first = float(requests.start.min())
     relative = replace(requests, start=np.round(requests.start - first, 6))
-    return run.with_measured(requests=relative.by_start()).with_origin(started=first)
+    return without_pauses(
+        run.with_measured(requests=relative.by_start()).with_origin(started=first)
+    )
 
 
-def runs_of(sheet: Sheet, requests: Requests, blank: Run) -> Iterator[Run]:
-    """One run, unless someone has joined files and added a ``run`` or ``variant`` column."""
+def runs_of(
+    sheet: Sheet,
+    requests: Requests,
+    blank: Run,
+    *,
+    failed: Mask | None = None,
+    sizes: Floats | None = None,
+) -> Iterator[Run]:
+    """One run, unless someone has joined files and added a ``run`` or ``variant`` column.
+
+    ``failed`` marks the rows that the tool itself turned down, and ``sizes`` are in bytes.
+    """
     blank = replace(blank, notes=(*sheet.notes, *blank.notes))
-    added = {name: column.cells for name in ("variant", "run") if (column := sheet.find(name))}
-    if not added or not len(sheet):
-        yield blank.with_measured(requests=requests.by_start())
-        return
-    codes = numbered(list(zip(*added.values(), strict=True)))
-    for code in range(int(codes.max()) + 1):
-        rows = np.flatnonzero(codes == code)
-        labels = {name: cells[rows[0]] for name, cells in added.items()}
-        own = requests.take(rows).by_start()
-        yield replace(blank, id=labels.get("run", ""), labels=labels).with_measured(requests=own)
+    added = {name: column for name in ("variant", "run") if (column := sheet.find(name))}
+    if not len(sheet):
+        yield blank.with_measured(requests=requests)
+    for rows in row_groups(list(added.values()), len(sheet)):
+        labels = {name: column[int(rows[0])] for name, column in added.items()}
+        run = replace(blank, id=labels.get("run", blank.id), labels={**blank.labels, **labels})
+        own = requests.take(rows)
+        if own.start is not None and (start := _end_to_end(sheet, own, rows)) is not None:
+            own, run = replace(own, start=start), replace(run, notes=(*run.notes, _APPENDED))
+        if failed is not None:
+            run = run.with_outcome(tally=_turned_down(own, failed[rows]))
+        if sizes is not None:
+            run = run.with_outcome(answer_size=mean_size(sizes, rows))
+        yield run.with_measured(requests=own.by_start())
 
 
-def failed_checks(count: int, tool: str) -> tuple[Note, ...]:
-    """Answers with a good status that the test plan's own checks turned down."""
-    finding = f"{tool} marked {counted(count, 'answer')} with a good status as failed."
-    remedy = "Their timings count; look at the test's assertions."
-    return (Note("checks-failed", finding, remedy),) if count else ()
+def _turned_down(requests: Requests, failed: Mask) -> Tally | None:
+    """What the tool's own marks add to the statuses, or say in their place."""
+    if (status := requests.status) is None:
+        return Tally(len(requests), possible_5xx=int(failed.sum()))
+    count = int((failed & (status > 0) & (status < 400)).sum())
+    return Tally(0, failed_checks=count) if count else None
+
+
+def _end_to_end(sheet: Sheet, requests: Requests, rows: Rows) -> Floats | None:
+    """Starts for tests that were appended, each counting from 0; None if there is one test."""
+    if not sheet.repeats or requests.start is None:
+        return None
+    test = np.searchsorted(sheet.repeats, np.array(sheet.positions)[rows])
+    start, end = requests.start.copy(), None
+    for own in (test == each for each in np.unique(test)):
+        begins, ends = start[own].min(), (start + requests.latency)[own].max()
+        is_afresh = requests.start[own].min() - requests.start.min() < (ends - begins) / 100
+        if end is not None and is_afresh:
+            start[own] += end - begins
+        end = (start + requests.latency)[own].max()
+    return None if np.array_equal(start, requests.start) else start

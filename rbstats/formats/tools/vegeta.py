@@ -13,23 +13,25 @@ import numpy as np
 from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import AGAIN, shaped
+from rbstats.formats.pacing import is_flat_out
 from rbstats.formats.table.dates import unix_time
 from rbstats.formats.table.delimited import numbered_rows
 from rbstats.formats.tools.request_table import endpoint_tag, from_clock
 from rbstats.model.requests import Requests
-from rbstats.model.run import Measured, Run
+from rbstats.model.run import Measured, Outcome, Run
 from rbstats.phrases import excerpt
 
-_Nanoseconds = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+_Whole = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 _CSV_START = re.compile(r"\d{19}([,;\t])\d{1,3}\1\d+\1\d+\1\d+\1")
-_CSV_COLUMNS = {"timestamp": 0, "code": 1, "latency": 2, "attack": 7, "url": 10}
+_CSV_COLUMNS = {"timestamp": 0, "code": 1, "latency": 2, "bytes_in": 4, "attack": 7, "url": 10}
 _ORIGIN = re.compile(r"^\w+://[^/]*")
 
 
 class _Result(msgspec.Struct, gc=False):
     code: Annotated[int, msgspec.Meta(ge=0, le=999)]
-    latency: _Nanoseconds
+    latency: _Whole
     timestamp: str
+    bytes_in: _Whole | None = None
     attack: str = ""
     url: str = ""
 
@@ -41,7 +43,7 @@ def _recognise(content: Content) -> bool:
 
 
 def _read(content: Content) -> Iterator[Run]:
-    rows = _csv_rows(content) if content.json is None else enumerate(content.json_items, 1)
+    rows = _csv_rows(content) if not content.is_json else enumerate(content.json_items, 1)
     attacks: dict[str, list[tuple[float, _Result]]] = {}
     for line, row in rows:
         result = shaped(row, _Result, f"line {line}")
@@ -52,7 +54,7 @@ def _read(content: Content) -> Iterator[Run]:
 
 def _csv_rows(content: Content) -> Iterator[tuple[int, object]]:
     opening, width = _CSV_START.match(content.first_line), 0
-    for line, row in numbered_rows(content.text, opening[1] if opening else ","):
+    for line, row in numbered_rows(content.lines(), opening[1] if opening else ","):
         if any(row):
             if len(row) != (width := width or len(row)):
                 raise InputError(f"line {line}: it has {len(row)} cells, not {width}. {AGAIN}")
@@ -77,7 +79,11 @@ def _run(timed: Sequence[tuple[float, _Result]], labels: dict[str, str]) -> Run:
         status=np.array([result.code for result in results], dtype=np.int16),  # 0: no answer.
         tags=endpoint_tag([_ORIGIN.sub("", result.url) or "/" for result in results]),
     )
-    return from_clock(Run(labels=labels, measured=Measured(requests=requests, fixed_rate=True)))
+    sizes = [result.bytes_in for result in results if result.bytes_in is not None]
+    outcome = Outcome(answer_size=sum(sizes) / len(sizes) if sizes else None)
+    run = from_clock(Run(labels=labels, measured=Measured(requests=requests), outcome=outcome))
+    # With -rate 0, or too few workers to keep to the rate, each start waits for an answer.
+    return run.with_measured(fixed_rate=not (run.requests and is_flat_out(run.requests)))
 
 
 FORMAT = Format("vegeta", "vegeta (JSON and CSV)", _recognise, _read)
