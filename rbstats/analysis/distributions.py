@@ -94,11 +94,15 @@ class Quantity:
             self.percentiles(batch, levels)  # Refuses a batch that has none.
         runs = zip(*sides.pairs, strict=True) if sides.pairs else (b.kept for b in sides.both)
         old, new = (self.by_run(each, levels).T for each in runs)
-        return {
+        alpha = sides.level(alpha)
+        found = {
             level: shift(np.log(before), np.log(after), alpha, paired=sides.paired).exp()
             for level, before, after in zip(levels, old, new, strict=True)
             if (before > 0).all() and (after > 0).all()
         }
+        if any(run.measured.window for run in sides.runs):  # Stretches of a log only describe.
+            return {level: Interval(ratio.estimate) for level, ratio in found.items()}
+        return found
 
     def _pooled(self, batch: Batch) -> Distribution | None:
         if self.of == "runs":

@@ -10,6 +10,7 @@ from rbstats.cli.arguments import Arguments, pop_inputs
 from rbstats.cli.options import Commands, command
 from rbstats.cli.terminal import say
 from rbstats.errors import UsageError
+from rbstats.phrases import option
 
 
 def plot(arguments: Arguments) -> int:
@@ -23,9 +24,7 @@ def plot(arguments: Arguments) -> int:
     draw = getattr(kinds, kind)
     known = inspect.signature(draw).parameters
     for name in arguments.keys() - known.keys() - Options.__annotations__.keys():
-        raise UsageError(f"--{name.replace('_', '-')} does not apply to plot {kind}. Leave it out.")
-    if kind == "sweep" and "over" not in arguments:
-        raise UsageError("plot sweep needs the label that was varied, as in --over concurrency.")
+        raise UsageError(f"{option(name)} does not apply to plot {kind}. Leave it out.")
     with page.offscreen():
         kinds.save(draw(*inputs, **arguments), output)
     say(f"Wrote {output}.")
@@ -48,6 +47,7 @@ _KINDS = {
     "shift": "the change at each percentile",
     "runs": "every run as a dot",
     "forest": "many comparisons",
+    "parts": "where the time went",
     "drift": "runs in time order",
     "seeds": "",
     "warmup": "",

@@ -1,12 +1,18 @@
 """Figures for a post. Each function returns its ``Axes``, the first if there are several.
 
-Every kind takes batches or anything that :func:`rbstats.load` takes, and these options:
+A figure draws the result of an analysis, so its numbers are the result's::
+
+    result = rbstats.compare("main.json", "pr.json", paired_by="block")
+    rbstats.plot.save(rbstats.plot.runs(result), "runs.png")
+
+In place of a result, each takes what its analysis takes, and then calls it. That includes ``by``,
+``where``, ``rename``, ``warmup`` and the options of :func:`rbstats.load`. They all take these:
 
 - ``ax``: an ``Axes`` to draw on, in place of a new figure;
-- ``per``: a label for each of whose values to draw a panel;
-- ``title``, ``size`` (inches), ``xlim`` and ``ylim`` (in the units on the axes), ``log``,
-  ``theme`` (``"light"`` or ``"dark"``) and ``colors`` (a colour for each name);
-- ``by``, ``where``, ``rename``, ``warmup`` and the options of ``load``.
+- ``title``: in place of the finding;
+- ``size`` (width and height, in inches), and ``xlim`` and ``ylim`` (in the units on the axes);
+- ``log``: True or False, to choose the scale of the values;
+- ``theme`` (``"light"`` or ``"dark"``) and ``colors`` (a colour for each name).
 """
 
 from rbstats.plot.bars import percentiles
@@ -17,6 +23,7 @@ from rbstats.plot.files import save
 from rbstats.plot.memory_growth import memory
 from rbstats.plot.seed_cells import seeds
 from rbstats.plot.sweep_curves import sweep
+from rbstats.plot.time_added import parts
 from rbstats.plot.warmup_curves import warmup
 
 __all__ = [
@@ -24,6 +31,7 @@ __all__ = [
     "drift",
     "forest",
     "memory",
+    "parts",
     "percentiles",
     "runs",
     "save",

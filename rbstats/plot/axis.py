@@ -20,6 +20,7 @@ from rbstats.render import numbers
 
 Which = Literal["x", "y"]
 _Numbers = TypeVar("_Numbers", float, Floats)
+_MOST_ROOMY_ROWS = 20  # More get one line each, and stand closer.
 
 
 @dataclass(frozen=True)
@@ -94,17 +95,27 @@ def clock_unit(span: float) -> tuple[int, str]:
     return (60, "minutes") if span > 300 else (1, "seconds")
 
 
-def name_rows(ax: Axes, names: Sequence[str], inches: float) -> None:
+def name_rows(ax: Axes, names: Sequence[str], inches: float, lines: int = 2) -> None:
     """Row ``i`` is at ``y = i``, from the top down."""
-    labels = [wrapped(name, inches, SMALL, lines=2) for name in names]
+    lines = lines if len(names) <= _MOST_ROOMY_ROWS else 1
+    labels = [wrapped(name, inches, SMALL, lines=lines) for name in names]
     ax.set_yticks(range(len(names)), labels, parse_math=False)
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.grid(visible=False, axis="y")
 
 
+def mark_row(ax: Axes, row: int, words: str, *, bold: bool) -> None:
+    """Write to the right of a named row."""
+    ax.annotate(
+        words, (1, row), (8, 0), ("axes fraction", "data"), "offset points", va="center",
+        size=SMALL, weight="bold" if bold else "normal",
+    )  # fmt: skip
+
+
 def rows_height(rows: int) -> float:
     """The inches that a panel of named rows needs."""
-    return 0.9 + 0.36 * max(rows, 2) + 0.15 * min(rows, 4)
+    each = 0.36 if rows <= _MOST_ROOMY_ROWS else 0.22
+    return 0.9 + each * max(rows, 2) + 0.15 * min(rows, 4)
 
 
 def scattered(count: int, width: float) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
+from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.distributions import Of, Quantity
 from rbstats.analysis.inputs import Input, baseline_first
 from rbstats.analysis.options import check_percentiles
@@ -19,7 +20,7 @@ from rbstats.model.units import Floats
 from rbstats.plot.axis import Scale
 from rbstats.plot.chart import WHOLE, Chart
 from rbstats.plot.drawing import Layout, draw
-from rbstats.plot.inputs import batches_to_draw
+from rbstats.plot.inputs import batches_to_draw, given_result
 from rbstats.plot.options import Options
 from rbstats.plot.style import SMALL
 from rbstats.plot.wording import percentiles_in_words, values_title
@@ -56,14 +57,17 @@ def percentiles(
     Returns:
         The ``Axes``; the first, if there are panels. Pass it to :func:`rbstats.plot.save`.
 
-    >>> runs = {"main": [1.0, 1.2, 1.1, 1.3], "pr": [1.4, 1.6, 1.5, 1.7]}
-    >>> ax = rbstats.plot.percentiles(runs, percentiles=[50], unit="s")
-    >>> [mark.get_text() for mark in ax.texts]
-    ['+34.8%']
+    Example:
+        >>> runs = {"main": [1.0, 1.2, 1.1, 1.3], "pr": [1.4, 1.6, 1.5, 1.7]}
+        >>> ax = rbstats.plot.percentiles(runs, percentiles=[50], unit="s")
+        >>> [mark.get_text() for mark in ax.texts]
+        ['+34.8%']
     """
     own = {"of": of, "metric": metric, "percentiles": percentiles, "baseline": baseline, "per": per}
     chart = batches_to_draw("percentiles", inputs, options, own)
     asked = check_percentiles(_LEVELS if percentiles is None else percentiles)
+    if baseline is None and isinstance(result := given_result(inputs), CompareResult):
+        baseline = result.comparisons[0].baseline
     names = [batch.name for batch in baseline_first(chart.batches, baseline) if batch.kept]
     bars = _Bars(chart, Quantity.chosen(of, metric, chart.batches), names, asked)
     return draw(chart, ax, bars.layout(), bars.paint, bars.ticks)

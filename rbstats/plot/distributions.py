@@ -86,9 +86,10 @@ def cdf(
     Returns:
         The ``Axes``; the first, if there are panels. Pass it to :func:`rbstats.plot.save`.
 
-    >>> runs = {"main": [1.0, 1.2, 1.1, 1.3], "pr": [1.4, 1.6, 1.5, 1.7]}
-    >>> rbstats.plot.cdf(runs, unit="s").get_xlabel()
-    'time (s), lower is better'
+    Example:
+        >>> runs = {"main": [1.0, 1.2, 1.1, 1.3], "pr": [1.4, 1.6, 1.5, 1.7]}
+        >>> rbstats.plot.cdf(runs, unit="s").get_xlabel()
+        'time (s), lower is better'
     """
     chart = batches_to_draw("cdf", inputs, options, {"of": of, "metric": metric, "per": per})
     curves = _Curves(chart, of, metric)
@@ -157,9 +158,10 @@ def tail(
     Returns:
         The ``Axes``; the first, if there are panels. Pass it to :func:`rbstats.plot.save`.
 
-    >>> ax = rbstats.plot.tail({"main": list(range(1, 1001))}, unit="ms")
-    >>> [label.get_text() for label in ax.get_xticklabels()]
-    ['50%', '90%', '99%', '99.9%']
+    Example:
+        >>> ax = rbstats.plot.tail({"main": list(range(1, 1001))}, unit="ms")
+        >>> [label.get_text() for label in ax.get_xticklabels()]
+        ['50%', '90%', '99%', '99.9%']
     """
     chart = batches_to_draw("tail", inputs, options, {"of": of, "metric": metric, "per": per})
     curves = _Curves(chart, of, metric)

@@ -2,44 +2,69 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from rbstats.analysis import quality
+from rbstats.analysis.compare import wording
 from rbstats.analysis.compare.api import compare
-from rbstats.analysis.inputs import Input
+from rbstats.analysis.compare.change import DECIDED
+from rbstats.analysis.compare.comparison import Comparison
+from rbstats.analysis.compare.result import CompareResult
+from rbstats.analysis.inputs import Arranged, Input
 from rbstats.analysis.metrics import find_metric
-from rbstats.analysis.options import ALPHA, MARGIN
+from rbstats.analysis.options import ALPHA, MARGIN, Criteria
+from rbstats.analysis.result import Result
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs, kept_runs
 from rbstats.model.labels import as_number
+from rbstats.model.metrics import Metric
 from rbstats.model.run import Run
 from rbstats.model.units import Floats
-from rbstats.plot.axis import Scale, clock_unit, name_rows, rows_height, scattered
+from rbstats.plot.axis import Scale, clock_unit, mark_row, name_rows, rows_height, scattered
+from rbstats.plot.chart import WHOLE, Chart
 from rbstats.plot.drawing import Layout, draw
+from rbstats.plot.inputs import (
+    batches_to_draw,
+    chart_of,
+    given_result,
+    panel_of,
+    result_to_draw,
+    runs_to_draw,
+    with_groups_of,
+)
 from rbstats.plot.options import Options
-from rbstats.plot.scene import WHOLE, Scene
 from rbstats.plot.style import Pen
-from rbstats.plot.wording import values_title, verdict_title
-from rbstats.render import numbers
+from rbstats.plot.wording import (
+    as_alt,
+    change_and_verdict,
+    comparison_in_words,
+    in_panel,
+    values_title,
+)
 from rbstats.screening import require_runs
 from rbstats.stats import diagnostics
 
+_MOST_JOINED = 60  # The lines of more pairs would hide their dots.
 _SINCE = "since the first run"
 
 
-def _scale(scene: Scene, metric: str | None) -> Scale:
-    members = all_runs(scene.batches)
-    measured = kept_runs(scene.batches) or [run for run in members if run.metrics]
+def _scale(chart: Chart, metric: str | Metric | None) -> Scale:
+    """From the runs as the panels have them: one endpoint's part of a run has no throughput."""
+    shown = [batch for batches in chart.panels.values() for batch in batches]
+    measured = kept_runs(shown) or [run for run in all_runs(shown) if run.metrics]
     if not measured:
-        require_runs(scene.batches)
-    found = find_metric(metric, measured)
-    return Scale.of(found, [_values(measured, found.name)])
+        require_runs(chart.batches)
+    found = metric if isinstance(metric, Metric) else find_metric(metric, measured)
+    if np.isnan(values := _values(measured, found.name)).all():
+        raise UsageError(f"the runs are too short for {found.name}. Choose another metric.")
+    return Scale.of(found, [values])
 
 
 def _values(runs: Sequence[Run], metric: str) -> Floats:
@@ -57,13 +82,24 @@ def _dots(ax: Axes, batch: Batch, x: Floats, y: Floats, pen: Pen, ink: str) -> N
         ax.plot(x[~kept], y[~kept], ls="", marker="x", ms=size + 1, mew=1.3, color=ink)
 
 
-def _rejected_key(scene: Scene, metric: str) -> str:
-    rejected = [run for run in all_runs(scene.batches) if not run.kept]
+def _rejected_key(chart: Chart, metric: str) -> str:
+    rejected = [run for run in all_runs(chart.batches) if not run.kept]
     return " A thin cross is a rejected run." if any(r.reading(metric) for r in rejected) else ""
 
 
+def _ranges(chart: Chart, scale: Scale) -> list[str]:
+    """For alt text: how far each batch's runs are spread."""
+    return [
+        f"The runs of {in_panel(batch.name, panel)} range from {scale.spell(values.min())} to "
+        f"{scale.spell(values.max())}"
+        for panel, batches in chart.panels.items()
+        for batch in batches
+        if len(values := batch.values(scale.metric.name))
+    ]
+
+
 def runs(
-    *inputs: Input,
+    *inputs: Input | CompareResult,
     metric: str | None = None,
     baseline: str | None = None,
     paired_by: str | Sequence[str] | None = None,
@@ -73,87 +109,192 @@ def runs(
     ax: Axes | None = None,
     **options: Unpack[Options],
 ) -> Axes:
-    """Every run as a dot, in a row for each variant. Two variants get their verdict as a title."""
+    """Draw every run as a dot, in a row for each variant, with the comparison's verdict.
+
+    Runs that cannot be compared, such as those of one variant, are drawn without a verdict.
+
+    Args:
+        inputs: A result of :func:`rbstats.compare`, or what that takes.
+        metric, baseline, paired_by, alpha, margin: Without a result, as for that function.
+        per: Without a result, a label with a panel for each value.
+        ax: An ``Axes`` to draw on, in place of a new figure.
+        options: ``title``, ``theme`` and the others that ``help(rbstats.plot)`` lists.
+
+    Returns:
+        The ``Axes``; the first, if there are panels. Pass it to :func:`rbstats.plot.save`.
+
+    Example:
+        >>> runs = {"main": [10, 11, 12, 13, 14], "pr": [20, 22, 24, 26, 28]}
+        >>> ax = rbstats.plot.runs(rbstats.compare(runs, unit="ms"))
+        >>> ax.figure.texts[0].get_text()
+        'pr is worse than main: 100% more time (0.50x the speed)'
+    """
     own: dict[str, Any] = {"metric": metric, "baseline": baseline, "paired_by": paired_by}
     own |= {"alpha": alpha, "margin": margin, "per": per}
-    scene = Scene("runs", inputs, options, own, shows_rejected=True)
-    scale, names = _scale(scene, metric), scene.names
-    name = scale.metric.name
+    if given_result(inputs) is not None:
+        chart, result = result_to_draw(runs, compare, CompareResult, inputs, options, own)
+        return _Dots(with_groups_of(result, chart), result).draw(ax)
+    arranged = runs_to_draw(inputs, options, own)
+    if compared := _compared(arranged, own):
+        chart = with_groups_of(compared, chart_of("runs", arranged.batches, options, own))
+    else:
+        chart = batches_to_draw("runs", [arranged], options, own, rejected_too=True)
+    return _Dots(chart, compared).draw(ax)
 
-    def paint(ax: Axes, panel: str) -> None:
-        for batch in scene.panels[panel]:
-            row, values = names.index(batch.name), scale(_values(batch.members, name))
-            y = row + scattered(len(values), 0.5)
-            _dots(ax, batch, values, y, scene.pens[batch.name], scene.theme.ink)
-            if len(kept := batch.values(name)):
-                middle = scale(float(np.median(kept)))
-                ax.vlines(middle, row - 0.36, row + 0.36, color=scene.theme.ink, lw=1.8, zorder=3)
 
-    def ticks(ax: Axes, _: str) -> None:
-        name_rows(ax, names, 1.9 if len(scene.panels) == 1 else 1.2)
+def _compared(arranged: Arranged, own: Mapping[str, Any]) -> CompareResult | None:
+    """None where the runs can only be shown, unless the user said how to compare them."""
+    Criteria(own["alpha"], own["margin"])
+    if sum(bool(batch.kept) for batch in arranged.batches) < 2:
+        return None
+    try:
+        return compare(arranged, **own)
+    except UsageError:
+        if own["baseline"] or own["paired_by"]:
+            raise
+        return None
 
-    whole = scene.panels.get(WHOLE, [])
-    medians = {b.name: float(np.median(b.values(name))) for b in whole if b.readings(name)}
-    title = values_title(f"Median {name}" if medians else f"Each run's {name}", medians, scale)
-    if len(medians) == len(names) == 2:
-        title = verdict_title(compare(scene.arranged, **own).comparisons[0])
-    layout = Layout(
-        title=title,
-        xlabel=scale.label,
-        key=f"Each dot is a run; the line is their median.{_rejected_key(scene, name)}",
-        values="x",
-        height=rows_height(len(names)),
-        share_x=False,
-    )
-    return draw(scene, ax, layout, paint, ticks)
+
+class _Dots:
+    """A row of dots for each batch, and what ``result`` found in each panel."""
+
+    def __init__(self, chart: Chart, result: CompareResult | None) -> None:
+        self._chart, self._result = chart, result
+        self._tested: dict[str, list[Comparison]] = {panel: [] for panel in chart.panels}
+        for each in result._comparisons if result else ():
+            if result and each.primary:
+                self._tested[panel_of(result, each.sides.group)].append(each)
+        self._scale = _scale(
+            chart, result._comparisons[0].metric if result else chart.own["metric"]
+        )
+        self._metric = self._scale.metric.name
+
+    def draw(self, ax: Axes | None) -> Axes:
+        chart, every = self._chart, [each for own in self._tested.values() for each in own]
+        key = "Each dot is a run, and the upright line is their median."
+        key += " Grey lines join the runs of a pair." * any(map(self._pairs, chart.panels))
+        layout = Layout(
+            title=self._title(every),
+            xlabel=self._scale.label,
+            key=key + _rejected_key(chart, self._metric),
+            alt=as_alt([*map(comparison_in_words, every), *_ranges(chart, self._scale)]),
+            findings={
+                panel: " ".join(change_and_verdict(own[0].primary).split())
+                for panel, own in self._tested.items()
+                if len(own) == 1 and len(chart.names) == 2
+            },
+            values="x",
+            height=rows_height(len(chart.names)),
+            share_x=False,
+            by_panel=not every,
+        )
+        room = 1.9 if len(chart.panels) == 1 else 1.2
+        return draw(chart, ax, layout, self._paint, lambda ax, _: name_rows(ax, chart.names, room))
+
+    def _title(self, tested: Sequence[Comparison]) -> str:
+        if self._result and tested:
+            return wording.title(tested, self._result._criteria)
+        name, whole = self._metric, self._chart.panels.get(WHOLE, [])
+        medians = {b.name: float(np.median(b.values(name))) for b in whole if b.readings(name)}
+        what = f"Median {name}" if medians else f"Each run's {name}"
+        return values_title(what, medians, self._scale)
+
+    def _pairs(self, panel: str) -> list[tuple[Run, Run]]:
+        """Those to join: paired runs may overlap much, and still differ within every pair."""
+        if len(self._chart.names) != 2 or not self._tested[panel]:
+            return []
+        pairs = self._tested[panel][0].sides.pairs or ()
+        return list(pairs) if len(pairs) <= _MOST_JOINED else []
+
+    def _paint(self, ax: Axes, panel: str) -> None:
+        chart = self._chart
+        places: dict[Run, tuple[float, float]] = {}
+        for batch in chart.panels[panel]:
+            row, x = (
+                chart.names.index(batch.name),
+                self._scale(_values(batch.members, self._metric)),
+            )
+            y = row + scattered(len(x), 0.5)
+            places.update(zip(batch.members, zip(x, y, strict=True), strict=True))
+            _dots(ax, batch, x, y, chart.pens[batch.name], chart.theme.ink)
+            if len(kept := batch.values(self._metric)):
+                middle = self._scale(float(np.median(kept)))
+                ax.vlines(middle, row - 0.36, row + 0.36, color=chart.theme.ink, lw=1.8, zorder=3)
+        if lines := [[places[run] for run in pair] for pair in self._pairs(panel)]:
+            ax.add_collection(LineCollection(lines, color=chart.theme.muted, lw=0.6, alpha=0.5))
+        for each in self._tested[panel] if len(chart.panels) == 1 and len(chart.names) > 2 else ():
+            row = chart.names.index(each.sides.candidate.name)
+            mark_row(ax, row, change_and_verdict(each.primary), bold=each.verdict in DECIDED)
 
 
 def drift(
-    *inputs: Input,
+    *inputs: Input | Result,
     metric: str | None = None,
     per: str | None = None,
     ax: Axes | None = None,
     **options: Unpack[Options],
 ) -> Axes:
-    """The runs in time order, to show a machine that changed or sides that did not take turns."""
-    scene = Scene("drift", inputs, options, {"metric": metric, "per": per})
-    scale = _scale(scene, metric)
+    """Draw the runs in time order, to show a machine that changed or sides that took no turns.
+
+    Args:
+        inputs: Batches, anything that :func:`rbstats.load` takes, or a result, for its runs.
+        metric: Which number of each run.
+        per: A label for each of whose values to draw a panel.
+        ax: An ``Axes`` to draw on, in place of a new figure.
+        options: ``title``, ``theme`` and the others that ``help(rbstats.plot)`` lists.
+
+    Returns:
+        The ``Axes``; the first, if there are panels. Pass it to :func:`rbstats.plot.save`.
+
+    Example:
+        >>> import pandas as pd
+        >>> runs = pd.DataFrame({"run": range(20), "time_ms": range(100, 120)})
+        >>> rbstats.plot.drift(runs).figure.texts[0].get_text()
+        'Runs in order: time rose as they went on'
+    """
+    chart = batches_to_draw("drift", inputs, options, {"metric": metric, "per": per})
+    result = given_result(inputs)
+    decisive = result._comparisons[0].metric if isinstance(result, CompareResult) else None
+    scale = _scale(chart, metric or decisive)
     name = scale.metric.name
-    when, label = _clock(scene.batches)
+    when, label = _clock(chart.batches)
 
     def times(runs: Sequence[Run]) -> Floats:
         return np.array([when(run) for run in runs], dtype=np.float64)
 
     def paint(ax: Axes, panel: str) -> None:
-        for batch in scene.panels[panel]:
-            pen, x, y = scene.pens[batch.name], times(batch.members), _values(batch.members, name)
+        for batch in chart.panels[panel]:
+            pen, x, y = chart.pens[batch.name], times(batch.members), _values(batch.members, name)
             order = [i for i in np.argsort(x, kind="stable") if batch.members[i].kept]
             ax.plot(x[order], scale(y[order]), color=pen.color, ls=pen.dashes, lw=0.9, alpha=0.5)
-            _dots(ax, batch, x, scale(y), pen, scene.theme.ink)
+            _dots(ax, batch, x, scale(y), pen, chart.theme.ink)
 
     def finding(panel: str) -> str:
-        measured = [[run for run in b.kept if run.reading(name)] for b in scene.panels[panel]]
+        measured = [[run for run in b.kept if run.reading(name)] for b in chart.panels[panel]]
         p, sign = diagnostics.trend([(times(each), _values(each, name)) for each in measured])
-        moved = f"{name} {'rose' if sign > 0 else 'fell'} as the runs went on"
-        steady = f"{'a possible' if p <= 0.05 else 'no clear'} trend in {name}"
-        return f"{moved if p <= quality.QUIET_LEVEL else steady} ({numbers.p_is(p)})"
+        if p <= quality.QUIET_LEVEL:
+            return f"{name} {'rose' if sign > 0 else 'fell'} as they went on"
+        if p <= ALPHA:
+            return f"{name} may have {'risen' if sign > 0 else 'fallen'} as they went on"
+        return f"no clear trend in {name}"
 
     def ticks(ax: Axes, _: str) -> None:
         if not label.endswith(_SINCE):
-            ax.xaxis.set_major_locator(MaxNLocator(int(scene.panel_width) + 1, integer=True))
+            ax.xaxis.set_major_locator(MaxNLocator(int(chart.panel_width) + 1, integer=True))
 
-    findings = {panel: finding(panel) for panel in scene.panels}
+    findings = {panel: finding(panel) for panel in chart.panels}
     layout = Layout(
         title=f"Runs in order: {findings[WHOLE]}" if WHOLE in findings else "Runs in order",
         xlabel=label,
         ylabel=scale.label,
-        key=f"Each dot is a run.{_rejected_key(scene, name)}",
+        key=f"Each dot is a run.{_rejected_key(chart, name)}",
+        alt=as_alt(_ranges(chart, scale)),
         findings=findings,
         legend="dot",
-        names=scene.names,
+        names=chart.names,
         values="y",
     )
-    return draw(scene, ax, layout, paint, ticks)
+    return draw(chart, ax, layout, paint, ticks)
 
 
 def _clock(batches: Sequence[Batch]) -> tuple[Callable[[Run], float | None], str]:
@@ -171,9 +312,9 @@ def _clock(batches: Sequence[Batch]) -> tuple[Callable[[Run], float | None], str
         if all(_numbered(label, run) is not None for run in kept):
             return partial(_numbered, label), meaning
     raise UsageError(
-        f"{kept[0].origin.source} does not say when its runs took "
-        "place. Add a `started` column, capture "
-        "their order from the paths as in 'results/a-{order}.txt', or use `rbstats record`."
+        f"{kept[0].origin.source} does not say when its runs took place. Add a `started` "
+        "column, capture their order from the paths as in 'results/a-{order}.txt', or use "
+        "`rbstats record`."
     )
 
 

@@ -36,6 +36,7 @@ class Layout:
     height: float = 3.5
     share_x: bool = True
     share_y: bool = True
+    by_panel: bool = True  # Whether a title over panels ends with what there is one for.
 
 
 def draw(
@@ -49,7 +50,7 @@ def draw(
         )
     if chart.options.get("log") and layout.values is None:
         raise UsageError(f"a {chart.kind} figure is read from zero. Leave out {option('log')}.")
-    title = layout.title + (f", for each {chart.per}" if len(chart.panels) > 1 else "")
+    title = layout.title + f", for each {chart.per}" * (layout.by_panel and len(chart.panels) > 1)
     page.wake_pyplot()
     with chart.theme.applied():
         sheet = _page(chart, layout, title)

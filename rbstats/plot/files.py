@@ -106,11 +106,12 @@ def save(drawn: Axes | Figure, path: str | os.PathLike[str]) -> None:
     Returns:
         Nothing. The file is whole, or else as it was before.
 
-    >>> from pathlib import Path
-    >>> ax = rbstats.plot.cdf({"main": [1.0, 1.2, 1.1, 1.3]}, unit="s")
-    >>> rbstats.plot.save(ax, "figures/cdf.svg")
-    >>> "Median time: 1.15 s for main" in Path("figures/cdf.svg").read_text("utf-8")
-    True
+    Example:
+        >>> from pathlib import Path
+        >>> ax = rbstats.plot.cdf({"main": [1.0, 1.2, 1.1, 1.3]}, unit="s")
+        >>> rbstats.plot.save(ax, "figures/cdf.svg")
+        >>> "Median time: 1.15 s for main" in Path("figures/cdf.svg").read_text("utf-8")
+        True
     """
     target = Path(path).expanduser()
     suffix = checked_suffix(target)

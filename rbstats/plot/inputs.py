@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.inputs import Arranged, Input, arrange
 from rbstats.analysis.result import Result
 from rbstats.errors import UsageError
@@ -39,7 +40,7 @@ def result_to_draw(
             f"{type(result).__name__}. Pass it one of those, or the runs themselves."
         )
     assert isinstance(result, expected)
-    return _chart(kind.__name__, options, own, result._batches), result
+    return chart_of(kind.__name__, result._batches, options, own), result
 
 
 def results_to_draw(
@@ -54,11 +55,11 @@ def results_to_draw(
     if given_result(inputs) is not None:
         chart, result = result_to_draw(kind, analysis, expected, inputs, options, own)
         return chart, {WHOLE: result}
-    chart, by = _arranged(kind.__name__, inputs, options, own)
-    chart = _in_panels(chart)
+    arranged = runs_to_draw(inputs, options, own)
+    chart = batches_to_draw(kind.__name__, [arranged], options, own)
     rest = {name: value for name, value in own.items() if name != "per"}
     return chart, {
-        panel: analysis(Arranged(chart.usable(panel) or list(batches), [], by), **rest)
+        panel: analysis(Arranged(chart.usable(panel) or list(batches), [], arranged.by), **rest)
         for panel, batches in chart.panels.items()
     }
 
@@ -72,7 +73,43 @@ def batches_to_draw(
     rejected_too: bool = False,
 ) -> Chart:
     """For a figure that only describes. Of any result, it draws the runs as they were analysed."""
-    return _in_panels(_arranged(kind, inputs, options, own)[0], rejected_too=rejected_too)
+    chart = chart_of(kind, runs_to_draw(inputs, options, own).batches, options, own)
+    if not (rejected_too or kept_runs(chart.batches)):
+        require_runs(chart.batches)
+    if isinstance(result := given_result(inputs), CompareResult) and not own.get("per"):
+        return with_groups_of(result, chart)
+    return chart.split(own.get("per") or implied_per(chart.batches))
+
+
+def runs_to_draw(inputs: Sequence[Any], options: Options, own: Mapping[str, Any]) -> Arranged:
+    check_options(options)
+    if (result := given_result(inputs)) is not None:
+        refuse_with_a_result(selection_in(options))
+        return Arranged(list(result._batches), [], [])
+    later = {name: own.get(name) for name in ("per", "metric", "baseline")}
+    return arrange(inputs, selection_in(options), **later)
+
+
+def chart_of(
+    kind: str, batches: Sequence[Batch], options: Options, own: Mapping[str, Any]
+) -> Chart:
+    return Chart(kind, options, own, batches, {WHOLE: batches})
+
+
+def with_groups_of(result: CompareResult, chart: Chart) -> Chart:
+    """With a panel for each group that the result compares."""
+    if result._per is None:
+        return chart
+    found: dict[str, dict[str, Batch]] = {}
+    for sides in (each.sides for each in result._comparisons):
+        own = found.setdefault(panel_of(result, sides.group), {})
+        own.update({batch.name: batch for batch in sides.both})
+    panels = {panel: [own[n] for n in chart.names if n in own] for panel, own in found.items()}
+    return chart.with_panels(result._per, panels)
+
+
+def panel_of(result: CompareResult, group: str | None) -> str:
+    return WHOLE if group is None else f"{result._per} {group}"
 
 
 def given_result(inputs: Sequence[object]) -> Result | None:
@@ -87,36 +124,10 @@ def refuse_with_a_result(
 ) -> None:
     """An option of the analysis would have to be ignored, or give other numbers than the result."""
     defaults = defaults or {}
-    if late := [
-        option(name)
-        for name, value in given.items()
-        if value is not None and not (isinstance(value, float) and value == defaults.get(name))
-    ]:
+    # Only an argument that was left out is the default's very object.
+    if late := [option(name) for name, value in given.items() if value is not defaults.get(name)]:
         raise UsageError(
             f"{listing(late)} cannot change a result that is already worked out. Pass "
             f"{'it' if len(late) == 1 else 'them'} to the analysis, or give the runs in place of "
             "the result."
         )
-
-
-def _arranged(
-    kind: str, inputs: Sequence[Any], options: Options, own: Mapping[str, Any]
-) -> tuple[Chart, list[str]]:
-    """The chart of the inputs' batches, and the labels that grouped them."""
-    check_options(options)
-    if (result := given_result(inputs)) is not None:
-        refuse_with_a_result(selection_in(options))
-        return _chart(kind, options, own, result._batches), []
-    later = {name: own.get(name) for name in ("per", "metric", "baseline")}
-    arranged = arrange(inputs, selection_in(options), **later)
-    return _chart(kind, options, own, arranged.batches), arranged.by
-
-
-def _chart(kind: str, options: Options, own: Mapping[str, Any], batches: Sequence[Batch]) -> Chart:
-    return Chart(kind, options, own, batches, {WHOLE: batches})
-
-
-def _in_panels(chart: Chart, *, rejected_too: bool = False) -> Chart:
-    if not (rejected_too or kept_runs(chart.batches)):
-        require_runs(chart.batches)
-    return chart.split(chart.own.get("per") or implied_per(chart.batches))

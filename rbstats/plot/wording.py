@@ -8,11 +8,13 @@ import numpy as np
 
 from rbstats.analysis.compare.change import DECIDED
 from rbstats.analysis.compare.comparison import Comparison
-from rbstats.analysis.compare.wording import size_in_words, verdict_word
+from rbstats.analysis.compare.family import Judgement
+from rbstats.analysis.compare.wording import verdict_word
 from rbstats.model.metrics import percentile_name
 from rbstats.model.units import Floats
 from rbstats.phrases import listing, tallied
 from rbstats.plot.axis import Scale
+from rbstats.render import numbers
 
 MOST_NAMED = 3
 _MOST_SENTENCES = 12
@@ -40,11 +42,28 @@ def findings_title(found: Sequence[tuple[str, str, str]]) -> str:
     return f"{len(found)} variants: {tallied(kind for _, kind, _ in found)}"
 
 
-def verdict_title(comparison: Comparison) -> str:
-    title = f"{comparison.sides.title}: {verdict_word(comparison)}"
-    if comparison.primary and comparison.verdict in DECIDED:
-        title += f", {size_in_words(comparison.primary.change)}"
-    return title
+def change_and_verdict(judgement: Judgement | None, *, only_sure: bool = False) -> str:
+    """``+96.0%  worse``, to stand beside a row."""
+    if judgement is None:
+        return "not tested"
+    verdict = "" if only_sure and judgement.verdict not in DECIDED else judgement.verdict or ""
+    return f"{judgement.change.in_figures()}  {verdict.replace('-', ' ')}".rstrip()
+
+
+def comparison_in_words(comparison: Comparison) -> str:
+    """For alt text: the two medians, the change and its interval, and the verdict."""
+    if comparison.primary is None:
+        return f"{comparison.sides.title} could not be tested"
+    change = comparison.primary.change
+    old, new = (
+        numbers.quantity(median, change.metric.unit)
+        for median in (change.baseline_median, change.candidate_median)
+    )
+    ends = "" if change.difference.low is None else f" ({change.interval_in_figures()})"
+    return (
+        f"{comparison.sides.title}: {change.metric.name} is {new} against {old}, a change of "
+        f"{change.in_figures()}{ends}, {verdict_word(comparison).replace('-', ' ')}"
+    )
 
 
 def percentiles_in_words(

@@ -8,7 +8,7 @@ import posixpath
 from collections.abc import Sequence
 
 from rbstats.render import markdown
-from rbstats.render.document import Block, Code, Document, Heading, Image, Table, printable
+from rbstats.render.document import Block, Code, Details, Document, Heading, Image, Table, printable
 
 _WORDS, _NUMBER = "text-align:left", "text-align:right;white-space:nowrap"
 PAGE_WIDTHS = (20, 24, 30, 38, 46, 52)  # In rem; the last is the widest that a report gets.
@@ -41,6 +41,9 @@ def _block(block: Block, level: int) -> str:
         return "<pre>{}</pre>".format("\n".join(map(escape, block.lines)))
     if isinstance(block, Table):
         return _table(block)
+    if isinstance(block, Details):
+        inner = "\n".join(_block(each, level) for each in block.blocks)
+        return f"<details><summary>{escape(block.summary)}</summary>\n{inner}\n</details>"
     return _figure(block)
 
 

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from typing import Any, Literal, Unpack
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Unpack, cast
 
 from rbstats.analysis.compare.api import compare
-from rbstats.analysis.inputs import Input, Selection, arrange
-from rbstats.analysis.options import as_list
+from rbstats.analysis.compare.result import CompareResult
+from rbstats.analysis.inputs import Arranged, Input, Selection
+from rbstats.analysis.options import check_keywords
 from rbstats.analysis.result import Result
 from rbstats.analysis.summary import summary
-from rbstats.plot.style import theme_named
+from rbstats.errors import UsageError
+from rbstats.plot.inputs import given_result, refuse_with_a_result, runs_to_draw
+from rbstats.plot.options import Options
 from rbstats.render.markdown import to_markdown
 from rbstats.reporting.appendix import command_for
-from rbstats.reporting.attachments import Attachments
 from rbstats.reporting.contents import Contents
 from rbstats.reporting.folder import Folder
 from rbstats.reporting.web_page import web_page
@@ -22,7 +24,7 @@ from rbstats.screening import require_runs
 
 
 def report(
-    *inputs: Input,
+    *inputs: Input | CompareResult,
     output: str | os.PathLike[str],
     force: bool = False,
     title: str | None = None,
@@ -39,37 +41,62 @@ def report(
 ) -> Result:
     """Write ``report.md`` and its figures, a self-contained ``report.html``, and CSV tables.
 
+    A second report into one folder replaces the first. Other files there are left alone.
+
     Args:
-        inputs: Batches, or anything that :func:`rbstats.load` takes.
+        inputs: A result of :func:`rbstats.compare`, or what that takes. One batch is described.
         output: The folder to write to.
+        force: Also replace files that rbstats did not write, or that were edited since.
         title: In place of the verdict, which then comes first below it.
         theme: Of the figures and the page.
+        metric, baseline, paired_by, per, alpha, margin, effect, percentiles, selection:
+            Without a result, as for :func:`rbstats.compare`.
 
-    The other options are those of :func:`rbstats.compare`, whose result is returned; with one
-    batch, that of :func:`rbstats.summary`.
+    Returns:
+        The result of :func:`rbstats.compare`; with one batch, that of :func:`rbstats.summary`.
+
+    Example:
+        >>> from pathlib import Path
+        >>> runs = {"main": [10, 11, 12, 13, 14], "pr": [20, 22, 24, 26, 28]}
+        >>> result = rbstats.compare(runs, unit="ms")
+        >>> rbstats.report(result, output="report").verdict
+        'worse'
+        >>> Path("report/figures/runs.png").exists()
+        True
     """
-    theme_named(theme)
+    check_keywords(selection, Selection.__annotations__)
     options: dict[str, Any] = {
         "metric": metric, "per": per, "percentiles": percentiles, "baseline": baseline,
         "paired_by": paired_by, "alpha": alpha, "margin": margin, "effect": effect,
     }  # fmt: skip
     given = {name: value for name, value in options.items() if value is not None}
-    arranged = arrange(inputs, selection, per=per, metric=metric)
-    folder = Folder(output, arranged.batches, force)
-    if len(arranged.batches) > 1:
-        result: Result = compare(arranged, **given)
-    else:
-        require_runs(arranged.batches)
-        usable = {k: v for k, v in given.items() if k in ("metric", "per", "percentiles")}
-        result = summary(arranged, **usable)
+    if (result := given_result(inputs)) is not None:
+        _check_result(result, given)
+    runs = runs_to_draw(inputs, cast(Options, {**selection, "theme": theme}), given)
+    folder = Folder(output, runs.batches, force)
+    result = _analysed(runs, given) if result is None else result
     look = {"title": title, "theme": None if theme == "light" else theme}
-    command = command_for(inputs, {**given, **selection, **look})
-    attachments = Attachments(arranged, {**selection, "theme": theme})
-    deciding = given | {"metric": next(iter(as_list(metric)), None)}
-    document = Contents(arranged, result, deciding, attachments).document(title, command)
+    contents = Contents(result, runs, given, theme)
+    document = contents.document(title, command_for(inputs, {**given, **selection, **look}))
     markdown = to_markdown(document, level=2)
-    page = web_page(document, markdown, attachments.files, theme)
-    folder.write(
-        {**attachments.files, "report.md": markdown.encode(), "report.html": page.encode()}
-    )
+    page = web_page(document, markdown, contents.files, theme)
+    folder.write({**contents.files, "report.md": markdown.encode(), "report.html": page.encode()})
     return result
+
+
+def _check_result(result: Result, given: Mapping[str, Any]) -> None:
+    if not isinstance(result, CompareResult):
+        raise UsageError(
+            f"a report is of a result of compare, and this is a {type(result).__name__}. Pass it "
+            "one of those, or the runs themselves."
+        )
+    refuse_with_a_result(given)
+
+
+def _analysed(runs: Arranged, given: Mapping[str, Any]) -> Result:
+    if len(runs.batches) > 1:
+        return compare(runs, **given)
+    require_runs(runs.batches)
+    return summary(
+        runs, **{k: v for k, v in given.items() if k in ("metric", "per", "percentiles")}
+    )

@@ -32,14 +32,14 @@ def method(result: Result) -> str:
     )
     if not isinstance(result, CompareResult):
         return text
-    standard = result.standard
-    paired = result.comparisons[0].sides.paired
+    paired = result._comparisons[0].sides.paired
     test = "Wilcoxon signed-rank test of paired" if paired else "Mann-Whitney test of the"
     return (
-        f"{text} The verdict comes from a two-sided {test} runs at a level of "
-        f"{standard.alpha:g}, with Holm's adjustment when there are several. The change is the "
-        f"Hodges-Lehmann ratio. Equivalent means that its interval lies within "
-        f"{percent(standard.margin)}; inconclusive, that the runs cannot tell."
+        f"{text} The verdict comes from a two-sided {test} runs. Where nothing changed, it raises "
+        f"a false alarm at most {percent(result.alpha)} of the time; several comparisons share "
+        "that risk, by step-down max-T. The change is the Hodges-Lehmann ratio. Equivalent means "
+        f"that its interval lies within {percent(result.margin)}, and inconclusive that the runs "
+        "cannot tell."
     )
 
 

@@ -1,61 +1,66 @@
-"""What a report says, section by section."""
+"""What a report says, section by section, and the figures and tables that go with it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from matplotlib.axes import Axes
 
 from rbstats import plot
+from rbstats.analysis.compare import wording
 from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.compare.seed_check import SEED
-from rbstats.analysis.compare.sides import PREVIOUS
 from rbstats.analysis.inputs import Arranged
-from rbstats.analysis.options import PERCENTILES
+from rbstats.analysis.options import PERCENTILES, as_list
+from rbstats.analysis.percentiles import request_profile
 from rbstats.analysis.result import Result, csv_of, rejected_table
 from rbstats.analysis.seeds.api import seeds
+from rbstats.analysis.summary import summary
 from rbstats.analysis.warmup.api import warmup
 from rbstats.errors import RbstatsError
-from rbstats.model.batch import kept_runs
+from rbstats.model.batch import Batch, kept_runs
 from rbstats.model.notes import merge_notes
-from rbstats.render.document import Block, Document, Heading
+from rbstats.phrases import option
+from rbstats.plot import files, page
+from rbstats.render.csv import to_csv
+from rbstats.render.document import Block, Details, Document, Heading, Image
 from rbstats.reporting import appendix
-from rbstats.reporting.attachments import Attachments
 
-# A figure's title has a verdict of its own, so it must be given all that decides one.
-_DECIDING = ("metric", "baseline", "paired_by", "alpha", "margin", "per")
+_MOST_PANELS = 6
 
 
 class Contents:
-    """``options`` are those that the user gave. Sections add to ``attachments`` as they go."""
+    """A report on ``result``, which was made of ``runs`` with ``options``.
+
+    As the sections are written, ``files`` gathers the bytes of each figure and table by its path.
+    """
 
     def __init__(
-        self,
-        arranged: Arranged,
-        result: Result,
-        options: Mapping[str, Any],
-        attachments: Attachments,
+        self, result: Result, runs: Arranged, options: Mapping[str, Any], theme: str
     ) -> None:
-        self._arranged, self._result, self._options = arranged, result, options
-        self._attachments = attachments
+        self.files: dict[str, bytes] = {}
+        self._result, self._runs, self._theme = result, runs, theme
         self._compared = result if isinstance(result, CompareResult) else None
+        self._options = _options_of(self._compared) if self._compared else options
         self._notes = list(result._notes)
+        # While they are held here, every table and figure shares one sorting of the requests.
+        self._pooled = [batch.pooled() for batch in self._described().values()]
 
     def document(self, title: str | None, command: appendix.Command | None) -> Document:
-        result, options = self._result, self._options
-        self._attachments.describe(options.get("per"), options.get("percentiles", PERCENTILES))
+        result = self._result
+        self._add_tables()
         blocks: list[Block] = [
             *([result.headline] if title else []),
-            *self._verdict(),
-            *self._distribution(),
+            *(self._comparison(self._compared) if self._compared else self._summary()),
             Heading("Rejected runs"),
             *(rejected_table(result._batches, title="") or ["No run was rejected."]),
             Heading("Seeds"),
             *self._seeds(),
             Heading("Warmup"),
-            *self._check(warmup, plot.warmup, "per"),
-            *_section("Where the runs came from", appendix.provenance(result._batches)),
+            *self._warmup(),
+            *_section("Where the runs came from", appendix.provenance(self._runs.batches)),
             Heading("Method"),
             appendix.method(result),
             Heading("Reproduce"),
@@ -63,52 +68,133 @@ class Contents:
         ]
         return Document(title or result.headline, blocks, merge_notes(self._notes))
 
-    def _given(self, *names: str) -> dict[str, Any]:
-        return {name: self._options[name] for name in names if self._options.get(name) is not None}
-
-    def _figure(self, kind: Callable[..., Axes], *names: str) -> list[Block]:
-        return self._attachments.figure(kind, self._given(*names))
-
-    def _verdict(self) -> Iterator[Block]:
-        if compared := self._compared:
-            self._attachments.table("comparisons", csv_of(compared))
-            yield from compared.verdict_blocks()
-            if len(compared.comparisons) > 1:
-                yield from self._figure(plot.forest, *_DECIDING)
-        else:
-            yield from self._result._blocks()
-        if self._result._notes:
-            yield "Before you quote this, read the notes at the end."
-        yield from self._figure(plot.runs, *_DECIDING)
-
-    def _distribution(self) -> list[Block]:
-        baseline = () if self._options.get("baseline") == PREVIOUS else ("baseline",)
-        blocks = [
-            *(self._compared.percentile_table() if self._compared else []),
-            *self._figure(plot.percentiles, "per", "percentiles", *baseline),
-            *self._figure(plot.cdf, "per"),
-            *self._figure(plot.shift, "per", "baseline", "paired_by", "alpha"),
+    def _comparison(self, result: CompareResult) -> Iterator[Block]:
+        """The findings, their figures, and then what a pull request's comment folds away."""
+        self._table("comparisons", csv_of(result))
+        findings, panelled = result._verdict_blocks(), _groups_that_moved_most(result)
+        yield from (block for block in findings if not isinstance(block, Details))
+        yield from self._pointer_to_the_notes()
+        if len(result._comparisons) > 1:
+            yield from self._figure(plot.forest, result)
+        yield from self._figure(plot.parts, result)
+        if panelled is not result:
+            yield (
+                f"The figures with a panel for each {result._per} show the {_MOST_PANELS} that "
+                "moved most. The tables in CSV have them all."
+            )
+        yield from self._figure(plot.runs, panelled)
+        for details in (block for block in findings if isinstance(block, Details)):
+            yield from _section(details.summary, list(details.blocks))
+        percentiles = [
+            *result._percentile_table(),
+            *self._figure(plot.percentiles, panelled, percentiles=self._options["percentiles"]),
+            *self._figure(plot.cdf, panelled),
+            *self._figure(plot.shift, panelled),
         ]
-        return _section("Percentiles", blocks)
+        yield from _section("Percentiles", percentiles)
+
+    def _summary(self) -> Iterator[Block]:
+        yield from self._result._blocks()
+        yield from self._pointer_to_the_notes()
+        yield from self._figure(plot.runs, self._runs, **self._given("metric", "per"))
+        percentiles = [
+            *self._figure(plot.percentiles, self._runs, **self._given("percentiles", "per")),
+            *self._figure(plot.cdf, self._runs, **self._given("per")),
+        ]
+        yield from _section("Percentiles", percentiles)
+
+    def _pointer_to_the_notes(self) -> list[Block]:
+        return ["Before you quote this, read the notes at the end."] if self._notes else []
 
     def _seeds(self) -> list[Block]:
-        if len({run.labels.get(SEED) for run in kept_runs(self._result._batches)}) < 2:
+        if len({run.labels.get(SEED) for run in kept_runs(self._runs.batches)}) < 2:
             return ["Not checked: the runs were not made under several seeds."]
-        if self._compared.per if self._compared else self._options.get("per"):
-            return ["Not checked: run `rbstats seeds` on each group, with --where."]
-        return self._check(seeds, plot.seeds, "metric", "baseline", "paired_by", "alpha", "effect")
+        if per := self._options.get("per"):
+            return [f"Not checked: run seeds on each {per}, choosing it with {option('where')}."]
+        given = self._given("metric", "baseline", "paired_by", "alpha", "effect")
+        return self._check(seeds, plot.seeds, given)
+
+    def _warmup(self) -> list[Block]:
+        """It is the process that warms up, so a run is not taken apart by its requests' tags."""
+        per, runs = self._options.get("per"), kept_runs(self._runs.batches)
+        is_tag = any(run.requests and per in run.requests.tags for run in runs)
+        return self._check(warmup, plot.warmup, {} if is_tag else {"per": per})
 
     def _check(
-        self, analysis: Callable[..., Result], kind: Callable[..., Axes], *names: str
+        self, analysis: Callable[..., Result], kind: Callable[..., Axes], given: Mapping[str, Any]
     ) -> list[Block]:
         """Another analysis of the same runs, with its figure and its table."""
         try:
-            found = analysis(self._arranged, **self._given(*names))
+            found = analysis(self._runs, **given)
         except RbstatsError as error:
             return [f"Not checked: {error}"]
-        self._attachments.table(analysis.__name__, csv_of(found))
+        self._table(analysis.__name__, csv_of(found))
         self._notes += found._notes
-        return [f"{found.headline}.", *found._blocks(), *self._figure(kind, *names)]
+        return [f"{found.headline}.", *self._figure(kind, found), *found._blocks()]
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        given = {name: self._options.get(name) for name in names}
+        if "metric" in given:  # The first is the one that decides.
+            given["metric"] = next(iter(as_list(given["metric"])), None)
+        return {name: value for name, value in given.items() if value is not None}
+
+    def _figure(self, kind: Callable[..., Axes], subject: object, **options: Any) -> list[Block]:
+        """Add a figure, and give the block that shows it; none where the data cannot feed it."""
+        try:
+            with page.offscreen():
+                drawn = kind(subject, theme=self._theme, **options)
+        except RbstatsError:
+            return []
+        name = f"figures/{kind.__name__}"
+        for suffix in ("png", "svg"):
+            self.files[f"{name}.{suffix}"] = files.as_bytes(drawn, suffix)
+        return [Image(f"{name}.png", files.alt_text(drawn), self.files[f"{name}.svg"])]
+
+    def _table(self, name: str, csv: str) -> None:
+        self.files[f"tables/{name}.csv"] = csv.encode()
+
+    def _described(self) -> dict[str, Batch]:
+        """By name, each batch or else its part in each group."""
+        if not (self._compared and self._compared._per):
+            return {batch.name: batch for batch in self._result._batches}
+        every = [each.sides for each in self._compared._comparisons]
+        parts = [(batch, sides.group) for sides in every for batch in sides.both]
+        names = [batch.name for batch in self._runs.batches]
+        parts.sort(key=lambda part: names.index(part[0].name))
+        return {f"{batch.name}: {group}": batch for batch, group in parts}
+
+    def _add_tables(self) -> None:
+        """Those of percentiles and of runs. Paths are left out, as they name the machine."""
+        levels = self._given("percentiles").get("percentiles", PERCENTILES)
+        profiles = {n: request_profile(b, levels).as_dict() for n, b in self._described().items()}
+        rows = [{"batch": n, **{f"p{k}_s": v for k, v in p.items()}} for n, p in profiles.items()]
+        self._table("percentiles", to_csv(rows))
+        runs = (summary(self._runs) if self._compared else self._result)._records()
+        self._table("runs", to_csv([{k: v for k, v in r.items() if k != "source"} for r in runs]))
+
+
+def _options_of(result: CompareResult) -> dict[str, Any]:
+    """Those in force, which the runs themselves may have chosen."""
+    metric = result._comparisons[0].metric
+    return {
+        "metric": f"{metric.name}:{metric.direction}" if metric.direction else metric.name,
+        "baseline": result._baseline,
+        "paired_by": result._paired_by or None,
+        "per": result._per,
+        "alpha": result.alpha,
+        "effect": result.effect,
+        "percentiles": None if tuple(result._levels) == PERCENTILES else result._levels,
+    }
+
+
+def _groups_that_moved_most(result: CompareResult) -> CompareResult:
+    """The result with no more groups than make a readable figure. No verdict changes."""
+    every = result._comparisons
+    groups = list(dict.fromkeys(each.sides.group for each in sorted(every, key=wording.rank)))
+    if len(groups) <= _MOST_PANELS:
+        return result
+    kept = [each for group in groups[:_MOST_PANELS] for each in every if each.sides.group == group]
+    return replace(result, _comparisons=kept)
 
 
 def _section(title: str, blocks: list[Block]) -> list[Block]:

@@ -24,7 +24,7 @@ MUST_SUCCEED = {
     "hyperfine-failures.json": TIMINGS | {"plot drift"},
     "pyperf-suite.json": TIMINGS | {"plot tail", "plot drift", "warmup"},
     "small-pool.csv": {"summary", "plot runs"},  # Its one run is rejected.
-    "rails.log": TIMINGS | {"plot drift", "warmup"},
+    "rails.log": TIMINGS | {"plot drift", "warmup", "plot parts"},
 }
 
 

@@ -1,5 +1,6 @@
 """Reports, and the verdicts in their figures."""
 
+import html
 import os
 import re
 import shlex
@@ -22,7 +23,7 @@ def test_a_report_is_complete_and_its_command_reproduces_it(cli):
     for heading in ("Percentiles", "Rejected runs", "Seeds", "Warmup", "Method", "Reproduce"):
         assert f"### {heading}" in text
     images = re.findall(r"!\[(.+)\]\((.+)\)", text)
-    assert len(images) == 6 and all(
+    assert len(images) == 7 and all(
         len(alt) > 40 and Path("first", f).exists() for alt, f in images
     )
     assert all(link.startswith("data:") for link in re.findall(r'src="([^"]*)"', page))
@@ -42,32 +43,36 @@ def test_a_report_is_complete_and_its_command_reproduces_it(cli):
 )
 def test_a_report_makes_do_with_what_the_format_holds(inputs):
     result = rbstats.report(*inputs, output="out")
-    assert result.headline in Path("out/report.html").read_text()
+    assert html.escape(result.headline) in Path("out/report.html").read_text()
     assert Path("out/figures/runs.png").exists() and Path("out/tables/runs.csv").exists()
 
 
 @pytest.mark.parametrize(
-    ("options", "verdict"),
+    ("options", "verdict", "title"),
     [
-        ({}, "b against a: worse"),
-        ({"baseline": "b"}, "a against b: better"),
-        ({"alpha": 0.001}, "b against a: too-few-runs"),
-        ({"alpha": 0.01, "margin": 0.2, "where": {"kind": "close"}}, "b against a: equivalent"),
+        ({}, "b against a: worse", "b is worse than a: 5% more time"),
+        ({"baseline": "b"}, "a against b: better", "a is better than b: 4.7% less time"),
+        ({"alpha": 0.001}, "b against a: too-few-runs", "These runs cannot tell b from a"),
+        (
+            {"alpha": 0.01, "margin": 0.2, "where": {"kind": "close"}},
+            "b against a: equivalent",
+            "b is within 20% of a",
+        ),
     ],
 )
-def test_a_reports_figure_gives_the_reports_verdict(options, verdict):
+def test_a_reports_figure_gives_the_reports_verdict(options, verdict, title):
     kinds = ["close"] * 5 + ["far"]
     a = batch_of("a", [100, 101, 102, 103, 105.5, 90], kind=kinds)
     b = batch_of("b", [104, 105, 106, 107, 108, 120], kind=kinds)
     assert rbstats.report(a, b, output="out", **options).headline.startswith(verdict)
     with Image.open("out/figures/runs.png") as image:
-        assert image.info["Title"].startswith(verdict)
+        assert image.info["Title"].startswith(title)
 
 
 def test_the_seeds_figure_is_judged_as_seeds_judges():
     batch = batch_of("a", [100, 101, 102, 103, 101.5, 99.5] * 2, seed=[1, 2] * 6)
     for effect, verdict in ((0.05, "consistent"), (0.001, "inconclusive")):
-        assert rbstats.seeds(batch, effect=effect).to_dict()["verdict"] == verdict
+        assert rbstats.seeds(batch, effect=effect).verdict == verdict
         assert verdict in plot.seeds(batch, effect=effect).figure.texts[0].get_text()
 
 

@@ -50,6 +50,7 @@ def test_a_markdown_renderer_finds_the_tables_and_every_image(report):
     for source, alt in images.items():
         with Image.open(report / source) as image:
             assert image.width == 1400 and image.info["Title"].startswith(alt[:4])
+        assert re.search(r"\d (ms|req/s)|\d%", alt), alt
 
 
 def test_the_page_links_to_every_file_and_offers_the_markdown(report):
