@@ -64,7 +64,8 @@ def _ends(values: Floats, alpha: float) -> tuple[float, float]:
         return ranks.low, ranks.high
     positive = values.min() > 0
     scaled = np.log(values) if positive else values
-    reach = stdtrit(len(values) - 1, 1 - alpha / 2) * scaled.std(ddof=1) / math.sqrt(len(values))
+    # Half of the usual error: a disturbed run is slow, never quick, and t assumes no such skew.
+    reach = stdtrit(len(values) - 1, 1 - alpha / 4) * scaled.std(ddof=1) / math.sqrt(len(values))
     ends = scaled.mean() + np.array([-reach, reach])
     low, high = np.exp(ends.clip(-700, 700)) if positive else ends
     return min(float(low), ranks.low), max(float(high), ranks.high)

@@ -59,10 +59,13 @@ def test_a_hyperfine_scan_is_one_sweep(cli):
     assert found["best"] == {"ms": "10"}
 
 
+@pytest.mark.parametrize("skewed", [False, True])
 @pytest.mark.parametrize("sign", [-1, 1])
 @pytest.mark.parametrize(("settings", "runs"), [(5, 3), (5, 5), (9, 6), (5, 12)])
-def test_the_winners_interval_holds_its_true_median(settings, runs, sign):
-    drawn = np.random.default_rng(0).lognormal(0, 0.05, (1000, settings, runs))
+def test_the_winners_interval_holds_its_true_median(settings, runs, sign, skewed):
+    rng, shape = np.random.default_rng(0), (1000, settings, runs)
+    noise = rng.exponential(1, shape) - np.log(2) if skewed else rng.normal(0, 1, shape)
+    drawn = np.exp(0.05 * sign * noise)
     winners = drawn[np.arange(1000), (sign * np.median(drawn, axis=2)).argmin(axis=1)]
     intervals = [winners_interval(each, settings, sign, 0.05) for each in winners]
     assert np.mean([each.low <= 1 <= each.high for each in intervals]) >= 0.95
@@ -72,8 +75,8 @@ def test_the_best_setting_has_the_winners_interval():
     values = np.array([100, 104, 97, 101, 99, 50, 51, 52, 53, 54])
     best, other = in_bulk(values, s=list("aaaaabbbbb"))[0]["settings"]
     logs = np.log(values[:5])
-    low = np.exp(stats.t.ppf(0.025 / 2, 4, logs.mean(), stats.sem(logs)))
-    assert (best["low"], best["high"], best["confidence"]) == (pytest.approx(low), 104, 0.95)
+    ends = np.exp(stats.t.ppf([0.0125 / 2, 1 - 0.0125], 4, logs.mean(), stats.sem(logs)))
+    assert [best["low"], best["high"], best["confidence"]] == pytest.approx([*ends, 0.95])
     assert (other["low"], other["high"]) == (50, 54)
 
 

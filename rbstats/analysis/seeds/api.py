@@ -79,7 +79,7 @@ def seeds(
         [('1', 0.9), ('2', 1.1)]
     """
     criteria = Criteria(alpha=alpha, effect=effect)
-    arranged = arrange(inputs, selection, metric=metric)
+    arranged = arrange(inputs, selection, metric=metric, baseline=baseline)
     batches, notes = arranged.batches, list(arranged.notes)
     require_runs(batches)
     runs = kept_runs(batches)
