@@ -11,10 +11,11 @@ def add_commands(commands: Commands) -> None:
     parser = command(
         commands,
         "memory",
-        "say whether memory levels off or leaks, and read GC.stat",
+        "say whether memory leaks and, from heap dumps, at which line",
         """
         rbstats memory runs/
-        rbstats memory gc_stat.json
+        rbstats memory gc_stat.jsonl
+        rbstats memory heap-1.json heap-2.json heap-3.json
         """,
     )
     options.add_selection(parser, trims=False)

@@ -75,6 +75,8 @@ def _size_pools(text: str) -> dict[str, int]:
 
 def _recognise(content: Content) -> bool:
     """Before JSON is tried, so a batch file or a benchmark that holds a GC.stat must not match."""
+    if NEEDED[0] not in content.head:
+        return False
     first = _RECORD.match(content.head, max(content.head.find("{"), 0))
     if first is None or not all(key in first[0] for key in NEEDED):
         return False

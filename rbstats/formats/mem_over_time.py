@@ -23,7 +23,7 @@ _SAVED = re.compile(r".*-memory-\d+-times")
 def _recognise(content: Content) -> bool:
     if _SAVED.fullmatch(content.stem) and _SIZE.match(content.first_line):
         return True
-    start = _START.search(content.head)
+    start = _START.search(content.head) if "PID: " in content.head else None
     return start is not None and bool(
         _BANNER.search(content.head) or (start.start() == 0 and _SIZE.search(content.head))
     )

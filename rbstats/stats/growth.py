@@ -3,99 +3,186 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import median
+from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rbstats.model.units import Floats
+from rbstats.stats.intervals import Interval
 
 Kind = Literal["levelling-off", "growing", "too-short"]
+Window = tuple[float, float]  # From and to, as shares of the time watched.
 
 FEWEST_SAMPLES = 12
+SURE, VERY_SURE = 2.0, 4.0  # Standard errors. The second is for picking one out of many.
 
-_BINS = 48
-_LEAST_GROWTH = 0.01  # Of the size, over the whole run.
+_BINS = 60
+# Slopes are in shares of the size, over the whole time watched.
+LEAST_GROWTH, _SMALL_GROWTH = 0.01, 0.045
 # Every fresh process creeps for a while, so a brief run must grow plainly to count as growing.
 _BRIEF_SECONDS, _PLAIN_GROWTH = 60, 0.1
-_LEAST_NOISE = 0.001
-_PENALTY = 8.0
-_SETTLED_TAU = 1 / 3  # Such a curve has done 95% of its growing by the end.
+_LEAST_NOISE = 1e-4
+_CORRELATIONS = 1 - np.geomspace(1, 0.02, 16)
+_WHOLE, _EARLY, _LATE, _LAST_THIRD = (0.0, 1.0), (0.0, 0.5), (0.5, 1.0), (2 / 3, 1.0)
+_LATE_PARTS = ((0.5, 2 / 3), (2 / 3, 5 / 6), (5 / 6, 1.0))
+_WARMING, _MIDDLE, _END = (0.0, 0.4), (0.4, 0.7), (0.7, 1.0)
+_LEAST_DROP, _SHORTEST_LIFE = 0.1, 300  # A share of the size, and seconds.
+
+
+class _Slope(NamedTuple):
+    value: float
+    error: float
 
 
 @dataclass(frozen=True, eq=False)
+class Course:
+    """One lifetime of a process, as at most 60 medians."""
+
+    time: Floats
+    size: Floats
+    duration: float
+    _fits: dict[Window, Floats] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, time: Floats, size: Floats) -> Course | None:
+        """None if there are too few samples. ``time`` is ascending."""
+        if len(time) < FEWEST_SAMPLES or time[-1] <= time[0] or np.median(size) <= 0:
+            return None
+        edges = np.linspace(0, len(time), min(_BINS, len(time)) + 1).astype(int)
+        when, medians = _medians(time, edges), _medians(size, edges)
+        if (np.diff(when) <= 0).mean() > 0.75 or medians[-len(when) // 3 :].max() <= 0:
+            return None
+        return cls(when, medians, float(time[-1] - time[0]))
+
+    @property
+    def level(self) -> float:
+        """The size in the last third."""
+        return float(np.median(self.size[self.rows(_LAST_THIRD)])) or float(self.size.mean())
+
+    def rows(self, window: Window) -> slice:
+        return slice(*(round(share * len(self.time)) for share in window))
+
+    def fit(self, window: Window) -> Floats:
+        """A line's slope, its variance and its likelihood, under each of ``_CORRELATIONS``."""
+        if window not in self._fits:
+            time, size = self.time[self.rows(window)], self.size[self.rows(window)]
+            self._fits[window] = _lines((time - time[0]) / self.duration, size / self.level)
+        return self._fits[window]
+
+
+@dataclass(frozen=True)
 class Growth:
-    """``plateau`` is in bytes and ``rate`` in bytes a second. ``fitted`` goes with ``time``."""
+    """``rate`` is in the size's unit for each of time's, over the part that ``since`` begins."""
 
     kind: Kind
-    plateau: float | None = None
-    rate: float | None = None
-    time: Floats | None = None
-    fitted: Floats | None = None
+    rate: Interval | None = None
+    since: float = _LATE[0]
 
 
-@dataclass(frozen=True, eq=False)
-class _Model:
-    """A level, plus an early part that dies away, plus perhaps a line."""
-
-    early: Floats | None
-    has_line: bool
-    settles: bool = True
-
-
-def fit_growth(time: Floats, size: Floats) -> Growth:
-    if len(time) < FEWEST_SAMPLES or (duration := float(np.ptp(time))) <= 0 or size.max() <= 0:
+def growth_of(courses: Sequence[Course], *, sure: float = SURE, timed: bool = True) -> Growth:
+    """The class of these lifetimes together. Unless ``timed``, time is the samples' order."""
+    if not courses:
         return Growth("too-short")
-    bins = np.array_split(np.argsort(time, kind="stable"), min(_BINS, len(time)))
-    when, y = (np.array([np.median(column[rows]) for rows in bins]) for column in (time, size))
-    t, typical = (when - time.min()) / duration, float(size.mean())
-
-    def fit(model: _Model) -> tuple[float, _Model, Floats, Floats]:
-        terms = [np.ones(len(t)), *([t] if model.has_line else [])]
-        design = np.column_stack(terms if model.early is None else [*terms, model.early])
-        weights = np.linalg.lstsq(design, y, rcond=None)[0].astype(np.float64)
-        variance = float(np.mean((y - design @ weights) ** 2)) + (_LEAST_NOISE * typical) ** 2
-        parameters = len(terms) + 2 * (model.early is not None)
-        score = len(t) * math.log(variance) + _PENALTY * parameters
-        return score, model, weights, design @ weights
-
-    _, model, weights, fitted = min(map(fit, _models(t)), key=lambda each: each[0])
-    last_third = np.arange(len(t)) >= len(t) * 2 // 3
-    if model.has_line and weights[1] > _LEAST_GROWTH * typical:
-        enough = duration >= _BRIEF_SECONDS or weights[1] > _PLAIN_GROWTH * typical
-        if enough and _rises_steadily(t, y, float(weights[1])):
-            return Growth("growing", None, float(weights[1]) / duration, when, fitted)
-        creeps = _median_slope(t[last_third], y[last_third]) > weights[1] / 10
-        if creeps or np.median(y[-3:]) - np.median(y[last_third][:3]) > _LEAST_GROWTH * typical:
-            return Growth("too-short", None, None, when, fitted)
-    if not model.settles and fitted[-1] - fitted[0] > _LEAST_GROWTH * typical:
-        return Growth("too-short", None, None, when, fitted)
-    has_limit = model.settles and not model.has_line
-    plateau = weights[0] if has_limit else np.median(y[last_third])
-    return Growth("levelling-off", float(plateau), None, when, fitted)
+    is_brief = timed and np.median([each.duration for each in courses]) < _BRIEF_SECONDS
+    late = _slope(courses, _LATE)
+    rises = late.value > max(sure * late.error, _PLAIN_GROWTH if is_brief else LEAST_GROWTH)
+    if rises and _is_spread_out(courses, late) and (window := _steady_part(courses)):
+        return Growth("growing", _rate(courses, window), window[0])
+    if (not rises and _is_small(late)) or _is_small(_slope(courses, _LAST_THIRD)):
+        return Growth("levelling-off")
+    return Growth("too-short", _rate(courses, _LATE))
 
 
-def _rises_steadily(t: Floats, y: Floats, slope: float) -> bool:
-    """A jump, or growth that is slowing, also tilts a line. In a leak the end keeps the pace."""
-    _, middle, last = np.array_split(np.arange(len(t)), 3)
-    before, lately = (_median_slope(t[part], y[part]) for part in (middle, last))
-    noise = float(np.diff(y[middle[0] :]).std()) / math.sqrt(2)
-    doubt = noise / max(float(t[last].std()) * math.sqrt(len(last)), 1e-9)
-    return lately > slope / 4 and lately + 2 * doubt > 0.8 * max(slope, before)
+def _is_small(slope: _Slope) -> bool:
+    doubt = SURE * slope.error
+    return slope.value + doubt < _SMALL_GROWTH and slope.value - doubt / 2 < LEAST_GROWTH
 
 
-def _models(t: Floats) -> Iterator[_Model]:
-    for has_line in (False, True):
-        yield _Model(None, has_line)
-        for tau in np.geomspace(0.01, 1 / 6 if has_line else 2, 40):
-            yield _Model(np.exp(-t / tau), has_line, bool(tau <= _SETTLED_TAU))
-        for end in np.arange(0.02, 0.67 if has_line else 0.9, 0.01):
-            for early in (np.maximum(0, 1 - t / end), (t < end).astype(np.float64)):
-                yield _Model(early, has_line, bool(end <= 0.75))
+def _is_spread_out(courses: Sequence[Course], late: _Slope) -> bool:
+    """One jump tilts a line too, but only in one of three stretches."""
+    return median(_slope(courses, part).value for part in _LATE_PARTS) > late.value / 4
 
 
-def _median_slope(t: Floats, y: Floats) -> float:
-    """Theil and Sen's estimate."""
-    first, second = np.nonzero(t[None, :] > t[:, None])
-    return float(np.median((y[second] - y[first]) / (t[second] - t[first]))) if len(first) else 0.0
+def _steady_part(courses: Sequence[Course]) -> Window | None:
+    """A leak keeps its pace: from the start, or else once the process has warmed up."""
+    early, late = _slope(courses, _EARLY), _slope(courses, _LATE)
+    if _keeps_up(early, late, SURE):
+        return _WHOLE if _keeps_up(late, early, SURE) else _LATE
+    # These two are close together, so that growth which is slowing needs a stricter test.
+    middle, end = _slope(courses, _MIDDLE), _slope(courses, _END)
+    has_warmed = _slope(courses, _WARMING).value > 4 * late.value
+    return _LATE if _keeps_up(middle, end, 1 if has_warmed else -0.5) else None
+
+
+def _keeps_up(before: _Slope, after: _Slope, allowance: float) -> bool:
+    """``allowance`` is how many standard errors count in favour of ``after``."""
+    doubt = allowance * math.hypot(before.error, after.error)
+    return after.value >= 0.72 * before.value and after.value + doubt >= 0.9 * before.value
+
+
+def _slope(courses: Sequence[Course], window: Window, scales: Floats | None = None) -> _Slope:
+    """The mean slope. How far the size wanders is unknown, so each correlation counts as much as
+    it is likely. The error is never less than the lifetimes' own spread shows.
+    """
+    slopes, variances, likelihoods = np.stack([each.fit(window) for each in courses], axis=1)
+    if scales is not None:
+        slopes, variances = slopes * scales[:, None], variances * scales[:, None] ** 2
+    weights = np.exp(likelihoods.sum(axis=0) - likelihoods.sum(axis=0).max())
+    weights /= weights.sum()
+    own, count = slopes @ weights, len(courses)
+    within = (variances.sum(axis=0) / count**2 + (slopes.mean(axis=0) - own.mean()) ** 2) @ weights
+    between = own.var(ddof=1) / count if count > 1 else 0.0
+    return _Slope(float(own.mean()), math.sqrt(max(within, between)))
+
+
+def _rate(courses: Sequence[Course], window: Window) -> Interval:
+    rate, error = _slope(courses, window, np.array([c.level / c.duration for c in courses]))
+    return Interval(rate, rate - SURE * error, rate + SURE * error)
+
+
+def _lines(t: Floats, y: Floats) -> Floats:
+    """Generalised least squares under AR(1) errors, with the restricted log-likelihood."""
+    rho, count = _CORRELATIONS[:, None], len(t)
+    one, t, y = (
+        np.hstack([np.sqrt(1 - rho**2) * each[0], each[1:] - rho * each[:-1]])
+        for each in (np.ones(count), t, y)
+    )
+    level = (one**2).sum(axis=1)
+    t, y = (each - one * ((one * each).sum(axis=1) / level)[:, None] for each in (t, y))
+    spread = (t**2).sum(axis=1) + 1e-12
+    slope = (t * y).sum(axis=1) / spread
+    squares = ((y - slope[:, None] * t) ** 2).sum(axis=1) + count * _LEAST_NOISE**2
+    determinants = np.log(level * spread / (1 - _CORRELATIONS**2))
+    likelihood = -((count - 2) * np.log(squares) + determinants) / 2
+    return np.array([slope, squares / max(count - 4, 1) / spread, likelihood])
+
+
+def restarts(time: Floats, size: Floats) -> list[int]:
+    """The samples at which the size has fallen far, back toward where it began, and stays down.
+
+    Drops that come every few minutes are the collector's doing, and not restarts.
+    """
+    steps, found = np.diff(size), [0]
+    noise = 1.5 * float(np.median(np.abs(steps - np.median(steps)))) if len(steps) else 0.0
+    for at in (
+        np.flatnonzero(-steps > np.maximum(_LEAST_DROP * size[:-1], 8 * noise)) + 1
+    ).tolist():
+        life = size[found[-1] : at]
+        before, after = np.median(life[-5:]), np.median(size[at : at + 3])
+        if after < (1 - _LEAST_DROP) * before and after < (np.median(life[:3]) + before) / 2:
+            found.append(at)
+    lives = [time[end] - time[start] for start, end in pairwise(found)]
+    return found[1:] if lives and np.median(lives) >= _SHORTEST_LIFE else []
+
+
+def _medians(values: Floats, edges: NDArray[np.int_]) -> Floats:
+    """The median between each edge and the next."""
+    ascending = values[np.lexsort((values, np.repeat(edges[:-1], np.diff(edges))))]
+    twice_the_middle = edges[:-1] + edges[1:] - 1
+    lower, upper = ascending[twice_the_middle // 2], ascending[(twice_the_middle + 1) // 2]
+    return np.asarray((lower + upper) / 2)

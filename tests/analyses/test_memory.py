@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import BASELINE, DATA, codes, near, table, write
 
-from rbstats.stats.growth import fit_growth
+from rbstats.stats.growth import Course, growth_of
 
 MIB = 2**20
 TIME = np.arange(600.0)
@@ -12,7 +12,8 @@ WARMING = 200 - 80 * np.exp(-TIME / 40)
 SHAPES = {
     "constant": (np.full(600, 200.0), "levelling-off", 200),
     "plateau": (WARMING, "levelling-off", 200),
-    "slow plateau": (200 - 80 * np.exp(-TIME / 150), "levelling-off", 200),
+    "nearly there": (200 - 80 * np.exp(-TIME / 150), "too-short", None),
+    "one late jump": (np.where(TIME < 480, 150.0, 200.0), "too-short", None),
     "ramp": (np.minimum(100 + TIME / 3, 200), "levelling-off", 200),
     "one jump": (np.where(TIME < 300, 150.0, 200.0), "levelling-off", 200),
     "leak": (100 + 0.1 * TIME, "growing", 0.1),
@@ -27,8 +28,11 @@ SHAPES = {
 def test_planted_shapes_are_recovered(name):
     (shape, kind, value), rng = SHAPES[name], np.random.default_rng(0)
     for _ in range(10):
-        found = fit_growth(TIME, (shape + rng.normal(0, 1, 600)) * MIB)
-        size = found.plateau or found.rate
+        course = Course.of(TIME, (shape + rng.normal(0, 1, 600)) * MIB)
+        found = growth_of([course])
+        size = {"levelling-off": course.level, "growing": found.rate and found.rate.estimate}.get(
+            kind
+        )
         assert found.kind == kind
         assert (size and size / MIB) == near(value, rel=0.1 if kind == "growing" else 0.02)
 

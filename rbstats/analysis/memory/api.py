@@ -2,90 +2,96 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
-from typing import Unpack
-
-import numpy as np
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Unpack
 
 from rbstats.analysis import quality
 from rbstats.analysis.inputs import Input, Selection, arrange, split_per
-from rbstats.analysis.memory.heap import SMALLEST_SLOTS, heap_of
-from rbstats.analysis.memory.result import MemoryResult, Usage
-from rbstats.errors import UsageError
+from rbstats.analysis.memory.heap_growth import heap_growth
+from rbstats.analysis.memory.result import MemoryResult
+from rbstats.analysis.memory.usage import usage_notes, usage_of
+from rbstats.analysis.options import check_keywords
+from rbstats.errors import InputError, UsageError
+from rbstats.formats.heap_dump import holds_heap_dump
+from rbstats.loading.paths import InputPath, find_files
 from rbstats.model.batch import Batch
 from rbstats.model.notes import Note, merge_notes
-from rbstats.phrases import listing
+from rbstats.phrases import counted, listing, option
 from rbstats.screening import require_runs
-from rbstats.stats.growth import FEWEST_SAMPLES, Kind, fit_growth
-from rbstats.stats.intervals import Interval, median_interval
 
 
 def memory(*inputs: Input, per: str | None = None, **selection: Unpack[Selection]) -> MemoryResult:
-    """Say whether RSS levels off or keeps growing, and what ``GC.stat`` shows.
+    """Say whether memory levels off or leaks and, from heap dumps, where.
 
     Args:
-        inputs: Batches, or anything that :func:`rbstats.load` takes.
+        inputs: Two or more ``ObjectSpace.dump_all`` files of one process, the earliest first, or
+            a folder of them. Or batches, or anything that :func:`rbstats.load` takes, with RSS
+            over time or ``GC.stat``.
         per: A label by which to split each batch further.
         selection: ``by``, ``where``, ``rename`` and the options of ``load``.
+
+    Returns:
+        A ``MemoryResult``. Each of its ``batches`` has a ``kind`` (``growing``, ``levelling-off``
+        or ``too-short``), a ``rate`` in bytes a second or a ``plateau`` in bytes, a ``cause`` and
+        a ``heap``. From dumps, ``heap_growth`` has the ``classes`` and the ``sites`` that grew,
+        each site with its ``file``, ``line`` and ``held_by``.
+
+    Example:
+        >>> import pandas as pd
+        >>> samples = pd.DataFrame({"time_s": range(0, 1800, 60), "rss_mib": range(200, 350, 5)})
+        >>> (app,) = rbstats.memory(samples).batches
+        >>> app.kind, round(app.rate * 60 / 2**20)
+        ('growing', 5)
     """
-    arranged = arrange(inputs, selection)
-    batches = split_per(arranged.batches, per)
-    require_runs(batches)
-    every = [_usage(batch) for batch in batches]
-    notes = [*arranged.notes, *(note for usage in every for note in _notes(usage))]
+    check_keywords(selection, Selection.__annotations__)
+    dumps, others, notes = _dumps_and_others(inputs)
+    batches: list[Batch] = []
+    if others or not dumps:
+        arranged = arrange(others, selection)
+        batches = split_per(arranged.batches, per)
+        require_runs(batches)
+        notes += arranged.notes
+    elif given := [option(name) for name, value in {**selection, "per": per}.items() if value]:
+        raise UsageError(f"heap dumps hold no runs to choose from. Leave out {listing(given)}.")
+    usages = [usage_of(batch) for batch in batches]
+    for batch, usage in zip(batches, usages, strict=True):
+        notes += [*quality.mixed_notes(batch), *usage_notes(usage)]
     notes += [note for note in quality.loading_notes(batches) if note.code != "errors-unchecked"]
-    return MemoryResult(batches, merge_notes(notes), every)
+    growth, said = heap_growth(dumps) if dumps else (None, [])
+    return MemoryResult(batches, merge_notes([*said, *notes]), usages, per, growth)
 
 
-def _usage(batch: Batch) -> Usage:
-    growth = {
-        run: fit_growth(run.measured.memory.time, run.measured.memory.rss)
-        for run in batch.kept
-        if run.measured.memory
-    }
-    heap = heap_of([run.measured.gc_stat for run in batch.kept if run.measured.gc_stat])
-    if not growth and heap is None:
+def _dumps_and_others(inputs: Sequence[Input]) -> tuple[list[InputPath], list[Input], list[Note]]:
+    dumps: list[InputPath] = []
+    others, skipped = [], []
+    for source in inputs:
+        files = _files_in(source)
+        found = [f for f in files if os.path.isfile(f.stored_at) and holds_heap_dump(f.stored_at)]
+        dumps += found
+        if found:
+            skipped += [file.path for file in files if file not in found]
+        else:
+            others.append(source)
+    if len(dumps) == 1:
+        for source in others:  # The other dump may be missing or empty, which says more.
+            arrange([source], {})
         raise UsageError(
-            f"{batch.origin} holds neither RSS over time nor a GC.stat. Use `rbstats "
-            "record`, a table with time_s and rss_kb columns, or the output of GC.stat.to_json. "
-            "To compare one RSS a run, use `rbstats compare --metric rss`."
+            f"{dumps[0].path}: one heap dump cannot show growth. Take another from the same "
+            "process after more work, and give both."
         )
-    kind: Kind | None = None
-    if growth:
-        kind, votes = Counter(each.kind for each in growth.values()).most_common(1)[0]
-        kind = kind if votes > len(growth) / 2 else "too-short"
-    plateaus = [each.plateau for each in growth.values() if each.plateau is not None]
-    rates = [each.rate for each in growth.values() if each.rate is not None]
-    return Usage(
-        batch,
-        kind,
-        _typical(plateaus) if kind == "levelling-off" else None,
-        _typical(rates) if kind == "growing" else None,
-        growth,
-        heap,
-    )
+    finding = f"Skipped {counted(len(skipped), 'file')} beside the heap dumps: {listing(skipped)}."
+    return dumps, others, [Note("files-skipped", finding)] if skipped else []
 
 
-def _typical(values: list[float]) -> Interval:
-    return median_interval(np.array(values))
-
-
-def _notes(usage: Usage) -> Iterator[Note]:
-    name, kinds = usage.batch.name, Counter(each.kind for each in usage.growth.values())
-    yield from quality.mixed_notes(usage.batch)
-    if len(kinds) > 1:
-        tally = listing(f"{count} {kind}" for kind, count in kinds.items())
-        yield Note("runs-disagree", f"The runs of {name} disagree: {tally}.", "Record for longer.")
-    elif usage.kind == "too-short":
-        why = f"it has fewer than {FEWEST_SAMPLES} samples of RSS"
-        if any(each.fitted is not None for each in usage.growth.values()):
-            why = "its RSS was still rising at the end, but too briefly or too unevenly for a leak"
-        yield Note("too-short", f"{name} is too short to tell: {why}.", "Record for longer.")
-    if usage.heap and SMALLEST_SLOTS in usage.heap.settings:
-        yield Note(
-            "slot-sizes",
-            "From Ruby 3.3 each slot size has its own setting, and GC.stat gives only their sum, "
-            "which is shown for the smallest size.",
-            "To divide it, set RUBY_GC_HEAP_n_INIT_SLOTS from GC.stat_heap(n, :heap_eden_slots).",
-        )
+def _files_in(source: Any) -> list[InputPath]:
+    """Empty for what is not a path, or leads nowhere: loading it will say so."""
+    if isinstance(source, Mapping):
+        source = list(source.values())
+    if isinstance(source, list | tuple):
+        return [file for each in source for file in _files_in(each)]
+    with suppress(InputError):
+        if isinstance(source, str | os.PathLike):
+            return find_files(os.fspath(source))
+    return []

@@ -126,4 +126,4 @@ class _Search:
         self._claim[held[new[::-1]]] = new[::-1]
         new = new[self._claim[held[new]] == new]
         self.parent[held[new]], self.owner[held[new]] = by[new], self.owner[by[new]]
-        return np.take(held, new)
+        return np.asarray(held[new])

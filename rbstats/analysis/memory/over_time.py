@@ -1,0 +1,221 @@
+"""A batch's memory over time: each lifetime of each process, their class, and its likely cause."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from rbstats.formats.gc_stat import SLOT_BYTES
+from rbstats.formats.heap_dump import Ints
+from rbstats.model.run import GcTrace, Run
+from rbstats.model.units import Floats
+from rbstats.stats.growth import (
+    LEAST_GROWTH,
+    SURE,
+    VERY_SURE,
+    Course,
+    Growth,
+    Kind,
+    growth_of,
+    restarts,
+)
+
+Cause = Literal["ruby-objects", "fragmented-heap", "outside-heap"]
+
+_LARGEST_SLOT = 640
+
+
+@dataclass(frozen=True, eq=False)
+class Life:
+    """A size's samples in one process, from a start to a restart."""
+
+    run: Run
+    process: str
+    time: Floats  # Unless ``timed``, the samples' numbers.
+    size: Floats
+    timed: bool
+    full_collections: tuple[Floats, Floats] | None = None  # When, and the objects that were left.
+
+    @cached_property
+    def course(self) -> Course | None:
+        return Course.of(self.time, self.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Trend:
+    """The class of some lifetimes. ``judged`` are those that it rests on."""
+
+    lives: Sequence[Life]
+    judged: Sequence[Life]
+    growth: Growth
+    processes: Sequence[str] = ()  # Those that grow, where the others do not.
+    unconfirmed: bool = False  # Objects pile up, but no full collection has shown that they stay.
+
+    @property
+    def kind(self) -> Kind:
+        return self.growth.kind
+
+    @property
+    def timed(self) -> bool:
+        return all(life.timed for life in self.lives)
+
+    @property
+    def courses(self) -> list[Course]:
+        return [life.course for life in self.judged if life.course]
+
+    @property
+    def restarts(self) -> int:
+        return len(self.lives) - len({(life.run, life.process) for life in self.lives})
+
+
+def rss_trend(runs: Sequence[Run]) -> Trend | None:
+    return _trend([life for run in runs for life in _rss_lives(run)], _size_growth)
+
+
+def object_trend(runs: Sequence[Run]) -> Trend | None:
+    return _trend([life for run in runs for life in _slot_lives(run, None)], _object_growth)
+
+
+def cause_of(runs: Sequence[Run], rss: Trend | None, objects: Trend | None) -> Cause | None:
+    """What the growth looks like, where there is growth and GC.stat was watched."""
+    if objects is None:
+        return None
+    if objects.kind == "growing":
+        return "ruby-objects"
+    if rss is None or (rate := rss.growth.rate) is None or (rate.low or 0) <= 0:
+        return None
+    most = objects.growth.rate.high if objects.growth.rate else None
+    if objects.kind == "too-short" and (most is None or most * _LARGEST_SLOT > rate.estimate):
+        return None
+    lives = [life for run in runs for life in _slot_lives(run, "heap_available_slots")]
+    lives = [life for life in lives if not rss.processes or life.process in rss.processes]
+    # The heap grows in rare, large steps, so its pace is taken from end to end.
+    paces = [_pace(life.course) for life in lives if life.course]
+    is_heap = bool(paces) and np.mean(paces) * SLOT_BYTES > rate.estimate / 5
+    return "fragmented-heap" if is_heap else "outside-heap"
+
+
+def _pace(course: Course) -> float:
+    start = len(course.time) // 4
+    return float((course.size[-1] - course.size[start]) / (course.time[-1] - course.time[start]))
+
+
+def _trend(lives: Sequence[Life], judge: Callable[[Sequence[Life], float], Trend]) -> Trend | None:
+    """One worker that leaks is a leak. One run in several that does is a disagreement."""
+    if not lives:
+        return None
+    # What little was seen of a process before or after a restart is mostly its warming up.
+    longest = {life.run: np.ptp(life.time) for life in sorted(lives, key=lambda x: np.ptp(x.time))}
+    judged = [life for life in lives if life.course and np.ptp(life.time) >= longest[life.run] / 3]
+    together = replace(judge(judged, SURE), lives=lives)
+    apart: dict[tuple[Run, str], list[Life]] = {}
+    for life in judged:
+        apart.setdefault((life.run, life.process), []).append(life)
+    if len(apart) < 2:
+        return together
+    kinds = {each: judge(own, VERY_SURE).kind for each, own in apart.items()}
+    growing = [life for each, own in apart.items() if kinds[each] == "growing" for life in own]
+    are_unlike = together.kind != "growing" or "levelling-off" in kinds.values()
+    if growing and are_unlike and all(life.process for life in growing):
+        processes = list(dict.fromkeys(life.process for life in growing))
+        return replace(judge(growing, SURE), lives=lives, processes=processes)
+    if growing and together.kind == "levelling-off":
+        return replace(together, growth=Growth("too-short"))
+    return together
+
+
+def _size_growth(lives: Sequence[Life], sure: float) -> Trend:
+    courses = [life.course for life in lives if life.course]
+    timed = all(life.timed for life in lives)
+    return Trend(lives, lives, growth_of(courses, sure=sure, timed=timed))
+
+
+def _object_growth(lives: Sequence[Life], sure: float) -> Trend:
+    """Garbage that has grown old counts as live until a full collection, and so looks like a leak.
+
+    The objects left by the last two full collections must show the growth too.
+    """
+    trend = _size_growth(lives, sure)
+    growth, checked = trend.growth, [life for life in lives if life.full_collections]
+    if growth.rate is None or not checked:
+        return trend
+    paces = [pace for life in checked if (pace := _lasting_pace(life)) is not None]
+    if not paces:
+        return replace(trend, growth=replace(growth, kind="too-short"), unconfirmed=True)
+    pace = float(np.median(paces))
+    if pace > max(growth.rate.estimate / 4, 0):
+        return trend
+    change = abs(pace) * np.median([each.duration / each.level for each in trend.courses])
+    is_flat = change < LEAST_GROWTH
+    return replace(trend, growth=Growth("levelling-off" if is_flat else "too-short"))
+
+
+def _lasting_pace(life: Life) -> float | None:
+    """None unless there were two full collections, and the last came after the warming up."""
+    assert life.full_collections is not None
+    time, left = life.full_collections
+    span = np.ptp(life.time)
+    if not len(time) or time[-1] < life.time[0] + 0.4 * span:
+        return None
+    if not len(earlier := np.flatnonzero(time <= time[-1] - span / 4)):
+        return None
+    return float((left[-1] - left[earlier[-1]]) / (time[-1] - time[earlier[-1]]))
+
+
+def _rss_lives(run: Run) -> Iterator[Life]:
+    memory, gc = run.measured.memory, run.measured.gc_trace
+    if memory is None:
+        yield from _slot_lives(run, "rss") if gc and "rss" in gc.counters else ()
+        return
+    for process, rows in _by_process(memory.time, memory.process):
+        for life in np.split(rows, restarts(memory.time[rows], memory.rss[rows])):
+            yield Life(run, process, memory.time[life], memory.rss[life], timed=True)
+
+
+def _slot_lives(run: Run, counter: str | None) -> Iterator[Life]:
+    """Of one counter or, for None, of the live objects. A count that falls is a restart."""
+    if (gc := run.measured.gc_trace) is None or "heap_live_slots" not in gc.counters:
+        return
+    if counter is not None and counter not in gc.counters:
+        return
+    time = np.arange(float(len(gc.counters["heap_live_slots"]))) if gc.time is None else gc.time
+    pids = [f"{pid:.0f}" for pid in gc.counters["pid"]] if "pid" in gc.counters else None
+    for process, rows in _by_process(time, pids):
+        falls = np.diff(gc.counters.get("count", time)[rows]) < 0
+        for each in np.split(rows, np.flatnonzero(falls) + 1):
+            size = gc.counters[counter or "heap_live_slots"][each]
+            life = Life(run, process, time[each], size, timed=gc.time is not None)
+            yield life if counter else _without_garbage(life, gc, each)
+
+
+def _without_garbage(life: Life, gc: GcTrace, rows: Ints) -> Life:
+    """``heap_live_slots`` counts garbage too, so it hides a leak until the heap has to grow.
+
+    ``heap_marked_slots`` is what was live at the last collection, and ``old_objects_limit`` is
+    twice what the last full one left.
+    """
+    known = {name: values[rows] for name, values in gc.counters.items()}
+    changing = {name for name, values in known.items() if np.ptp(values)}
+    if "count" in known and "count" not in changing:
+        return replace(life, full_collections=(life.time[:0], life.size[:0]))
+    if "heap_marked_slots" not in changing:
+        return life
+    life = replace(life, size=known["heap_marked_slots"])
+    if "major_gc_count" not in known:
+        return life
+    after = np.flatnonzero(np.diff(known["major_gc_count"])) + 1
+    left = known["old_objects_limit"] / 2 if "old_objects_limit" in changing else life.size
+    return replace(life, full_collections=(life.time[after], left[after]))
+
+
+def _by_process(time: Floats, process: Sequence[str] | None) -> Iterator[tuple[str, Ints]]:
+    """The rows of each, in time order. One process alone needs no name."""
+    rows: dict[str, list[int]] = {}
+    for row in np.argsort(time, kind="stable").tolist():
+        rows.setdefault("" if process is None else process[row], []).append(row)
+    for name, own in rows.items():
+        yield name if len(rows) > 1 else "", np.array(own)
