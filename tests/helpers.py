@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rbstats.model.batch import Batch
-from rbstats.model.requests import Requests
+from rbstats.model.requests import Column, Requests
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -58,6 +58,35 @@ def batch_of_requests(name, rows):
         for i, row in enumerate(rows)
     )
     return Batch(name, tuple(runs))
+
+
+def served(name, seed, mix, *, slower=None, n_plus_one=None):
+    """Eight simulated runs of a Rails app, whose requests follow the weights in ``mix``."""
+    rng = np.random.default_rng(seed)
+    endpoints = np.array(
+        [e for e, w in mix.items() for _ in range(400 * w // sum(mix.values()))], object
+    )
+
+    def run(block):
+        tags = rng.permutation(endpoints)
+        pace = rng.lognormal(0, 0.005) * np.array([(slower or {}).get(each, 1) for each in tags])
+        db, view, other = pace * rng.lognormal(
+            np.log([[0.002], [0.003], [0.005]]), 0.1, (3, len(tags))
+        )
+        extra = tags == n_plus_one
+        db = db + 0.010 * extra
+        columns = {
+            "db": Column(db),
+            "view": Column(view),
+            "gc": Column(other * rng.random(len(tags))),
+            "allocations": Column(1000.0 + 2000 * extra, ""),
+            "queries": Column(2.0 + 20 * extra, ""),
+        }
+        requests = Requests(db + view + other, tags={"endpoint": tags}, columns=columns)
+        measured, outcome = Measured(requests=requests), Outcome(succeeded=True)
+        return Run(id=block, labels={"block": block}, measured=measured, outcome=outcome)
+
+    return Batch(name, tuple(run(str(block)) for block in range(8)))
 
 
 def codes(result):

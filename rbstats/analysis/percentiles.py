@@ -31,6 +31,11 @@ class Profile:
     def as_dict(self) -> dict[str, float | None]:
         return {f"{level:.10g}": v for level, v in zip(self.levels, self.values, strict=True)}
 
+    @property
+    def is_tiny(self) -> bool:
+        """Whether there are so few timings that a table of percentiles would only repeat them."""
+        return self.size is not None and self.size < 30
+
     def is_thin_at(self, level: float) -> bool:
         return self.size is not None and self.size < requests_needed(level)
 

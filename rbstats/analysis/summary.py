@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Unpack
 
 import numpy as np
@@ -14,14 +15,23 @@ from rbstats.analysis.inputs import Input, Selection, arrange, split_per
 from rbstats.analysis.metrics import find_metric, known_metrics, metric_named
 from rbstats.analysis.options import PERCENTILES, as_list, check_percentiles
 from rbstats.analysis.percentiles import Profile, profile_table, request_profile, request_title
-from rbstats.analysis.result import Record, Result, batch_fields, run_counts
+from rbstats.analysis.result import (
+    BatchEntry,
+    Entries,
+    Entry,
+    Record,
+    Result,
+    as_json,
+    key,
+    run_counts,
+)
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, kept_runs
 from rbstats.model.distribution import Distribution
 from rbstats.model.metrics import percentile_level
 from rbstats.model.notes import Note, merge_notes
 from rbstats.model.run import USUAL_LEVELS, Run
-from rbstats.model.units import Floats
+from rbstats.model.units import SECONDS, Floats
 from rbstats.phrases import listing
 from rbstats.render import numbers
 from rbstats.render.document import Block, Table
@@ -36,14 +46,22 @@ def summary(
     per: str | None = None,
     **selection: Unpack[Selection],
 ) -> SummaryResult:
-    """Describe each batch.
+    """Describe each batch: how it was read, its percentiles, and its noise from run to run.
 
     Args:
         inputs: Batches, or anything that :func:`rbstats.load` takes.
-        metric: Metrics to show beside the usual ones, such as ``"p99.9"``.
+        metric: Metrics to show beside the usual ones, such as ``"p99.9"`` or ``"db.p90"``.
         percentiles: The percentiles in the tables.
-        per: A label by which to split each batch further.
-        selection: ``by``, ``where``, ``rename``, ``warmup`` and the options of ``load``.
+        per: A label or tag by which to split each batch further.
+        selection: ``by``, ``split_at``, ``rename``, and the options of ``load``.
+
+    Returns:
+        The ``batches``, each with its ``metrics``, its ``runs`` and its pooled percentiles.
+
+    Example:
+        >>> batch = rbstats.summary({"boot": [2.0, 2.2, 2.1]}, unit="s").batches["boot"]
+        >>> batch.kept, batch.metrics["time"].median
+        (3, 2.1)
     """
     levels = check_percentiles(percentiles)
     wanted = as_list(metric)
@@ -67,9 +85,9 @@ def _batch_notes(batch: Batch) -> Iterator[Note]:
             yield from quality.drift_notes([batch], primary)
 
 
-@dataclass(frozen=True)
-class _Spread:
-    """A metric from run to run. The fields are its JSON keys."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Spread(Entry):
+    """A metric from run to run. ``noise`` is its SD over its mean."""
 
     unit: str
     runs: int
@@ -80,101 +98,184 @@ class _Spread:
     max: float
     noise: float | None
 
-    @classmethod
-    def of(cls, values: Floats, unit: str) -> _Spread:
-        mean, sd = float(values.mean()), float(values.std(ddof=1)) if len(values) > 1 else None
-        noise = sd / abs(mean) if sd is not None and mean else None
-        least, most = float(values.min()), float(values.max())
-        return cls(unit, len(values), float(np.median(values)), mean, sd, least, most, noise)
+
+def _spread(values: Floats, unit: str) -> Spread:
+    mean, sd = float(values.mean()), float(values.std(ddof=1)) if len(values) > 1 else None
+    noise = sd / abs(mean) if sd is not None and mean else None
+    least, most = float(values.min()), float(values.max())
+    return Spread(unit, len(values), float(np.median(values)), mean, sd, least, most, noise)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SummaryResult(Result):
-    levels: Sequence[float]
-    extra_metrics: Sequence[str]
+class RunEntry(Entry):
+    """One run. ``reason`` and ``detail`` say why it was rejected, if it was not ``kept``."""
 
-    @property
-    def headline(self) -> str:
-        return f"{listing(batch.name for batch in self._batches)}: {run_counts(self._batches)}"
+    id: str
+    source: str
+    kept: bool
+    reason: str | None
+    detail: str | None
+    requests: int | None
+    labels: dict[str, str]
+    metrics: dict[str, float]
 
-    def _blocks(self) -> list[Block]:
-        batches = [batch for batch in self._batches if batch.kept]
-        if not batches:
-            return ["Every run was rejected, so there is nothing to summarise."]
-        profiles = [request_profile(batch, self.levels) for batch in batches]
-        blocks = profile_table(request_title(batches, profiles), profiles)
-        totals = [
-            Profile.of(batch.name, timings, self.levels)
-            for batch in batches
-            if (timings := batch.thread_totals()) is not None
-        ]
-        if totals:
-            blocks += profile_table("Percentiles of the load threads' total times", totals)
-        return blocks + [table for batch in batches if (table := self._table(batch)).rows]
 
-    def _table(self, batch: Batch) -> Table:
-        rows = []
-        for name, spread in self._spreads(batch).items():
-            values = (spread.median, spread.mean, spread.sd, spread.min, spread.max)
-            cells = (numbers.quantity(value, spread.unit, like=spread.median) for value in values)
-            noise = numbers.MISSING if spread.noise is None else numbers.percent(spread.noise)
-            rows.append([name, *cells, noise])
-        header = ("", "median", "mean", "SD", "min", "max", "noise")
-        title = f"{batch.name}, from run to run (noise is SD / mean)"
-        return Table(header, rows, title)
+@dataclass(frozen=True, eq=False, repr=False)
+class SummaryBatch(BatchEntry):
+    """A batch described. Percentiles are by level, from ``"0"`` to ``"100"``.
 
-    def _spreads(self, batch: Batch) -> dict[str, _Spread]:
-        names = known_metrics(batch.kept)
+    ``read_as`` says how its files were read. With a ``gc`` column, ``gc_share`` is GC's share of
+    all request time, and ``gc_tail_share`` its share in the slowest 1% of requests.
+    """
+
+    _levels: Sequence[float]
+    _extra_metrics: Sequence[str]
+
+    @key
+    def read_as(self) -> str:
+        return ". ".join(quality.how_it_was_read(self._batch.members))
+
+    @key
+    def request_percentiles(self) -> dict[str, float | None] | None:
+        return self._every_percentile(self._batch.pooled())
+
+    @key
+    def thread_total_percentiles(self) -> dict[str, float | None] | None:
+        return self._every_percentile(self._batch.thread_totals())
+
+    @key
+    def gc_share(self) -> float | None:
+        return self._gc_shares[0]
+
+    @key
+    def gc_tail_share(self) -> float | None:
+        return self._gc_shares[1]
+
+    @key
+    def metrics(self) -> dict[str, Spread]:
+        batch, names = self._batch, known_metrics(self._batch.kept)
         if sum(percentile_level(name) is not None for name in names) > _MOST_PERCENTILES:
             names = [name for name in names if percentile_level(name) in (None, *USUAL_LEVELS)]
         is_one_request = batch.single_timings and any(run.requests for run in batch.kept)
         return {
-            name: _Spread.of(batch.values(name), metric_named(name, batch.kept).unit)
-            for name in (*names, *self.extra_metrics)
+            name: _spread(batch.values(name), metric_named(name, batch.kept).unit)
+            for name in (*names, *self._extra_metrics)
             if batch.readings(name)
             and not (is_one_request and name in ("mean", "p50"))  # They only repeat `time`.
             and not any(run.too_short_for(name) for run in batch.kept)
         }
 
-    def _fields(self) -> Record:
-        return {"batches": [self._batch_fields(batch) for batch in self._batches]}
+    @key
+    def runs(self) -> Entries[RunEntry]:
+        return Entries(map(self._run_entry, self._batch.members))
 
-    def _batch_fields(self, batch: Batch) -> Record:
-        def every_percentile(timings: Distribution | None) -> Record | None:
-            levels = sorted({*map(float, range(101)), *self.levels})
-            return None if timings is None else Profile.of("", timings, levels).as_dict()
+    def _run_entry(self, run: Run) -> RunEntry:
+        readings = ((name, run.reading(name)) for name in (*run.metrics, *self._extra_metrics))
+        values = {name: reading.value for name, reading in readings if reading}
+        why = run.outcome.rejection
+        reason, detail = (why.reason, why.detail) if why else (None, None)
+        return RunEntry(
+            run.id, run.origin.source, run.kept, reason, detail, run.request_count,
+            dict(run.labels), values,
+        )  # fmt: skip
 
-        return {
-            **batch_fields(batch),
-            "request_percentiles": every_percentile(batch.pooled()),
-            "thread_total_percentiles": every_percentile(batch.thread_totals()),
-            "metrics": {name: asdict(spread) for name, spread in self._spreads(batch).items()},
-            "runs": [
-                {**_run_fields(run), "labels": dict(run.labels), "metrics": self._values(run)}
-                for run in batch.members
-            ],
-        }
+    def _every_percentile(self, timings: Distribution | None) -> dict[str, float | None] | None:
+        levels = sorted({*map(float, range(101)), *self._levels})
+        return None if timings is None else Profile.of("", timings, levels).as_dict()
 
-    def _values(self, run: Run) -> dict[str, float]:
-        readings = ((name, run.reading(name)) for name in (*run.metrics, *self.extra_metrics))
-        return {name: reading.value for name, reading in readings if reading}
+    @cached_property
+    def _gc_shares(self) -> tuple[float | None, float | None]:
+        listed = (run.requests for run in self._batch.kept)
+        every = [each for each in listed if each and "gc" in each.columns]
+        if not every or any(each.columns["gc"].unit != SECONDS for each in every):
+            return None, None
+        gc = np.concatenate([each.columns["gc"].values for each in every])
+        latency = np.concatenate([each.latency for each in every])[~np.isnan(gc)]
+        gc = gc[~np.isnan(gc)]
+        if not latency.sum():
+            return None, None
+        slowest = np.argsort(latency, kind="stable")[len(latency) - len(latency) // 100 :]
+        tail = float(gc[slowest].sum() / latency[slowest].sum()) if len(slowest) else None
+        return float(gc.sum() / latency.sum()), tail
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SummaryResult(Result):
+    """What :func:`rbstats.summary` found.
+
+    Attributes:
+        batches: Each with ``read_as``, ``metrics`` (by name), ``runs``, ``request_percentiles``,
+            ``thread_total_percentiles``, ``gc_share`` and ``gc_tail_share``.
+    """
+
+    _levels: Sequence[float]
+    _extra_metrics: Sequence[str]
+
+    @key
+    def batches(self) -> Entries[SummaryBatch]:
+        return Entries(SummaryBatch(b, self._levels, self._extra_metrics) for b in self._batches)
+
+    @property
+    def headline(self) -> str:
+        """The batches, and how many runs they have."""
+        return f"{listing(batch.name for batch in self._batches)}: {run_counts(self._batches)}"
+
+    def _blocks(self) -> list[Block]:
+        blocks: list[Block] = [*_readings(self.batches)]
+        batches = [batch for batch in self._batches if batch.kept]
+        if not batches:
+            return [*blocks, "Every run was rejected, so there is nothing to summarise."]
+        profiles = [request_profile(batch, self._levels) for batch in batches]
+        if self._levels != PERCENTILES or not all(profile.is_tiny for profile in profiles):
+            blocks += profile_table(request_title(batches, profiles), profiles)
+        totals = [
+            Profile.of(batch.name, timings, self._levels)
+            for batch in batches
+            if (timings := batch.thread_totals()) is not None
+        ]
+        if totals and max(each.size or 0 for each in totals) > 1:
+            blocks += profile_table("Percentiles of the load threads' total times", totals)
+        for entry in self.batches:
+            blocks += [*_gc_sentence(entry), *([_table(entry)] if entry.metrics else [])]
+        return blocks
 
     def _records(self) -> list[Record]:
         records = []
-        for batch in self._batches:
-            for run in batch.members:
-                own = {"batch": batch.name, **_run_fields(run)}
-                values = self._values(run)
-                records.append(own | {f"{k}_" if k in own else k: v for k, v in values.items()})
+        for batch in self.batches:
+            for run in batch.runs:
+                own = {"batch": batch.name, **as_json(run)}
+                del own["labels"], own["metrics"]
+                records.append(
+                    own | {f"{k}_" if k in own else k: v for k, v in run.metrics.items()}
+                )
         return records
 
 
-def _run_fields(run: Run) -> Record:
-    return {
-        "id": run.id,
-        "source": run.origin.source,
-        "kept": run.kept,
-        "reason": run.outcome.rejection.reason if run.outcome.rejection else None,
-        "detail": run.outcome.rejection.detail if run.outcome.rejection else None,
-        "requests": run.request_count,
-    }
+def _readings(batches: Sequence[SummaryBatch]) -> Iterator[str]:
+    names: dict[str, list[str]] = {}
+    for batch in batches:
+        if batch.read_as:
+            names.setdefault(batch.read_as, []).append(batch.name)
+    yield from (f"Read {listing(own, 3)} as: {how}." for how, own in names.items())
+
+
+def _gc_sentence(batch: SummaryBatch) -> Iterator[str]:
+    if batch.gc_share is not None:
+        tail = batch.gc_tail_share
+        slowest = "" if tail is None else f", and {numbers.percent(tail)} in the slowest 1% of them"
+        share = numbers.percent(batch.gc_share)
+        yield f"In {batch.name}, garbage collection takes {share} of the requests' time{slowest}."
+
+
+def _table(batch: SummaryBatch) -> Table:
+    rows = []
+    for name, spread in batch.metrics.items():
+        like = numbers.typical([spread.min, spread.median, spread.max], spread.unit)
+        values = (spread.median, spread.mean, spread.sd, spread.min, spread.max)
+        cells = (numbers.quantity(value, spread.unit, like=like) for value in values)
+        noise = numbers.MISSING if spread.noise is None else numbers.percent(spread.noise)
+        rows.append([name, *cells, noise])
+    if batch.kept == 1:
+        return Table(("", ""), [row[:2] for row in rows], f"{batch.name}, its one run")
+    header = ("", "median", "mean", "SD", "min", "max", "noise")
+    return Table(header, rows, f"{batch.name}, from run to run (noise is SD / mean)")

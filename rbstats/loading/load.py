@@ -5,10 +5,15 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+import numpy as np
+
 from rbstats.errors import UsageError, naming
+from rbstats.formats import bare
 from rbstats.formats.content import Hints, Rows
 from rbstats.formats.table.sources import TABLE, frame_runs
 from rbstats.loading import paths, reading
@@ -26,7 +31,7 @@ from rbstats.model.labels import (
     natural_key,
 )
 from rbstats.model.run import Run
-from rbstats.model.units import BYTES, parse_unit
+from rbstats.model.units import BYTES, SECONDS, Unit, parse_unit
 from rbstats.phrases import excerpt, listing, option
 from rbstats.screening import screen
 
@@ -34,9 +39,10 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     import pandas as pd
+    from numpy.typing import ArrayLike
 
 Path: TypeAlias = "str | os.PathLike[str]"
-Source: TypeAlias = "Path | Sequence[Path] | pd.DataFrame"
+Source: TypeAlias = "Path | Sequence[Path] | pd.DataFrame | ArrayLike"
 Where: TypeAlias = Mapping[str, object]
 
 
@@ -56,8 +62,9 @@ def load(
     """Read and screen one input.
 
     Args:
-        source: A file, folder, glob (``{label}`` captures a label), ``s3://`` address, list of
-            those, or DataFrame.
+        source: A file, folder, archive, glob (``{label}`` captures a label), ``s3://`` address,
+            or list of those; a DataFrame; or a list, array or Series of numbers. Up to 100
+            numbers are runs, more are one run's requests, and a list of lists is runs of requests.
         name: The batch's name; by default that of the file or folder.
         unit: The unit of timings that state none: s, ms, us, ns, or a rate such as req/s.
         rows: Whether a table's rows, or bare numbers, are ``"runs"`` or ``"requests"``.
@@ -68,8 +75,18 @@ def load(
         max_error_rate: The share of failed requests (0.01 is 1%) that a run may have.
         executor: Where to read the files, such as Dask's ``client.get_executor()``.
 
+    Returns:
+        The runs, with those that had errors set aside as ``rejected``.
+
     Raises:
         RbstatsError: Naming the file, the place and the remedy.
+
+    Example:
+        >>> batch = rbstats.load([[12, 15, 11], [13, 14, 12]], unit="ms", name="home")
+        >>> batch
+        <Batch 'home': 2 runs kept, 0 rejected>
+        >>> batch.runs.p50.tolist()
+        [0.012, 0.013]
     """
     if not isinstance(max_error_rate, Real) or not 0 <= max_error_rate < 1:
         raise UsageError(f"{option('max_error_rate')} is a share from 0 to below 1, such as 0.01.")
@@ -117,6 +134,9 @@ def read(
     """An input's runs as the files state them: not screened."""
     if hasattr(source, "columns"):
         return Batch(name or "data", tuple(_frame_runs(source, hints)))
+    if (numbers := _as_numbers(source)) is not None:
+        own = getattr(source, "name", None)
+        return Batch(name or str(own or "data"), tuple(_number_runs(*numbers, hints)))
     texts = _as_paths(source)
     found = [file for text in texts for file in paths.find_files(text)]
     results = read_all(found, hints, executor)
@@ -137,9 +157,36 @@ def _as_paths(source: Any) -> list[str]:
         texts = []
     if not texts:
         raise UsageError(
-            f"cannot load {excerpt(source)}. Give a path, a glob, a list of them, or a DataFrame."
+            f"cannot load {excerpt(source)}. Give a path, a glob, a DataFrame, or a list of "
+            "paths or of numbers."
         )
     return texts
+
+
+def _as_numbers(source: Any) -> tuple[list[Any], Unit | None] | None:
+    """Plain numbers, and their unit if they are durations; None if the source holds paths."""
+    if not isinstance(source, list | tuple | range) and not hasattr(source, "__array__"):
+        return None
+    items = list(np.atleast_1d(source) if hasattr(source, "__array__") else source)
+    if not items or isinstance(items[0], str | bytes | os.PathLike):
+        return None
+    if isinstance(items[0], timedelta | np.timedelta64):
+        return (np.array(items, "timedelta64[ns]") / np.timedelta64(1, "s")).tolist(), Unit(SECONDS)
+    return [_plain(item) for item in items], None
+
+
+def _plain(item: Any) -> Any:
+    """Without NumPy's types."""
+    if isinstance(item, list | tuple | range):
+        return [each.item() if isinstance(each, np.generic) else each for each in item]
+    return item.tolist() if hasattr(item, "tolist") else item
+
+
+def _number_runs(numbers: list[Any], unit: Unit | None, hints: Hints) -> list[Run]:
+    with naming("the numbers"):
+        runs = bare.runs_of(numbers, replace(hints, unit=unit or hints.unit))
+    digest = hashlib.sha256(repr(numbers).encode()).hexdigest()
+    return reading.stamp(runs, bare.FORMAT.name, "numbers", digest, digest)
 
 
 def _frame_runs(frame: Any, hints: Hints) -> list[Run]:

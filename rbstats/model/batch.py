@@ -57,7 +57,17 @@ class Batch:
     def split(self, *labels: str | Sequence[str]) -> Batches:
         """One batch for each value of the labels, in natural order.
 
-        Variants keep the order of their input. Index the answer by position or by name.
+        Args:
+            labels: Labels or tags. Variants keep the order of their input.
+
+        Returns:
+            The batches, which can be indexed by position or by name.
+
+        Example:
+            >>> import pandas as pd
+            >>> runs = pd.DataFrame({"run": [1, 2], "ruby": ["3.10", "3.9"], "time_s": [5, 6]})
+            >>> [batch.name for batch in rbstats.load(runs).split("ruby")]
+            ['3.9', '3.10']
         """
         names = [name for text in labels for name in find_labels(self.members, text)]
         groups = group_runs(self.members, names)

@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import (
     BASELINE,
@@ -16,6 +17,7 @@ from helpers import (
     times_ms,
     write,
 )
+from scipy import stats
 
 import rbstats
 
@@ -83,15 +85,14 @@ def test_tight_requests_do_not_make_a_winner():
 def test_a_raw_p_value_does_not_depend_on_the_other_comparisons():
     a, b = batch_of("a", [10, 11, 12, 13, 14]), batch_of("b", [12.5, 15, 16, 17, 18])
     alone, beside = rbstats.compare(a, b), rbstats.compare(a, b, batch_of("tied", [12] * 5))
-    assert primary(alone)["p"] == primary(beside)["p"] == primary(beside)["p_adjusted"] / 2
+    assert primary(alone)["p"] == primary(beside)["p"] <= primary(beside)["p_adjusted"]
 
 
-@pytest.mark.parametrize(("groups", "verdict"), [(6, "worse"), (7, "too-few-runs")])
-def test_adjustment_can_leave_too_few_runs(groups, verdict):
-    names = np.repeat(range(groups), 5)
-    a, b = (batch_of(n, np.arange(len(names)) + k, page=names) for n, k in (("a", 1), ("b", 100)))
-    found = rbstats.compare(a, b, per="page").to_dict()["comparisons"]
-    assert {each["verdict"] for each in found} == {verdict}
+@pytest.mark.parametrize(("runs", "verdict"), [(3, "too-few-runs"), (4, "worse"), (5, "worse")])
+def test_a_large_change_is_found_in_a_family_of_any_size(runs, verdict):
+    names = np.repeat(range(30), runs)
+    a, b = (batch_of(n, np.arange(len(names)) + k, page=names) for n, k in (("a", 1), ("b", 1000)))
+    assert {each.verdict for each in rbstats.compare(a, b, per="page").comparisons} == {verdict}
 
 
 def test_a_benchmark_on_one_side_is_unmatched_and_in_no_mean():
@@ -199,25 +200,43 @@ def test_each_version_against_the_one_before():
     assert [(c["baseline"], c["candidate"]) for c in found] == [("2.9", "2.10"), ("2.10", "3.0")]
 
 
-def test_redmine_under_jemalloc(cli):
-    found = primary(cli.json("compare", BASELINE, JEMALLOC))
-    assert (found["metric"], found["verdict"]) == ("throughput", "inconclusive")
-    figures = [found[key] for key in ("ratio", "low", "high", "p")]
-    assert figures == pytest.approx([1.0731, 0.9348, 1.2414, 0.4776], abs=5e-5)
-    paired = primary(cli.json("compare", BASELINE, JEMALLOC, "--paired-by", "run"))
-    assert paired["p"] == pytest.approx(0.0640, abs=5e-5)
+def hodges_lehmann(old, new):
+    """The median ratio, and the ratios that SciPy's exact test would not reject."""
+    ratios = np.sort(np.divide.outer(new, old).ravel())
+    between = np.sqrt(ratios[1:] * ratios[:-1])
+    kept = [stats.mannwhitneyu(old * r, new, method="exact").pvalue > 0.05 for r in between]
+    first, last = np.flatnonzero(kept)[[0, -1]]
+    return [np.exp(np.median(np.log(ratios))), ratios[first], ratios[last + 1]]
 
 
-def test_redmines_memory_under_jemalloc(cli):
-    only = ("--where", "run=1..12", "--where", "variant=baseline,jemalloc")
-    found = primary(cli.json("compare", DATA / "redmine/runs.csv", "--metric", "rss", *only))
-    assert found["verdict"] == "better"
-    assert found["ratio"] == pytest.approx(0.9326, abs=5e-5)
-    assert found["p"] == pytest.approx(7.4e-7, rel=0.01)
+def test_redmine_under_jemalloc():
+    def throughputs(path):
+        rows = pd.read_csv(path).eval("end_s = start_s + latency_s").groupby("run")
+        return (rows.size() / (rows.end_s.max() - rows.start_s.min())).to_numpy()
+
+    old, new = throughputs(BASELINE), throughputs(JEMALLOC)
+    found = rbstats.compare(BASELINE, JEMALLOC)
+    assert (next(iter(found.metrics)), found.verdict) == ("throughput", "inconclusive")
+    assert [found.ratio, found.low, found.high] == pytest.approx(hodges_lehmann(old, new))
+    assert found.p == pytest.approx(stats.mannwhitneyu(old, new, method="exact").pvalue)
+    paired = rbstats.compare(BASELINE, JEMALLOC, paired_by="run")
+    assert paired.p == pytest.approx(stats.wilcoxon(np.log(new / old)).pvalue)
+
+
+def test_redmines_memory_under_jemalloc():
+    path = DATA / "redmine/runs.csv"
+    rows = pd.read_csv(path).query("run <= 12").set_index("variant").filter(like="rss").squeeze()
+    old, new = rows["baseline"].to_numpy(), rows["jemalloc"].to_numpy()
+    only = {"run": "1..12", "variant": ["baseline", "jemalloc"]}
+    found = rbstats.compare(path, metric="rss", where=only)
+    assert found.verdict == "better"
+    assert [found.ratio, found.low, found.high] == pytest.approx(hodges_lehmann(old, new))
+    assert found.p == pytest.approx(stats.mannwhitneyu(old, new, method="exact").pvalue)
 
 
 def test_an_interval_that_adjustment_overrules_is_explained():
+    rng = np.random.default_rng(0)
     a, b = batch_of("a", [10, 11, 12, 13, 14]), batch_of("b", [12.5, 15, 16, 17, 18])
-    result = rbstats.compare(a, b, batch_of("tied", [12] * 5)).to_dict()
-    assert "could be luck" in result["comparisons"][0]["message"]
+    result = rbstats.compare(a, b, *(batch_of(f"c{i}", rng.uniform(10, 14, 5)) for i in range(12)))
+    assert "could be luck" in result.comparisons[0].message
     assert "adjusted-away" in codes(result)

@@ -2,6 +2,9 @@
 
 import csv
 import io
+import os
+import subprocess
+import sys
 
 import pytest
 from helpers import BASELINE, DATA, JEMALLOC, ROOT, batch_of, times_ms
@@ -89,3 +92,48 @@ def test_a_table_folds_names_and_aligns_wide_letters():
 )
 def test_bad_usage_gets_one_line(cli, options, phrase):
     cli("compare", BASELINE, JEMALLOC, *options).refused(phrase)
+
+
+@pytest.mark.parametrize("columns", [40, 60, 80])
+def test_a_verdict_stays_beside_its_row_in_a_narrow_terminal(cli, monkeypatch, columns):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    lines = cli(
+        "compare", DATA / "gate/n-plus-one", "--per", "endpoint", "--paired-by", "block"
+    ).out.splitlines()
+    assert max(map(len, lines)) <= columns
+    assert any(
+        line.split()[:1] == ["/posts"] and "+95.9%" in line and "worse" in line for line in lines
+    )
+
+
+def test_markdown_leads_with_the_finding_and_folds_the_details():
+    page = MarkdownIt("js-default", {"html": True}).render(
+        rbstats.compare(
+            DATA / "gate/n-plus-one", paired_by="block", fail_if_worse=0.05
+        ).to_markdown()
+    )
+    shown, folded = page.split("<details>")
+    assert "Gate undecided" in shown and "<td" in shown and "/posts" in shown
+    assert "<table>" in folded.split("</details>")[0] and "throughput</td>" not in shown
+
+
+def test_a_microbenchmark_gets_no_percentiles_and_no_advice_on_servers():
+    text = repr(
+        rbstats.compare([5.0, 5.1, 5.2, 5.3, 5.4], [0.0103, 0.0104, 0.0105, 0.0106, 0.0107])
+    )
+    assert "Percentiles" not in text and "server" not in text
+
+
+def test_a_row_has_one_unit_that_suits_both_sides():
+    text = repr(rbstats.compare([900, 901, 902, 903], [10_299, 10_300, 10_301, 10_302], unit="us"))
+    assert "0.902 ms  10.3 ms" in text
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_stdout_is_not_a_failed_gate():
+    files = times_ms("a.csv", range(20, 25)), times_ms("b.csv", range(10, 15))
+    command = [sys.executable, "-m", "rbstats", "compare", *files, "--fail-if-worse", "5%"]
+    with open("/dev/full", "w") as full:
+        ended = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (ended.returncode, ended.stderr.count("\n")) == (2, 1)
+    assert "No space left" in ended.stderr

@@ -12,7 +12,7 @@ from rbstats.analysis.compare.comparison import Comparison
 from rbstats.analysis.compare.explanation import Explanation
 from rbstats.analysis.compare.family import Judgement
 from rbstats.analysis.compare.gate import Gate
-from rbstats.analysis.options import Criteria
+from rbstats.analysis.options import PERCENTILES, Criteria
 from rbstats.analysis.percentiles import Profile, profile_table, request_title
 from rbstats.model.batch import Batch
 from rbstats.model.units import SECONDS
@@ -22,7 +22,6 @@ from rbstats.render.document import Block, Details, Heading, Table
 
 _MOST_IN_FULL = 4
 _MOST_ROWS = 12  # Beyond this, a table keeps to the rows that moved.
-_FEWEST_FOR_PERCENTILES = 30
 _DETAILS = "Every metric, and the method"
 
 
@@ -219,7 +218,7 @@ def geometric_mean(comparisons: Sequence[Comparison]) -> float | None:
 def percentile_table(
     comparisons: Sequence[Comparison], batches: Sequence[Batch], profiles: Sequence[Profile]
 ) -> list[Block]:
-    if all(p.size is not None and p.size < _FEWEST_FOR_PERCENTILES for p in profiles):
+    if profiles[0].levels == PERCENTILES and all(profile.is_tiny for profile in profiles):
         return []
     names = [batch.name for batch in batches]
     against = [(names.index(old), names.index(new)) for old, new in by_candidate(comparisons)]

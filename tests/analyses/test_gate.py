@@ -1,0 +1,145 @@
+"""The gate: its limits, and that it never passes sides that did different work."""
+
+import numpy as np
+import pytest
+from helpers import DATA, ROOT, batch_of, codes, served, table
+
+import rbstats
+from rbstats.analysis.compare.same_work import DOUBTS
+
+GATE = DATA / "gate"
+
+
+def sides(case):
+    folder = GATE / case
+    return [*folder.glob("before*"), *folder.glob("after*")] or [folder]
+
+
+@pytest.mark.parametrize(
+    ("case", "status", "words"),
+    [
+        ("seven-benchmarks", 1, "b0 is 199% worse"),
+        ("some-5xx", 3, "4 of after's 10 runs were rejected (http-5xx)"),
+        ("crashed-benchmark", 3, "b lacks benchmark crashy"),
+        ("redirects-jmeter", 3, "status 302 is 100% of after and 0% of before"),
+        ("throttled-hey", 3, "status 429 is 40% of after and 0% of before"),
+        ("jmeter-assertion", 1, "runs were rejected (failed-checks)"),
+        ("tiny-bodies-wrk", 3, "the answers' size fell from"),
+        ("health-checks", 3, "the endpoints differ"),
+    ],
+)
+def test_a_known_trap_never_passes(cli, case, status, words):
+    outcome = cli("compare", *sides(case), "--fail-if-worse", "5%")
+    assert outcome.status == status
+    assert words in " ".join(outcome.out.split("\n\n")[0].split())
+
+
+def test_the_shared_endpoint_is_worse_behind_the_health_checks():
+    (shared,) = rbstats.compare(*sides("health-checks")).endpoints
+    assert (shared.verdict, shared.ratio) == ("worse", pytest.approx(1.5, abs=0.02))
+    per = rbstats.compare(*sides("health-checks"), per="endpoint", fail_if_worse=0.05)
+    assert per.gate.status == "failed"
+
+
+def test_an_n_plus_one_query_is_named_first(cli):
+    options = ("--paired-by", "block", "--per", "endpoint", "--fail-if-worse", "5%")
+    outcome = cli("compare", GATE / "n-plus-one", *options)
+    assert (outcome.status, "per endpoint: /posts is 95.9% worse" in outcome.words) == (1, True)
+    for options in ((), ("--paired-by", "block")):
+        words = cli("compare", GATE / "n-plus-one", *options).words
+        assert "/posts " in words and "/authors" not in words
+
+
+def test_keep_alive_on_one_side_is_noted(cli):
+    assert "Only after used keep-alive" in cli("compare", *sides("ab-keepalive")).words
+
+
+def test_a_disturbed_run_is_named_and_does_not_size_the_experiment():
+    result = rbstats.compare(*sides("one-disturbed-run"))
+    assert "run 2 of before" in result.message
+    assert result.runs_needed <= 5
+
+
+def test_a_baseline_that_only_sorts_first_is_asked_for(cli):
+    by_git = ("compare", GATE / "sorted-baseline.csv", "--by", "git")
+    cli(*by_git, "--fail-if-worse", "5%").refused("--baseline main")
+    assert "baseline-assumed" in codes(cli.json(*by_git))
+    assert cli(*by_git, "--baseline", "main", "--fail-if-worse", "5%").status == 1
+
+
+@pytest.mark.parametrize(
+    ("names", "asks"),
+    [
+        (("3.3", "3.4"), False),
+        (("3.4", "3.3"), True),
+        (("fix", "master"), True),
+        (("pr", "main"), False),
+    ],
+)
+def test_sorting_is_questioned_only_against_the_rows_or_a_name(names, asks):
+    batch = batch_of("all", range(10, 20), git=np.repeat(names, 5))
+    assert ("baseline-assumed" in codes(rbstats.compare(batch, by="git"))) == asks
+
+
+def test_a_doubt_can_be_waived(cli):
+    gated = ("compare", *sides("tiny-bodies-wrk"), "--fail-if-worse", "5%")
+    assert cli(*gated, "--allow", "statuses-differ").status == 3
+    waived = cli(*gated, "--allow", "sizes-differ")
+    assert (waived.status, "[sizes-differ]" in waived.out) == (0, True)
+    cli(*gated, "--allow", "sizes").refused("sizes-differ")
+
+
+def test_a_missing_endpoint_or_a_renamed_benchmark_is_a_doubt():
+    whole, partial = served("a", 1, {"/": 1, "/rare": 1}), served("b", 2, {"/": 1})
+    assert rbstats.compare(whole, partial, fail_if_worse=0.5).doubts == ["endpoints-differ"]
+    assert rbstats.compare(whole, partial, per="endpoint").doubts == ["unmatched-groups"]
+    a, b = (batch_of(name, range(100, 105), benchmark=[name] * 5) for name in "ab")
+    assert rbstats.compare(a, b, fail_if_worse=0.5).gate.status == "undecided"
+
+
+@pytest.mark.parametrize(
+    ("limits", "status", "named"),
+    [
+        (0.05, "passed", ""),
+        ("any=5%", "failed", "of /rare"),
+        (["5%", "allocations=2%"], "passed", ""),
+        (["5%", "p99=20%"], "failed", "p99 changed by"),
+        ({"p99": 2, "db.p50": "10%"}, "passed", ""),
+        ("any=200%", "passed", ""),
+    ],
+)
+def test_limits_on_a_slow_rare_endpoint(limits, status, named):
+    mix = {"/": 19, "/rare": 1}
+    a, b = served("a", 1, mix), served("b", 2, mix, slower={"/rare": 2})
+    gate = rbstats.compare(a, b, fail_if_worse=limits).gate
+    assert (gate.status, named in gate.reason) == (status, True)
+
+
+@pytest.mark.parametrize(
+    ("limit", "phrase"), [("p99=20", "20%"), ("nope=5%", "no run has"), ("x", "share")]
+)
+def test_a_bad_limit_is_explained(limit, phrase):
+    with pytest.raises(rbstats.RbstatsError, match=phrase):
+        rbstats.compare([1, 2], [3, 4], fail_if_worse=limit)
+
+
+def test_a_paced_load_cannot_hide_behind_its_throughput(cli):
+    a, b = (
+        table(
+            f"{ms}.csv",
+            "run,req_per_sec,mean_ms",
+            [(i, 100 + i / 50, ms + i / 9) for i in range(6)],
+        )
+        for ms in (10, 20)
+    )
+    outcome = cli("compare", a, b, "--fail-if-worse", "5%")
+    assert (outcome.status, "[paced-load]" in outcome.out) == (1, True)
+
+
+@pytest.mark.parametrize("study", ["allocators", "jit", "seeds", "ruby-versions"])
+@pytest.mark.parametrize("per", [None, "endpoint"])
+def test_honest_studies_raise_no_doubt(study, per):
+    result = rbstats.compare(
+        ROOT / f"data/studies/{study}/runs.json.gz", per=per, fail_if_worse=0.05
+    )
+    assert not codes(result) & {*DOUBTS, "paced-load", "log-slices", "provenance-differs"}
