@@ -17,11 +17,12 @@ if TYPE_CHECKING:
     from rbstats.analysis.summary import summary
     from rbstats.analysis.sweep.api import sweep
     from rbstats.analysis.warmup.api import warmup
-    from rbstats.datasets.shelf import dataset
+    from rbstats.datasets.fetch import dataset
     from rbstats.errors import RbstatsError
     from rbstats.loading.load import load
     from rbstats.model.batch import Batch
     from rbstats.recording.api import record
+    from rbstats.recording.versus import versus
     from rbstats.reporting.api import report
 
 __version__ = "0.1.0"
@@ -39,6 +40,7 @@ __all__ = [
     "seeds",
     "summary",
     "sweep",
+    "versus",
     "warmup",
 ]
 
@@ -48,14 +50,15 @@ _HOMES = {
     "RbstatsError": "errors",
     "Result": "analysis.result",
     "compare": "analysis.compare.api",
-    "dataset": "datasets.shelf",
-    "record": "recording.api",
+    "dataset": "datasets.fetch",
     "load": "loading.load",
     "memory": "analysis.memory.api",
+    "record": "recording.api",
     "report": "reporting.api",
     "seeds": "analysis.seeds.api",
     "summary": "analysis.summary",
     "sweep": "analysis.sweep.api",
+    "versus": "recording.versus",
     "warmup": "analysis.warmup.api",
 }
 

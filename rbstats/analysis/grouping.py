@@ -18,7 +18,7 @@ from rbstats.model.labels import find_labels, piece_of
 from rbstats.model.notes import Note
 from rbstats.model.run import Run
 from rbstats.phrases import excerpt, listing, option
-from rbstats.screening import screen_window
+from rbstats.screening import no_usable_run, screen_window
 
 _BASELINE_NAME = re.compile(r"(origin/)?(main|master|trunk|base|baseline|before|old)", re.I)
 
@@ -65,9 +65,8 @@ def group(
         found = Arranged(batches, _expanded_glob(batches), [], likelier)
     batches = _renamed([_settled(batch) for batch in found.batches], rename)
     names = {old.name: new.name for old, new in zip(found.batches, batches, strict=True)}
-    return replace(
-        found, batches=batches, likelier_baseline=names.get(found.likelier_baseline or "")
-    )
+    likelier = found.likelier_baseline and names[found.likelier_baseline]
+    return replace(found, batches=batches, likelier_baseline=likelier)
 
 
 def _joined(batches: Sequence[Batch]) -> Batch:
@@ -168,13 +167,13 @@ def _around(when: object, everything: Batch) -> list[Batch]:
     for run in everything.members:
         if (clock := run.request_clock()) is not None and len(clock):
             clocks[run] = clock
-        elif run.kept:
+        elif run.requests is not None or run.kept:
             raise UsageError(
                 f"{run.origin.source} does not say when each request was made, which "
                 f"{option('split_at')} needs. Use a log or a table that has timestamps."
             )
     if not clocks:
-        return [everything]
+        raise UsageError(no_usable_run(everything.named("the input")))
     first, last = min(c.min() for c in clocks.values()), max(c.max() for c in clocks.values())
     moment = _moment(when, first)
     if not first < moment <= last:

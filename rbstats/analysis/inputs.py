@@ -70,6 +70,16 @@ def arrange(
     return _trim(grouped, selection.get("warmup", 0), per, as_list(metric))
 
 
+def gather(inputs: Sequence[Input], selection: Selection, *, metric: str | None = None) -> Arranged:
+    """As :func:`arrange`, but each input stays one batch: the caller does the grouping."""
+    check_keywords(selection, Selection.__annotations__)
+    if len(inputs) == 1 and isinstance(inputs[0], Arranged):
+        return inputs[0]
+    chosen = select(_load(inputs, selection), selection.get("where") or {})
+    _check_read_alike(chosen)
+    return _trim(Arranged(chosen, [], []), selection.get("warmup", 0), None, as_list(metric))
+
+
 def _load(inputs: Sequence[Input], selection: Selection) -> list[Batch]:
     options: dict[str, Any] = {k: v for k, v in selection.items() if k in _LOADING and v}
     if selection.get("split_at") is not None:

@@ -21,6 +21,7 @@ from rbstats.model.run import Run
 from rbstats.model.units import BYTES, SECONDS, Direction, direction_of
 from rbstats.phrases import listing, option
 
+_STANDING_FOR = {**dict.fromkeys(TIMING_NAMES, ("time",)), "value": ("time", "throughput")}
 _DIRECTIONS: dict[str, Direction] = {"higher": "higher", "lower": "lower"}
 
 
@@ -52,7 +53,7 @@ def find_metric(text: str | None, runs: Sequence[Run], keyword: str = "metric") 
     column, dot, statistic = written.partition(".")
     if dot and column_and_statistic(plain)[0] == plain:  # Such as db.median, or DB_ms.p90.
         plain = f"{metric_of_heading(column)[0]}.{metric_of_heading(statistic)[0]}"
-    for name in (written, plain, *(["time"] if plain in TIMING_NAMES else [])):
+    for name in (written, plain, *_STANDING_FOR.get(plain, ())):
         if any(run.reading(name) or run.too_short_for(name) for run in runs):
             metric = metric_named(name, runs)
             return replace(metric, direction=_DIRECTIONS.get(suffix, metric.direction))

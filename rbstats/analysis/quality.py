@@ -131,7 +131,7 @@ def mixed_notes(batch: Batch, *, ignoring: Collection[str] = ()) -> Iterator[Not
 def _varies(label: str, values: set[str], runs: Sequence[Run]) -> bool:
     if label == "concurrency" and all(sizes := [as_number(value) or 0 for value in values]):
         return max(sizes) > 1.2 * min(sizes)  # siege measures it, so no two runs agree.
-    is_an_id = len(values) == len(runs) > 3 and label != "url"
+    is_an_id = len(values) == len(runs) > 3 and label not in ("url", "section")
     return len(values) > 1 and not is_an_id
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -25,6 +26,8 @@ from rbstats.phrases import counted, listing
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_POOLED: WeakValueDictionary[Batch, Distribution] = WeakValueDictionary()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -165,7 +168,15 @@ class Batch:
         return all("time" in run.metrics and (run.request_count or 1) == 1 for run in self.kept)
 
     def pooled(self) -> Distribution | None:
-        """Every timing of the kept runs, to describe them; None if any is only a summary."""
+        """Every timing of the kept runs, to describe them; None if any is only a summary.
+
+        They are as large as the runs, so they are remembered only while some caller holds them.
+        """
+        if (found := _POOLED.get(self)) is None and (found := self._pool()) is not None:
+            _POOLED[self] = found
+        return found
+
+    def _pool(self) -> Distribution | None:
         if not self.kept:
             return None
         if self.single_timings:

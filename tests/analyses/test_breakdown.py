@@ -17,7 +17,7 @@ def test_the_culprit_is_named_with_its_reasons():
     result = rbstats.compare(
         served("main", 1, MIX), served("pr", 2, MIX, n_plus_one="/posts"), metric="mean"
     )
-    assert [(e.name, e.verdict == "worse") for e in result.endpoints][0] == ("/posts", True)
+    assert (result.endpoints[0].name, result.endpoints[0].verdict) == ("/posts", "worse")
     assert result.endpoints["/posts"].contribution == pytest.approx(0.010 / 4, rel=0.1)
     words = " ".join(repr(result).split())
     assert "Most of it is /posts" in words and "allocates 3.0 times as much" in words
@@ -84,7 +84,7 @@ def test_gcs_share_of_all_time_and_of_the_tail():
 def test_the_headline_names_a_tail_that_the_median_misses():
     mix = {"/": 9, "/slow": 1}
     result = rbstats.compare(served("a", 1, mix), served("b", 2, mix, slower={"/slow": 1.5}))
-    assert result.verdict not in ("better", "worse") or result.ratio < 1.02
+    assert result.ratio < 1.02
     assert "p99 is" in result.headline
 
 

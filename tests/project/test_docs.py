@@ -1,5 +1,6 @@
 """The documented commands run, and print what the documents say they print."""
 
+import doctest
 import re
 import shlex
 import shutil
@@ -47,12 +48,15 @@ def test_a_console_block_shows_true_output(cli, checkout, page):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_a_python_block_runs(checkout, page):
+def test_a_python_block_gives_the_values_that_it_shows(checkout, page):
     names = {}
     for block in blocks(page, "python"):
-        if "Client(" not in block:  # test_loading.py has a cluster of its own.
-            exec(block, names)
-    assert "rbstats" in names or page.name == "performance.md"
+        if "Client(" not in block:  # test_parallel.py has a cluster of its own.
+            example = doctest.DocTestParser().get_doctest(block, names, page.name, None, 0)
+            assert any(step.want for step in example.examples), "show a value, after >>>"
+            runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+            assert not runner.run(example, clear_globs=False).failed
+            names = example.globs
 
 
 def test_commands_on_the_readers_own_files_parse():

@@ -5,13 +5,16 @@ public_surface.txt lists what has been promised. Lines may be added, and never r
 
 import inspect
 import json
+from functools import cache
 from pathlib import Path
 from typing import get_args
 
 import pytest
-from helpers import BASELINE, DATA, JEMALLOC, ROOT
+from helpers import BASELINE, DATA, JEMALLOC, ROOT, served
 
 import rbstats
+from rbstats import Batch, Result
+from rbstats.analysis.result import Entry, as_json
 from rbstats.cli.parser import build_parser
 from rbstats.datasets.manifest import read_manifest
 from rbstats.formats import batch_json
@@ -20,6 +23,12 @@ from rbstats.loading.load import read
 
 PROMISED = set(Path(__file__).with_name("public_surface.txt").read_text().splitlines())
 STORED = DATA / "stored"
+# What the package itself needs of a batch. These are not documented, and not promised.
+INTERNAL = {
+    "file_sums", "kept", "label_values", "members", "named", "notes", "origin", "path", "pooled",
+    "readings", "rejected_count", "rejections", "single_timings", "thread_totals", "values",
+    "values_of", "variants", "with_runs", "with_variant",
+}  # fmt: skip
 # Objects whose keys are the data's own: labels, metrics, percentiles, settings.
 OPEN_ENDED = ("labels", "best", "parameters", "request_percentiles", "thread_total_percentiles")
 
@@ -31,9 +40,23 @@ def python_surface():
             if inspect.isfunction(function := getattr(module, name)):
                 for parameter in parameters(function):
                     yield f"{module.__name__}.{name}({parameter})"
-    batch = rbstats.load(BASELINE)
-    for owner, example in (("Batch", batch), ("Result", rbstats.summary(batch))):
-        yield from (f"rbstats.{owner}.{name}" for name in dir(example) if name[0] != "_")
+    yield from (f"rbstats.Batch.{name}" for name in members(Batch) - INTERNAL)
+    yield from (f"rbstats.Result.{name}" for name in members(Result))
+
+
+def members(kind):
+    """Read from the class itself, as an instance's `dir()` can be overridden to hide some."""
+    names = {name for owner in kind.__mro__[:-1] for name in vars(owner)}
+    return {name for name in names | set(kind.__dataclass_fields__) if name[0] != "_"}
+
+
+def entries(value):
+    if isinstance(value, Entry):
+        yield value
+        value = [getattr(value, name) for name in value._keys()]
+    if isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from entries(item)
 
 
 def parameters(function):
@@ -64,21 +87,26 @@ def keys(value, path):
             yield from (inner, *keys(item, inner))
 
 
-def json_surface():
+@cache
+def results():
     studies = {p.parent.name: p for p in (ROOT / "data/studies").glob("*/runs.json.gz")}
-    results = [
+    return [
         (
             "summary",
             rbstats.summary(BASELINE, DATA / "redmine/small-pool.csv", STORED / "batch-v1.json"),
         ),
         ("compare", rbstats.compare(BASELINE, JEMALLOC, per="endpoint", fail_if_worse=0.05)),
         ("compare", rbstats.compare(BASELINE, JEMALLOC, where={"run": 1})),
+        ("compare", rbstats.compare(*(served(str(seed), seed, {"/": 1}) for seed in (1, 2)))),
         ("seeds", rbstats.seeds(studies["seeds"])),
         ("warmup", rbstats.warmup(DATA / "jit/jruby.csv.gz")),
         ("sweep", rbstats.sweep(studies["servers"], over="concurrency", where={"work": "io"})),
         ("memory", rbstats.memory(studies["memory"])),
     ]
-    for name, result in results:
+
+
+def json_surface():
+    for name, result in results():
         yield from keys(result.to_dict(), f"json {name}")
 
 
@@ -90,6 +118,19 @@ def test_the_public_surface_is_what_was_promised():
     now = surface()
     assert not PROMISED - now, "these were promised, and must keep working"
     assert not now - PROMISED, "add these to public_surface.txt, or make them private"
+
+
+def test_a_results_attributes_are_its_json_keys_and_nothing_else():
+    for _, result in results():
+        for entry in entries(result):
+            spelled = {{"class": "kind", "from": "from_"}.get(key, key) for key in as_json(entry)}
+            methods = members(Result) - set(Result._keys(result)) if entry is result else set()
+            assert members(type(entry)) == spelled | methods
+            assert members(type(entry)) <= set(dir(entry))
+
+
+def test_completion_offers_a_batchs_public_members():
+    assert set(dir(rbstats.load(BASELINE))) == members(Batch) - INTERNAL
 
 
 def without_defaults(data):

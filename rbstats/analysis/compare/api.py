@@ -199,7 +199,9 @@ def _doubts(
     """A tag's groups are parts of the same runs, so what is true of a run is said of them once."""
     if per is not None:
         yield from missing_groups(whole, per, [sides.group or "" for sides in groups])
-    elif "benchmark" not in by and any(names := whole.candidate.label_values("benchmark")):
+    elif any(names := whole.candidate.label_values("benchmark")) and not (
+        "benchmark" in by or names == whole.candidate.variants  # Then they are the sides.
+    ):
         yield from missing_groups(whole, "benchmark", [*names, NO_VALUE])
     is_tag = any(run.requests and per in run.requests.tags for run in whole.baseline.members)
     meant = [*by, ENDPOINT] if per == ENDPOINT else by

@@ -141,6 +141,8 @@ def apply_gate(
         return Gate(first, "undecided", f"{doubts[0].summary}. If that is intended, pass {waiver}")
     if unsettled := [c for c in checks if c.worse_by(criteria.margin)[1] > c.limit + 1e-12]:
         worst = max(unsettled, key=_excess)
+        if not any(check.change and check.change.can_decide for check in checks):
+            worst = replace(worst, place="")
         return Gate(worst.limit, "undecided", _why_unsettled(worst, criteria))
     if ANY in (limit.metric for limit in limits) and any(
         len(each.breakdown.time_by_endpoint) > MOST_ENDPOINTS for each in comparisons

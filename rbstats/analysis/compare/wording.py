@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from rbstats.analysis.compare.change import DECIDED, Change
@@ -119,10 +120,18 @@ def _what_else_moved(comparisons: Sequence[Comparison], criteria: Criteria, *, a
 
 
 def _is_alike(other: Judgement, comparison: Comparison) -> bool:
-    def is_speed(name: str) -> bool:
-        return describes_requests(name) or name in (*USUAL_TIMINGS, "cpu", "user", "system", *PARTS)
+    """A tail that moved far more than the median is news, though it moved the same way."""
 
-    return is_speed(other.change.metric.name) and is_speed(comparison.metric.name)
+    def is_speed(name: str) -> bool:
+        return describes_requests(name) or name in (*USUAL_TIMINGS, "cpu", "user", "system")
+
+    def size(change: Change) -> float:
+        return abs(math.log(change.ratio.estimate)) if change.ratio else abs(change.share)
+
+    name, primary = other.change.metric.name, comparison.primary
+    if primary is None or not is_speed(comparison.metric.name):
+        return False
+    return name in PARTS or (is_speed(name) and size(other.change) < 2 * size(primary.change))
 
 
 def looks_changed(judgement: Judgement) -> bool:

@@ -1,5 +1,0 @@
-"""Moved to ``fetch``."""
-
-from rbstats.datasets.fetch import dataset
-
-__all__ = ["dataset"]
