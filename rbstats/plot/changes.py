@@ -27,7 +27,13 @@ from rbstats.plot.chart import WHOLE
 from rbstats.plot.drawing import Layout, draw
 from rbstats.plot.inputs import given_result, panel_of, result_to_draw, with_groups_of
 from rbstats.plot.options import Options
-from rbstats.plot.wording import as_alt, change_and_verdict, comparison_in_words, in_panel
+from rbstats.plot.wording import (
+    as_alt,
+    change_and_verdict,
+    comparison_in_words,
+    in_panel,
+    verdict_title,
+)
 from rbstats.render import numbers
 from rbstats.render.numbers import percent
 from rbstats.stats.intervals import Interval
@@ -99,7 +105,7 @@ def forest(
     key += " Verdicts allow for the number of comparisons." * (len(every) > 1)
     key += f" These are the {len(rows)} of {len(every)} that moved most." * (len(rows) < len(every))
     layout = Layout(
-        title=wording.title(every, result._criteria),
+        title=verdict_title(every, result._criteria),
         xlabel=f"change in {rows[0].metric.name}{which_is_better(rows[0].metric)}",
         key=key,
         alt=as_alt([comparison_in_words(each) for each in sorted(every, key=wording.rank)]),
@@ -200,7 +206,8 @@ def shift(
         title = _shift_title(every[0], found[WHOLE][every[0]], quantity.metric.name)
     key = "No interval can be drawn from these runs, so this only describes them."
     if any(each.low is not None for each in intervals):
-        key = f"Bands are {percent(1 - result.alpha)} intervals, each taken by itself."
+        key = "Each point is the typical change in a run's own percentile. "
+        key += f"Bands are {percent(1 - result.alpha)} intervals, each taken by itself."
     layout = Layout(
         title=title,
         xlabel="percentile",

@@ -34,6 +34,7 @@ class Chart:
     per: str | None = None  # What there is a panel for each of.
     series: Sequence[str] | None = None  # What gets a pen; by default, each batch.
     ordered: bool = False
+    columns: int | None = None  # Panels across; by default, up to three.
 
     def split(self, per: str | None) -> Chart:
         """With a panel for each value of a label; as it is, for None."""
@@ -78,10 +79,15 @@ class Chart:
         return [batch.name for batch in self.batches if batch.kept]
 
     @property
+    def panels_across(self) -> int:
+        count = len(self.panels)
+        return self.columns or (2 if count == 4 else min(count, 3))
+
+    @property
     def panel_width(self) -> float:
         """In inches."""
         width = (self.options.get("size") or [page.WIDTH])[0]
-        return width / page.panel_grid(len(self.panels))[1]
+        return width / self.panels_across
 
     def usable(self, panel: str) -> list[Batch]:
         return [batch for batch in self.panels[panel] if batch.kept]

@@ -12,7 +12,6 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from rbstats.analysis import quality
-from rbstats.analysis.compare import wording
 from rbstats.analysis.compare.api import compare
 from rbstats.analysis.compare.change import DECIDED
 from rbstats.analysis.compare.comparison import Comparison
@@ -47,6 +46,7 @@ from rbstats.plot.wording import (
     comparison_in_words,
     in_panel,
     values_title,
+    verdict_title,
 )
 from rbstats.screening import require_runs
 from rbstats.stats import diagnostics
@@ -193,7 +193,7 @@ class _Dots:
 
     def _title(self, tested: Sequence[Comparison]) -> str:
         if self._result and tested:
-            return wording.title(tested, self._result._criteria)
+            return verdict_title(tested, self._result._criteria)
         name, whole = self._metric, self._chart.panels.get(WHOLE, [])
         medians = {b.name: float(np.median(b.values(name))) for b in whole if b.readings(name)}
         what = f"Median {name}" if medians else f"Each run's {name}"

@@ -57,7 +57,9 @@ def draw(
         if ax is None:
             height = layout.height * (0.8 if len(chart.panels) > 3 else 1)
             size, share = chart.options.get("size"), (layout.share_x, layout.share_y)
-            axes, area = sheet.new_figure(len(chart.panels), height, size, share)
+            axes, area = sheet.new_figure(
+                len(chart.panels), chart.panels_across, height, size, share
+            )
         else:
             axes = [ax]
             sheet.annotate(ax)

@@ -45,11 +45,6 @@ def wake_pyplot() -> None:
         plt.close(plt.figure())
 
 
-def panel_grid(panels: int) -> tuple[int, int]:
-    columns = panels if panels <= 3 else 2 if panels == 4 else 3
-    return math.ceil(panels / columns), columns
-
-
 @dataclass(frozen=True)
 class Page:
     title: str
@@ -58,7 +53,12 @@ class Page:
     theme: Theme
 
     def new_figure(
-        self, panels: int, height: float, size: tuple[float, float] | None, share: tuple[bool, bool]
+        self,
+        panels: int,
+        across: int,
+        height: float,
+        size: tuple[float, float] | None,
+        share: tuple[bool, bool],
     ) -> tuple[list[Axes], Area]:
         """The panels, each ``height`` high, and the part of the figure that is theirs."""
         width = size[0] if size else WIDTH
@@ -68,7 +68,7 @@ class Page:
         labels, columns, legend_height = self._legend_layout(room)
         below_title = _MARGIN + height_of(title, TITLE) + 0.06
         top = below_title + height_of(caption, SMALL) + 0.04
-        rows, across = panel_grid(panels)
+        rows = math.ceil(panels / across)
         total = size[1] if size else round(top + rows * height + legend_height, 1)
 
         figure = _blank((width, total))

@@ -34,6 +34,7 @@ from rbstats.render import numbers
 _MOST_COMPARISONS = 4
 _MOST_ENDPOINTS = 8
 _PARTS = {"db": "database", "view": "views", "gc": "GC", OTHER: "other code"}
+_PLACES = _PARTS | {"db": "the database"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,10 +128,11 @@ def parts(
 
     def ticks(ax: Axes, _: str) -> None:
         ax.locator_params(axis="x", nbins=5)
+        ax.spines["left"].set_visible(False)
         name_rows(ax, names, chart.panel_width * 0.3, lines=1)
 
     key = "Each group of bars adds up to the whole change. Pale bars may be noise."
-    key += " The percentages are each row's own change."
+    key += " In brackets is each row's own change."
     if len(shown) == _MOST_COMPARISONS < len(every):
         key += f" These are the {len(shown)} of {len(every)} comparisons that moved most."
     layout = Layout(
@@ -194,6 +196,8 @@ def _paint_section(ax: Axes, chart: Chart, section: _Section, top: int, size: fl
             ax.annotate(row.sides, (0.01, y), **plain)
         else:
             ax.barh(y, row.adds / size, 0.66, color=color, alpha=1 if row.sure else 0.35, lw=0)
+            added = numbers.signed_quantity(row.adds, SECONDS, like=size)
+            words = f"{added}  ({words.replace('  ', ', ')})" if words else added
             ax.vlines(0, y - 0.5, y + 0.5, color=theme.ink, lw=1)
         mark_row(ax, y, words, bold=row.sure)
 
@@ -201,19 +205,30 @@ def _paint_section(ax: Axes, chart: Chart, section: _Section, top: int, size: fl
 def _title(comparison: Comparison) -> str:
     sides, breakdown, whole = comparison.sides, comparison.breakdown, _whole(comparison)
     total, name = whole.adds or 0.0, sides.candidate.name
-    size = numbers.quantity(abs(total), SECONDS)
-    did = f"adds {size} to" if total > 0 else f"takes {size} off"
-    title = f"{name} {did} the average request{f' for {sides.group}' if sides.group else ''}"
     endpoints = breakdown.endpoints if len(breakdown.endpoints) > 1 else []
-    places = [
-        names.get(each.name, each.name)
-        for shares, names in ((endpoints, {}), (breakdown.parts, _PARTS | {"db": "the database"}))
-        for each in shares
-        if each.judgement.verdict in DECIDED and (each.contribution or 0) * total > total**2 / 2
-    ]
-    if not whole.sure:
-        return f"In these runs {title}, which may be noise"
-    return f"{title}, mostly in {listing(places)}" if places else title
+    request = f"the average request{f' for {sides.group}' if sides.group else ''}"
+    if whole.sure:
+        places = [
+            names.get(each.name, each.name)
+            for shares, names in ((endpoints, {}), (breakdown.parts, _PLACES))
+            for each in filter(_is_sure, shares)
+            if (each.contribution or 0) * total > total**2 / 2
+        ]
+        return f"{name} {_adds(total)} {request}{f', mostly in {listing(places)}' * bool(places)}"
+    if (most := next(filter(_is_sure, endpoints), None)) is None:
+        return f"In these runs {name} {_adds(total)} {request}, which may be noise"
+    share = most.judgement.change.share
+    size = f"{numbers.percent(abs(share))} {'more' if share > 0 else 'less'} time"
+    return f"In {name}, {most.name} takes {size}, which {_adds(most.contribution or 0)} {request}"
+
+
+def _is_sure(share: Share) -> bool:
+    return share.judgement.verdict in DECIDED
+
+
+def _adds(seconds: float) -> str:
+    size = numbers.quantity(abs(seconds), SECONDS)
+    return f"adds {size} to" if seconds >= 0 else f"takes {size} off"
 
 
 def _in_words(section: _Section) -> str:

@@ -9,7 +9,8 @@ import numpy as np
 from rbstats.analysis.compare.change import DECIDED
 from rbstats.analysis.compare.comparison import Comparison
 from rbstats.analysis.compare.family import Judgement
-from rbstats.analysis.compare.wording import verdict_word
+from rbstats.analysis.compare.wording import title, verdict_word
+from rbstats.analysis.options import Criteria
 from rbstats.model.metrics import percentile_name
 from rbstats.model.units import Floats
 from rbstats.phrases import listing, tallied
@@ -40,6 +41,12 @@ def findings_title(found: Sequence[tuple[str, str, str]]) -> str:
     if len(found) <= MOST_NAMED:
         return "; ".join(f"{name}: {finding}" for name, _, finding in found)
     return f"{len(found)} variants: {tallied(kind for _, kind, _ in found)}"
+
+
+def verdict_title(comparisons: Sequence[Comparison], criteria: Criteria) -> str:
+    """It names the metric, as another may have moved where this one did not."""
+    finding, metric = title(comparisons, criteria), comparisons[0].metric.name
+    return finding if metric in finding else f"{finding} ({metric})"
 
 
 def change_and_verdict(judgement: Judgement | None, *, only_sure: bool = False) -> str:
