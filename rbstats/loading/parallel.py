@@ -11,7 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rbstats.formats.content import Hints
-from rbstats.loading.paths import InputPath
+from rbstats.loading.paths import InputPath, archives_unpacked
 from rbstats.loading.reading import FileResult, read_one
 from rbstats.storage import progress
 from rbstats.storage.files import STDIN
@@ -27,6 +27,15 @@ _FILES_A_TASK, _FEWEST_TASKS, _MOST_TASKS = 24, 16, 4096
 
 
 def read_all(
+    found: Sequence[InputPath], hints: Hints, executor: Executor | None
+) -> list[FileResult]:
+    with archives_unpacked(found) as files:
+        # Another machine cannot see our temporary folder.
+        is_shared = not any(file.in_archive for file in files)
+        return _read_files(files, hints, executor if is_shared else None)
+
+
+def _read_files(
     found: Sequence[InputPath], hints: Hints, executor: Executor | None
 ) -> list[FileResult]:
     read = partial(_read_some, hints=hints)

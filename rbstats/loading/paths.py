@@ -5,17 +5,26 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from rbstats.errors import InputError
 from rbstats.model.labels import natural_key
-from rbstats.storage.files import STDIN
+from rbstats.storage.files import STDIN, TARS
 
 _CAPTURE = re.compile(r"\{([A-Za-z_][\w -]*)\}")
 _GLOB_PART = re.compile(rf"{_CAPTURE.pattern}|\*\*/|\*|\?|\[[^]]+\]")
-_SUFFIXES = re.compile(r"(\.[A-Za-z][A-Za-z0-9]{0,5})?(\.gz)?$")
+_SUFFIXES = re.compile(r"(\.[A-Za-z][A-Za-z0-9]{0,5})?(\.gz|\.bz2|\.xz)?$")
+# Prose and source code can quote a tool's output, but those are not runs.
+_NEVER_A_RESULT = re.compile(
+    r"\..*|~\$.*|(readme|licen[cs]e|changelog|thumbs\.db|desktop\.ini).*"
+    r"|.*\.(md|markdown|rst|adoc|toml|ya?ml|rb|ru|py|sh|ipynb|png|svg|pdf|html)",
+    re.IGNORECASE,
+)
+_MARKDOWN = (".md", ".markdown")
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,15 @@ class InputPath:
     labels: Mapping[str, str] = field(default_factory=dict)
     in_bulk: bool = False
     copy: str = ""  # Where its bytes are, if not at ``path``.
+    in_archive: bool = False
+
+    @property
+    def is_never_a_result(self) -> bool:
+        return self.in_bulk and bool(_NEVER_A_RESULT.fullmatch(os.path.basename(self.path)))
+
+    @property
+    def is_archive(self) -> bool:
+        return self.path.lower().endswith((".zip", *TARS))
 
     @property
     def stored_at(self) -> str:
@@ -123,6 +141,50 @@ def _in_folder(folder: str, labels: Mapping[str, str]) -> Iterator[InputPath]:
             yield InputPath(os.path.join(parent, name), {**inner, **labels}, in_bulk=True)
 
 
+@contextmanager
+def archives_unpacked(files: Sequence[InputPath]) -> Iterator[list[InputPath]]:
+    """The same files, with each archive's in its place, for the length of the block.
+
+    An archive that lies among other files is left alone: it may be a backup of older results.
+    """
+    with ExitStack() as stack:
+        found = _without_archives(files, stack)
+        if sum(file.in_archive and not file.is_never_a_result for file in found) == 1:
+            found = _without_archives(found, stack)  # CI puts a tar file into a zip file.
+        yield found
+
+
+def _without_archives(files: Sequence[InputPath], stack: ExitStack) -> list[InputPath]:
+    only_archives = all(file.is_archive or file.is_never_a_result for file in files)
+    found: list[InputPath] = []
+    for file in files:
+        if file.is_archive and (only_archives or not file.in_bulk) and not file.is_never_a_result:
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="rbstats-"))
+            found += _in_archive(file, Path(scratch))
+        else:
+            found.append(file)
+    return found
+
+
+def _in_archive(archive: InputPath, scratch: Path) -> Iterator[InputPath]:
+    from rbstats.storage.archives import unpack_into
+
+    made = unpack_into(Path(archive.stored_at), archive.path, scratch, limit_the_total=True)
+    # macOS adds hidden files, and a folder of them.
+    names = [str(n) for n in made if not any(p[0] == "." or p == "__MACOSX" for p in n.parts)]
+    if not names:
+        raise InputError(f"{archive.path}: the archive has no files. Pack the results again.")
+    top = os.path.commonpath([os.path.dirname(name) for name in names])  # The folder packed.
+    # Archives that a folder or a glob brought in are its subfolders.
+    own = stem_of(archive.path) if archive.in_bulk and not archive.in_archive else ""
+    for name in sorted(names, key=natural_key):
+        inner = os.path.dirname(name).removeprefix(top).strip("/")
+        folder = "/".join(filter(None, (archive.labels.get("folder"), own, inner)))
+        labels = {**archive.labels, **({"folder": folder} if folder else {})}
+        path, copy = os.path.join(archive.path, name), str(scratch / name)
+        yield InputPath(path, labels, in_bulk=True, copy=copy, in_archive=True)
+
+
 def _matching(pattern: str) -> Iterator[InputPath]:
     pattern = os.path.normpath(pattern)
     captures, names = _capturing(pattern)
@@ -133,7 +195,11 @@ def _matching(pattern: str) -> Iterator[InputPath]:
             continue
         labels = dict(zip(names, match.groups(), strict=True)) if match else {}
         if not os.path.isdir(path):
-            yield InputPath(path, labels, in_bulk=True)
+            # A pattern that ends in .md asks for those files, though not for a README.
+            is_asked_for = pattern.endswith(_MARKDOWN) and not _NEVER_A_RESULT.fullmatch(
+                stem_of(path)
+            )
+            yield InputPath(path, labels, in_bulk=not is_asked_for)
         elif not pattern.endswith("**"):  # That lists the files inside by itself.
             yield from _in_folder(path, labels)
 

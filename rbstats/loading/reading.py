@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,11 +18,6 @@ from rbstats.model.run import Origin, Outcome, Rejection, Run
 from rbstats.phrases import counted, excerpt, listing
 from rbstats.storage.files import STDIN, opened
 
-_NEVER_A_RESULT = re.compile(
-    r"\..*|~\$.*|(readme|licen[cs]e|thumbs\.db|desktop\.ini).*|.*\.(md|toml|ya?ml|rb|ru|py|sh|ipynb"
-    r"|png|svg|pdf|html)",
-    re.IGNORECASE,
-)
 _UNDECODED = "\N{REPLACEMENT CHARACTER}"
 _OTHER_ENCODING = "is not in UTF-8, but in another encoding, such as Latin-1 or Windows-1252."
 _SAVE_AS_UTF_8 = 'Save the file as UTF-8 (in Excel, "CSV UTF-8").'
@@ -58,15 +52,27 @@ def read_one(file: InputPath, hints: Hints) -> FileResult:
 
 
 def _refuse_other_files(file: InputPath) -> None:
-    if _NEVER_A_RESULT.fullmatch(os.path.basename(file.path)):
+    if file.is_never_a_result:
         raise UnknownFormatError("by its name, this is not a result. Name the results.")
     if not os.path.isfile(file.stored_at) and os.path.exists(file.stored_at):
         raise UnknownFormatError("this is not a regular file. Name the results.")
 
 
+def _refuse_an_archive(content: Content) -> None:
+    """One that was not unpacked. Its files would otherwise run together, as one text."""
+    opening = content.opening
+    is_zip = opening.startswith(b"PK\x03\x04") and b"xl/" not in content.data  # A workbook is one.
+    if is_zip or opening[257:263] in (b"ustar\0", b"ustar "):
+        raise UnknownFormatError(
+            "this is an archive. To read it as a folder, give it alone, under a name that ends "
+            f"in {'.zip' if is_zip else '.tar or .tar.gz'}."
+        )
+
+
 def _read(file: InputPath, shown: str, hints: Hints) -> FileResult:
     with opened(file.stored_at) as source:
         content = Content(source, stem_of(shown), hints)
+        _refuse_an_archive(content)
         reader = registry.recognise(content)
         runs = [_with_names_checked(run) for run in reader.read(content)]
         if not runs:
@@ -76,7 +82,7 @@ def _read(file: InputPath, shown: str, hints: Hints) -> FileResult:
         digest = source.sha256(unpacked=True) if source.is_gzipped else sha256
     if len(content.opening) < 24 and len(runs) == 1:
         # Two runs can well give the same lone number; only the same file is surely a copy.
-        place = os.fsencode(os.path.realpath(file.stored_at))
+        place = os.fsencode(os.path.realpath(file.path if file.in_archive else file.stored_at))
         digest = hashlib.sha256(place + content.opening).hexdigest()
     stamped = stamp(runs, reader.name, shown, digest, sha256)
     if file.labels:

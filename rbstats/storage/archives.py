@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import lzma
 import tarfile
 import zipfile
 import zlib
@@ -11,8 +12,14 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from rbstats.errors import InputError, UsageError
-from rbstats.storage.files import check_size, replacing
+from rbstats.storage.files import TARS, check_size, replacing
 from rbstats.storage.transfer import CHUNK, inside
+
+_DISK_BLOCK = 4096  # What an empty file costs, so that millions of them are refused too.
+_DAMAGE = (
+    OSError, EOFError, RuntimeError, UnicodeError,
+    lzma.LZMAError, zlib.error, tarfile.TarError, zipfile.BadZipFile,
+)  # fmt: skip
 
 
 def pack_folder(folder: Path, archive: Path) -> None:
@@ -32,12 +39,19 @@ def pack_folder(folder: Path, archive: Path) -> None:
                 tar.addfile(member, content)
 
 
-def unpack_into(archive: Path, name: str, folder: Path) -> list[PurePosixPath]:
-    """Unpack a tar, zip or gzip file, known by ``name``; copy any other. Gives the files made."""
-    made = []
+def unpack_into(
+    archive: Path, name: str, folder: Path, *, limit_the_total: bool = False
+) -> list[PurePosixPath]:
+    """Unpack a tar, zip or gzip file, known by ``name``; copy any other. Gives the files made.
+
+    The limit on size holds for each file, or else for all of them together.
+    """
+    made, total = [], 0
     try:
-        for member, content in _members(archive, name):
+        for member, size, content in _members(archive, name):
             made.append(inside(member, name))
+            total += size + _DISK_BLOCK
+            check_size(total if limit_the_total else size)
             (folder / made[-1]).parent.mkdir(parents=True, exist_ok=True)
             with content, open(folder / made[-1], "wb") as stream:
                 while chunk := content.read(CHUNK):
@@ -45,33 +59,29 @@ def unpack_into(archive: Path, name: str, folder: Path) -> list[PurePosixPath]:
                     stream.write(chunk)
     except UsageError as error:
         raise UsageError(f"{name}: {error}") from None
-    except (
-        OSError,
-        EOFError,
-        RuntimeError,
-        zlib.error,
-        tarfile.TarError,
-        zipfile.BadZipFile,
-    ) as error:
-        raise InputError(f"{name}: it cannot be unpacked ({error}). Publish it again.") from None
+    except _DAMAGE as error:
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0].rstrip(":")
+        raise InputError(f"{name}: it cannot be unpacked ({reason}). Pack it again.") from None
     return list(dict.fromkeys(made))
 
 
-def _members(archive: Path, name: str) -> Iterator[tuple[str, IO[bytes] | gzip.GzipFile]]:
-    if name.endswith((".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")):
+def _members(archive: Path, name: str) -> Iterator[tuple[str, int, IO[bytes] | gzip.GzipFile]]:
+    """Each with its stated size, beyond which neither tarfile nor zipfile reads; or else 0."""
+    if name.lower().endswith(TARS):
         with tarfile.open(archive) as tar:
             for member in tar:
                 if member.isfile() and (content := tar.extractfile(member)):
-                    yield member.name, content
+                    yield member.name, member.size, content
                 elif not member.isdir():
                     raise InputError(
                         f"{name}: {member.name!r} is a link or a device, so nothing was written. "
                         "Pack plain files only."
                     )
-    elif name.endswith(".zip"):
+    elif name.lower().endswith(".zip"):
         with zipfile.ZipFile(archive) as zipped:
-            yield from ((e.filename, zipped.open(e)) for e in zipped.infolist() if not e.is_dir())
+            files = (entry for entry in zipped.infolist() if not entry.is_dir())
+            yield from ((entry.filename, entry.file_size, zipped.open(entry)) for entry in files)
     elif name.endswith(".gz"):
-        yield PurePosixPath(name).stem, gzip.GzipFile(archive)
+        yield PurePosixPath(name).stem, 0, gzip.GzipFile(archive)
     else:
-        yield PurePosixPath(name).name, open(archive, "rb")  # noqa: SIM115
+        yield PurePosixPath(name).name, 0, open(archive, "rb")  # noqa: SIM115

@@ -20,6 +20,7 @@ from rbstats.errors import InputError, UsageError
 from rbstats.storage.limits import FILE_MIB
 
 STDIN = "-"
+TARS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 
 _HELD_WHOLE = 2**22  # Bytes. A file up to this size is read once and kept, which is quicker.
 _BUFFER = 2**18
@@ -183,6 +184,8 @@ def _file_at(path: Path | str) -> tuple[int, int] | None:
     """What tells a file from all others; None if there is none."""
     try:
         status = os.stat(path)
+    except NotADirectoryError:  # It was read from an archive, which is then the input.
+        return _file_at(Path(path).parent)
     except (OSError, ValueError):
         return None
     return status.st_dev, status.st_ino
