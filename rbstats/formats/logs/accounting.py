@@ -63,7 +63,7 @@ def notes(scan: Scan, chosen: Collector, name: str) -> Iterator[Note]:
 def _without_an_end(scan: Scan, chosen: Collector, few: int) -> tuple[int, int]:
     """How many requests vanished, and how many the log's end merely cut off."""
     # An exception in middleware leaves a backtrace, and no last line for its request.
-    unexplained = max(0, scan.exceptions - chosen.count_from(400) - chosen.without_status)
+    unexplained = max(0, scan.exceptions - chosen.without_status)
     if chosen.source is RAILS:
         missing, recent = scan.rails.never_ended(few)
         recent = max(0, min(recent, missing - unexplained))

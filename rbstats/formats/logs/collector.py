@@ -46,6 +46,7 @@ class Collector:
         self.sizes = array("f")
         self._latency, self._clock, self._status = array("d"), array("d"), array("h")
         self._ids = array("q")
+        self._raised: set[int] = set()  # The rows that an exception has been put down to.
         self._parts: dict[str, array[float]] = {}
         self._tags: dict[str, tuple[dict[str, int], array[int]]] = {}
 
@@ -80,6 +81,15 @@ class Collector:
             if len(codes) < row:
                 codes.extend([0] * (row - len(codes)))
             codes.append(numbers.setdefault(word, len(numbers)))
+
+    def explains_exception(self, request_id: str) -> bool:
+        """Whether a request has just failed, and so may be the one that a backtrace is about."""
+        for row in range(len(self))[-(64 if request_id else 3) :][::-1]:
+            is_same = self._ids[row] in (hash(request_id), hash("")) or not request_id
+            if is_same and self._status[row] >= 400 and row not in self._raised:
+                self._raised.add(row)
+                return True
+        return False
 
     def count_from(self, status: int) -> int:
         """How many requests, timed or not, got this status or a higher one."""

@@ -20,7 +20,7 @@ from rbstats.formats.logs.collector import (
     Source,
 )
 from rbstats.formats.logs.endpoints import endpoint_of
-from rbstats.formats.logs.records import REQUEST_ID, UNNAMED_TIME, Record, Syntax
+from rbstats.formats.logs.records import UNNAMED_TIME, Record, Syntax, request_id_in
 from rbstats.model.metrics import PARTS
 from rbstats.model.units import MILLISECONDS, SECONDS, Unit, parse_unit, split_unit
 
@@ -88,7 +88,8 @@ class Layout:
             parts = {part: _amount(fields[name], unit) for part, name, unit in self.parts}
             tags = {tag: _text(fields[name]) for tag, name in self.tags}
             tags["endpoint"] = _endpoint(words)
-            collector.add(latency, status, clock, _request_id(words, record.prefix), parts, tags)
+            request_id = _text(words.get("request_id")) or request_id_in(record.prefix)
+            collector.add(latency, status, clock, request_id, parts, tags)
             if "size" in words and not math.isnan(size := _amount(words["size"], _AS_WRITTEN)):
                 collector.sizes.append(size)
         return ""
@@ -136,6 +137,8 @@ def layout_of(names: tuple[str, ...], syntax: Syntax, hints: Hints) -> Layout | 
     roles = {role: found[0] for role, words in _ROLES.items() if (found := _among(known, words))}
     source, timings = _source(known, roles, syntax)
     tags = {tag: known[tag] for tag in (*VERSION_TAGS, *_PLACE_TAGS) if tag in known}
+    if source is NGINX and syntax == "pairs":
+        tags.pop("host", None)  # In LTSV it is the visitor's address.
     for role, name in stated_roles(hints).items():
         stated = _among(known, name.lower())
         if role == "latency":
@@ -234,9 +237,3 @@ def _endpoint(words: dict[str, Any]) -> str:
     if len(request := _text(words.get("request")).split()) > 1:
         method, path = method or request[0], path or request[1]
     return endpoint_of(method, path)
-
-
-def _request_id(words: dict[str, Any], prefix: str) -> str:
-    if "request_id" in words:
-        return _text(words["request_id"])
-    return found[1] if prefix and (found := REQUEST_ID.search(prefix)) else ""

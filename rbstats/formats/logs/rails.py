@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from rbstats.formats.logs.clock import began, unix_time
 from rbstats.formats.logs.collector import RAILS, Collector
-from rbstats.formats.logs.records import REQUEST_ID
+from rbstats.formats.logs.records import request_id_in
 
 _NUMBER = r"(-?\d{1,12}(?:\.\d{1,20})?)"
 _STARTED = re.compile(
@@ -96,8 +96,8 @@ class RailsLines:
             latency = float(found[2]) / 1000
             if not self._has_start_times:  # Those name their zone, which a logger's prefix omits.
                 clock = began(unix_time(prefix), latency)
-            parts = _parts(line, found.end())
-            self.collector.add(latency, int(found[1]), clock, writer, parts, {"endpoint": action})
+            parts, tags = _parts(line, found.end()), {"endpoint": action}
+            self.collector.add(latency, int(found[1]), clock, request_id_in(prefix), parts, tags)
         return True
 
     def not_routed(self, prefix: str) -> None:
@@ -152,11 +152,7 @@ def _is_quoted(prefix: str) -> bool:
 
 
 def _writer(prefix: str) -> str:
-    if not prefix:
-        return ""
-    if found := REQUEST_ID.search(prefix):
-        return found[1]
-    return _VARYING.sub("", " ".join(_WRITER.findall(prefix))).strip()
+    return request_id_in(prefix) or _VARYING.sub("", " ".join(_WRITER.findall(prefix))).strip()
 
 
 def _parts(line: str, start: int) -> dict[str, float]:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-REQUEST_ID = re.compile(r"\[([0-9a-f]{8}[0-9a-f-]{8,32})\]")
+_REQUEST_ID = re.compile(r"\[([0-9a-f]{8}[0-9a-f-]{8,32})\]")
 UNNAMED_TIME = "the largest time at the line's end"
 
 _STRING = r'"(?:[^"\\]|\\.)*+"'
@@ -30,6 +30,11 @@ class Record(NamedTuple):
     fields: dict[str, Any]
     syntax: Syntax
     prefix: str = ""
+
+
+def request_id_in(prefix: str) -> str:
+    """What ``config.log_tags = [:request_id]`` puts before each line; or else nothing."""
+    return found[1] if (found := _REQUEST_ID.search(prefix)) else ""
 
 
 def json_record(line: str) -> Record | None:

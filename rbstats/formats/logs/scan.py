@@ -11,11 +11,11 @@ from rbstats.formats.content import Hints
 from rbstats.formats.logs.collector import RAILS, UNNAMED, Collector, Source
 from rbstats.formats.logs.layouts import layout_of, stated_roles
 from rbstats.formats.logs.rails import RailsLines
-from rbstats.formats.logs.records import Record, json_record, text_record
+from rbstats.formats.logs.records import Record, json_record, request_id_in, text_record
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # How Rails reports an exception that reached the top of the stack.
-_EXCEPTION = re.compile(r"(?:^|(?<=[\]:|] ))(?<!Caused by: )([A-Z]\w*+(?:::\w++)*+) \(")
+_EXCEPTION = re.compile(r"(?:^|(?<=[\]:|] ))(?<!Caused by: )([A-Z]\w*+(?:::\w++)*+) \((?!\d)")
 _BROKEN_RECORD = re.compile(
     r'\{"(?=.*"(?:controller|request_time|uri)": ?["\d])|(?<!\S)controller=\S+ action='
 )
@@ -29,7 +29,7 @@ class Scan:
         self.rails = RailsLines()
         self.collectors: dict[Source, Collector] = {RAILS: self.rails.collector}
         self.others: Counter[str] = Counter()  # The lines that are no part of a request, by kind.
-        self.exceptions = 0
+        self.exceptions = 0  # Those that belong to no request with a status.
         self.broken = 0  # Lines that begin as a request's and cannot be read.
         self.semantic_starts = 0
         self.is_table = False  # Whether it has a run column, as no log does.
@@ -47,6 +47,7 @@ class Scan:
                 or "Processing by " in line
                 or status in line
                 or "):" in line
+                or "Record::" in line
                 or "HTTP/" in line
                 or "_time" in line
                 or "controller" in line
@@ -125,13 +126,19 @@ class Scan:
             return True
         if " -- Started -- " in line:
             self.semantic_starts += 1
-        elif line.rstrip().endswith("):") and (found := _EXCEPTION.search(line)):
-            if found[1] == "ActionController::RoutingError":
-                self.rails.not_routed(line[: found.start()])
-            else:
-                self.exceptions += 1
+        elif (found := _EXCEPTION.search(line)) and (
+            line.rstrip().endswith("):") or found[1].startswith("ActiveRecord::")
+        ):  # A database's messages run over several lines.
+            self._take_exception(found[1], line[: found.start()])
         elif _BROKEN_RECORD.search(line[:2000]) and "status" not in (
             record.fields if record else ()
         ):
             self.broken += 1
         return False
+
+    def _take_exception(self, kind: str, prefix: str) -> None:
+        if kind == "ActionController::RoutingError":
+            self.rails.not_routed(prefix)
+            return
+        apps = (each for each in self.collectors.values() if not each.source.is_proxy)
+        self.exceptions += not any(app.explains_exception(request_id_in(prefix)) for app in apps)
