@@ -12,6 +12,7 @@ from typing import IO, Any, Literal
 
 import msgspec
 
+from rbstats.errors import InputError
 from rbstats.formats.json_text import decode_json
 from rbstats.model.run import Run
 from rbstats.model.units import Unit
@@ -113,7 +114,10 @@ class Content:
     @property
     def first_object(self) -> dict[str, Any]:
         """The first of :attr:`json_items`; empty unless that is an object."""
-        first = self._first_of_lines if self.is_json_lines else next(iter(self.json_items), None)
+        try:
+            first = self._first_of_lines or next(iter(self.json_items), None)
+        except InputError:  # A log may start with a damaged line. Any other reader will say so.
+            return {}
         return first if isinstance(first, dict) else {}
 
     def json_has(self, *keys: str) -> bool:

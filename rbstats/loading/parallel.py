@@ -70,7 +70,7 @@ def _read_locally(
     if (count := min(_most_workers(), len(tasks))) > 1:
         sizes = [sum(file.size() for file in task) for task in tasks]
         if sum(sizes) >= _WORTH_WORKERS:
-            from rbstats.loading.workers import in_workers
+            from rbstats.loading.workers import in_workers  # Slow to import.
 
             jobs = [partial(read, task) for task in tasks]
             with suppress(OSError):

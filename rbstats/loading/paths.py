@@ -61,9 +61,6 @@ class InputPath:
             return 0
 
 
-Found = InputPath
-
-
 def stem_of(path: str) -> str:
     """A file's name, less its folder and suffixes. ``ruby-3.1`` keeps its number."""
     name = os.path.basename(os.path.normpath(path))
@@ -113,6 +110,8 @@ def _in_bucket(url: str) -> list[InputPath]:
 
     name, key = split_url(url)
     bucket, wildcard = Bucket(name), _GLOB_PART.search(key)
+    if wildcard and bucket.has(key):  # As with a local path, a name that exists is no pattern.
+        wildcard = None
     prefix = key[: key.rfind("/", 0, wildcard.start()) + 1] if wildcard else key
     captures, names = _capturing(key)
     wanted = {}

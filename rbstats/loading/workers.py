@@ -1,6 +1,9 @@
 """Local worker processes, which hand their arrays back through shared memory.
 
-Through the pool's own pipe, the arrays would add a third to the time of a load.
+Simpler ways are too slow for the target of five times a plain script's speed (benchmarks/run.py).
+Threads gain nothing, as decoding holds the GIL. Spawned workers spend what they gain on importing
+NumPy, which is why macOS and Jupyter read serially. A plain forked pool comes close, but sending
+the arrays through its pipe takes the margin away.
 """
 
 from __future__ import annotations
@@ -19,10 +22,10 @@ from typing import Any, TypeVar
 from rbstats.errors import UsageError
 
 _Answer = TypeVar("_Answer")
-_Packed = tuple[bytes, list[slice]]  # A pickled answer, and where in its tray each array lies.
+_Packed = tuple[bytes, list[slice]]  # A pickled answer, and where in shared memory each array lies.
 
 _ALIGNMENT = 64
-# Set only in a worker, which inherits them: each job, and the shared tray for its arrays.
+# Set only in a worker, which inherits them: each job, and the shared memory for its arrays.
 _jobs: Sequence[tuple[Callable[[], object], mmap.mmap]] = ()
 
 
@@ -31,20 +34,20 @@ def in_workers(
 ) -> Iterator[_Answer]:
     """Fork that many workers, and give each job's answer, in order. They end with the iterator.
 
-    Each job has a tray of its size in bytes; arrays that do not fit go by the pipe. The part of
-    a tray that is never written to takes no memory.
+    Each job has its size in bytes of shared memory; arrays that do not fit go by the pipe. The
+    part that is never written to costs nothing.
 
     Raises:
         OSError: Where no workers can be had, as in a sandbox that allows no semaphores.
     """
     if current_process().daemon:
         raise OSError("a daemonic process may have no children")
-    trays = [mmap.mmap(-1, max(size, 1)) for size in sizes]
-    inherited = list(zip(jobs, trays, strict=True))
+    memories = [mmap.mmap(-1, max(size, 1)) for size in sizes]
+    inherited = list(zip(jobs, memories, strict=True))
     others = set(active_children())
     try:
         pool = ProcessPoolExecutor(count, get_context("fork"), _start_worker, (inherited,))
-        return _unpacked(pool, pool.map(_work, range(len(jobs))), trays)
+        return _unpacked(pool, pool.map(_work, range(len(jobs))), memories)
     except (OSError, NotImplementedError) as error:
         for worker in set(active_children()) - others:  # A pool half started cannot end them.
             worker.kill()
@@ -52,10 +55,12 @@ def in_workers(
         raise OSError(str(error)) from None
 
 
-def _unpacked(pool: Executor, packed: Iterable[_Packed], trays: list[mmap.mmap]) -> Iterator[Any]:
+def _unpacked(
+    pool: Executor, packed: Iterable[_Packed], memories: list[mmap.mmap]
+) -> Iterator[Any]:
     try:
-        for tray, (pickled, places) in zip(trays, packed, strict=True):
-            yield pickle.loads(pickled, buffers=(memoryview(tray)[each] for each in places))
+        for memory, (pickled, places) in zip(memories, packed, strict=True):
+            yield pickle.loads(pickled, buffers=(memoryview(memory)[each] for each in places))
     except BrokenProcessPool:
         raise UsageError(
             "a worker was killed while reading, most likely for want of memory. Give rbstats "
@@ -80,16 +85,16 @@ def _end_with_parent() -> None:
 
 
 def _work(number: int) -> _Packed:
-    job, tray = _jobs[number]
+    job, memory = _jobs[number]
     places: list[slice] = []
 
     def goes_by_pipe(buffer: pickle.PickleBuffer) -> bool:
         data = buffer.raw()
         start = -(-places[-1].stop // _ALIGNMENT) * _ALIGNMENT if places else 0
-        if start + len(data) > len(tray):
+        if start + len(data) > len(memory):
             return True
         places.append(slice(start, start + len(data)))
-        tray[places[-1]] = data
+        memory[places[-1]] = data
         return False
 
     return pickle.dumps(job(), protocol=5, buffer_callback=goes_by_pipe), places

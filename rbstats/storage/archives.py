@@ -1,4 +1,4 @@
-"""Packing a folder into one file, and unpacking one safely."""
+"""Unpacking an archive into a folder, and nowhere else."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from rbstats.errors import InputError, UsageError
-from rbstats.storage.files import TARS, check_size, replacing
+from rbstats.storage.files import TARS, check_size
 from rbstats.storage.transfer import CHUNK, inside
 
 _DISK_BLOCK = 4096  # What an empty file costs, so that millions of them are refused too.
@@ -20,23 +20,6 @@ _DAMAGE = (
     OSError, EOFError, RuntimeError, UnicodeError,
     lzma.LZMAError, zlib.error, tarfile.TarError, zipfile.BadZipFile,
 )  # fmt: skip
-
-
-def pack_folder(folder: Path, archive: Path) -> None:
-    """As .tar.gz, without hidden files, dates or owners: equal content gives equal bytes."""
-    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    if not (names := [name for name in names if not any(p[0] == "." for p in name.parts)]):
-        raise UsageError(f"{folder}: the folder has no files. Name the one that holds the runs.")
-    with (
-        replacing(archive) as stream,
-        gzip.GzipFile(fileobj=stream, mode="wb", mtime=0, filename="") as packed,
-        tarfile.open(fileobj=packed, mode="w") as tar,
-    ):
-        for name in names:
-            member = tarfile.TarInfo(name.as_posix())
-            member.size = (folder / name).stat().st_size
-            with open(folder / name, "rb") as content:
-                tar.addfile(member, content)
 
 
 def unpack_into(

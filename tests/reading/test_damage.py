@@ -106,3 +106,22 @@ def test_a_limit_can_be_raised(cli, monkeypatch):
 
 def test_a_nul_byte_in_a_table_is_named(cli):
     cli("summary", write("a.csv", "run,time_ms\n1,5\n2,\x006\n")).refused("a.csv: line 3", "NUL")
+
+
+def test_a_name_in_another_encoding_is_never_garbled_in_silence(cli):
+    rows = "variant,run,time_s\nréférence,1,5\nréférence,2,6\n"
+    cli("summary", write("a.csv", rows.encode("latin-1"))).refused("Latin-1", "UTF-8")
+    noted = write("b.csv", rows.replace("variant", "comment").encode("latin-1"))
+    assert "not-utf-8" in cli("summary", noted).out
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        assert "référence" in cli("summary", write("c.csv", rows.encode(encoding))).out
+
+
+def test_a_micro_sign_from_windows_is_still_a_unit():
+    batch = rbstats.load(write("a.csv", "run,time (µs)\n1,5\n2,6\n".encode("cp1252")))
+    assert batch.runs.time.tolist() == [5e-6, 6e-6]
+
+
+def test_a_gzip_file_that_stops_short(cli):
+    packed = gzip.compress(b"Completed 200 OK in 5ms\n" * 50_000)
+    cli("summary", write("a.log.gz", packed[:-20])).refused("a.log.gz", "gzip data is damaged")

@@ -97,7 +97,7 @@ def arrays(size):
 
 @linux_only
 @pytest.mark.parametrize("room", [0, 100, 10**6])
-def test_arrays_arrive_whole_whether_or_not_they_fit_their_tray(room):
+def test_arrays_arrive_whole_whether_or_not_they_fit_the_shared_memory(room):
     answers = list(workers.in_workers(2, [lambda: arrays(5), lambda: arrays(1000)], [room, room]))
     np.testing.assert_equal(answers, [arrays(5), arrays(1000)])
     assert all(each.flags.aligned for answer in answers for each in answer)

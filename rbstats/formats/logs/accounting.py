@@ -54,9 +54,7 @@ def notes(scan: Scan, chosen: Collector, name: str) -> Iterator[Note]:
         if other is not chosen:
             left_out[f"line from {other.source.name}"] = other.lines
     if left_out := left_out + scan.others:
-        timed = counted(len(chosen), "timed request")
-        finding = f"The log of run {name} has {timed}, beside {_in_words(left_out)}."
-        yield Note("log-other-lines", finding)
+        yield Note("log-other-lines", f"Left out of run {name}: {_in_words(left_out)}.")
     yield from _odd_statuses(chosen, name)
 
 

@@ -54,7 +54,10 @@ _NGINX_FIELDS = {"uri", "request_uri", "remote_addr", "time_local", "time_iso860
 _INNER = ("payload.", "named_tags.", "@fields.")
 _SPAN = re.compile(r"(\d{1,12}(?:\.\d+)?) ?([a-z\N{MICRO SIGN}]*)")
 _LONG_UNITS = {"m": Unit(SECONDS, 60), "h": Unit(SECONDS, 3600), "d": Unit(SECONDS, 86400)}
+_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
+_STATUSES = {str(code): code for code in (0, *range(100, 600))} | {"000": 0}
 _SWITCHING_PROTOCOLS = 101
+_AS_WRITTEN = Unit(SECONDS)
 
 
 @dataclass(frozen=True)
@@ -95,25 +98,26 @@ class Layout:
         return ""
 
     def _other_kind(self, words: dict[str, Any], status: int | None) -> str:
-        if not words.get("method") and "controller" in words:
-            if str(words["controller"]).endswith(("Channel", "Connection")):
-                return "Action Cable event"
-            if self.is_job or str(words["controller"]).endswith(("Job", "Mailer")):
+        if not self.source.is_proxy and str(words.get("method")) not in _METHODS:
+            if self.is_job or str(words.get("controller")).endswith(("Job", "Mailer")):
                 return "job"
-        elif self.source is UNNAMED and (self.is_job or status is None):
-            return "job" if self.is_job else "other line"
+            # lograge gives these an empty method, and the status 200.
+            is_cable = str(words.get("controller")).endswith(("Channel", "Connection"))
+            if is_cable or words.get("method", "absent") in (None, "", "{}"):
+                return "Action Cable event"
+        if self.source is UNNAMED and status is None:
+            return "other line"
         # Its time is the life of the connection.
         return "WebSocket" if status == _SWITCHING_PROTOCOLS else ""
 
     def _status(
         self, words: dict[str, Any], fields: dict[str, Any], collector: Collector
     ) -> int | None:
-        written = str(words.get("status"))
-        if not (len(written) <= 3 and written.isdecimal() and int(written) < 600):
+        if (status := _STATUSES.get(str(words.get("status")))) is None:
             return 503 if self.source is ROUTER and fields.get("at") == "error" else None
         collector.status_field = self.roles["status"]
-        if int(written) or self.source is not LOGRAGE:
-            return int(written)
+        if status or self.source is not LOGRAGE:
+            return status
         if words.get("error"):
             return 500
         collector.thrown += 1
@@ -126,9 +130,6 @@ class Layout:
                 collector.is_unit_assumed |= self.is_unit_assumed
                 return seconds
         return math.nan
-
-
-_AS_WRITTEN = Unit(SECONDS)
 
 
 def layout_of(names: tuple[str, ...], syntax: Syntax, hints: Hints) -> Layout | None:
@@ -147,7 +148,7 @@ def layout_of(names: tuple[str, ...], syntax: Syntax, hints: Hints) -> Layout | 
             (roles if role in _ROLES else tags)[role] = stated[0]
         elif role == "status":
             roles.pop(role, None)
-    if not timings or ("status" not in roles and source is UNNAMED):
+    if source is UNNAMED and not (timings and "status" in roles):
         return None
     units = [_unit(_short(name), source, hints) for name in timings]
     parts = [(part, roles.pop(part), PARTS[part]) for part in PARTS if part in roles]
@@ -158,7 +159,7 @@ def layout_of(names: tuple[str, ...], syntax: Syntax, hints: Hints) -> Layout | 
         tuple((part, name, _part_unit(name, base)) for part, name, base in parts),
         tuple(tags.items()),
         is_job=not _JOB_FIELDS.isdisjoint(known),
-        is_unit_assumed=units[0] is None,
+        is_unit_assumed=None in units[:1],
     )
 
 

@@ -16,7 +16,7 @@ _STARTED = re.compile(
 )
 _PROCESSING = re.compile(r"Processing by (\S+#[\w?!]+)")
 _COMPLETED = re.compile(
-    r"Completed (?:([1-5]\d\d) [A-Za-z '-]{0,40}?| {0,2})in (\d{1,12}(?:\.\d{1,20})?) ?ms"
+    r"Completed (?:([1-5]\d\d) [A-Za-z '-]{0,40}?| {1,2})in (\d{1,12}(?:\.\d{1,20})?) ?ms"
 )
 _CUT_SHORT = re.compile(r"(?:^|[\]:] )Completed ([1-5]\d\d)(?: [A-Z][A-Za-z '-]*\d*m?)?\s*$")
 _PART = re.compile(

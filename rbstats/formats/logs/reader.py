@@ -27,7 +27,7 @@ _INSIDE_RAILS = Note(
     "A Rails log holds the time spent inside Rails: no queueing, no throughput, and no request "
     "that failed before it reached a controller.",
 )
-_AT_THE_PROXY = Note(
+_NO_THROUGHPUT = Note(
     "server-side", "A log holds the traffic that happened to come, so it gives no throughput."
 )
 _UNKNOWN = "(unknown)"
@@ -83,7 +83,7 @@ def _read(content: Content) -> Iterator[Run]:
         ),
         origin=_origin(chosen, requests),
         notes=(
-            _AT_THE_PROXY if chosen.source.is_proxy else _INSIDE_RAILS,
+            _NO_THROUGHPUT if chosen.source.is_proxy or chosen.source is UNNAMED else _INSIDE_RAILS,
             *accounting.notes(scan, chosen, content.stem),
             *notes,
         ),
@@ -98,7 +98,7 @@ def _choose(scan: Scan, hints: Hints) -> Collector:
         stated.get("latency", "duration") != "duration"
         or stated.get("status", "status") != "status"
     ):
-        usable = [each for each in usable if each.source is not RAILS and each.answered]
+        usable = [each for each in usable if each.source is not RAILS and len(each)]
         if not usable:
             raise UsageError(
                 f"no line has the fields of {option('columns', dict(hints.columns))}. "

@@ -8,10 +8,11 @@ from collections.abc import Iterable
 from functools import lru_cache, partial
 
 from rbstats.formats.content import Hints
-from rbstats.formats.logs.collector import RAILS, UNNAMED, Collector, Source
+from rbstats.formats.logs.collector import NGINX, RAILS, UNNAMED, Collector, Source
 from rbstats.formats.logs.layouts import layout_of, stated_roles
 from rbstats.formats.logs.rails import RailsLines
 from rbstats.formats.logs.records import Record, json_record, request_id_in, text_record
+from rbstats.model.units import split_unit
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # How Rails reports an exception that reached the top of the stack.
@@ -19,6 +20,7 @@ _EXCEPTION = re.compile(r"(?:^|(?<=[\]:|] ))(?<!Caused by: )([A-Z]\w*+(?:::\w++)
 _BROKEN_RECORD = re.compile(
     r'\{"(?=.*"(?:controller|request_time|uri)": ?["\d])|(?<!\S)controller=\S+ action='
 )
+_TABLE_COLUMNS = ("run", "variant", "block", "seed", "iteration", "start")
 _WRAPPED = ("log", "message", "msg", "textPayload", "MESSAGE", "@message")
 
 
@@ -32,26 +34,28 @@ class Scan:
         self.exceptions = 0  # Those that belong to no request with a status.
         self.broken = 0  # Lines that begin as a request's and cannot be read.
         self.semantic_starts = 0
-        self.is_table = False  # Whether it has a run column, as no log does.
+        self.is_table = False  # Whether it has a column that only tables have.
         self.is_plainly_a_log = False
         self.fields: dict[str, None] = {}  # Their names, for a message.
         self._layout_of = lru_cache(maxsize=256)(partial(layout_of, hints=hints))
-        self._status_word = stated_roles(hints).get("status", "status").rpartition(".")[2]
+        stated = {"status": "status", "latency": "duration"} | stated_roles(hints)
+        self._words = [stated[role].rpartition(".")[2] for role in ("status", "latency")]
 
     def read(self, lines: Iterable[str]) -> Scan:
         """Most lines are of no interest, and ``in`` is the quickest way to see that."""
-        status, other = self._status_word, 0
+        (status, timing), other = self._words, 0
         for line in lines:
             if (
-                "ted " in line  # Started, Completed.
+                "Started" in line
+                or "Completed " in line
                 or "Processing by " in line
                 or status in line
+                or timing in line
+                or "_time" in line
+                or "controller=" in line
+                or "HTTP/" in line
                 or "):" in line
                 or "Record::" in line
-                or "HTTP/" in line
-                or "_time" in line
-                or "controller" in line
-                or "Started" in line
             ):
                 self._take(line)
             elif not line.isspace():
@@ -77,8 +81,8 @@ class Scan:
     def _weigh(self, record: Record, source: Source, collector: Collector) -> None:
         """Bare JSON Lines are a table, unless they are in a server's own words."""
         is_bare = record.syntax == "json" and not record.prefix.strip()
-        if is_bare and "controller" not in record.fields:
-            self.is_table |= not {"run", "variant"}.isdisjoint(map(str.lower, record.fields))
+        if is_bare and source in (NGINX, UNNAMED):
+            self.is_table |= any(split_unit(name)[0] in _TABLE_COLUMNS for name in record.fields)
         is_known = source is not UNNAMED or not is_bare or "-" in record.fields.values()
         self.is_plainly_a_log = is_known and len(collector) > 0 and not self.is_table
 
