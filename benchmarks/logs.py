@@ -53,7 +53,9 @@ def main() -> int:
         mib, time = peak_mib(command), seconds(command)
     print(f"A simulated Rails log of {count:,} requests is summarised in {time:.1f} s.")
     met = mib < size
-    print(f"{'met' if met else 'MISSED':>6}: a log of {size:.0f} MiB takes {mib:.0f} MiB (its size)")
+    print(
+        f"{'met' if met else 'MISSED':>6}: a log of {size:.0f} MiB takes {mib:.0f} MiB (its size)"
+    )
     return int(not met)
 
 

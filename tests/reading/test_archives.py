@@ -14,7 +14,9 @@ from helpers import codes, times_ms, write
 import rbstats
 from rbstats.storage.files import refuse_to_overwrite
 
-RESULTS = {f"{side}/{n}.txt": f"{base + n}\n" for side, base in (("a", 10), ("b", 20)) for n in (1, 2)}
+RESULTS = {
+    f"{side}/{n}.txt": f"{base + n}\n" for side, base in (("a", 10), ("b", 20)) for n in (1, 2)
+}
 MARKDOWN = "| run | time_ms |\n|--|--|\n| 1 | 5 |\n| 2 | 6 |\n"
 
 
@@ -76,7 +78,9 @@ def test_an_archive_under_another_name_is_not_read_as_one_text(cli):
 
 
 def test_a_damaged_file_is_named_within_its_archive(cli):
-    cli("summary", zipped("a.zip", {"x/1.json": '{"requests": [['})).refused("a.zip/x/1.json: line 1")
+    cli("summary", zipped("a.zip", {"x/1.json": '{"requests": [['})).refused(
+        "a.zip/x/1.json: line 1"
+    )
 
 
 @pytest.mark.parametrize("name", ["a.zip", "a.tgz"])
@@ -116,5 +120,7 @@ def test_markdown_is_read_only_where_it_is_asked_for():
     times_ms("results/a.csv", [1, 2, 3])
     write("results/README.md", MARKDOWN.replace("5", "9"))
     write("results/b.md", MARKDOWN)
-    counts = [len(rbstats.load(f"results{end}").members) for end in ("", "/*", "/*.md", "/README.md")]
+    counts = [
+        len(rbstats.load(f"results{end}").members) for end in ("", "/*", "/*.md", "/README.md")
+    ]
     assert counts == [3, 3, 2, 2]

@@ -114,7 +114,9 @@ def test_a_name_in_another_encoding_is_never_garbled_in_silence(cli):
     noted = write("b.csv", rows.replace("variant", "comment").encode("latin-1"))
     assert "not-utf-8" in cli("summary", noted).out
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
-        assert "référence" in cli("summary", write("c.csv", rows.encode(encoding))).out
+        assert set(rbstats.load(write("c.csv", rows.encode(encoding))).runs.variant) == {
+            "référence"
+        }
 
 
 def test_a_micro_sign_from_windows_is_still_a_unit():

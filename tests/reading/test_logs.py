@@ -1,5 +1,6 @@
 """Server logs: real ones from Rails, lograge and nginx, and simulated ones of each hard kind."""
 
+# ruff: noqa: E501
 import gzip
 import io
 import json
@@ -60,7 +61,9 @@ def test_nginx_sees_all_fourteen(name):
     assert sorted(run.requests.status) == [200] * 10 + [401, 404, 500, 500]
     # An upstream time can be a millisecond above the request's.
     assert milliseconds(run)[:3] == pytest.approx([227, 52, 87], abs=1.01)
-    assert set(run.requests.tags) == {"endpoint"} and run.requests.tags["endpoint"][0] == "/posts/:id"
+    assert (
+        set(run.requests.tags) == {"endpoint"} and run.requests.tags["endpoint"][0] == "/posts/:id"
+    )
     assert run.origin.started == pytest.approx(1798277053, abs=0.1)
     assert (run.origin.format, run.origin.inferred) == ("nginx-log", name == "bare")
     assert "throughput" not in run.metrics
@@ -98,7 +101,8 @@ def test_an_access_log_without_timings_is_refused_with_the_remedy(cli):
 
 
 def test_a_deploy_in_a_real_lograge_log():
-    events = [json.loads(line) for line in gzip.open(LOGS / "deploy.log.gz") if line[:1] == b"{"]
+    lines = gzip.decompress((LOGS / "deploy.log.gz").read_bytes()).splitlines()
+    events = [json.loads(line) for line in lines[1:]]
     requests = run_of(LOGS / "deploy.log.gz").requests
     assert requests.tags["revision"].tolist() == [event["revision"] for event in events]
     for name, scale in (("db", 1000), ("view", 1000), ("allocations", 1)):
@@ -136,7 +140,9 @@ def test_a_candidate_that_serves_503s_fails_the_gate(cli, name):
 
 @pytest.mark.parametrize("name", ["rails-nostatus", "rails-middleware-500"])
 def test_a_candidate_whose_requests_vanish_never_passes(cli, name):
-    outcome = cli("compare", *(FAULTS / name / s for s in ("before", "after")), "--fail-if-worse=5%")
+    outcome = cli(
+        "compare", *(FAULTS / name / s for s in ("before", "after")), "--fail-if-worse=5%"
+    )
     assert outcome.status == 3 and "100 of 200 requests have no status" in outcome.words
 
 
@@ -186,7 +192,9 @@ def test_any_line_inside_dockers_json(kind):
 @pytest.mark.parametrize("prefix", PREFIXES)
 def test_rails_lines_are_paired_behind_any_prefix(prefix):
     run = run_of(served(30, prefix=prefix))
-    assert set(run.requests.tags["endpoint"]) == {"Home#index"} and notes(run).keys() == {"server-side"}
+    assert set(run.requests.tags["endpoint"]) == {"Home#index"} and notes(run).keys() == {
+        "server-side"
+    }
     assert set(run.requests.clock) == {TEN}  # The Started line names its zone.
 
 
@@ -210,7 +218,9 @@ def test_interleaved_requests_keep_their_actions_and_the_lost_are_counted(seed, 
 
 
 THREADS = "".join(rails(end="") * 4 + (["Completed 200 OK in 5ms\n"] * 2 + rails(end="") * 2) * 50)
-ROUTING = 'Started GET "/x" for ::1\nActionController::RoutingError (No route matches [GET] "/x"):\n'
+ROUTING = (
+    'Started GET "/x" for ::1\nActionController::RoutingError (No route matches [GET] "/x"):\n'
+)
 POOL = "ActiveRecord::ConnectionNotEstablished (connection failed\n\tIs the server running?\n):\n"
 
 
@@ -224,9 +234,16 @@ POOL = "ActiveRecord::ConnectionNotEstablished (connection failed\n\tIs the serv
         (THREADS, "log-cut-off"),
         (ROUTING * 2 + served(100), None),
         (ROUTING * 20 + served(100), "unfinished-requests"),
-        ('Started GET "/cable" for ::1\nStarted GET "/assets/a.css" for ::1\n' * 9 + served(9), None),
+        (
+            'Started GET "/cable" for ::1\nStarted GET "/assets/a.css" for ::1\n' * 9 + served(9),
+            None,
+        ),
         (served(9, end="Completed 404 Not Found in 2ms\nActiveRecord::RecordNotFound (no):"), None),
         (served(9, end="Sync Completed in 5ms\nCompleted 200 OK in 9ms"), None),
+        (
+            (LOGRAGE + "method=GET format=html controller=A action=b status=5\n") * 9,
+            "unfinished-requests",
+        ),
         (LOGRAGE * 50 + POOL + LOGRAGE * 50, "unfinished-requests"),
         ((LOGRAGE + LOGRAGE.replace("status=200", "status=")) * 9, "unfinished-requests"),
         ((LINES["json"] + "\n" + LINES["json"][:-3] + "\n") * 9, "unfinished-requests"),
@@ -272,13 +289,15 @@ def test_what_only_looks_like_a_request(other):
 
 
 def test_the_parts_of_rails_7_2():
-    end = "Completed 200 OK in 30ms (Views: -1.5ms | ActiveRecord: 9.0ms (12 queries, 3 cached) | GC: 4.0ms)"  # noqa: E501
+    end = "Completed 200 OK in 30ms (Views: -1.5ms | ActiveRecord: 9.0ms (12 queries, 3 cached) | GC: 4.0ms)"
     metrics = run_of(served(1, end=end)).metrics
     parts = {name: metrics[name].value for name in ("view", "db", "queries", "gc")}
     assert parts == {"view": -0.0015, "db": 0.009, "queries": 12, "gc": 0.004}
 
 
-@pytest.mark.parametrize(("written", "wanted"), [("1.250s", 1250), ("1m 5s", 65000), ("2s 5ms", 2005)])
+@pytest.mark.parametrize(
+    ("written", "wanted"), [("1.250s", 1250), ("1m 5s", 65000), ("2s 5ms", 2005)]
+)
 def test_semantic_loggers_long_durations(written, wanted):
     assert milliseconds(run_of(LINES["semantic"].replace("20.0ms", written))) == [wanted]
 

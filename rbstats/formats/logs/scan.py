@@ -18,7 +18,7 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # How Rails reports an exception that reached the top of the stack.
 _EXCEPTION = re.compile(r"(?:^|(?<=[\]:|] ))(?<!Caused by: )([A-Z]\w*+(?:::\w++)*+) \((?!\d)")
 _BROKEN_RECORD = re.compile(
-    r'\{"(?=.*"(?:controller|request_time|uri)": ?["\d])|(?<!\S)controller=\S+ action='
+    r'\{(?=".*(?<=")(?:controller|request_time|uri)": ?["\d])| format=\S* controller=\S+ action='
 )
 _TABLE_COLUMNS = ("run", "variant", "block", "seed", "iteration", "start")
 _WRAPPED = ("log", "message", "msg", "textPayload", "MESSAGE", "@message")
@@ -134,9 +134,7 @@ class Scan:
             line.rstrip().endswith("):") or found[1].startswith("ActiveRecord::")
         ):  # A database's messages run over several lines.
             self._take_exception(found[1], line[: found.start()])
-        elif _BROKEN_RECORD.search(line[:2000]) and "status" not in (
-            record.fields if record else ()
-        ):
+        elif _BROKEN_RECORD.search(line[:2000]):
             self.broken += 1
         return False
 
