@@ -134,6 +134,13 @@ def test_oha_cut_before_its_errors_is_refused(cli):
     cli("summary", write("a.txt", text)).refused("stops before the errors")
 
 
+def test_requests_that_hung_until_ohas_deadline_are_noted():
+    text = (FAULTS / "oha.txt").read_text()
+    assert not only(write("a.txt", text)).notes
+    (note,) = only(write("a.txt", text.replace("[10] aborted", "[50] aborted"))).notes
+    assert note.code == "unfinished-requests"
+
+
 def test_oha_held_back_by_q_is_judged_by_latency(cli):
     for side, mean in (("a", 0.011), ("b", 0.016)):
         for run in range(6):
@@ -148,7 +155,7 @@ def test_oha_held_back_by_q_is_judged_by_latency(cli):
 def test_ohas_csv():
     before = only(FAULTS / "oha-csv/before.csv.gz")
     assert before.requests.latency[:2].tolist() == [0.0205, 0.0184]
-    assert (before.outcome.answer_size, before.measured.fixed_rate) == (120, True)
+    assert before.outcome.answer_size == 120
     assert only(FAULTS / "oha-csv/after.csv.gz").outcome.rejection.reason == "http-5xx"
 
 

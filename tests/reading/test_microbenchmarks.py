@@ -118,6 +118,12 @@ def test_the_rate_that_save_stores_decides_and_not_the_measuring_time(cli):
     assert cli("compare", before, after, *GATE).status == 1
 
 
+def test_keys_added_to_the_json_are_labels():
+    report = json.loads((IPS / "ok.json").read_text())[0] | {"variant": "pr", "commit": "abc"}
+    (run,) = rbstats.load(write("a.json", json.dumps([report]))).kept
+    assert run.labels == {"benchmark": "size 100", "variant": "pr", "commit": "abc"}
+
+
 def test_json_appended_to_one_file():
     text = "\n".join(path.read_text() for path in sorted((FAULTS / "ips-json/before").iterdir()))
     assert values(text) == values(FAULTS / "ips-json/before")

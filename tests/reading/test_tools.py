@@ -174,7 +174,9 @@ def test_jmeters_sub_results_are_part_of_their_sample():
     """JMeter's own summary of this file: 30 samples, mean 38 ms, from 12 to 104 ms, 1 error."""
     path = TOOLS / "jmeter/subresults.jtl"
     assert rbstats.load(path).rejected.detail.tolist() == ["1 of 30 requests got a 5xx (1 x 503)"]
-    healed = write("healed.jtl", path.read_text().replace(",503,", ",200,"))
+    healed = write(
+        "healed.jtl", path.read_text().replace(",503,", ",200,").replace(",false,", ",true,")
+    )
     requests = rbstats.load(healed).requests
     samplers = ("item", "item-0", "old", "page", "moved")
     assert requests.endpoint.value_counts().to_dict() == dict.fromkeys(samplers, 6)

@@ -7,13 +7,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
-
-import msgspec
 
 from rbstats.errors import InputError
 from rbstats.formats.content import Content, Format
-from rbstats.formats.fields import AGAIN, number, shaped, timings
+from rbstats.formats.fields import AGAIN, labels_of, number, shaped, timings
 from rbstats.formats.tools.printed import (
     NUMBER,
     Printout,
@@ -34,6 +33,10 @@ _POWERS = {"": 0, "k": 1, "M": 2, "B": 3, "G": 3, "T": 4, "Q": 5}
 _RATE = re.compile(rf"(?<!\S){NUMBER}([kMBTQ]?) {{1,20}}\([^()\n]{{1,20}}%\) i/s")
 _WARMED = re.compile(rf"(?<!\S){NUMBER}([kMBTQ]?) {{1,20}}i/100ms")
 _COMPARED = re.compile(rf"(.*): {{1,20}}{NUMBER} i/s(?: .*)?")
+_OWN_KEYS = {
+    *("name", "ips", "central_tendency", "error", "stddev", "microseconds", "iterations"),
+    *("item", "measured_us", "iter", "samples", "cycles"),
+}
 _FOR_REQUESTS = (
     "benchmark-ips keeps one rate for each report; for each iteration use `rbstats record`."
 )
@@ -119,21 +122,12 @@ def _compared(out: Printout) -> Iterator[tuple[str, Reading]]:
         yield found[1].strip(), scaled(found[2], "", IPS)
 
 
-class _Report(msgspec.Struct):
-    """``json!`` writes a name and ips; ``save!`` and ``hold!`` write an item and samples."""
-
-    name: Any = None
-    ips: Any = None
-    item: Any = None
-    samples: Any = None
-
-
 def _recognise_json(content: Content) -> bool:
     first: Any = content.first_object
     if not first and isinstance(content.json, list):  # Several lists, appended to one file.
         first = next(iter(_flattened(content.json[:1])), None)
     return isinstance(first, dict) and (
-        first.keys() >= {"name", "ips", "cycles"} or first.keys() >= {"item", "measured_us"}
+        first.keys() >= {"name", "ips", "stddev"} or first.keys() >= {"item", "measured_us"}
     )
 
 
@@ -142,16 +136,23 @@ def _flattened(items: list[Any]) -> list[Any]:
 
 
 def _read_json(content: Content) -> list[Run]:
-    reports = shaped(_flattened(content.json_items), list[_Report])
+    reports = shaped(_flattened(content.json_items), list[dict[str, Any]])
     return checked_for_sizes([_stored(each, f"[{i}]") for i, each in enumerate(reports)])
 
 
-def _stored(report: _Report, place: str) -> Run:
-    if report.item is None:
-        return _run(as_label(report.name), Reading(number(report.ips, f"{place}.ips"), IPS))
-    if not len(samples := timings(report.samples, f"{place}.samples")):
+def _stored(report: dict[str, Any], place: str) -> Run:
+    """``json!`` writes a name and ips; ``save!`` and ``hold!`` write an item and samples."""
+    if "item" not in report:
+        name, rate = report.get("name"), number(report.get("ips"), f"{place}.ips")
+    elif len(samples := timings(report.get("samples"), f"{place}.samples")):
+        name, rate = report["item"], float(samples.mean())
+    else:
         raise InputError(f"{place}.samples: the list is empty. {AGAIN}")
-    return _run(as_label(report.item), Reading(float(samples.mean()), IPS))
+    run = _run(as_label(name), Reading(rate, IPS))
+    # People add keys of their own, such as a commit, or a variant that the reports ran under.
+    added = labels_of({key: value for key, value in report.items() if key not in _OWN_KEYS})
+    own = {"benchmark": as_label(name)} if "variant" in added else run.labels
+    return replace(run, labels={**own, **added})
 
 
 TEXT = printed_format("benchmark-ips", "benchmark-ips", _appears, _read_text, _FOR_REQUESTS)

@@ -22,7 +22,7 @@ from rbstats.formats.tools.printed import (
     printouts,
     starts_of,
 )
-from rbstats.formats.tools.request_table import runs_of
+from rbstats.formats.tools.request_table import answer_sizes, runs_of
 from rbstats.model.metrics import percentile_level
 from rbstats.model.notes import Note
 from rbstats.model.requests import Requests
@@ -39,6 +39,11 @@ _LEFT_OUT = Note(
     "oha's CSV leaves out the requests that got no answer, without a trace.",
     "Check that each run has as many requests as you asked for, or record its JSON.",
 )
+_STUCK = Note(
+    "unfinished-requests",
+    "Far more requests were waiting when oha stopped than its latencies account for.",
+    "Some may have hung, and those are in no timing: record with oha -w, which waits for them.",
+)
 _FOR_REQUESTS = "For each request, record with oha --output-format csv."
 
 
@@ -51,18 +56,20 @@ def _run(
 ) -> Run:
     answered, ended = sum(statuses.values()), sum(errors.values())
     unanswered = ended - errors.get(_DEADLINE, 0)
-    measured = Measured()
+    measured, stuck = Measured(), False
     if answered:
         # oha does not say how many connections it had, or whether -q held them back.
         in_flight = rate * latencies["mean"].value
         users = max(round(in_flight), errors.get(_DEADLINE, 1))
         # Its rate counts the requests that it aborted, which flatters a short test of a slow page.
         is_inflated = ended > 0.02 * answered
+        stuck = errors.get(_DEADLINE, 0) > 2 * in_flight + 3
         measured = Measured(
             recorded={"throughput": Reading(rate, REQUEST_RATE), **latencies},
             fixed_rate=is_inflated or was_paced(in_flight, users),
         )
     return Run(
+        notes=(_STUCK,) if stuck else (),
         measured=measured,
         outcome=outcome_of(statuses, unanswered=unanswered, answer_size=answer_size),
         origin=Origin(read_as="each summary is one run; its rate, latencies and statuses"),
@@ -158,7 +165,8 @@ def _read_csv(content: Content) -> Iterator[Run]:
     )
     read_as = "a row is a request; timing from request-duration (s); status from status"
     blank = Run(notes=(_LEFT_OUT,), origin=Origin(read_as=read_as))
-    return runs_of(sheet, requests, blank)
+    sizes = answer_sizes(sheet, "bytes", content.hints.decimal)
+    return runs_of(sheet, requests, blank, sizes=sizes)
 
 
 CSV = Format("oha-csv", "oha CSV", _TABLE.recognise, _read_csv)
