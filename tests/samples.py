@@ -127,6 +127,7 @@ SAMPLES = {
     "objects.jsonl": b'{"run": 1, "latency_ms": 5}\n{"run": 1, "latency_ms": 6}\n',
     "benchmark.txt": b"  9.55   0.79  10.39 ( 11.30)\n  9.52   0.80  10.36 ( 11.31)\n",
     "rss.csv": ("time_s,rss_kb\n" + "".join(f"{t},{9000 + t}\n" for t in range(20))).encode(),
+    "mem-over-time.txt": (DATA / "memory/mem-over-time.txt").read_bytes(),
     "rrb-v1.json": min((DATA / "rrb/v1").iterdir()).read_bytes(),
     "rrb-v3.json": min((DATA / "rrb/v3").iterdir()).read_bytes(),
     **{

@@ -35,6 +35,10 @@ class _Quantity(msgspec.Struct):
     unit: str
 
 
+class _Metadata(msgspec.Struct):
+    platform: dict[str, str] = {}
+
+
 class _Command(msgspec.Struct):
     command: str
     parameters: dict[str, Any] = {}
@@ -55,6 +59,8 @@ def _read(content: Content) -> Iterator[Run]:
     seen: Counter[str] = Counter()
     order = count(1)  # hyperfine finishes one command before it begins the next.
     commands = shaped(content.json["results"], list[_Command], "results")
+    metadata = content.json.get("metadata", {}) if "schema_version" in content.json else {}
+    platform = shaped(metadata, _Metadata, "metadata").platform
     for index, entry in enumerate(commands):
         place, name = f"results[{index}]", entry.name or entry.command
         seen[name] += 1
@@ -68,7 +74,9 @@ def _read(content: Content) -> Iterator[Run]:
             runs = _times(entry, place, is_alone=len(commands) == 1)
         for run in runs:
             yield replace(run, labels={**labels, "order": str(next(order))}).with_origin(
-                command=entry.command, read_as="each execution of a command is one run; wall time"
+                command=entry.command,
+                machine=" ".join(platform.values()),
+                read_as="each execution of a command is one run; wall time",
             )
 
 
