@@ -17,6 +17,7 @@ from rbstats.model.units import REQUEST_RATE
 from rbstats.phrases import counted, listing, option
 
 _NOTHING_COUNTED = Tally(0)
+_OF_REQUESTS = ("http-5xx", "possible-5xx", "transport-error", "failed-checks")
 
 
 def screen(runs: Sequence[Run], *, max_error_rate: float = 0.0) -> list[Run]:
@@ -65,10 +66,11 @@ def require_runs(batches: Sequence[Batch]) -> None:
 def no_usable_run(batch: Batch) -> str:
     each = [f"run {run.id}, {why.reason}: {why.detail}" for run, why in batch.rejections]
     more = f"; and {len(each) - 3} more" if len(each) > 3 else ""
+    tolerable = any(why.reason in _OF_REQUESTS for _, why in batch.rejections)
+    tolerate = f", or tolerate some failed requests with {option('max_error_rate')}"
     return (
         f"{batch.origin}: no usable run, as all were rejected ({'; '.join(each[:3])}{more}). "
-        "Remove the cause and record again, or tolerate some failed requests with "
-        f"{option('max_error_rate')}."
+        f"Remove the cause and record again{tolerate if tolerable else ''}."
     )
 
 

@@ -6,6 +6,7 @@ from helpers import DATA, ROOT, batch_of, codes, served, table
 
 import rbstats
 from rbstats.analysis.compare.same_work import DOUBTS
+from rbstats.model.run import Reading
 
 GATE = DATA / "gate"
 
@@ -128,7 +129,7 @@ def test_a_paced_load_cannot_hide_behind_its_throughput(cli):
         table(
             f"{ms}.csv",
             "run,req_per_sec,mean_ms",
-            [(i, 100 + i / 50, ms + i / 9) for i in range(6)],
+            [(i, 100 + i % 3, ms + i / 9) for i in range(6)],
         )
         for ms in (10, 20)
     )
@@ -143,3 +144,18 @@ def test_honest_studies_raise_no_doubt(study, per):
         ROOT / f"data/studies/{study}/runs.json.gz", per=per, fail_if_worse=0.05
     )
     assert not codes(result) & {*DOUBTS, "paced-load", "log-slices", "provenance-differs"}
+
+
+def test_a_fixed_rate_that_was_not_kept_up_is_a_doubt():
+    def paced(name, rate):
+        batch = batch_of(name, np.linspace(0.01, 0.0101, 5), "p50")
+        kept_up = {"throughput": Reading(rate, "req/s")}
+        runs = [
+            r.with_measured(fixed_rate=True, recorded={**r.metrics, **kept_up}) for r in batch.kept
+        ]
+        return batch.with_runs(runs)
+
+    assert (
+        rbstats.compare(paced("a", 100), paced("b", 99), fail_if_worse=0.05).gate.status == "passed"
+    )
+    assert rbstats.compare(paced("a", 100), paced("b", 60)).doubts == ["rates-differ"]

@@ -5,6 +5,7 @@ public_surface.txt lists what has been promised. Lines may be added, and never r
 
 import inspect
 import json
+import re
 from functools import cache
 from pathlib import Path
 from typing import get_args
@@ -116,7 +117,8 @@ def surface():
 
 def test_the_public_surface_is_what_was_promised():
     now = surface()
-    assert not PROMISED - now, "these were promised, and must keep working"
+    once_required = {re.sub(r"=.*\)", ")", line) for line in now}  # It may become optional.
+    assert not PROMISED - now - once_required, "these were promised, and must keep working"
     assert not now - PROMISED, "add these to public_surface.txt, or make them private"
 
 

@@ -15,7 +15,7 @@ from rbstats.errors import UsageError
 from rbstats.model.labels import ENDPOINT, NO_VALUE, as_number, natural_key
 from rbstats.model.notes import Note
 from rbstats.model.run import Run
-from rbstats.model.units import BYTES
+from rbstats.model.units import BYTES, REQUEST_RATE
 from rbstats.phrases import listing, option
 from rbstats.render import numbers
 from rbstats.render.numbers import percent
@@ -30,6 +30,7 @@ DOUBTS = (
     "statuses-differ",
     "endpoints-differ",
     "sizes-differ",
+    "rates-differ",
     "checksums-differ",
     "unfinished-requests",
 )
@@ -73,6 +74,7 @@ def doubts_about(sides: Sides, meant: Collection[str], alpha: float) -> Iterator
     if ENDPOINT not in meant and "url" not in meant:
         yield from _endpoints(sides)
     yield from _sizes(sides)
+    yield from _rates(sides)
     old, new = ({run.outcome.checksum for run in batch.kept} - {None} for batch in sides.both)
     if old and new and not old & new:
         finding = f"{sides.title}: the checksums differ, so the two did not get the same result."
@@ -209,6 +211,18 @@ def _sizes(sides: Sides) -> Iterator[Doubt]:
         summary = f"the answers' size {'fell' if new < old else 'rose'} from {before} to {after}"
         remedy = "Check that both serve the same pages."
         yield Doubt(summary, Note("sizes-differ", f"{sides.title}: {summary}.", remedy))
+
+
+def _rates(sides: Sides) -> Iterator[Doubt]:
+    """A fixed rate that was not kept up has stalled somewhere that the latency may not show."""
+    old, new = sides.values("throughput")
+    if len(old) and len(new) and all(run.measured.fixed_rate for run in sides.runs):
+        rates = float(np.median(old)), float(np.median(new))
+        if min(rates) < 0.95 * max(rates) and (new.max() < old.min() or old.max() < new.min()):
+            before, after = (numbers.quantity(rate, REQUEST_RATE) for rate in rates)
+            summary = f"the load's fixed rate was {before} on one side and {after} on the other"
+            remedy = "Either it was set differently, or one server could not keep up."
+            yield Doubt(summary, Note("rates-differ", f"{sides.title}: {summary}.", remedy))
 
 
 def is_paced(sides: Sides) -> bool:
