@@ -1,0 +1,307 @@
+"""The changes, blips and drifts in a suite of series. docs/history.md has the method."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbstats.model.units import Floats
+from rbstats.stats import steps
+from rbstats.stats.drifts import Ramp, find_ramps
+from rbstats.stats.pairwise import nth_sum
+from rbstats.stats.ranks import doubled_ranks
+from rbstats.stats.steps import levels_of, median, noise_of
+
+FEWEST_POINTS = 10
+LONGEST_BLIP = 8
+_INTERVAL_Z = 2.6  # Covers 95%, given that the place was chosen to make the step look large.
+_SHARED_Z = 2.8
+_ODDS = 300  # A step moves to a shared place unless its own is this many times as likely.
+_RECENT = 100  # The points whose noise the newest is judged by.
+
+
+@dataclass(frozen=True)
+class Step:
+    """A change of ``size``, first seen at ``at``, and surely from ``earliest`` to ``latest``."""
+
+    at: int
+    size: float
+    low: float
+    high: float
+    earliest: int
+    latest: int
+
+
+@dataclass(frozen=True)
+class Blip:
+    """The points from ``first`` to ``last`` lay ``size`` away from those on both sides."""
+
+    first: int
+    last: int
+    size: float
+
+
+@dataclass(frozen=True)
+class Newest:
+    """How far the last point is from the level before it, and how far noise takes a point."""
+
+    level: float
+    size: float
+    noise: float
+    limit: float
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Of one series. Indices count its own points, and sizes are differences of its values."""
+
+    steps: list[Step]
+    blips: list[Blip]
+    drifts: list[Ramp]
+    fitted: Floats
+    noise: float
+    newest: Newest
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """One series on its way through the search."""
+
+    places: NDArray[np.intp]  # Of its points, among the suite's.
+    measured: Floats
+    values: Floats  # In units of ``noise``, less the noise that its peers share and any drift.
+    noise: float
+    cuts: list[int]
+    ramps: Sequence[Ramp] = ()
+
+    @property
+    def residuals(self) -> Floats:
+        return self.values - levels_of(self.values, self.cuts)
+
+    @property
+    def widening(self) -> float:
+        return steps.widening(steps.autocorrelation(self.residuals, len(self.cuts) + 1))
+
+
+def analyse_suite(suite: Floats) -> list[Findings | None]:
+    """A row is a series of logarithms, NaN where it lacks a point. None for too short a one."""
+    places = [np.flatnonzero(~np.isnan(row)) for row in suite]
+    rows = [row for row, own in enumerate(places) if len(own) >= FEWEST_POINTS]
+    fits = [_fit(places[row], suite[row, places[row]], suite[row, places[row]]) for row in rows]
+    fits = list(_without_shared_noise(fits, suite.shape[1]))
+    shared = _shared_places(fits, suite.shape[1])
+    fits = [_without_drifts(_tested_at(fit, shared), shared) for fit in fits]
+    found = dict(zip(rows, map(_findings, fits), strict=True))
+    return [found.get(row) for row in range(len(suite))]
+
+
+def _fit(places: NDArray[np.intp], measured: Floats, values: Floats) -> _Fit:
+    noise = noise_of(values)
+    scaled = (values - median(values)) / noise
+    return _Fit(places, measured, scaled, noise, steps.find_cuts(scaled))
+
+
+def _without_shared_noise(fits: list[_Fit], size: int) -> Iterator[_Fit]:
+    """A slow night slows many benchmarks. Where peers show which nights were, take that out."""
+    residuals = np.full((len(fits), size), np.nan)
+    for row, fit in enumerate(fits):
+        residuals[row, fit.places] = fit.residuals
+    jumps = np.clip(np.diff(residuals), -4, 4)
+    known, jumps = (~np.isnan(jumps)).astype(float), np.nan_to_num(jumps)
+    squares = np.square(jumps)
+    for row, fit in enumerate(fits):
+        spread = np.sqrt((known @ squares[row]) * (squares @ known[row]))
+        likeness = (jumps @ jumps[row]) / (spread + 1e-9) * (known @ known[row] >= 30)
+        likeness[row] = 0
+        peers = np.argsort(-likeness)[:25]
+        peers = peers[likeness[peers] > 0.4]
+        yield _adjusted(fit, residuals[peers][:, fit.places]) if len(peers) >= 3 else fit
+
+
+def _adjusted(fit: _Fit, peers: Floats) -> _Fit:
+    counts = np.count_nonzero(~np.isnan(peers), axis=0)
+    ordered, columns = np.sort(peers, axis=0), np.arange(peers.shape[1])
+    middle = (ordered[counts // 2 - (counts % 2 == 0), columns] + ordered[counts // 2, columns]) / 2
+    common = np.where(counts >= 3, middle, 0.0)
+    own, theirs = np.clip(np.diff(fit.residuals), -6, 6), np.clip(np.diff(common), -6, 6)
+    quieter = (fit.values - common * (own @ theirs) / (theirs @ theirs + 1e-9)) * fit.noise
+    return _fit(fit.places, fit.measured, quieter) if noise_of(quieter) < 0.8 * fit.noise else fit
+
+
+def _without_drifts(fit: _Fit, shared: Sequence[int]) -> _Fit:
+    blips = _blips(fit.values, fit.cuts)
+    around = {cut for blip in blips for cut in (blip.first, blip.last + 1)}
+    calm = fit.values.copy()
+    for blip in blips:
+        calm[blip.first : blip.last + 1] -= blip.size
+    lasting = [cut for cut in fit.cuts if cut not in around]
+    ramps, kept = find_ramps(calm, lasting, fit.places.searchsorted(shared).tolist())
+    values = fit.values - _trend(ramps, len(calm))
+    return replace(fit, values=values, cuts=sorted({*kept, *around}), ramps=ramps)
+
+
+def _trend(ramps: Sequence[Ramp], size: int) -> Floats:
+    return sum((ramp.at(np.arange(float(size))) for ramp in ramps), np.zeros(size))
+
+
+def _shared_places(fits: Sequence[_Fit], size: int) -> list[int]:
+    """Where three or more series change within a point of each other, and not by chance."""
+    counts, present = np.zeros(size), np.zeros(size)
+    for fit in fits:
+        counts[fit.places[fit.cuts]] += 1
+        present[fit.places] += 1
+    shared = []
+    while counts.any():
+        near = np.convolve(counts, [1, 1.001, 1], "same")
+        middle = int(near.argmax())
+        window = slice(max(0, middle - 1), middle + 2)
+        place, together = window.start + int(counts[window].argmax()), int(counts[window].sum())
+        counts[window] = 0
+        expected = 3 * (counts.sum() + 1) * present[place] / present.sum()
+        if together < 3 or _poisson_tail(together, expected) * size > 0.05:
+            break
+        shared.append(place)
+    return shared
+
+
+def _poisson_tail(count: int, mean: float) -> float:
+    terms = range(count, count + 50 + int(2 * mean))
+    return sum(math.exp(k * math.log(mean) - mean - math.lgamma(k + 1)) for k in terms)
+
+
+def _tested_at(fit: _Fit, shared: Sequence[int]) -> _Fit:
+    """Where the suite changed, a series needs less evidence: the place was not searched for."""
+    if not shared:
+        return fit
+    edges, settled = [0, *fit.cuts, len(fit.values)], {0, len(fit.values)}
+    needed = _SHARED_Z * fit.widening
+    for cut in fit.places.searchsorted(shared).tolist():
+        if cut in edges:
+            settled.add(cut)
+            continue
+        after = int(np.searchsorted(edges, cut))
+        movable = [i for i in (after - 1, after) if edges[i] not in settled]
+        if moved := [i for i in movable if _may_lie_at(fit.values, edges[i - 1 : i + 2], cut)]:
+            edges[moved[0]] = cut
+        elif _rank_z(fit.values[edges[after - 1] : cut], fit.values[cut : edges[after]]) > needed:
+            edges.insert(after, cut)
+        settled.add(cut)
+    return replace(fit, cuts=edges[1:-1])
+
+
+def _may_lie_at(values: Floats, edges: Sequence[int], cut: int) -> bool:
+    chances = steps.place_chances(values, *edges)
+    return bool(chances[cut - edges[0]] > chances.max() / _ODDS)
+
+
+def _rank_z(before: Floats, after: Floats) -> float:
+    m, n = len(before), len(after)
+    ranks = doubled_ranks(np.concatenate([before, after]))[0] / 2
+    return abs(float(ranks[:m].sum()) - m * (m + n + 1) / 2) / math.sqrt(m * n * (m + n + 1) / 12)
+
+
+def _blips(values: Floats, cuts: Sequence[int]) -> list[Blip]:
+    """The short segments after which the series came back to about where it was."""
+    edges, levels = [0, *cuts, len(values)], levels_of(values, cuts)
+    blips: list[Blip] = []
+    for index, start in enumerate(cuts, 1):
+        if blips and start <= blips[-1].last + 1:
+            continue
+        for stop in edges[index + 1 : -1]:
+            if stop - start > LONGEST_BLIP:
+                break
+            before, after = levels[start - 1], levels[stop]
+            size = median(values[start:stop]) - (before + after) / 2
+            if abs(after - before) < abs(size) / 3:
+                blips.append(Blip(start, stop - 1, float(size)))
+                break
+    return blips
+
+
+def _findings(fit: _Fit) -> Findings:
+    size, noise = len(fit.values), fit.noise
+    blips = _blips(fit.values, fit.cuts)
+    calm = np.ones(size, bool)
+    for blip in blips:
+        calm[blip.first : blip.last + 1] = False
+    # A blip may end on a new level, so its end stays a candidate for a step.
+    own = np.flatnonzero(calm)
+    cuts = sorted(set(own.searchsorted(fit.cuts).tolist()))
+    returns = set(own.searchsorted([blip.first for blip in blips]).tolist())
+    found = _steps(fit.values[own], cuts, returns, fit.widening)
+    trend = _trend(fit.ramps, size) * noise
+    fitted = np.zeros(size)
+    fitted[own] = levels_of((fit.measured - trend)[own], [step.at for step in found])
+    for blip in blips:
+        fitted[blip.first : blip.last + 1] = fitted[blip.first - 1]
+    return Findings(
+        [
+            Step(
+                int(own[s.at]),
+                s.size * noise,
+                s.low * noise,
+                s.high * noise,
+                int(own[s.earliest]),
+                int(own[s.latest]),
+            )
+            for s in found
+        ],
+        [replace(blip, size=blip.size * noise) for blip in blips],
+        [replace(ramp, rise=ramp.rise * noise) for ramp in fit.ramps],
+        fitted + trend,
+        noise_of(fit.measured),
+        _newest(fit.measured[own], (fitted + trend)[own], found[-1].at if found else 0),
+    )
+
+
+def _steps(values: Floats, cuts: list[int], returns: set[int], widening: float) -> list[Step]:
+    """Size each cut. One whose interval includes no change marks only a change in the noise."""
+    while True:
+        edges = [0, *cuts, len(values)]
+        found = [_step(values, edges[i : i + 3], widening) for i in range(len(cuts))]
+        doubtful = [
+            step
+            for step in found
+            if step.low * step.high <= 0
+            or (step.at in returns and min(abs(step.low), abs(step.high)) < 1)
+        ]
+        if not doubtful:
+            return found
+        cuts = [cut for cut in cuts if cut != min(doubtful, key=lambda step: abs(step.size)).at]
+
+
+def _step(values: Floats, edges: Sequence[int], widening: float) -> Step:
+    """Hodges and Lehmann's estimate, with the rank interval."""
+    start, cut, stop = edges
+    m, n = cut - start, stop - cut
+    reach = _INTERVAL_Z * widening * math.sqrt(m * n * (m + n + 1) / 12)
+    outside = math.floor(m * n / 2 - reach)
+    positions = [(m * n - 1) // 2, m * n // 2, max(outside, 0), m * n - 1 - max(outside, 0)]
+    lower, upper, low, high = nth_sum(values[cut:stop], -values[start:cut], positions)
+    size = (lower + upper) / 2
+    # A few points give ranks no interval, or one that a single outlier sets. The noise then does.
+    if outside < 0 or (min(m, n) <= LONGEST_BLIP and low * high <= 0 and abs(size) > 6):
+        error = _INTERVAL_Z * widening * math.sqrt(1 / m + 1 / n)
+        low, high = size - error, size + error
+    earliest = latest = cut
+    if min(m, n) >= steps.SHORTEST:
+        chances = steps.place_chances(values, start, cut, stop) ** (1 / widening)
+        earliest, latest = start + chances.cumsum().searchsorted(
+            np.array([0.025, 0.975]) * chances.sum()
+        )
+    return Step(cut, size, low, high, min(cut, int(earliest)), max(cut, int(latest)))
+
+
+def _newest(measured: Floats, fitted: Floats, last_cut: int) -> Newest:
+    """Judged as measured: what its peers share may be a regression of the whole suite."""
+    residuals = (measured - fitted)[:-1]
+    level = float(fitted[-1]) + (median(residuals[last_cut:]) if last_cut < len(residuals) else 0)
+    start = last_cut if len(residuals) - last_cut >= 30 else 0
+    start = max(start, len(residuals) - _RECENT)
+    noise = noise_of(measured[start:-1]) if len(residuals) - start > 2 else noise_of(measured)
+    limit = max(3 * noise, float(np.quantile(np.abs(residuals[start:]), 0.97)))
+    return Newest(level, float(measured[-1]) - level, noise, limit)
