@@ -79,12 +79,14 @@ def order_of(
     runs: Sequence[Run],
     repo: str | os.PathLike[str] | None = None,
     *,
+    within: Sequence[str] = ("benchmark",),
     numbers_first: bool = False,
 ) -> Order:
     """By the repository, else the runs' dates, else the label, else the order of the rows.
 
     Versions and dates in the label outrank the runs' dates, since old releases are often
-    measured late. With ``numbers_first`` so do plain numbers, which may be settings.
+    measured late. With ``numbers_first`` so do plain numbers, which may be settings. The
+    labels ``within`` part the runs into series, each of which may list the points afresh.
     """
     names = list(points)
     own, dates = _label_keys(names, label), _first_dates(points)
@@ -98,7 +100,7 @@ def order_of(
     if own and dates:
         ordered = sorted(names, key=lambda name: (dates[name], own[name]))
         return Order(ordered, "dates", _against_numbers(ordered, label), {})
-    listed, agreed = _as_listed(names, label, runs)
+    listed, agreed = _as_listed(names, label, runs, within)
     if dates:
         return _by_dates(listed, dates, points, label)
     if not agreed:
@@ -236,7 +238,9 @@ def _by_dates(listed: list[str], dates: Mapping[str, float], points: Points, lab
     return Order(ordered, "dates", [Note("order-assumed", finding, remedy)], {})
 
 
-def _as_listed(names: Sequence[str], label: str, runs: Iterable[Run]) -> tuple[list[str], bool]:
+def _as_listed(
+    names: Sequence[str], label: str, runs: Iterable[Run], within: Sequence[str]
+) -> tuple[list[str], bool]:
     """The order of the rows, and whether every benchmark agrees with it.
 
     A table may list one benchmark after another, and the first may lack some points. So each
@@ -244,10 +248,10 @@ def _as_listed(names: Sequence[str], label: str, runs: Iterable[Run]) -> tuple[l
     """
     wanted = set(names)
     seen: dict[str, None] = {}
-    chains: dict[str | None, dict[str, None]] = {}
+    chains: dict[tuple[str | None, ...], dict[str, None]] = {}
     for run in runs:
         if (name := run.labels.get(label, "")) in wanted:
-            seen[name] = chains.setdefault(run.labels.get("benchmark"), {})[name] = None
+            seen[name] = chains.setdefault(tuple(map(run.labels.get, within)), {})[name] = None
     first = list(seen | dict.fromkeys(names))
     place = {name: index for index, name in enumerate(first)}
     later: list[list[int]] = [[] for _ in first]

@@ -1,0 +1,1 @@
+"""When a benchmark changed, over commits, nights or versions."""

@@ -1,0 +1,258 @@
+"""From inputs to a history's shape: its points in order, and each series' value at each."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+
+import numpy as np
+
+from rbstats.analysis import quality
+from rbstats.analysis.metrics import find_metric
+from rbstats.analysis.order import Order, order_of
+from rbstats.errors import UsageError
+from rbstats.loading.identity import without_copies
+from rbstats.loading.paths import stem_of
+from rbstats.model.batch import Batch, all_runs
+from rbstats.model.labels import NO_VALUE, find_label, find_labels, group_runs, natural_key
+from rbstats.model.metrics import PARTS, Metric
+from rbstats.model.notes import Note
+from rbstats.model.run import Run
+from rbstats.model.units import SECONDS, Floats, direction_of
+from rbstats.phrases import listing, option
+
+Cells = dict[str, list[Run]]
+"""One series' runs, by the name of their point."""
+
+_INPUT = "input"
+_INVERSE = {"time": "throughput", "throughput": "time"}
+
+
+@dataclass(frozen=True)
+class Track:
+    """One series: its runs, and their median at each of the history's points, or NaN."""
+
+    name: str
+    metric: Metric
+    cells: Cells
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """``unplaced`` are the runs that belong to no point."""
+
+    over: str
+    order: Order
+    points: Cells
+    tracks: list[Track]
+    unplaced: list[Run]
+    notes: list[Note]
+
+
+def timeline_of(
+    batches: Sequence[Batch],
+    *,
+    over: str | None,
+    per: Sequence[str],
+    metric: str | None,
+    repo: str | os.PathLike[str] | None,
+) -> Timeline:
+    notes: list[Note] = []
+    over, batches = _with_point_label(batches, over, notes)
+    runs = all_runs(_told_apart(batches, over))
+    points = {name: own for (name,), own in group_runs(runs, [over]).items() if name}
+    unplaced = [run for run in runs if not run.labels.get(over) and not _has_tag(run, over)]
+    if not points:
+        raise UsageError(f"{over} is empty in every run. Name another label with {option('over')}.")
+    labels = _series_labels(runs, points, over, per)
+    order = order_of(points, over, runs, repo, within=labels)
+    series: dict[tuple[str, ...], Cells] = {}
+    for point in order.names:
+        for key, own in group_runs(points[point], labels).items():
+            series.setdefault(key, {})[point] = own
+    alone = batches[0].name if len(batches) == 1 else "the benchmark"
+    named = {_name(key) or alone: cells for key, cells in series.items()}
+    tracks = _tracks(named, order.names, metric, notes)
+    for track in tracks:
+        notes += _pooling_notes(track, over)
+    return Timeline(over, order, points, tracks, unplaced, [*order.notes, *notes])
+
+
+def _has_tag(run: Run, label: str) -> bool:
+    return run.requests is not None and label in run.requests.tags
+
+
+def _name(key: Sequence[str]) -> str:
+    return ", ".join(value or NO_VALUE for value in key)
+
+
+def _with_point_label(
+    batches: Sequence[Batch], over: str | None, notes: list[Note]
+) -> tuple[str, Sequence[Batch]]:
+    """Where no run has the label, a point is a recorded commit, an input, a folder or a file."""
+    runs = all_runs(batches)
+    try:
+        return find_label(runs, over or "commit"), batches
+    except UsageError as error:
+        missing = error
+    if over in (None, "commit") and len({run.origin.commit for run in runs} - {""}) > 1:
+        return "commit", [
+            _labelled(b, "commit", [r.origin.commit for r in b.members]) for b in batches
+        ]
+    if len(batches) > 1:
+        what, names = "input", [[batch.name] * len(batch.members) for batch in batches]
+    elif any("folder" in run.labels for run in runs):
+        what, names = "folder", [[run.labels.get("folder", "").split(os.sep)[0] for run in runs]]
+    elif len({run.origin.source for run in runs}) > 1:
+        what, names = "file", [[stem_of(run.origin.source) for run in runs]]
+    elif over is None:
+        known = listing(dict.fromkeys(label for run in runs for label in run.labels), 12)
+        raise UsageError(
+            f"say which label tells the points of the history apart, as in "
+            f"{option('over', 'date')}. The runs have {known}."
+        )
+    else:
+        raise missing
+    if over is not None and over != what:
+        finding = f"No run has the label {over}, so each {what} was taken as one {over}."
+        notes.append(Note("points-assumed", finding))
+    label = over or what
+    return label, [_labelled(b, label, own) for b, own in zip(batches, names, strict=True)]
+
+
+def _labelled(batch: Batch, label: str, values: Sequence[str]) -> Batch:
+    pairs = zip(batch.members, values, strict=True)
+    return batch.with_runs([replace(run, labels={**run.labels, label: v}) for run, v in pairs])
+
+
+def _told_apart(batches: Sequence[Batch], over: str) -> Sequence[Batch]:
+    """Inputs that each hold a history of the same benchmarks, as two machines do, stay apart."""
+    if len(batches) == 1:
+        return batches
+    cells = [{(r.labels.get("benchmark"), r.labels.get(over)) for r in b.members} for b in batches]
+    seen = Counter(cell for own in cells for cell in own)
+    if any(
+        len({point for _, point in own}) > 2 and 2 * sum(seen[cell] > 1 for cell in own) > len(own)
+        for own in cells
+    ):
+        return [_labelled(b, _INPUT, [b.name] * len(b.members)) for b in batches]
+    return batches
+
+
+def _series_labels(runs: Sequence[Run], points: Cells, over: str, per: Sequence[str]) -> list[str]:
+    """Variants are series where they share a point. One for each point only names it."""
+    asked = [label for text in per for label in find_labels(runs, text)]
+    if over in asked:
+        raise UsageError(
+            f"{over} cannot be both the points and the series. Leave out {option('per')}."
+        )
+    labels = [each for each in (_INPUT, "benchmark") if any(each in run.labels for run in runs)]
+    for own in points.values():
+        kinds = {
+            (run.labels.get("benchmark"), run.labels.get("variant")) for run in own if run.kept
+        }
+        if len(kinds) > len({benchmark for benchmark, _ in kinds}):
+            labels.append("variant")
+            break
+    return [label for label in dict.fromkeys([*labels, *asked]) if label != over]
+
+
+def _tracks(
+    series: Mapping[str, Cells], points: Sequence[str], text: str | None, notes: list[Note]
+) -> list[Track]:
+    tracks, errors = [], []
+    for name in sorted(series, key=natural_key):
+        cells = {point: _once_each(runs, notes) for point, runs in series[name].items()}
+        try:
+            metric = _metric_of(cells, text)
+        except UsageError as error:
+            errors.append(error)
+            notes.append(Note("series-skipped", f"{name} is left out: {error}"))
+            continue
+        values = np.array([_value(cells.get(point, ()), metric) for point in points])
+        lacking = [
+            p
+            for p, value in zip(points, values.tolist(), strict=True)
+            if value != value and any(run.kept for run in cells.get(p, ()))
+        ]
+        if lacking:
+            finding = f"{name} has no usable {metric.name} at {listing(lacking, 4)}."
+            remedy = (
+                "A value that is absent, in another kind of unit, or a time of zero is left out."
+            )
+            notes.append(Note("points-missing", finding, remedy))
+        tracks.append(Track(name, metric, cells, values))
+    if not tracks:
+        raise errors[0]
+    return tracks
+
+
+def _once_each(runs: list[Run], notes: list[Note]) -> list[Run]:
+    if len(runs) == 1:
+        return runs
+    runs, said = without_copies(runs, final=True)
+    notes += said
+    return runs
+
+
+def _metric_of(cells: Cells, text: str | None) -> Metric:
+    """That of the series' latest points, since its unit may have changed on the way."""
+    kept = [own for runs in cells.values() if (own := [run for run in runs if run.kept])]
+    errors = [UsageError("all of its runs were rejected.")]
+    for runs in ([run for own in kept[-5:] for run in own], *reversed(kept)) if kept else ():
+        try:
+            metric = find_metric(text, runs)
+        except UsageError as error:
+            errors.append(error)
+            continue
+        stated = runs[-1].labels.get("better")
+        if metric.direction is None and stated in ("higher", "lower"):
+            return replace(metric, direction="higher" if stated == "higher" else "lower")
+        if metric.direction is None:
+            raise UsageError(
+                f"rbstats does not guess which way {metric.name} is better. Pass "
+                f"{option('metric', f'{metric.name}:lower')} or {metric.name}:higher; or give its "
+                f"unit, as in {option('unit', 'ms')}."
+            )
+        return metric
+    raise errors[min(1, len(errors) - 1)]
+
+
+def _value(runs: Sequence[Run], metric: Metric) -> float:
+    values = [value for run in runs if run.kept and (value := _reading(run, metric)) is not None]
+    return median(values) if values else np.nan
+
+
+def _reading(run: Run, metric: Metric) -> float | None:
+    """A lone time and a lone rate are each other's inverse. Only a count can be zero."""
+    recorded = run.measured.recorded
+    reading = recorded.get(metric.name) if run.request_count is None else run.reading(metric.name)
+    if reading is None:
+        other = recorded.get(_INVERSE.get(metric.name, "")) if len(recorded) == 1 else None
+        return 1 / other.value if other and other.value > 0 and run.requests is None else None
+    both_rates = direction_of(reading.unit) == direction_of(metric.unit) == "higher"
+    if reading.value < 0 or (reading.unit != metric.unit and not both_rates):
+        return None
+    is_speed = both_rates or (metric.unit == SECONDS and metric.name.partition(".")[0] not in PARTS)
+    return None if is_speed and not reading.value else reading.value
+
+
+def _pooling_notes(track: Track, over: str) -> Iterator[Note]:
+    """The runs at a point should be repeats of one measurement."""
+    runs = next(reversed(track.cells.values()))
+    if len(runs) < 2:
+        return
+    yield from quality.mixed_notes(Batch(track.name, tuple(runs)), ignoring=(over, "folder"))
+    files = dict.fromkeys(os.path.basename(run.origin.source) for run in runs)
+    if len({re.sub(r"\d+", "", name) for name in files}) > 1:
+        yield Note(
+            "mixed-batch",
+            f"The files {listing(files, 3)} were taken as repeats of {track.name}.",
+            "If they are different benchmarks, name them in a glob, as in "
+            f"'results/{{{over}}}/{{benchmark}}.json'.",
+        )
