@@ -114,7 +114,8 @@ def record_experiment(
 
 def comparison_so_far(experiment: Experiment, output: Path) -> CompareResult:
     """Under the stopping rule, which the runs store."""
-    return compare(output, baseline=experiment.variants[0].name, allow=experiment.allow)
+    baseline = experiment.variants[0].run_labels()["variant"]
+    return compare(output, baseline=baseline, allow=experiment.allow)
 
 
 class _Recording:

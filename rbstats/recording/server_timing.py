@@ -40,7 +40,7 @@ def spent(server_timing: str, probe: str = "") -> dict[str, float]:
     found: dict[str, float] = {}
     for name, parameters in _entries(server_timing):
         if (milliseconds := _number(parameters.get("dur"))) is not None:
-            name = f"server.{name}" if _is_taken(name) else name
+            name = f"{name}_time" if _is_taken(name) else name
             found[name] = found.get(name, 0.0) + milliseconds / 1000
     if _RAILS_ACTION in found:  # Rails' other entries nest, so that only this one is a part.
         found.setdefault("db", found.get(_RAILS_SQL, 0.0))

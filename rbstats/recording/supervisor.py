@@ -38,6 +38,12 @@ def _await_end(pid: int, start: float) -> None:
 
 
 def _end_everything(group: int) -> None:
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:  # As after most commands. Importing psutil would take longer.
+        with suppress(OSError):
+            os.killpg(group, signal.SIGTERM)
+        return
     import psutil
 
     for number in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):

@@ -171,7 +171,7 @@ def _usual_load(paths: Sequence[str], headers: Mapping[str, str] | None) -> dict
 def _variants(sides: Sequence[str], key: str | None) -> list[dict[str, Any]]:
     """``key`` is the setting that a side's text gives, besides its name."""
     names = ["working tree" if (key, side) == ("git", ".") else side for side in sides]
-    first, second = map(without_secrets, names)
+    first, second = (" ".join(without_secrets(name).split()) for name in names)
     names = [first, f"{second} again" if first == second else second]
     return [
         {"name": name} | ({key: side} if key else {})

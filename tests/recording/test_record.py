@@ -192,7 +192,11 @@ def test_a_bad_experiment_file(cli, variant, phrase):
     cli(*RECORD).refused("experiment.toml", phrase)
 
 
-@pytest.mark.parametrize("folder", sorted((ROOT / "data/studies").iterdir()), ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "folder",
+    sorted(p.parent for p in (ROOT / "data/studies").glob("*/experiment.toml")),
+    ids=lambda p: p.name,
+)
 def test_each_study_holds_exactly_the_runs_of_its_experiment(folder):
     planned = plan(read_experiment(folder / "experiment.toml"))
     runs = rbstats.load(folder / "runs.json.gz").members

@@ -1,0 +1,288 @@
+"""Turns, pinning, stopping when decided, and what a run stores of where it came from."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from itertools import pairwise
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from helpers import DATA, ROOT, write
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rbstats
+from rbstats.recording.provenance import without_secrets
+from rbstats.recording.server_timing import spent, with_probe
+from rbstats.recording.stage import filled_command
+
+SERVER = shlex.join([sys.executable, str(Path(__file__).with_name("paced_server.py"))])
+RECORD = ("record", "experiment.toml", "-o", "runs")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells")
+
+
+def servers(*habits, blocks=1, more="", requests=12):
+    variants = "".join(
+        f"[[variants]]\nname = 'v{n}'\nserver = '''{SERVER} {{port}} v{n} {habit}'''\n"
+        for n, habit in enumerate(habits)
+    )
+    defaults = f"turn = 1\nrequests = {requests}\nmix = [{{path = '/a'}}, {{path = '/b'}}]"
+    text = f"version = 2\nblocks = {blocks}\n[defaults]\n{defaults}\nenv = {{TURNS = 'turns'}}"
+    return write("experiment.toml", f"{text}\n{more}\n{variants}")
+
+
+def commands(*texts, blocks=1, top=""):
+    tables = "".join(f"[[variants]]\nname = 'v{n}'\n{text}\n" for n, text in enumerate(texts))
+    return write("experiment.toml", f"blocks = {blocks}\n{top}\n{tables}")
+
+
+def turns():
+    """Each request but those that asked whether a server was ready, in time order."""
+    rows = [line.split() for line in Path("turns").read_text().splitlines()]
+    found = [
+        SimpleNamespace(name=n, path=p, began=float(b), ended=float(e), pid=pid, cores=cores)
+        for n, p, b, e, pid, *cores in rows
+    ]
+    return sorted((each for each in found if each.path != "/"), key=lambda each: each.began)
+
+
+def test_servers_take_turns_at_the_same_requests():
+    batch = rbstats.record(servers("", "", "", blocks=2, more="warmup = 3"), "runs")
+    seen = turns()
+    assert len(seen) == 90 and len({each.pid for each in seen}) == 6
+    assert all(first.ended <= second.began for first, second in pairwise(seen))
+    rounds = [seen[n : n + 3] for n in range(0, 90, 3)]
+    assert all(len({t.name for t in r}) == 3 and len({t.path for t in r}) == 1 for r in rounds)
+    assert len({tuple(t.name for t in r) for r in rounds}) == 6
+    for run in batch.kept:
+        requests = run.requests
+        assert (len(run.measured.warmup), len(requests), run.outcome.answer_size) == (3, 12, 5)
+        # Its clock leaves out the turns of the other two.
+        assert requests.latency.sum() - 1e-4 <= requests.span() < np.ptp(requests.clock) - 0.1
+        db, is_a = requests.columns["db"].values, requests.tags["endpoint"] == "/a"
+        assert (db[is_a] == 0.004).all() and np.isnan(db[~is_a]).all()
+        assert set(requests.columns) == {"db"} and run.labels["concurrency"] == "1"
+    assert "2 pairs" in rbstats.compare(batch, where={"variant": ["v0", "v1"]}).headline
+
+
+@on_linux
+def test_work_after_the_answer_is_charged_to_its_own_server():
+    plain, deferring = rbstats.record(servers("", "defers"), "runs").kept
+    assert deferring.requests.span() > deferring.requests.latency.sum() + 0.1
+    assert plain.metrics["throughput"].value > deferring.metrics["throughput"].value
+
+
+@on_linux
+def test_pinned_servers_share_a_core_and_the_recorder_gets_its_own_back():
+    before = os.sched_getaffinity(0)
+    runs = rbstats.record(servers("", "", more="pin = true", requests=2), "runs").kept
+    assert {tuple(each.cores) for each in turns()} == {(str(max(before)),)}
+    assert os.sched_getaffinity(0) == before
+    assert runs[0].origin.design.pinned == (len(before) > 1)
+
+
+def test_a_variant_that_fails_costs_only_its_own_run(cli):
+    servers("", "dies", "crashes", "")
+    outcome = cli(*RECORD)
+    batch = rbstats.load("runs")
+    assert batch.runs[["variant", "requests"]].to_numpy().tolist() == [["v0", 12], ["v3", 12]]
+    died, never_booted = batch.rejected.detail
+    assert "status 3 under load" in died and "status 1 before it was ready" in never_booted
+    assert outcome.status == 0 and "It said: Boom: no database" in outcome.err
+
+
+@on_linux
+def test_pss_counts_shared_pages_once():
+    (run,) = rbstats.record(servers("forks", requests=2), "runs").kept
+    assert run.metrics["rss"].value > 2**27 > run.metrics["pss"].value > 2**26
+    assert [note.code for note in run.notes] == ["shared-memory"]
+
+
+def test_cpu_time_is_absent_where_that_of_children_is_unknown(monkeypatch):
+    monkeypatch.setattr(
+        "rbstats.recording.process.sys", SimpleNamespace(**{**vars(sys), "platform": "darwin"})
+    )
+    (run,) = rbstats.record(servers("", requests=2, more="pin = true"), "runs").kept
+    assert "rss" in run.metrics and not {"cpu", "pss"} & set(run.metrics)
+    assert not run.origin.design.pinned
+
+
+def test_an_unfinished_block_is_made_again_whole(cli):
+    commands(*["command = 'echo {variant} {block} >>made'"] * 2, blocks=2)
+    cli(*RECORD)
+    Path("runs/02-v1-block002.json").unlink()
+    half = Path("runs/01-v0-block002.json").read_bytes()
+    assert "Block 2 was interrupted" in cli(*RECORD).err
+    assert sorted(Path("made").read_text().splitlines()[4:]) == ["v0 2", "v1 2"]
+    assert Path("runs/.rbstats/interrupted/01-v0-block002.json").read_bytes() == half
+
+
+def test_a_finished_recording_runs_nothing_until_blocks_is_raised(cli):
+    commands(*["command = 'echo >>made'"] * 2, blocks=2)
+    cli(*RECORD)
+    again = cli(*RECORD).err
+    assert "Nothing was run" in again and "start afresh" in again
+    assert Path("made").stat().st_size == 4
+    commands(*["command = 'echo >>made'"] * 2, blocks=3)
+    assert "Resuming: 4 of 6" in cli(*RECORD).err and Path("made").stat().st_size == 6
+    assert "size-changed" in [note.code for note in rbstats.compare("runs").notes]
+
+
+def reporting(seconds):
+    """A command that reports about this time, a little longer in each block."""
+    return f"""command = '''echo '{{"time": {seconds}{{block}}}}' >{{result}}'''"""
+
+
+@pytest.mark.parametrize(
+    ("seconds", "rule", "blocks", "verdict", "gate"),
+    [
+        ("1.50", "", 7, "worse", None),
+        ("1.00", "", 7, "equivalent", None),
+        ("1.03", "fail_if_worse = '5%'", 7, "worse", "passed"),
+        ("1.50", "fail_if_worse = ['time=0.1']\nalpha = '10%'", 6, "worse", "failed"),
+    ],
+)
+def test_a_recording_stops_when_decided(cli, seconds, rule, blocks, verdict, gate):
+    commands(reporting("1.00"), reporting(seconds), blocks=10, top=f"until = 'decided'\n{rule}")
+    assert f"Decided after {blocks} of at most 10 blocks" in cli(*RECORD).err
+    result = rbstats.compare("runs")
+    assert (result.verdict, result.gate and result.gate.status) == (verdict, gate)
+    assert "Nothing was run" in cli(*RECORD).err and result.batches[0].kept == blocks
+
+
+def test_check_says_how_long_and_that_the_blocks_are_too_few(cli):
+    servers("", "", blocks=5, requests=60_000)
+    said = cli(*RECORD, "--check").err
+    assert "5 blocks cannot give a verdict" in said and "10 runs, which take about" in said
+    assert float(said.split("take about ")[1].split(" hours")[0]) >= 1.6  # 600,000 times 10 ms.
+    assert len(turns()) == 40 and not list(Path("runs").glob("*.json"))
+
+
+def test_check_finds_a_page_that_is_not_there(cli):
+    path = servers("")
+    path.write_text(path.read_text().replace("{path = '/a'}, {path = '/b'}", "{path = '/missing'}"))
+    outcome = cli(*RECORD, "--check")
+    assert outcome.status == 2 and "failed its trial run: 12 of 12 answers were 4xx" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("top", "variants", "phrase"),
+    [
+        ("version = '1'", ["command = 'x'"], "bare number"),
+        ("version = 3", ["command = 'x'"], "Upgrade"),
+        ("", ["command = 'x'\nturn = 1"], "`turn` is for servers"),
+        ("", ["command = 'x'\npin = true", "command = 'x'"], "same for all"),
+        ("", ["server = 'x'\nmix = [{path = '/'}]\nturn = 1\nconcurrency = 4"], "4 users"),
+        ("margin = 0.1", ["command = 'x'"] * 2, 'until = "decided"'),
+        ("until = 'decided'", ["command = 'x'"], "a baseline and a candidate"),
+        ("until = 'decided'\nalpha = 5", ["command = 'x'"] * 2, "alpha: '5.0'"),
+        ("until = 'decided'\nfail_if_worse = 'p99=lots'", ["command = 'x'"] * 2, "not a share"),
+    ],
+)
+def test_a_design_that_cannot_work_is_refused(cli, top, variants, phrase):
+    commands(*variants, top=top)
+    cli(*RECORD).refused("experiment.toml", phrase)
+
+
+@pytest.mark.parametrize(("version", "words"), [(1, "<a><b>"), (2, "<a b>")])
+def test_only_version_1_splits_a_label(cli, version, words):
+    variant = "command = '''printf '<%s>' {x} >words'''\nlabels = {x = 'a b'}"
+    commands(variant, top=f"version = {version}")
+    cli(*RECORD)
+    assert Path("words").read_text() == words
+
+
+@given(
+    st.sampled_from(["a > b", "3.4 (YJIT)", "a=1&b=2"]) | st.text("a '\"\\$`(){};*#", min_size=1),
+    st.sampled_from(["{x}", "'{x}'", '"{x}"', '"$(printf %s {x})"', "''{x}\"\"", "{x} # it's"]),
+)
+def test_a_label_stays_one_word_however_it_is_quoted(label, template):
+    command = filled_command(f"printf '<%s>' {template}", {"x": label}, version=2)
+    assert subprocess.check_output(["/bin/sh", "-c", command], text=True) == f"<{label}>"
+
+
+def test_a_run_says_where_it_came_from():
+    path = commands("command = 'DB=pg://me:hunter2@db true {n} {port}'\nlabels = {n = 3}")
+    origin = rbstats.record(path, "runs").kept[0].origin
+    assert origin.command == "DB=pg://me:***@db true 3 {port}" and "core" in origin.machine
+    assert (origin.ruby, origin.commit, origin.design.blocks) == ("", "", 1)
+    assert without_secrets("SECRET_KEY_BASE='a b' puma -p 1") == "SECRET_KEY_BASE=*** puma -p 1"
+
+
+def test_a_partial_recording_of_version_1_resumes(cli):
+    commands("command = 'true'", blocks=2)
+    stored = '{"blocks":2,"seeds":[1],"shuffle_seed":1,"variants":[{"name":"v0","command":"true"}]}'
+    Path("runs/.rbstats").mkdir(parents=True)
+    write("runs/.rbstats/experiment.json", stored)
+    shutil.copy(DATA / "stored/batch-v1.json", "runs/01-v0-block001.json")
+    assert "Resuming: 1 of 2" in cli(*RECORD).err and Path("runs/01-v0-block002.json").exists()
+
+
+def test_a_notebook_shows_one_panel(monkeypatch, capsys):
+    panels = []
+
+    def display(content, **_):
+        panels.append([content])
+        return SimpleNamespace(update=lambda content, raw: panels[-1].append(content))
+
+    shell = SimpleNamespace(kernel=True)
+    ipython = SimpleNamespace(get_ipython=lambda: shell, display=SimpleNamespace(display=display))
+    monkeypatch.setitem(sys.modules, "IPython", ipython)
+    rbstats.record(
+        write("e.toml", "blocks = 2\nvariants = [{name = '<b>', command = 'true'}]"), "r"
+    )
+    (panel,) = panels
+    assert '<progress value="1.000">' in panel[-1]["text/html"] and not capsys.readouterr().err
+    assert "block 2, &lt;b&gt;" in panel[-1]["text/html"]
+
+
+def needs_ruby(*gems):
+    has = shutil.which("ruby") and not subprocess.call(
+        ["ruby", *(f"-r{gem}" for gem in gems), "-e", ""], stderr=subprocess.DEVNULL
+    )
+    if not has:
+        pytest.skip(f"needs Ruby with {gems}")
+
+
+def probed(server, more):
+    text = f"version = 2\nblocks = 1\n[[variants]]\nname = 'a'\nprobe = true\nserver = '{server}'"
+    (run,) = rbstats.record(write("experiment.toml", f"{text}\n{more}"), "runs").kept
+    return run
+
+
+def test_the_probe_counts_a_rack_apps_own_objects():
+    needs_ruby()
+    script = """
+    module Rack; class Builder
+      def initialize(app); @app = app; end
+      def to_app; @app; end
+    end; end
+    HEADERS = { "Server-Timing" => "app;dur=1" }.freeze
+    inner = Rack::Builder.new(->(env) { env[:n].times { Object.new }; [200, HEADERS, []] }).to_app
+    app = Rack::Builder.new(inner).to_app
+    [0, 0, 5000].each { |n| puts app.call({ n: n })[1].values.join(" | ") }
+    """
+    printed = subprocess.check_output(
+        ["ruby", "-we", script], env=with_probe(os.environ), text=True
+    )
+    _, idle, busy = (spent(*line.split(" | ")) for line in printed.splitlines())
+    assert set(busy) == {"app", "gc", "allocations"} and idle["allocations"] < 10
+    assert 5000 <= busy["allocations"] < 5020
+
+
+def test_the_probe_under_rails():
+    needs_ruby("rails", "active_record", "sqlite3", "puma")
+    shutil.copy(ROOT / "benchmarks/apps/blog.ru", "config.ru")
+    load = (
+        "turn = 1\nwarmup = 4\nrequests = 20\ngc_samples = 12\nmix = [{path='/'}, {path='/posts'}]"
+    )
+    run = probed("puma -e production -b tcp://127.0.0.1:{port}", load)
+    columns, is_posts = run.requests.columns, run.requests.tags["endpoint"] == "/posts"
+    assert (columns["queries"].values == np.where(is_posts, 2, 1)).all() and not run.notes
+    assert set(columns) == {"db", "view", "queries", "gc", "allocations"}
+    assert (columns["db"].values > 0).all() and (columns["db"].values < run.requests.latency).all()
+    assert len(run.measured.gc_trace.time) == 12 and run.origin.ruby.startswith("ruby ")
