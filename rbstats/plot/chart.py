@@ -20,6 +20,8 @@ WHOLE = ""
 """The name of the one panel of a figure that is not split."""
 
 MOST_PANELS = 24
+_SHORT_TITLE = 22  # Characters: as many as fit over one of three panels.
+_SELF_EVIDENT = ("endpoint", "benchmark")
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,12 @@ class Chart:
     @property
     def panels_across(self) -> int:
         count = len(self.panels)
-        return self.columns or (2 if count == 4 else min(count, 3))
+        has_long_titles = any(len(self.title_of(panel)) > _SHORT_TITLE for panel in self.panels)
+        return self.columns or min(count, 2 if count == 4 or has_long_titles else 3)
+
+    def title_of(self, panel: str) -> str:
+        """``/posts`` needs no "endpoint" before it, as ``4`` needs its "threads"."""
+        return panel.removeprefix(f"{self.per} ") if self.per in _SELF_EVIDENT else panel
 
     @property
     def panel_width(self) -> float:

@@ -171,7 +171,8 @@ class _Dots:
 
     def draw(self, ax: Axes | None) -> Axes:
         chart, every = self._chart, [each for own in self._tested.values() for each in own]
-        key = "Each dot is a run, and the upright line is their median."
+        several = any(len(batch.kept) > 1 for batch in chart.batches)
+        key = f"Each dot is a run{', and the upright line is their median' * several}."
         key += " Grey lines join the runs of a pair." * any(map(self._pairs, chart.panels))
         layout = Layout(
             title=self._title(every),
@@ -184,7 +185,7 @@ class _Dots:
                 if len(own) == 1 and len(chart.names) == 2
             },
             values="x",
-            height=rows_height(len(chart.names)),
+            height=rows_height(len(chart.names)) * (1 if len(chart.panels) == 1 else 1.15),
             share_x=False,
             by_panel=not every,
         )
@@ -217,9 +218,9 @@ class _Dots:
             y = row + scattered(len(x), 0.5)
             places.update(zip(batch.members, zip(x, y, strict=True), strict=True))
             _dots(ax, batch, x, y, chart.pens[batch.name], chart.theme.ink)
-            if len(kept := batch.values(self._metric)):
+            if len(kept := batch.values(self._metric)) > 1:
                 middle = self._scale(float(np.median(kept)))
-                ax.vlines(middle, row - 0.36, row + 0.36, color=chart.theme.ink, lw=1.8, zorder=3)
+                ax.vlines(middle, row - 0.36, row + 0.36, color=chart.theme.ink, lw=1.8, zorder=1.8)
         if lines := [[places[run] for run in pair] for pair in self._pairs(panel)]:
             ax.add_collection(LineCollection(lines, color=chart.theme.muted, lw=0.6, alpha=0.5))
         for each in self._tested[panel] if len(chart.panels) == 1 and len(chart.names) > 2 else ():

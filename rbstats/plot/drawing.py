@@ -109,7 +109,7 @@ def _finish(chart: Chart, layout: Layout, ax: Axes, panel: str) -> None:
         ax.set(xlabel=layout.xlabel, ylabel=wrapped(layout.ylabel, 2.9, TEXT))
     else:
         finding = layout.findings.get(panel)
-        title = f"{panel}: {finding}" if finding else panel
+        title = chart.title_of(panel) + (f": {finding}" if finding else "")
         ax.set_title(wrapped(title, chart.panel_width - 0.6, TEXT, lines=3), loc="left")
 
 

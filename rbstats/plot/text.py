@@ -30,7 +30,7 @@ def wrapped(text: str, inches: float, size: float, *, bold: bool = False, lines:
     rest = printable(text)
     done: list[str] = []
     while len(done) < lines - 1 and (fits := _fitting(rest, inches, size, bold)) < len(rest):
-        cut = max(rest.rfind(" ", 0, fits + 1), *(rest.rfind(c, 0, fits) + 1 for c in "-_/"))
+        cut = max(rest.rfind(" ", 0, fits + 1), *(rest.rfind(c, 0, fits) + 1 for c in "-_/#:"))
         space = rest.rfind(" ", 0, fits + 1)
         cut = space if space > fits / 2 else cut if cut > fits / 3 else fits
         done.append(rest[:cut])

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, Unpack
 
 from matplotlib.axes import Axes
@@ -33,6 +33,7 @@ from rbstats.render import numbers
 
 _MOST_COMPARISONS = 4
 _MOST_ENDPOINTS = 8
+_NEGLIGIBLE = 0.02  # Of the longest bar.
 _PARTS = {"db": "database", "view": "views", "gc": "GC", OTHER: "other code"}
 _PLACES = _PARTS | {"db": "the database"}
 
@@ -86,7 +87,7 @@ def parts(
     Args:
         inputs: A result of :func:`rbstats.compare`, or what that takes.
         metric, baseline, paired_by, alpha, margin, per: Without a result, as for that function.
-            Of many comparisons, the four that moved most are drawn.
+            Of many comparisons, it draws up to four that moved most.
         ax: An ``Axes`` to draw on, in place of a new figure.
         options: ``title``, ``theme`` and the others that ``help(rbstats.plot)`` lists.
 
@@ -106,7 +107,7 @@ def parts(
         parts, compare, CompareResult, inputs, options, {**own, "alpha": alpha, "margin": margin}
     )
     every = result._comparisons
-    shown = list(islice(filter(_has_shares, sorted(every, key=wording.rank)), _MOST_COMPARISONS))
+    shown = _worth_showing(every)
     if not shown:
         raise UsageError(
             "these runs do not say where a request's time went. Record several endpoints, or parts "
@@ -116,13 +117,18 @@ def parts(
     rows = [row for section in sections for row in section.rows]
     largest = max(abs(row.adds or 0) for row in rows)
     size, unit = numbers.scale_for(largest, SECONDS)
+    decimals = max(0, 2 - math.floor(math.log10(largest / size))) if largest else 0
+
+    def spell(seconds: float) -> str:
+        return f"{round(seconds / size, decimals) + 0.0:+,.{decimals}f} {unit}"
+
     # Each section's heading takes a row of its own.
     names = [name for section in sections for name in ("", *(row.name for row in section.rows))]
 
     def paint(ax: Axes, _: str) -> None:
         top = 0
         for section in sections:
-            _paint_section(ax, chart, section, top, size)
+            _paint_section(ax, chart, section, top, size, spell)
             top += len(section.rows) + 1
         ax.use_sticky_edges = False
 
@@ -131,10 +137,10 @@ def parts(
         ax.spines["left"].set_visible(False)
         name_rows(ax, names, chart.panel_width * 0.3, lines=1)
 
-    key = "Each group of bars adds up to the whole change. Pale bars may be noise."
+    key = "Each group of bars adds up to the whole change. Pale bars are not confirmed."
     key += " In brackets is each row's own change."
-    if len(shown) == _MOST_COMPARISONS < len(every):
-        key += f" These are the {len(shown)} of {len(every)} comparisons that moved most."
+    if len(shown) < len(every):
+        key += f" It shows the {len(shown)} of {len(every)} comparisons that moved most."
     layout = Layout(
         title=_title(shown[0]),
         xlabel=f"time added to the average request ({unit})",
@@ -145,9 +151,20 @@ def parts(
     return draw(chart, ax, layout, paint, ticks)
 
 
-def _has_shares(comparison: Comparison) -> bool:
-    breakdown = comparison.breakdown
-    return len(breakdown.endpoints) > 1 or bool(breakdown.parts)
+def _worth_showing(every: Sequence[Comparison]) -> list[Comparison]:
+    """Of the first few by rank, those in which something moved; if none did, the very first."""
+    shares = {
+        each: [*_endpoints(each), *each.breakdown.parts]
+        for each in sorted(every, key=wording.rank)[:_MOST_COMPARISONS]
+    }
+    known = [each for each in shares if shares[each]]
+    moved = [each for each in known if wording.stands_out(each) or any(map(_is_sure, shares[each]))]
+    return moved or known[:1]
+
+
+def _endpoints(comparison: Comparison) -> Sequence[Share]:
+    """A lone endpoint would only repeat the whole."""
+    return every if len(every := comparison.breakdown.endpoints) > 1 else []
 
 
 def _whole(comparison: Comparison) -> _Row:
@@ -161,8 +178,8 @@ def _sections(comparison: Comparison, *, named: bool) -> Iterator[_Section]:
     sides, breakdown, whole = comparison.sides, comparison.breakdown, _whole(comparison)
     name = sides.candidate.name
     yield _Section(sides.title if named else "In all", name, [whole])
-    if len(breakdown.endpoints) > 1:
-        yield _Section("By endpoint", name, _endpoint_rows(breakdown.endpoints, whole.adds or 0))
+    if endpoints := _endpoints(comparison):
+        yield _Section("By endpoint", name, _endpoint_rows(endpoints, whole.adds or 0))
     rows = [_Row(_PARTS.get(x.name, x.name), x.contribution, x.judgement) for x in breakdown.parts]
     if timed := [row for row in rows if row.adds is not None]:
         yield _Section("By part", name, timed)
@@ -173,17 +190,20 @@ def _sections(comparison: Comparison, *, named: bool) -> Iterator[_Section]:
 def _endpoint_rows(shares: Sequence[Share], total: float) -> list[_Row]:
     rows = [_Row(each.name, each.contribution, each.judgement) for each in shares]
     left_over = total - sum(row.adds or 0 for row in rows)
-    if len(rows) > _MOST_ENDPOINTS + 1:
-        # A rare endpoint adds little, but is worth its row if it surely changed.
-        named = sorted(rows, key=lambda row: not row.sure)[:_MOST_ENDPOINTS]
-        rest = [row.adds or 0 for row in rows if row not in named]
-        rows = [row for row in rows if row in named] + [_Row(f"{len(rest)} others", sum(rest))]
-    if abs(left_over) > 1e-6 * max(abs(row.adds or 0) for row in rows):
+    longest = max(abs(row.adds or 0) for row in rows)
+    # A rare endpoint adds little, but is worth its row if it surely changed.
+    large = (row for row in rows if row.sure or abs(row.adds or 0) >= _NEGLIGIBLE * longest)
+    named = sorted(large, key=lambda row: not row.sure)[:_MOST_ENDPOINTS]
+    if len(rest := [row.adds or 0 for row in rows if row not in named]) > 1:
+        rows = [*(row for row in rows if row in named), _Row(f"{len(rest)} others", sum(rest))]
+    if abs(left_over) > 1e-6 * longest:
         rows.append(_Row("another mix of requests", left_over))
     return rows
 
 
-def _paint_section(ax: Axes, chart: Chart, section: _Section, top: int, size: float) -> None:
+def _paint_section(
+    ax: Axes, chart: Chart, section: _Section, top: int, size: float, spell: Callable[[float], str]
+) -> None:
     theme, color = chart.theme, chart.pens[section.candidate].color
     plain: dict[str, Any] = {"xycoords": ("axes fraction", "data"), "va": "center", "size": SMALL}
     ax.axhspan(top - 0.5, top + 0.5, color=theme.paper, lw=0, zorder=2)
@@ -196,30 +216,29 @@ def _paint_section(ax: Axes, chart: Chart, section: _Section, top: int, size: fl
             ax.annotate(row.sides, (0.01, y), **plain)
         else:
             ax.barh(y, row.adds / size, 0.66, color=color, alpha=1 if row.sure else 0.35, lw=0)
-            added = numbers.signed_quantity(row.adds, SECONDS, like=size)
+            added = spell(row.adds)
             words = f"{added}  ({words.replace('  ', ', ')})" if words else added
             ax.vlines(0, y - 0.5, y + 0.5, color=theme.ink, lw=1)
         mark_row(ax, y, words, bold=row.sure)
 
 
 def _title(comparison: Comparison) -> str:
-    sides, breakdown, whole = comparison.sides, comparison.breakdown, _whole(comparison)
+    sides, whole, endpoints = comparison.sides, _whole(comparison), _endpoints(comparison)
     total, name = whole.adds or 0.0, sides.candidate.name
-    endpoints = breakdown.endpoints if len(breakdown.endpoints) > 1 else []
     request = f"the average request{f' for {sides.group}' if sides.group else ''}"
-    if whole.sure:
-        places = [
-            names.get(each.name, each.name)
-            for shares, names in ((endpoints, {}), (breakdown.parts, _PLACES))
-            for each in filter(_is_sure, shares)
-            if (each.contribution or 0) * total > total**2 / 2
-        ]
-        return f"{name} {_adds(total)} {request}{f', mostly in {listing(places)}' * bool(places)}"
-    if (most := next(filter(_is_sure, endpoints), None)) is None:
-        return f"In these runs {name} {_adds(total)} {request}, which may be noise"
-    share = most.judgement.change.share
-    size = f"{numbers.percent(abs(share))} {'more' if share > 0 else 'less'} time"
-    return f"In {name}, {most.name} takes {size}, which {_adds(most.contribution or 0)} {request}"
+    if not whole.sure and (most := next(filter(_is_sure, endpoints), None)):
+        share, adds = most.judgement.change.share, _adds(most.contribution or 0)
+        size = f"{numbers.percent(abs(share))} {'more' if share > 0 else 'less'} time"
+        return f"In {name}, {most.name} takes {size}, which {adds} {request}"
+    if not whole.sure:
+        return f"Here {name} {_adds(total)} {request}, but {wording.cannot_confirm(sides)}"
+    places = [
+        names.get(each.name, each.name)
+        for shares, names in ((endpoints, {}), (comparison.breakdown.parts, _PLACES))
+        for each in filter(_is_sure, shares)
+        if (each.contribution or 0) * total > total**2 / 2
+    ]
+    return f"{name} {_adds(total)} {request}{f', mostly in {listing(places)}' * bool(places)}"
 
 
 def _is_sure(share: Share) -> bool:
