@@ -11,7 +11,7 @@ import re
 import struct
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
@@ -23,6 +23,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbstats.errors import InputError
+from rbstats.model.units import Floats
 from rbstats.storage.limits import Limit
 
 DUMP_MIB = Limit("RBSTATS_MAX_DUMP_MIB", 16384)
@@ -38,7 +39,6 @@ _CHUNK_BYTES = 2**19  # The rows of one chunk fit in the processor's cache.
 _LONGEST_ROW = 2**30
 _MOST_BAD_ROWS = 20
 _MOST_LOST = 100
-_Whole = Annotated[int, msgspec.Meta(ge=-(2**31), lt=2**31)]
 _NOWHERE = msgspec.Raw(b'"0x"')
 _HEX_DIGITS = bytes(int(chr(byte), 16) if chr(byte) in hexdigits else 0 for byte in range(256))
 
@@ -52,8 +52,8 @@ class _Row(msgspec.Struct, gc=False):
     imemo_type: str = ""
     references: msgspec.Raw = msgspec.Raw(b"[]")
     file: str = ""
-    line: _Whole = 0
-    generation: _Whole = -1
+    line: float = 0  # Ruby writes line -1, of a template's preamble, as 2**64 - 1.
+    generation: Annotated[int, msgspec.Meta(ge=-1, lt=2**31)] = -1
     memsize: Annotated[int, msgspec.Meta(ge=0, le=2**53)] = 0
     root: str = ""
     struct: str = ""
@@ -169,7 +169,7 @@ class _Columns:
             "kind": _packed([kinds[row.imemo_type or row.type] for row in rows]),
             "class": _addresses([row.class_address for row in rows])[0],
             "file": _packed([files[row.file] for row in rows]),
-            "line": _packed([row.line for row in rows]),
+            "line": _lines(_packed([row.line for row in rows], "d")),
             "generation": _packed([row.generation for row in rows]),
             "size": _packed([row.memsize for row in rows], "q"),
             "counts": np.diff(ends.searchsorted(_packed([*map(len, lists)]).cumsum()), prepend=0),
@@ -232,9 +232,13 @@ def _rows_of(lines: bytes) -> list[_Row] | None:
         return None
 
 
-def _packed(numbers: list[int], code: str = "i") -> Ints:
+def _packed(numbers: Sequence[float], code: str = "i") -> NDArray[Any]:
     """Several times as quick as ``np.array``."""
     return np.frombuffer(struct.pack(f"{len(numbers)}{code}", *numbers), code)
+
+
+def _lines(written: Floats) -> Ints:
+    return np.where((written > 0) & (written < 2**31), written, 0).astype(np.int32)
 
 
 def _addresses(pieces: list[msgspec.Raw]) -> tuple[Ints, Ints]:

@@ -10,11 +10,10 @@ LAB = File.expand_path("..", __dir__)
 
 def stripped(row)
   row
-    .sub(/, "(?:edge_name|mid|called_id)":"[^"]*"/, "")
     .sub(/, "value":"(?:[^"\\]|\\.)*"/, "")
     .sub(%("file":"#{LAB}/), '"file":"')
     .sub(%r{("file":"(?:<internal:)?)/[^"]*/lib/ruby/[^/"]+/}, '\1')
-    .tap { |safe| abort "A row still has a path or a value." if safe.match?(%r{[":]/|"value"}) }
+    .tap { |safe| abort "A row still has a path or a value." if safe.match?(%r{[":]/\w|"value":}) }
 end
 
 app = App.new

@@ -19,6 +19,7 @@ from rbstats.model.units import Floats
 UNTRACED = 0
 
 _CORE = ("Object", "Kernel", "String", "Array", "Hash")  # Compaction never moves these.
+_USED_STACK = 4096
 _MIXER = np.int64(-0x61C8864680B583EB)
 # Compaction can leave an object with the allocation record of another.
 _STRAY_OBJECTS, _STRAY_SHARE = 50, 0.02
@@ -69,6 +70,9 @@ def take_census(files: Sequence[InputPath]) -> Census:
         for file, dump in zip(files, dumps, strict=True):
             holders = find_holders(dump, numbers)
             objects = _objects(dump, holders, np.array([numbers[name] for name in dump.files]))
+            # A thread is charged for its whole stack, which is reserved but mostly never used.
+            has_stack = np.isin(objects.label, [numbers["Thread"], numbers["Fiber"]])
+            dump.size[has_stack] = dump.size[has_stack].clip(max=_USED_STACK)
             counts.append(_count(file.path, dump, objects))
     groups, amounts = _side_by_side(counts)
     _check(counts, groups, amounts)
@@ -109,7 +113,7 @@ def _objects(dump: Dump, holders: Holders, files: Ints) -> Objects:
     is_collectors = np.array([name == "<internal:gc>" for name in dump.files])[dump.file]
     return Objects(
         label=np.where((holders.parent >= 0) & ~is_collectors, holders.label, 0),
-        site=np.where(dump.file > 0, files[dump.file] << 32 | dump.line.clip(min=0), UNTRACED),
+        site=np.where(dump.file > 0, files[dump.file] << 32 | dump.line, UNTRACED),
         holder=holders.owner.astype(np.int64) << 32 | holders.label[holders.parent],
         generation=dump.generation,
     )

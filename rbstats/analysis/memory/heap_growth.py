@@ -21,7 +21,7 @@ from rbstats.model.notes import Note
 from rbstats.model.units import Floats
 from rbstats.phrases import counted
 
-LEAST_OBJECTS, LEAST_BYTES = 25, 64 * 1024  # Taking a dump leaves a few objects of its own.
+LEAST_OBJECTS, LEAST_BYTES = 40, 64 * 1024  # Taking a dump leaves a few objects of its own.
 
 _EXAMPLES = 15
 _BYTES_AN_ENTRY = 128  # More than a Hash or an Array takes for each thing in it.
@@ -98,7 +98,7 @@ class HeapGrowth(Entry):
     def _has_shrunk(self) -> bool:
         """Without tracing, that is the only sign that dumps are out of order."""
         first, last = self.dumps[0], self.dumps[-1]
-        return last.untraced == last.objects and last.objects < first.objects - 10 * LEAST_OBJECTS
+        return last.untraced == last.objects and last.objects < first.objects - 5 * LEAST_OBJECTS
 
 
 def _holds(outer: SiteGrowth, inner: SiteGrowth) -> bool:
