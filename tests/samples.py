@@ -89,6 +89,26 @@ Comparison:
                3.3.0:   2660777.4 i/s - 1075.91x  slower
 """
 
+ACTION_DATA = "window.BENCHMARK_DATA = " + json.dumps(
+    {
+        "lastUpdate": 1700000090000,
+        "entries": {
+            "Benchmark": [
+                {
+                    "commit": {"id": commit, "message": "Change the cache"},
+                    "date": date,
+                    "tool": "cargo",
+                    "benches": [{"name": "render", "value": value, "unit": unit}],
+                }
+                for commit, date, value, unit in (
+                    ("9fceb02d", 1700000000000, 255, "ns/iter"),
+                    ("1a2b3c4d", 1700000090000, 0.31, "us/iter"),
+                )
+            ]
+        },
+    }
+)
+
 RAILS_LOG = """\
 I, [2026-01-01T10:00:00.1 #11]  INFO -- : [aaaaaaaa-0000-0000-0000-000000000001] Started GET "/" for 127.0.0.1
 I, [2026-01-01T10:00:00.2 #11]  INFO -- : [aaaaaaaa-0000-0000-0000-000000000001] Processing by HomeController#index as HTML
@@ -108,6 +128,7 @@ SAMPLES = {
     "collector.json": collector().encode(),
     "ruby-bench.json": ruby_bench().encode(),
     "wrk2.txt": WRK2.encode(),
+    "data.js": ACTION_DATA.encode(),
     "driver.txt": DRIVER.encode(),
     "k6.json": opening(TOOLS / "k6/rate.json.gz"),
     "k6.csv": opening(TOOLS / "k6/nano.csv.gz"),

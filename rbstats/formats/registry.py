@@ -13,6 +13,7 @@ from rbstats.formats.table import sources as table
 from rbstats.formats.table import workbook
 from rbstats.formats.tools import (
     ab,
+    action_benchmark,
     autocannon,
     benchmark_driver,
     benchmark_ips,
@@ -39,6 +40,8 @@ from rbstats.formats.unusable import refuse_unusable
 from rbstats.model.run import Run
 from rbstats.phrases import excerpt, listing
 
+# These may quote any other format: in a cell, or in a commit's message.
+_CONTAINERS = (workbook.FORMAT, action_benchmark.FORMAT)
 # These may stand amid any other text, a log's included.
 _PRINTED = (
     ab.TEXT,
@@ -80,7 +83,7 @@ _PARTICULAR = (
 _GENERAL = (table.FORMAT, bare.FORMAT)
 _TOP = 2**12  # Searching all of every table's opening for other tools would slow reading down.
 
-FORMATS: tuple[Format, ...] = (workbook.FORMAT, *_PRINTED, wrk.WRK2, *_PARTICULAR, *_GENERAL)
+FORMATS: tuple[Format, ...] = (*_CONTAINERS, *_PRINTED, wrk.WRK2, *_PARTICULAR, *_GENERAL)
 
 
 def recognise(content: Content) -> Format:
@@ -92,8 +95,8 @@ def recognise(content: Content) -> Format:
             "this is a Ruby heap dump, which holds no timings. Give two or more of them, and "
             "nothing else, to `rbstats memory`."
         )
-    if workbook.FORMAT.recognise(content):
-        return workbook.FORMAT
+    if found := _first_of(_CONTAINERS, content):
+        return found
     opening = content.head if content.is_json else plain(content.head)
     if found := _printed_in(opening, content) or _first_of(_PARTICULAR, content):
         return found

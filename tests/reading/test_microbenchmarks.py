@@ -268,7 +268,7 @@ def test_yjit_metrics():
 def test_the_results_that_the_collector_deleted_are_reported():
     batch = rbstats.load(FAULTS / "collector-bad-digest.json")
     ((run, why),) = batch.rejections
-    assert why.reason == "wrong-checksum" and len(batch.kept) == 31
+    assert "checksum was wrong" in why.detail and len(batch.kept) == 31
     own = [r for r in batch.kept if r.labels["variant"] == run.labels["variant"]]
     assert len(own) == 7
     without_plan = json.loads(collector()) | {"summary": {"bad_digest": 2}}

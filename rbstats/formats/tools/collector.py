@@ -13,7 +13,7 @@ from rbstats.formats.content import Content, Format
 from rbstats.formats.fields import labels_of, number, shaped
 from rbstats.model.labels import as_label
 from rbstats.model.notes import Note
-from rbstats.model.run import Measured, Origin, Outcome, Reading, Rejection, Run
+from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
 from rbstats.phrases import counted
 
 _LABELS = ("benchmark", "rep_num", "preamble", "ruby_version", "workers", "messages")
@@ -84,12 +84,12 @@ def _missing(plan: _Plan, runs: Sequence[Run]) -> list[Run]:
         for name, config in product(plan.benchmarks, plan.configs)
         for rep in range(plan.reps_per_config)
     )
-    why = Rejection("wrong-checksum", "its checksum was wrong, so the collector deleted its result")
+    why = "its checksum was wrong (summary.bad_digest), so the collector deleted its result"
     return [
         Run(
             labels={**dict(zip(keys, values, strict=False)), "variant": values[1]},
-            outcome=Outcome(rejection=why),
-            origin=replace(_ORIGIN, format=FORMAT.name),
+            outcome=Outcome(succeeded=False, failure=why),
+            origin=_ORIGIN,
         )
         for values in planned
         if values not in present
