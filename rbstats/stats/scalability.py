@@ -10,8 +10,7 @@ from rbstats.model.units import Floats
 
 FEWEST_SETTINGS = 4  # One more than the law has parameters.
 NEAR_THE_TOP = 0.9
-
-_LEVELLED = 0.25  # It has topped out once 1% more load gives under this many % more throughput.
+LEVELLED = 0.25  # It has topped out once 1% more load gives under this many % more throughput.
 
 
 @dataclass(frozen=True)
@@ -64,5 +63,5 @@ def fit_scalability(load: Floats, throughput: Floats) -> Scalability:
         top=float(curve.max()),
         top_at=float(grid[curve.argmax()]),
         near_top_at=float(grid[np.argmax(curve >= NEAR_THE_TOP * curve.max())]),
-        tops_out=bool(elasticity < _LEVELLED),
+        tops_out=bool(elasticity < LEVELLED),
     )

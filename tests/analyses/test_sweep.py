@@ -95,3 +95,16 @@ def test_the_top_that_is_quoted_was_measured():
     )
     assert result.batches["a"].fit.top > 95 and "poor-fit" in codes(result)
     assert "tops out near 92.0 req/s" in result.headline
+
+
+def test_a_last_step_up_is_not_called_a_top():
+    rates = np.repeat([50, 52, 53, 55, 110], 5) + np.tile(np.linspace(0, 1, 5), 5)
+    batch = batch_of("a", rates, "throughput", "req/s", n=np.repeat([1, 2, 4, 8, 16], 5))
+    assert "is still rising" in rbstats.sweep(batch, over="n").headline
+
+
+def test_each_benchmark_is_a_sweep_of_its_own():
+    batch = batch_of("a", [1, 2, 200, 100], benchmark="xxyy", n=[1, 2, 1, 2])
+    found = rbstats.sweep(batch, over="n").batches
+    assert [(each.group, each.best) for each in found] == [("x", {"n": "1"}), ("y", {"n": "2"})]
+    assert rbstats.sweep(batch, over="benchmark").batches["a"].best == {"benchmark": "x"}

@@ -175,3 +175,12 @@ def test_advice_names_the_option_in_its_readers_language(cli):
     path = table("a.csv", "latency_ms", [[30]] * 50 + [[10]] * 250)
     assert rbstats.warmup(path).advice.endswith("warmup=50.")
     assert cli.json("warmup", path)["advice"].endswith("--warmup 50.")
+
+
+def test_an_endpoints_onset_is_discarded_as_requests_of_the_whole_run():
+    rows = [(30 if i < 120 else 10, f"/{'abcd'[i % 4]}") for i in range(800)]
+    result = rbstats.warmup(table("a.csv", "latency_ms,endpoint", rows), per="endpoint")
+    assert [(each.onset, each.discard) for each in result.batches] == [
+        (30, count) for count in (117, 118, 119, 120)
+    ]
+    assert result.advice.endswith("warmup=120.")

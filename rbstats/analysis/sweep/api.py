@@ -16,7 +16,7 @@ from rbstats.analysis.per_group import Part, parts_of
 from rbstats.analysis.result import Entries
 from rbstats.analysis.sweep.result import ScalabilityFit, Setting, SweepBatch, SweepResult
 from rbstats.errors import UsageError
-from rbstats.model.batch import Batch, joined, kept_runs
+from rbstats.model.batch import Batch, implied_per, joined, kept_runs
 from rbstats.model.labels import NO_VALUE, as_number, find_labels, group_runs, natural_key
 from rbstats.model.metrics import Metric
 from rbstats.model.notes import Note, merge_notes
@@ -46,7 +46,7 @@ def sweep(
         inputs: Batches, or anything that :func:`rbstats.load` takes.
         over: The label that was varied, such as ``"concurrency"``; several give a ranked table.
         metric: The metric to rank by.
-        per: A label by which to split each batch further.
+        per: A label by which to split each batch; by default ``benchmark``, where it varies.
         alpha: The chance that the truly best setting is ruled out.
         selection: ``by``, ``where``, ``rename``, ``warmup`` and the options of ``load``.
 
@@ -74,7 +74,9 @@ def sweep(
     runs = kept_runs(arranged.batches)
     labels = find_labels(runs, over)
     ranked_by = find_directed_metric(metric, runs)
-    parts = parts_of(_joined_if_one_setting_each(arranged.batches, labels), per)
+    swept = _joined_if_one_setting_each(arranged.batches, labels)
+    per = _implied_per(swept, labels) if per is None else per
+    parts = parts_of(swept, per)
     batches, notes = [part.batch for part in parts], list(arranged.notes)
     entries = [_across_settings(part, labels, ranked_by, alpha, notes) for part in parts]
     for batch in batches:
@@ -90,6 +92,14 @@ def _joined_if_one_setting_each(batches: Sequence[Batch], labels: Sequence[str])
     if len(batches) == 1 or any(len(k) > 1 for k in keys) or len(set().union(*keys)) < len(keys):
         return batches
     return [joined("all runs", batches)]
+
+
+def _implied_per(batches: Sequence[Batch], labels: Sequence[str]) -> str | None:
+    """Different benchmarks are different sweeps, unless each is just a name for one setting."""
+    if (per := implied_per(batches)) is None:
+        return None
+    parts = parts_of(batches, per)
+    return per if any(len(group_runs(part.batch.kept, labels)) > 1 for part in parts) else None
 
 
 def _across_settings(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,7 +22,7 @@ from rbstats.model.units import Floats
 from rbstats.phrases import listing
 from rbstats.render import numbers
 from rbstats.render.document import Block, Table
-from rbstats.stats.scalability import NEAR_THE_TOP, scalability_law
+from rbstats.stats.scalability import LEVELLED, NEAR_THE_TOP, scalability_law
 
 _MOST_IN_A_HEADLINE = 6
 
@@ -124,7 +125,7 @@ class SweepBatch(PartEntry):
             text += f" The runs cannot tell it from {label}{listing(rivals, 12)}."
         else:
             text += " The runs tell it from every other setting."
-        if self.fit and self.fit.tops_out:
+        if self._tops_out:
             least = next(s for s in self.settings if s.median >= NEAR_THE_TOP * best.median)
             if least is not best:
                 share = numbers.percent(round(least.median / best.median, 2))
@@ -136,11 +137,24 @@ class SweepBatch(PartEntry):
         return sorted(self.settings, key=lambda setting: setting.rank)
 
     @property
+    def _tops_out(self) -> bool:
+        """The curve says so, and the last setting is no clear step up that it smoothed over."""
+        if not (self.fit and self.fit.tops_out):
+            return False
+        before, last = self.settings[-2:]
+        if last.rank > 1 or (self._can_tell and before.may_be_best):
+            return True
+        if not (before._number and last._number and before.median > 0):
+            return True
+        gain, load = last.median / before.median, last._number / before._number
+        return math.log(gain) < LEVELLED * math.log(load)
+
+    @property
     def _in_brief(self) -> str:
         """It quotes what was measured: a curve can rise above every run."""
         best = self._ranked[0]
         median = self._quantity(best.median)
-        if self.fit and self.fit.tops_out:
+        if self._tops_out:
             return f"tops out near {median}"
         if self.fit and best is self.settings[-1]:
             return f"is still rising at {median}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
@@ -73,6 +74,9 @@ def warmup(
     runs, fitted = kept_runs(batches), None
     if over is None:
         entries = list(_from_requests(parts, notes))
+        if per is not None:
+            wholes = {batch.name: batch for batch in arranged.batches}
+            entries = [_for_whole_runs(each, wholes[each._variant], per) for each in entries]
     else:
         over, fitted = find_label(runs, over), find_directed_metric(metric, runs)
         entries = [_from_counts(part, over, fitted, notes) for part in parts]
@@ -100,6 +104,16 @@ def _from_requests(parts: Sequence[Part], notes: list[Note]) -> Iterator[WarmupB
                 time_lost=timelines.time_lost(fit.onset),
                 warmup_cost=timelines.time_lost(latest[part.group]),
             )
+
+
+def _for_whole_runs(entry: WarmupBatch, whole: Batch, per: str) -> WarmupBatch:
+    """An endpoint's onset counts its own requests, but what is discarded counts the whole run's."""
+    tag, counts = find_label(whole.members, per), []
+    for run in whole.kept:
+        if entry.discard and run.requests is not None and tag in run.requests.tags:
+            own = np.flatnonzero(run.requests.by_start().tags[tag] == entry.group)
+            counts += (own[: entry.discard][-1:] + 1).tolist()
+    return replace(entry, discard=max(counts, default=entry.discard))
 
 
 def _request_notes(name: str, timelines: Timelines) -> Iterator[Note]:

@@ -46,7 +46,7 @@ class WarmupBatch(PartEntry):
         onset: The request from which the typical timing stays within 5% of ``steady``.
         onset_low, onset_high: The ends of its 95% interval, which needs four runs.
         steady, unit: The level at which it settles.
-        discard: The onset less any recorded warmup, which is what ``warmup=`` takes.
+        discard: How many of a run's measured requests precede the onset, as ``warmup=`` takes.
         time_lost: The seconds that a typical run took beyond its steady pace, up to the onset.
         warmup_cost: The same up to the latest onset of any batch, as ``compare`` tests it.
         fit, other_fits: The best curve, and the others from the next best.
