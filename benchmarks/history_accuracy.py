@@ -57,9 +57,11 @@ def logarithms(path: Path, by: str = "order") -> pd.DataFrame:
     return np.log(pd.read_csv(path).pivot_table("value", by, "benchmark"))
 
 
-def quiet_suites(logs: pd.DataFrame, count: int, rng: np.random.Generator) -> Iterator[Floats]:
+def quiet_suites(
+    logs: pd.DataFrame, count: int, rng: np.random.Generator, span: int = 15
+) -> Iterator[Floats]:
     """Less a running median, and with blocks of 3 to 8 rows shuffled alike for all benchmarks."""
-    noise = logs - logs.rolling(15, center=True, min_periods=1).median()
+    noise = logs - logs.rolling(span, center=True, min_periods=1).median()
     for _ in range(count):
         first = rng.integers(len(noise) - POINTS + 1)
         window = noise.iloc[first : first + POINTS]
@@ -182,7 +184,8 @@ def print_two_machines(paths: list[Path], every: dict[str, Detector]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--suites", type=int, default=50, help="for each history (50)")
+    parser.add_argument("--suites", type=int, default=100, help="for each history (100)")
+    parser.add_argument("--window", type=int, default=15, help="of the running median (15)")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     paths = sorted(arguments.folder.glob("*.csv*"))
@@ -191,7 +194,7 @@ def main() -> int:
     every, rows, hard, targets = detectors(), [], {}, {}
     for path in paths:
         name, rng = path.name.partition(".")[0], np.random.default_rng(arguments.seed)
-        suites = list(quiet_suites(logarithms(path), arguments.suites, rng))
+        suites = list(quiet_suites(logarithms(path), arguments.suites, rng, arguments.window))
         hard[name] = hard_cases(suites)
         for detector, detect in every.items():
             rates = step_rates(suites, detect)
@@ -203,7 +206,7 @@ def main() -> int:
     print_table(["", "Quiet series with an alarm", *sizes, "2 sigma in a third of the suite"], rows)
     cases = next(iter(hard.values()))
     print_table(["", *hard], [[c, *(f"{each[c]:.1f}%" for each in hard.values())] for c in cases])
-    print_wandering(every, arguments.suites // 2)
+    print_wandering(every, arguments.suites // 4 + 1)
     if len(machines := [path for path in paths if "rubybench" in path.name]) == 2:
         print_two_machines(machines, every)
     for target, met in targets.items():

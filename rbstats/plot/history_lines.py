@@ -82,7 +82,7 @@ def history(
 
 
 def _colour(theme: Theme, verdict: str) -> str:
-    return theme.palette[3 if verdict == "worse" else 0]
+    return theme.palette[1 if verdict == "worse" else 0]
 
 
 def _panels(chart: Chart, ax: Axes | None, result: HistoryResult, chosen: Sequence[Series]) -> Axes:
@@ -107,7 +107,7 @@ def _panels(chart: Chart, ax: Axes | None, result: HistoryResult, chosen: Sequen
                 f"{scales[panel].unit or named[panel].metric} ({direction} better)", size=SMALL
             )
 
-    title = "Levels over time"
+    title = f"{len(chosen)} of {len(result.series):,} series, with their levels and changes"
     if len(chosen) == len(result.series):
         title = result.headline
     elif alone:
@@ -116,11 +116,11 @@ def _panels(chart: Chart, ax: Axes | None, result: HistoryResult, chosen: Sequen
         title=title,
         xlabel=result.over,
         ylabel=next(iter(labels)) if len(labels) == 1 else "",
-        key="A dot is a point's median, and the line its level. Red is worse and blue better: "
+        key="A dot is a point's median, and the line its level. Orange is worse and blue better: "
         "a rule marks a change, a band a blip, a slope a drift, and a ring an unusual last point.",
         findings=findings,
         values="y",
-        log=any(scale.range > 20 for scale in scales.values()),
+        log=any(scale.range > 4 for scale in scales.values()),
         height=3.2 if alone else 2.1,
         share_y=False,
         by_panel=False,
@@ -139,9 +139,11 @@ def _paint_series(
     starts = known.searchsorted([places[change.at] for change in series.changes])
     for own in np.split(known, starts):
         ax.plot(own, levels[own], color=theme.ink, lw=1.4, label="level")
-    for change in series.changes:
+    ranked = sorted(series.changes, key=lambda change: -magnitude(change.ratio))
+    for change in ranked:
         colour = _colour(theme, change.verdict)
-        ax.axvline(places[change.at] - 0.5, color=colour, lw=1, zorder=1, label="change")
+        width = 1.6 if magnitude(change.ratio) >= magnitude(ranked[0].ratio) / 5 else 0.5
+        ax.axvline(places[change.at] - 0.5, color=colour, lw=width, zorder=1, label="change")
     for blip in series.blips:
         edges = places[blip.from_] - 0.5, places[blip.to] + 0.5
         ax.axvspan(*edges, color=_colour(theme, blip.verdict), alpha=0.2, lw=0, label="blip")
@@ -151,8 +153,7 @@ def _paint_series(
     if series.newest and series.newest.verdict in _MARKERS:
         ring = _colour(theme, series.newest.verdict)
         ax.plot(known[-1], values[known[-1]], "o", ms=9, mfc="none", mec=ring, label="newest")
-    ranked = sorted(series.changes, key=lambda change: -magnitude(change.ratio))
-    captions = [(places[c.at] - 0.5, signed(c.ratio), _colour(theme, c.verdict)) for c in ranked]
+    captions = [(places[change.at] - 0.5, signed(change.ratio)) for change in ranked]
     _caption(ax, captions, len(places), chart.panel_width - 1, theme)
     ax.margins(y=0.2)
     ax.set_xlim(*_reach(len(places)))
@@ -164,18 +165,18 @@ def _reach(points: int) -> tuple[float, float]:
 
 
 def _caption(
-    ax: Axes, captions: Sequence[tuple[float, str, str]], points: int, inches: float, theme: Theme
+    ax: Axes, captions: Sequence[tuple[float, str]], points: int, inches: float, theme: Theme
 ) -> None:
     """Words along the top, each over its place, for as many of the first as do not collide."""
     taken: list[tuple[float, float]] = []
-    for place, text, colour in captions:
+    for place, text in captions:
         half = (width_of(text, SMALL - 1) + 0.1) / inches * points / 2
         middle = min(max(place, half), points - half)
         if all(abs(middle - other) > half + reach for other, reach in taken):
             taken.append((middle, half))
             ax.text(
                 middle, 0.995, text, transform=ax.get_xaxis_transform(), ha="center", va="top",
-                size=SMALL - 1, color=colour, clip_on=True,
+                size=SMALL - 1, clip_on=True,
                 bbox={"fc": theme.paper, "lw": 0, "pad": 1},
             )  # fmt: skip
 
@@ -202,7 +203,7 @@ def _in_brief(series: Series) -> str:
     if not found:
         return "no lasting change"
     largest = max(found, key=lambda each: magnitude(each[0]))[1]
-    return largest + (f", the largest of {len(found)} changes" if len(found) > 1 else "")
+    return largest + (f", and {len(found) - 1} smaller" if len(found) > 1 else "")
 
 
 def _overview(
@@ -213,6 +214,8 @@ def _overview(
     theme, places = chart.theme, {name: index for index, name in enumerate(result.order)}
     rows, are_named = len(chosen), len(chosen) <= _MOST_NAMED_ROWS
     inches = max(1.0, 0.19 * rows) if are_named else 4.5
+    longest = min(2.9, max(width_of(each.name[:80], SMALL - 1) for each in chosen))
+    room = chart.panel_width - (longest + 0.4 if are_named else 0.7)
     strip = rows / inches  # An inch, in rows.
     names = {each.name for each in chosen}
     moves = [own for move in result.moves if (own := _among(move, names)).worse or own.better]
@@ -225,18 +228,17 @@ def _overview(
             (
                 places[move.at],
                 f"{wrapped(short(move.at), 1.3, SMALL, lines=1)}\n{count} series",
-                theme.ink,
             )
             for move in moves[:6]
             if (count := len(move.worse + move.better)) > 1
         ]
-        _caption(ax, captions, len(places), chart.panel_width - (2.2 if are_named else 0.7), theme)
+        _caption(ax, captions, len(places), room, theme)
         ax.set_xlim(*_reach(len(places)))
         ax.set_ylim(rows - 0.3, -1 - 1.1 * strip)
 
     def ticks(ax: Axes, _: str) -> None:
-        _name_points(ax, result.order, chart.panel_width - (2.2 if are_named else 0.7))
-        labels = [wrapped(each.name, 1.9, SMALL - 1, lines=1) for each in chosen if are_named]
+        _name_points(ax, result.order, room)
+        labels = [wrapped(each.name, 2.9, SMALL - 1, lines=1) for each in chosen if are_named]
         ax.set_yticks(range(len(labels)), labels, size=SMALL - 1)
         ax.grid(visible=False, axis="x")
 
@@ -244,7 +246,7 @@ def _overview(
         title=result.headline,
         xlabel=result.over,
         ylabel="" if are_named else f"{rows:,} series, by name from the top",
-        key="Each row is a series. A red triangle, pointing up, is a change for the worse, and a "
+        key="Each row is a series. An orange triangle, pointing up, is a change for the worse, and a "
         "blue one for the better; the larger, the greater. A line is a drift. Bars count changes.",
         alt=" ".join(
             f"{short(move.at)}: {len(move.worse)} worse, {len(move.better)} better."

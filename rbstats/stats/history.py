@@ -65,6 +65,7 @@ class Findings:
     fitted: Floats
     noise: float
     newest: Newest
+    shares_noise: bool  # Whether it rises and falls with other series from point to point.
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class _Fit:
     noise: float
     cuts: list[int]
     ramps: Sequence[Ramp] = ()
+    shares_noise: bool = False
 
     @property
     def residuals(self) -> Floats:
@@ -129,7 +131,9 @@ def _adjusted(fit: _Fit, peers: Floats) -> _Fit:
     common = np.where(counts >= 3, middle, 0.0)
     own, theirs = np.clip(np.diff(fit.residuals), -6, 6), np.clip(np.diff(common), -6, 6)
     quieter = (fit.values - common * (own @ theirs) / (theirs @ theirs + 1e-9)) * fit.noise
-    return _fit(fit.places, fit.measured, quieter) if noise_of(quieter) < 0.8 * fit.noise else fit
+    if noise_of(quieter) >= 0.8 * fit.noise:
+        return fit
+    return replace(_fit(fit.places, fit.measured, quieter), shares_noise=True)
 
 
 def _without_drifts(fit: _Fit, shared: Sequence[int]) -> _Fit:
@@ -255,6 +259,7 @@ def _findings(fit: _Fit) -> Findings:
         fitted + trend,
         noise_of(fit.measured),
         _newest(fit.measured[own], (fitted + trend)[own], found[-1].at if found else 0),
+        fit.shares_noise,
     )
 
 

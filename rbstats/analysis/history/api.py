@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Unpack
 
@@ -94,7 +95,8 @@ def history(
     doubted = [each for each in doubted if each.note.code not in allowed]
     gate = None if threshold is None else apply_gate(timeline, series, threshold, doubted)
     basis = timeline.order.basis
-    return HistoryResult(batches, merge_notes(notes), timeline.over, points, basis, series, gate)
+    result = HistoryResult(batches, (), timeline.over, points, basis, series, gate)
+    return replace(result, _notes=merge_notes([*_shared_noise_notes(result), *notes]))
 
 
 def _commits_between(
@@ -134,6 +136,17 @@ def _series_notes(series: Sequence[Series]) -> Iterator[Note]:
         finding = f"Exactly the same at every point: {listing(flat)}."
         remedy = "That suits a count. For a timing, check that it is measured afresh, and finely."
         yield Note("constant-series", finding, remedy)
+
+
+def _shared_noise_notes(result: HistoryResult) -> Iterator[Note]:
+    if points := [short(move.at) for move in result.moves if move.may_be_the_machine]:
+        yield Note(
+            "shared-noise",
+            f"The series that changed at {listing(points)} also rise and fall together from point "
+            "to point, as when CI runs on machines of different speeds. A spell on one kind of "
+            "machine would look the same.",
+            "Confirm it by measuring the two commits side by side, with `rbstats versus`.",
+        )
 
 
 def _machine_notes(series: Sequence[Series]) -> Iterator[Note]:

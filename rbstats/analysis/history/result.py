@@ -31,7 +31,8 @@ _BASES = {
 class Move(Entry):
     """A point, ``at``, where series changed: the names of those now ``worse`` and ``better``.
 
-    ``commits`` are those that may have made any of these changes.
+    ``commits`` are those that may have made any of these changes. ``may_be_the_machine`` is
+    true where a spell on a slower or faster machine would look the same.
     """
 
     at: str
@@ -39,6 +40,12 @@ class Move(Entry):
     better: list[str]
     commits: Entries[Commit]
     _changes: Sequence[tuple[Series, Change]]  # The largest first.
+
+    @key
+    def may_be_the_machine(self) -> bool:
+        """Series that always swing together all swung, and no further than they often do."""
+        alike = sum(change._like_shared_noise for _, change in self._changes)
+        return alike >= 3 and 2 * alike >= len(self._changes) and not (self.worse and self.better)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,6 +121,7 @@ class HistoryResult(Result):
             return (
                 f"{self.over} {short(move.at)} moved {len(move._changes)} of "
                 f"{len(self.series)} series: {tallied(verdicts)}"
+                + (", but that may be the machine" if move.may_be_the_machine else "")
             )
         if self._changes:
             each, change = self._changes[0]

@@ -52,6 +52,7 @@ class Change(Entry):
     old: float
     new: float
     commits: Entries[Commit]
+    _like_shared_noise: bool  # No larger than the swings that its series shares with others.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -177,7 +178,7 @@ class _Reader:
         return Series(
             track.name,
             count,
-            Entries(self._change(step, fitted, between) for step in found.steps),
+            Entries(self._change(step, found, between) for step in found.steps),
             Entries(self._stretch(b.first, b.last, fitted[b.first], b.size) for b in found.blips),
             Entries(self._stretch(d.start, d.end, fitted[d.start], d.rise) for d in found.drifts),
             self._newest(found.newest),
@@ -196,8 +197,8 @@ class _Reader:
             return math.exp(size)
         return _ratio(float(self._plain(start)), float(self._plain(start + size)))
 
-    def _change(self, step: found_in.Step, fitted: Floats, between: Between) -> Change:
-        names, start = self._names, fitted[step.at - 1]
+    def _change(self, step: found_in.Step, found: Findings, between: Between) -> Change:
+        names, start = self._names, found.fitted[step.at - 1]
         return Change(
             at=names[step.at],
             after=names[step.at - 1],
@@ -210,6 +211,7 @@ class _Reader:
             old=float(self._plain(start)),
             new=float(self._plain(start + step.size)),
             commits=between(names[step.at - 1], names[step.at]),
+            _like_shared_noise=found.shares_noise and abs(step.size) < 3 * found.noise,
         )
 
     def _stretch(self, first: int, last: int, start: float, size: float) -> Stretch:
