@@ -246,7 +246,7 @@ def _overview(
         title=result.headline,
         xlabel=result.over,
         ylabel="" if are_named else f"{rows:,} series, by name from the top",
-        key="Each row is a series. An orange triangle, pointing up, is a change for the worse, and a "
+        key="Each row is a series. An orange triangle is a change for the worse, and a "
         "blue one for the better; the larger, the greater. A line is a drift. Bars count changes.",
         alt=" ".join(
             f"{short(move.at)}: {len(move.worse)} worse, {len(move.better)} better."
