@@ -2,7 +2,7 @@
 
 The file holds `seconds[benchmark, process, iteration]`, ten processes a benchmark. Each trial
 deals a benchmark's processes at random into two sides of five, so that the only true change is
-the one that is planted. docs/comparison.md has the figures.
+the one that is planted. It takes about eight minutes; docs/comparison.md has the figures.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from rbstats.model.batch import Batch
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Reading, Run
 
-SUITES, SUITE_SIZE, SPLITS = 1000, 20, 40
+SUITES, SUITE_SIZE, SPLITS = 4000, 20, 40
 DECIDED = ("better", "worse")
 
 
@@ -46,16 +46,16 @@ def suite_trial(rng: np.random.Generator, medians: np.ndarray) -> dict[str, bool
     dealt = rng.permuted(rng.permutation(medians)[:SUITE_SIZE], axis=1)
     old, new = suite("old", dealt[:, :5]), dealt[:, 5:]
 
-    def slowed(factor: float, count: int):
+    def slowed(factor: float, count: int, gate: float | None = None):
         factors = np.where(np.arange(SUITE_SIZE) < count, factor, 1)[:, None]
-        return rbstats.compare(old, suite("new", new * factors), fail_if_worse=0.05)
+        return rbstats.compare(old, suite("new", new * factors), fail_if_worse=gate)
 
-    halved = slowed(1.5, 1)
+    halved = slowed(1.5, 1, 0.05)
     return {
         "suites with a false alarm": any(c.verdict in DECIDED for c in slowed(1, 0).comparisons),
         "one benchmark 10% slower is found": slowed(1.1, 1).comparisons[0].verdict == "worse",
         "one benchmark 50% slower is found": halved.comparisons[0].verdict == "worse",
-        "a 5% gate fails a suite exactly 5% slower": slowed(1.05, SUITE_SIZE).gate.status
+        "a 5% gate fails a suite exactly 5% slower": slowed(1.05, SUITE_SIZE, 0.05).gate.status
         == "failed",
         "a 5% gate fails one benchmark 50% slower": halved.gate.status == "failed",
     }

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rbstats import plot
     from rbstats.analysis.compare.api import compare
+    from rbstats.analysis.history.api import history
     from rbstats.analysis.memory.api import memory
     from rbstats.analysis.result import Result
     from rbstats.analysis.seeds.api import seeds
@@ -32,6 +33,7 @@ __all__ = [
     "Result",
     "compare",
     "dataset",
+    "history",
     "load",
     "memory",
     "plot",
@@ -51,6 +53,7 @@ _HOMES = {
     "Result": "analysis.result",
     "compare": "analysis.compare.api",
     "dataset": "datasets.fetch",
+    "history": "analysis.history.api",
     "load": "loading.load",
     "memory": "analysis.memory.api",
     "record": "recording.api",
