@@ -21,7 +21,7 @@ _NO_ANSWER_WORDS = ("non http response code", "timeout", "timed out", "error", "
 # Rails names a status by a symbol, such as not_found.
 _BY_NAME = {letters(status.name): status.value for status in HTTPStatus if status >= 200}
 # Beside the registered ones: nginx's, Cloudflare's, and those of some proxies.
-_IN_USE = {*map(int, HTTPStatus), 444, 499, *range(520, 531), 598, 599}
+_IN_USE = {NO_ANSWER, *map(int, HTTPStatus), 444, 499, *range(520, 531), 598, 599}
 
 
 def status_of(cell: str) -> int | None:
@@ -42,12 +42,12 @@ def has_statuses(column: Column) -> bool:
 
 
 def could_be_bad_statuses(column: Column) -> bool:
-    """Whether a column of any name holds only statuses, some of them no plain success."""
-    if column.values is not None and not set(column.values[:99].tolist()) - {0} <= _IN_USE:
+    """Whether all the numbers in a column are statuses, and some of them no plain success."""
+    if not all(status_of(cell) in _IN_USE for cell in column.sample if cell[:1].isdigit()):
         return False
-    codes = {status_of(cell) for cell in column.distinct if not cell or _STATUS.fullmatch(cell)}
-    is_all = all(not cell or _STATUS.fullmatch(cell) for cell in column.sample)
-    return is_all and codes <= {0, *_IN_USE} and any(code and code >= 300 for code in codes)
+    codes = {status_of(cell) or 0 for cell in column.distinct if cell[:1].isdigit()}
+    # Settings are often round numbers, and only one round status is a server's failure.
+    return codes <= _IN_USE and any(code == 500 or (code > 300 and code % 100) for code in codes)
 
 
 def statuses(sheet: Sheet, column: Column) -> NDArray[np.int16]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from rbstats.errors import InputError
 from rbstats.formats.table.cells import Column, Mask
-from rbstats.formats.table.columns import whole_number
+from rbstats.formats.table.columns import could_be_bad_statuses, whole_number
 from rbstats.formats.table.numbers import looks_numeric
 from rbstats.model.units import Floats
 from rbstats.phrases import excerpt, option
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rbstats.formats.table.headings import Field
     from rbstats.formats.table.table import Table
 
+FAILURE_ROLES = ("status", "exit_code", "errors", "success")
 _YES = re.compile(r"true|t|yes|y|ja|wahr|oui|vrai|s[ií]|verdadero")
 _NO = re.compile(r"false|f|no|n|nein|falsch|non|faux|falso")
 _NOTHING = re.compile(r"|-+|\u2013|\u2014|n/?a|nan|nil|null|none|\[\]|\{\}")
@@ -27,9 +28,10 @@ _SUCCEEDED = re.compile(
     r"|erfolg(reich)?|fertig|succ[eè]s|r[eé]ussi|termin[eé]|[eé]xito|[✓✔✅]\W*"
 )
 _FAILED = re.compile(
-    r"fail|err|crash|time.?out|timed.out|abort|kill|cancel|exception|fehl|[eé]chec|ko\b|nok\b|oom"
+    r"fail|err|fatal|crash|time.?out|timed.out|abort|kill|cancel|exception|fehl|[eé]chec|ko\b|nok\b|oom"
     r"|[✗✘❌]"
 )
+_A_FAILURE = re.compile(r"error|fatal|fail(ed|ure)?|timeout|timed.out|crashed|killed", re.I)
 _SHARE = re.compile(r"rate|ratio|share|pct|percent|quote|taux|tasa|availability|%")
 
 
@@ -55,7 +57,7 @@ def read_failures(table: Table, http: Field | None, requests: Floats | None = No
     """From every such column but ``http``. ``requests`` is how many each row stands for."""
     found = Failures()
     for field in table.fields:
-        if field is http or field.role not in ("status", "exit_code", "errors", "success"):
+        if field is http or field.role not in FAILURE_ROLES:
             continue
         numbers = _numbers(table, field) if field.role in ("errors", "success") else None
         if numbers is None:
@@ -77,6 +79,29 @@ def read_failures(table: Table, http: Field | None, requests: Floats | None = No
     return found
 
 
+def doubt_unread_failures(table: Table) -> None:
+    """A column of any name, in any language, may be the one that shows the failures."""
+    for field in table.fields:
+        is_open = not field.role or (field.role == "label" and field.words & {"status", "code"})
+        is_known = (
+            field.unit or field.is_timing or field.is_statistic or field.is_rate or field.part
+        )
+        if field.stated or is_known or not is_open:
+            continue
+        if could_be_bad_statuses(field.column):
+            role, what = "status", "could hold HTTP statuses, and not all are successes"
+        elif word := next(filter(_A_FAILURE.fullmatch, _words_in(field.column)), None):
+            role, what = "success", f"has {excerpt(word)}, which could mark a failure"
+        else:
+            continue
+        heading = field.heading
+        table.doubt(f"the column {excerpt(heading)} {what}", {role: heading}, {"label": heading})
+
+
+def _words_in(column: Column) -> list[str]:
+    return column.distinct if column.values is None else []
+
+
 def _add_outcome(found: Failures, field: Field, failed: Mask) -> None:
     if field.role == "errors" or field.column.sample:
         found.ended_badly = failed if found.ended_badly is None else found.ended_badly | failed
@@ -94,7 +119,8 @@ def _numbers(table: Table, field: Field) -> Floats | None:
         column = column.rewritten(
             lambda cell: "" if _NOTHING.fullmatch(cell.lower()) else cell.rstrip("% ")
         )
-    if field.words & {"code", "status"} or not any(map(looks_numeric, column.sample)):
+    is_code = field.words & {"code", "status"} and not re.search(r"\d", field.name)
+    if is_code or not any(map(looks_numeric, column.sample)):
         return None
     is_message = field.words & {"error", "exception", "message"} and not _SHARE.search(field.name)
     if is_message and not all(map(looks_numeric, column.sample)):
@@ -133,10 +159,13 @@ def _ended_badly(table: Table, field: Field) -> Mask:
     # Beside a known word for success, any other is a failure. Alone it could be either.
     cells = field.column.sample
     if field.role in ("status", "success") and cells and not any(map(is_good, cells)):
+        if field.stated:
+            return field.column.mapped(is_plainly_bad, bool)
         for cell in (cell for cell in cells if not is_plainly_bad(cell)):
             raise InputError(
                 f"{table.sheet.place(field.column.first(cell), field.column)}: it is not clear "
-                f"whether {excerpt(cell)} means success. Write ok or failed, or pass "
-                f"{option('columns', {'label': field.heading})} if the column says neither."
+                f"whether {excerpt(cell)} means success. If it does, pass "
+                f"{option('columns', {'success': field.heading})}; if the column says nothing of "
+                f"that, {option('columns', {'label': field.heading})}."
             )
     return ~field.column.mapped(is_good, bool)

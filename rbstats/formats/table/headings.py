@@ -102,12 +102,15 @@ _OF_A_STATUS = _words(
 )
 _ERRORS = re.compile(
     r"err(ors?|s|ored)?|fail(s|ed|ures?)?|timeouts|timedout|exceptions?|non(2xx|200)\w*|(http)?[45]xx"
-    r"|50[0-4]s?|ko|fehler\w*|erreurs?|errores|erros"
+    r"|50[0-4]s?|unsuccessful|refused|aborted|crash(es|ed)?|ko|fehler\w*|erreurs?|errores|erros"
 )
 _SUCCESS = _words("success successes successful succeeded ok passed availability 2xx erfolg")
+_UNANSWERED = _words("bad invalid dropped rejected lost resets unexpected")
+_ANSWERS = _words("responses requests reqs answers count rate iterations connections")
 _NO_COUNT = _words("std standard margin max min limit threshold allowed expected rel relative")
 _OUTCOME = _words("status state result outcome conclusion code")
 _WHEN = _words("time timestamp ts date datetime day epoch unix clock when at zeit datum fecha")
+VERSION = re.compile(r"\d\.\d\d?(\.\d+)?")
 _EARLIEST = 6e8  # As Unix time, 1989. As a duration, 19 years.
 
 _METRIC_ROLES = ("latency", "throughput", "rss", *PARTS)
@@ -178,7 +181,9 @@ class Field:
     @property
     def is_latency(self) -> bool:
         """Whether it is named as a request's time, and so cannot be the length of a test."""
-        return self.is_statistic or (self.is_timing and bool(self.words & _LATENCY))
+        words = _LATENCY if self.is_timing else {"latency", "ttfb"}
+        is_named_so = not self.role and self.is_named_as_a_time and bool(self.words & words)
+        return is_named_so or self.is_statistic
 
     @property
     def is_statistic(self) -> bool:
@@ -292,6 +297,8 @@ def _as_stated(field: Field, role: str) -> Field:
 def _evident_role(field: Field, hints: Hints, has_other_speed: bool) -> str:
     if field.role in ("", "start") and _holds_dates(field, hints, has_other_speed):
         return "started"
+    if field.role == "exit_code" and not field.has_usual_name and has_statuses(field.column):
+        return "status"  # `rc` is either.
     if field.role == "unit":
         return "unit" if any(map(parse_unit, field.column.sample)) else "label"
     if field.role == "requests" and not field.is_numeric:
@@ -319,6 +326,8 @@ def _role_in_failures(field: Field) -> str:
             re.fullmatch(r"±.*|\d*[.,]\d*[1-9]\d*", cell) for cell in column.sample
         )
         return "" if is_margin else "errors"
+    if words & _UNANSWERED and words - _UNANSWERED <= _ANSWERS:
+        return "errors"
     if words & _SUCCESS and not field.is_rate:
         return "success"
     if words <= _OF_A_STATUS and words & {"status", "code", "statuscode", "statut", "estado"}:
@@ -424,7 +433,10 @@ def header_score(row: list[str], hints: Hints) -> int:
         return 0
     stated = {letters(name) for text in hints.columns.values() for name in str(text).split(",")}
     named = sum(letters(cell) in stated for cell in cells)
-    if not named and sum(map(looks_numeric, cells)) > len(cells) / 3:
+    has_versions = letters(cells[0]) in ("run", "benchmark") and all(
+        map(VERSION.fullmatch, cells[1:])
+    )
+    if not (named or has_versions) and sum(map(looks_numeric, cells)) > len(cells) / 3:
         return 0
     scores = [_heading_score(cell) for cell in cells if not looks_numeric(cell)]
     is_telling = named or any(telling for _, telling in scores)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rbstats.formats.fields import not_a_measurement
 from rbstats.formats.table.cells import Rows
 from rbstats.formats.table.columns import statuses
-from rbstats.formats.table.failures import Failures, read_failures
+from rbstats.formats.table.dates import looks_like_a_date
+from rbstats.formats.table.failures import FAILURE_ROLES, Failures, read_failures
 from rbstats.formats.table.headings import Field
 from rbstats.formats.table.numbers import looks_like_a_timing
 from rbstats.formats.table.table import Table
@@ -69,8 +70,7 @@ def _readings(metrics: list[_Metric], rows: Rows) -> Iterator[tuple[str, Reading
 
 def _sources(table: Table, metrics: list[_Metric]) -> str:
     directed = [metric for metric in metrics if direction_of(metric.unit)] or metrics
-    roles = ("status", "exit_code", "errors", "success")
-    failures = [field.heading for field in table.fields if field.role in roles]
+    failures = [field.heading for field in table.fields if field.role in FAILURE_ROLES]
     measured = listing(dict.fromkeys(metric.field.heading for metric in directed), 4)
     return f"metrics from {measured}; " + (
         f"failures from {listing(failures, 3)}" if failures else "no status"
@@ -191,6 +191,8 @@ def _doubt_what_decides(table: Table, metrics: list[_Metric]) -> None:
     """A figure that the load test fixed is the same on both sides, and so would pass any gate."""
     by_name = {metric.name: metric for metric in metrics}
     leader = by_name.get("throughput") or by_name.get("time")
+    if not any(m.unit == SECONDS or direction_of(m.unit) == "higher" for m in metrics):
+        _doubt_unread_timings(table)
     if leader is None or leader.field.stated or leader.field.is_latency:
         return
     rivals = [
@@ -213,6 +215,16 @@ def _doubt_what_decides(table: Table, metrics: list[_Metric]) -> None:
             {"label": heading},
             {role: heading},
         )
+
+
+def _doubt_unread_timings(table: Table) -> None:
+    for field in table.fields:
+        is_unread = field.role in ("label", "started") and not field.stated
+        is_timing = replace(field, role="").is_timing and len(field.column.sample) > 1
+        if is_unread and is_timing and not any(map(looks_like_a_date, field.column.sample)):
+            heading = field.heading
+            finding = f"{excerpt(heading)} is named as a timing, but was not read as one"
+            table.doubt(finding, {"latency": heading}, {"label": heading})
 
 
 def _is_steady(values: Floats) -> bool:

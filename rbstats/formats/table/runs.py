@@ -16,6 +16,7 @@ from rbstats.formats.content import Hints
 from rbstats.formats.table import per_request, per_run, per_sample, wide
 from rbstats.formats.table.cells import Sheet
 from rbstats.formats.table.dates import DAY
+from rbstats.formats.table.failures import FAILURE_ROLES, doubt_unread_failures
 from rbstats.formats.table.headings import Field
 from rbstats.formats.table.table import Table
 from rbstats.formats.timed import MOST_RUNS
@@ -24,7 +25,8 @@ from rbstats.model.run import Run
 from rbstats.model.units import Floats
 from rbstats.phrases import excerpt, listing, option
 
-_TICKS = ("t", "time", "elapsed", "uptime", "second", "minute", "hour", "offset", "interval", "")
+_TICKS = ("t", "time", "elapsed", "uptime", "offset", "")  # With no name, a unit: `seconds`.
+_STRETCHES = ("second", "minute", "hour", "interval", "window", "bucket", "period")
 
 
 def table_runs(sheet: Sheet, hints: Hints) -> list[Run]:
@@ -36,7 +38,7 @@ def table_runs(sheet: Sheet, hints: Hints) -> list[Run]:
 
 
 def _finished(table: Table, runs: list[Run]) -> list[Run]:
-    table.doubt_unread_statuses()
+    doubt_unread_failures(table)
     notes, doubt = tuple(dict.fromkeys(table.notes)), " ".join(dict.fromkeys(table.doubts))
     if not notes and not doubt:
         return runs
@@ -57,6 +59,9 @@ def _wide_runs(variants: wide.Variants, hints: Hints) -> list[Run]:
         runs = runs if is_one_each else [run.with_origin(rows_guessed="runs") for run in runs]
     else:
         runs = _runs(table)
+    if variants.lacks_a_direction and not hints.unit:
+        finding = "the numbers have no unit, so nothing says that less is better"
+        table.doubt(finding, option("unit", "s"), option("unit", "req/s"))
     kind = "request" if runs[0].requests is not None else "run"
     read_as = f"a column for each variant ({listing(variants.names)}); a cell is a {kind}"
     inferred = "variant" not in hints.columns or is_open
@@ -66,7 +71,6 @@ def _wide_runs(variants: wide.Variants, hints: Hints) -> list[Run]:
 def _runs(table: Table) -> list[Run]:
     if table.hints.rows == "runs":
         return per_run.runs(table)
-    table.groups  # noqa: B018 - a missing run or variant is reported before anything else.
     if table.hints.rows == "requests":
         return per_request.runs(table)
     if "run" in table.roles and _has_a_row_each(table):
@@ -88,7 +92,10 @@ def _runs(table: Table) -> list[Run]:
     if against or "run" in table.roles or max(map(len, table.groups)) > MOST_RUNS:
         return _summaries(table, against or "nothing shows that they are runs")
     if not any(field.name in ("rss", "startup") for field in table.fields):
-        table.doubt("each row was read as a run, though nothing shows that it is one", "runs")
+        table.doubt(
+            "each row was read as a run, though nothing shows that it is one",
+            option("rows", "runs"),
+        )
     return per_run.runs(table)
 
 
@@ -106,6 +113,8 @@ def _against_runs(table: Table) -> str:
                 continue  # Every run of a load test may name the one address that it loaded.
             return f"they have {excerpt(field.heading)}"
     for field in table.fields:
+        if field.name in _STRETCHES and not field.role and table.varies(field):
+            return f"they have {excerpt(field.heading)}"
         if _ticks_evenly(table, field):
             return f"{excerpt(field.heading)} ticks evenly"
     return ""
@@ -126,7 +135,7 @@ def _ticks_evenly(table: Table, field: Field) -> bool:
     counts_up = float(times.min()) <= usual * 1.01 and all(
         (np.diff(times[rows]) >= 0).all() for rows in table.groups
     )
-    return bool(is_even) and (counts_up or field.name in ("minute", "second", "hour"))
+    return bool(is_even) and counts_up
 
 
 def _times(table: Table, field: Field) -> Floats | None:
@@ -165,6 +174,7 @@ def _summary_fields(table: Table) -> list[Field]:
         field
         for field in table.fields
         if (field.is_statistic or field.is_rate or field.role == "requests") and field.is_numeric
+        if not field.words & {"bytes", "kb", "mb", "download", "upload"}  # curl has those of each.
     ]
 
 
@@ -186,15 +196,25 @@ def _summaries(table: Table, against: str) -> list[Run]:
     _name_the_benchmarks(table)
     against = against and (_against_runs(table) or ("" if "benchmark" in table.keys else against))
     if _has_a_row_each(table) or not (against or "run" in table.roles):
-        if _is_daily(table) and not {"commit", "benchmark"} & table.roles.keys():
-            table.doubt("each day's row was read as a run, but one process may span them", "runs")
+        if (
+            max(map(len, table.groups)) > MOST_RUNS
+            and "commit" not in table.roles
+            and not _is_daily(table)
+        ):
+            finding = f"each row was read as a run, though there are over {MOST_RUNS}"
+            table.doubt(finding, option("rows", "runs"))
+        elif _is_daily(table) and not {"commit", "benchmark"} & table.roles.keys():
+            table.doubt(
+                "each day's row was read as a run, but one process may span them",
+                option("rows", "runs"),
+            )
         return per_run.runs(table)
     finding = f"Rows were averaged as parts of one run, as {against or 'they share a run number'}."
     remedy = f"If each comes from a fresh process, pass {option('rows', 'runs')}."
     table.notes.append(Note("rows-assumed", finding, remedy))
     for field in table.fields:
         is_metric = field.role in ("", "requests", "size") and field.is_numeric
-        is_used = is_metric or field.role in ("started", "errors", "success", "status")
+        is_used = is_metric or field.role in ("started", *FAILURE_ROLES)
         if not is_used and table.varies(field):
             table.set_aside(field, "varies among the rows of a run, and was not used", "")
     return per_run.runs(table, table.groups)
@@ -253,6 +273,6 @@ def _doubt_repeated_runs(table: Table, against: str) -> None:
                     f"rows with one run number, but different values of {excerpt(field.heading)}, "
                     "were read as the requests of one run",
                     {"benchmark": field.heading},
-                    "requests",
+                    option("rows", "requests"),
                 )
                 return

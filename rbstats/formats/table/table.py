@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
@@ -13,7 +12,6 @@ from rbstats.errors import InputError
 from rbstats.formats.content import Hints
 from rbstats.formats.table.cells import Column, Rows, Sheet
 from rbstats.formats.table.columns import (
-    could_be_bad_statuses,
     has_statuses,
     row_groups,
     whole_number,
@@ -208,26 +206,9 @@ class Table:
         )
 
     def doubt(self, finding: str, *choices: Mapping[str, str] | str) -> None:
-        """Record another reading that could turn a gate. A choice is a role, or what a row is."""
-        options = [option("rows" if isinstance(c, str) else "columns", c) for c in choices]
+        """Record another reading that could turn a gate. A choice is a role, or an option."""
+        options = [c if isinstance(c, str) else option("columns", c) for c in choices]
         self.doubts.append(f"{finding[:1].upper()}{finding[1:]}. Pass {' or '.join(options)}.")
-
-    def doubt_unread_statuses(self) -> None:
-        """A column of any name, in any language, may be the one that shows the failures."""
-        for field in self.fields:
-            is_free = not field.stated and field.unit is None and field.role in ("", "label")
-            is_known = field.is_timing or field.is_statistic or field.is_rate or field.part
-            if is_free and not is_known and could_be_bad_statuses(field.column):
-                is_round = all(re.fullmatch(r"\d00", cell) for cell in field.column.sample)
-                if not (is_round and "500" not in field.column.sample) and not (
-                    field.role == "label" and not field.words & {"status", "code"}
-                ):
-                    self.doubt(
-                        f"the column {excerpt(field.heading)} could hold HTTP statuses, and not "
-                        "all of them are successes",
-                        {"status": field.heading},
-                        {"label": field.heading},
-                    )
 
     def no_timing(self, problem: str) -> InputError:
         return InputError(

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 
 import numpy as np
 
 from rbstats.errors import InputError
 from rbstats.formats.content import Hints
 from rbstats.formats.table.cells import Column, Sheet, number_column
-from rbstats.formats.table.headings import Field, fields_of, stated_columns, words_of
+from rbstats.formats.table.failures import FAILURE_ROLES
+from rbstats.formats.table.headings import VERSION, Field, fields_of, stated_columns, words_of
 from rbstats.formats.table.numbers import Numbers
 from rbstats.model.units import Unit, spelled
 from rbstats.phrases import listing
@@ -22,6 +24,7 @@ _SIDE = re.compile(
     r"|jemalloc|tcmalloc|glibc|vorher|nachher|avant|apres|antes|despues"
 )
 _DERIVED = re.compile(r"change|diff(erence)?|delta|ratio|speedup|gain|improvement|faster|slower|%")
+_OF_A_RUN = ("run", "status", "setting", "commit", "seed", "block")
 # What one process has several of, so that they cannot be each other's rivals.
 _OF_ONE_PROCESS = re.compile(
     r"rss|pss|startup|boot|user|sys(tem)?|cpu|real|total|min|max|sd|connect|dns|ttfb|wait|queue"
@@ -36,6 +39,7 @@ class Variants:
     sheet: Sheet
     hints: Hints
     names: list[str]
+    lacks_a_direction: bool  # Neither a unit nor a name says what the numbers are.
 
 
 def variant_columns(sheet: Sheet, hints: Hints) -> Variants | None:
@@ -45,36 +49,49 @@ def variant_columns(sheet: Sheet, hints: Hints) -> Variants | None:
         return None
     rest = replace(hints, columns={r: n for r, n in hints.columns.items() if r != "variant"})
     fields = fields_of(sheet, rest)
-    sides = [field for field in fields if field.column in stated] or _evident_sides(fields)
+    sides = [field for field in fields if field.column in stated] or _evident_sides(fields, hints)
     if len(sides) < 2:
         return None
+    own_words = frozenset[str]().union(*(field.words for field in sides))
+    if failures := [f for f in fields if f.role in FAILURE_ROLES and f.words & own_words]:
+        raise _mixed([*sides, *failures])
     return _lengthened(sheet, sides, rest)
 
 
-def _evident_sides(fields: list[Field]) -> list[Field]:
+def _evident_sides(fields: list[Field], hints: Hints) -> list[Field]:
     if any(field.role == "variant" for field in fields):
         return []
     measured = [f for f in fields if not f.role and _is_mostly_numbers(f) and not _is_derived(f)]
-    named = [field for field in measured if any(map(_SIDE.fullmatch, field.words))]
-    shared = _shared_words(measured)
+    named = [field for field in measured if _names_a_side(field)]
+    # Where rows say what they are, columns are metrics, unless they are named as sides.
+    has_own_rows = hints.rows or any(field.role in _OF_A_RUN for field in fields)
+    if has_own_rows and any(map(_OF_ONE_PROCESS.fullmatch, _shared_words(named))):
+        return []
     is_one_kind = len({field.any_unit and field.any_unit.base for field in measured}) == 1
-    has_own_meaning = any(
-        field.is_timing or field.is_statistic or field.part or field.name == "throughput"
-        or any(map(_OF_ONE_PROCESS.fullmatch, field.words - shared))
-        for field in measured
-    )  # fmt: skip
-    has_run = any(field.role in ("run", "status") for field in fields)
-    if is_one_kind and not has_own_meaning and (named or not has_run):
-        return measured
-    if (
-        len(named) > 1
-        and len({frozenset(w for w in f.words if not _SIDE.fullmatch(w)) for f in named}) > 1
-    ):
-        raise InputError(
-            f"the header: {listing(field.heading[:40] for field in named)} mix variants and "
-            "metrics. Keep one metric, or give the table a variant column."
-        )
+    shared = _shared_words(measured)
+    if is_one_kind and not any(_has_own_meaning(field, shared) for field in measured):
+        return measured if named or not has_own_rows else []
+    if len(named) < 2 or any(_has_own_meaning(f, shared) for f in measured if f not in named):
+        return []
+    if len({frozenset(filterfalse(_SIDE.fullmatch, field.words)) for field in named}) > 1:
+        raise _mixed(named)
     return named
+
+
+def _names_a_side(field: Field) -> bool:
+    return bool(VERSION.fullmatch(field.name)) or any(map(_SIDE.fullmatch, field.words))
+
+
+def _has_own_meaning(field: Field, shared: frozenset[str]) -> bool:
+    is_a_metric = field.is_timing or field.is_statistic or field.part or field.name == "throughput"
+    return bool(is_a_metric) or any(map(_OF_ONE_PROCESS.fullmatch, field.words - shared))
+
+
+def _mixed(fields: list[Field]) -> InputError:
+    return InputError(
+        f"the header: {listing(field.heading[:40] for field in fields)} mix variants and "
+        "metrics. Keep one column for each variant, or give the table a variant column."
+    )
 
 
 def _is_mostly_numbers(field: Field) -> bool:
@@ -121,7 +138,9 @@ def _lengthened(sheet: Sheet, sides: list[Field], hints: Hints) -> Variants:
     ]
     labels += filter(None, [hints.columns.get("label")])
     stated = {**hints.columns, **({"label": ",".join(labels)} if labels else {})}
-    return Variants(replace(long, columns=columns), replace(hints, columns=stated), names)
+    return Variants(
+        replace(long, columns=columns), replace(hints, columns=stated), names, not (unit or metric)
+    )
 
 
 def _metric(sides: list[Field]) -> str:
@@ -138,6 +157,8 @@ def _metric(sides: list[Field]) -> str:
     unit = sides[0].any_unit
     if name and is_metric:
         return "time" if probe.is_timing else name
+    if name and unit is None and not any(map(_SIDE.fullmatch, shared)) and not name.isdecimal():
+        return name
     return "" if unit is None or unit.base == "s" else "throughput" if unit.is_rate else "size"
 
 
