@@ -29,6 +29,8 @@ def keeps_a_schedule(requests: Requests) -> bool:
     step = (start[-1] - start[0]) / (len(start) - 1)
     if np.mean(np.abs(np.diff(start) - step) < step / 10) <= 0.7:
         return False
+    if not np.ptp(requests.latency):  # Clients that wait for equal answers start evenly, too.
+        return bool(step > 2 * requests.latency[0])
     # A server that answers one at a time spaces its clients' starts evenly, too.
     ends, answered = _answers(start, requests.latency)
     lags = (start - ends[answered - 1])[answered > 0] - _slack(requests.latency).mean()

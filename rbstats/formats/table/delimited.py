@@ -103,7 +103,9 @@ def _large_sheet(content: Content, delimiter: str, header_line: int) -> Sheet | 
         return None
     samples = [list(filter(None, dict.fromkeys(cells))) for cells in zip(*opening, strict=True)]
     dtypes = _dtypes(samples, delimiter, content.hints.decimal)
-    lines, marks, has_nul = _counts(_below(content, header_line), delimiter)
+    lines, marks, nuls = _counts(_below(content, header_line), delimiter)
+    if nuls or lines < 2:  # Such as UTF-16, or lines that end in CR alone.
+        return None
     read = partial(_frame, content, delimiter, header_line, lines)
     try:
         frame = read(dtypes)
@@ -119,26 +121,28 @@ def _large_sheet(content: Content, delimiter: str, header_line: int) -> Sheet | 
         else text_column(heading, frame[at])
         for at, heading in enumerate(map(str.strip, header))
     ]
-    if has_nul or len(frame) != lines or not _has_full_rows(columns, delimiter, marks):
+    if len(frame) != lines or not _has_full_rows(columns, delimiter, marks):
         return None
     positions = range(header_line + 1, header_line + 1 + lines)
     return without_totals(Sheet(named(columns), positions, delimiter=delimiter))
 
 
-def _below(content: Content, header_line: int) -> IO[str]:
-    stream = content.lines()
+def _below(content: Content, header_line: int) -> IO[bytes]:
+    stream = content.open()
     for _ in range(header_line):
         stream.readline()
     return stream
 
 
-def _counts(stream: IO[str], delimiter: str) -> tuple[int, int, bool]:
-    """The lines less empty ones at the end, the separators, and whether there is a NUL."""
-    ends, marks, has_nul, tail = 0, 0, False, ""
-    for block in iter(partial(stream.read, 2**20), ""):
-        ends, marks = ends + block.count("\n"), marks + block.count(delimiter)
-        has_nul, tail = has_nul or "\0" in block, (tail + block[-99:])[-99:]
-    return ends + 1 - (len(tail) - len(tail.rstrip("\n"))), marks, has_nul
+def _counts(stream: IO[bytes], delimiter: str) -> tuple[int, int, int]:
+    """How many lines, less empty ones at the end; how many separators; and how many NULs."""
+    counts, tail = np.zeros(3, np.int64), b""
+    for block in iter(partial(stream.read, 2**18), b""):
+        each = np.frombuffer(block, np.uint8)
+        counts += [np.count_nonzero(each == ord(mark)) for mark in ("\n", delimiter, "\0")]
+        tail = (tail + block[-99:])[-99:]
+    ends, marks, nuls = counts.tolist()
+    return ends + 1 - tail.count(b"\n", len(tail.rstrip(b"\r\n"))), marks, nuls
 
 
 def _frame(
@@ -156,6 +160,7 @@ def _frame(
         _below(content, header_line),
         sep=delimiter,
         header=None,
+        encoding_errors="replace",
         usecols=usecols,
         dtype=dtypes,
         nrows=lines,

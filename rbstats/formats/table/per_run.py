@@ -98,6 +98,7 @@ def _metrics(table: Table, requests: Floats | None) -> list[_Metric]:
     if not metrics:
         raise table.no_timing("no column holds a measurement")
     metrics += _rate_from_count(table, metrics, requests)
+    _doubt_a_missing_timing(table, metrics)
     _doubt_what_decides(table, metrics)
     return metrics
 
@@ -191,8 +192,6 @@ def _doubt_what_decides(table: Table, metrics: list[_Metric]) -> None:
     """A figure that the load test fixed is the same on both sides, and so would pass any gate."""
     by_name = {metric.name: metric for metric in metrics}
     leader = by_name.get("throughput") or by_name.get("time")
-    if not any(m.unit == SECONDS or direction_of(m.unit) == "higher" for m in metrics):
-        _doubt_unread_timings(table)
     if leader is None or leader.field.stated or leader.field.is_latency:
         return
     rivals = [
@@ -217,14 +216,26 @@ def _doubt_what_decides(table: Table, metrics: list[_Metric]) -> None:
         )
 
 
-def _doubt_unread_timings(table: Table) -> None:
-    for field in table.fields:
-        is_unread = field.role in ("label", "started") and not field.stated
-        is_timing = replace(field, role="").is_timing and len(field.column.sample) > 1
-        if is_unread and is_timing and not any(map(looks_like_a_date, field.column.sample)):
-            heading = field.heading
-            finding = f"{excerpt(heading)} is named as a timing, but was not read as one"
-            table.doubt(finding, {"latency": heading}, {"label": heading})
+def _doubt_a_missing_timing(table: Table, metrics: list[_Metric]) -> None:
+    """Where no column is the timing, the memory or a part must not quietly decide for it."""
+    if any(m.field in table.timings or m.field.is_latency or m.field.is_rate for m in metrics):
+        return
+    unread = [
+        field
+        for field in table.fields
+        if field.role in ("label", "started") and not field.stated and len(field.column.sample) > 1
+        if replace(field, role="").is_timing
+        and not any(map(looks_like_a_date, field.column.sample))
+    ]
+    deciding = [m for m in metrics if m.unit == SECONDS or m.field.part]
+    if len(deciding) == 1:
+        unread += [
+            m.field for m in metrics if m.unit == COUNT and not (m.field.role or m.field.part)
+        ]
+    if unread:
+        heading = unread[0].heading
+        finding = f"no column was read as the timing, but {excerpt(heading)} could be"
+        table.doubt(finding, {"latency": heading}, {"label": heading})
 
 
 def _is_steady(values: Floats) -> bool:

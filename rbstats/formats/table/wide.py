@@ -11,6 +11,7 @@ import numpy as np
 from rbstats.errors import InputError
 from rbstats.formats.content import Hints
 from rbstats.formats.table.cells import Column, Sheet, number_column
+from rbstats.formats.table.columns import has_statuses
 from rbstats.formats.table.failures import FAILURE_ROLES
 from rbstats.formats.table.headings import VERSION, Field, fields_of, stated_columns, words_of
 from rbstats.formats.table.numbers import Numbers
@@ -49,7 +50,9 @@ def variant_columns(sheet: Sheet, hints: Hints) -> Variants | None:
         return None
     rest = replace(hints, columns={r: n for r, n in hints.columns.items() if r != "variant"})
     fields = fields_of(sheet, rest)
-    sides = [field for field in fields if field.column in stated] or _evident_sides(fields, hints)
+    sides = [field for field in fields if field.column in stated] or _evident_sides(
+        sheet, fields, hints
+    )
     if len(sides) < 2:
         return None
     own_words = frozenset[str]().union(*(field.words for field in sides))
@@ -58,13 +61,15 @@ def variant_columns(sheet: Sheet, hints: Hints) -> Variants | None:
     return _lengthened(sheet, sides, rest)
 
 
-def _evident_sides(fields: list[Field], hints: Hints) -> list[Field]:
+def _evident_sides(sheet: Sheet, fields: list[Field], hints: Hints) -> list[Field]:
     if any(field.role == "variant" for field in fields):
         return []
     measured = [f for f in fields if not f.role and _is_mostly_numbers(f) and not _is_derived(f)]
     named = [field for field in measured if _names_a_side(field)]
     # Where rows say what they are, columns are metrics, unless they are named as sides.
-    has_own_rows = hints.rows or any(field.role in _OF_A_RUN for field in fields)
+    has_own_rows = hints.rows or any(
+        field.role in _OF_A_RUN or _is_a_setting(field, len(sheet)) for field in fields
+    )
     if has_own_rows and any(map(_OF_ONE_PROCESS.fullmatch, _shared_words(named))):
         return []
     is_one_kind = len({field.any_unit and field.any_unit.base for field in measured}) == 1
@@ -76,6 +81,13 @@ def _evident_sides(fields: list[Field], hints: Hints) -> list[Field]:
     if len({frozenset(filterfalse(_SIDE.fullmatch, field.words)) for field in named}) > 1:
         raise _mixed(named)
     return named
+
+
+def _is_a_setting(field: Field, rows: int) -> bool:
+    """Whether a column only repeats a few words or codes, as no variant's timings do."""
+    cells = field.column.sample
+    is_code = field.unit is None and has_statuses(field.column) and len(cells) < 4
+    return not field.role and 0 < len(cells) <= rows / 2 and (is_code or not field.is_numeric)
 
 
 def _names_a_side(field: Field) -> bool:
@@ -146,7 +158,7 @@ def _lengthened(sheet: Sheet, sides: list[Field], hints: Hints) -> Variants:
 def _metric(sides: list[Field]) -> str:
     """What the headings share, if it names a metric: `p95` in `before_p95` and `after_p95`."""
     shared = _shared_words(sides)
-    name = "_".join(word for word in words_of(sides[0].name) if word in shared)
+    name = "_".join(w for w in words_of(sides[0].name) if w in shared and not w.isdecimal())
     probe = Field(Column(name, []), name, None)
     is_metric = (
         probe.is_timing
@@ -157,7 +169,7 @@ def _metric(sides: list[Field]) -> str:
     unit = sides[0].any_unit
     if name and is_metric:
         return "time" if probe.is_timing else name
-    if name and unit is None and not any(map(_SIDE.fullmatch, shared)) and not name.isdecimal():
+    if name and unit is None and not any(map(_SIDE.fullmatch, shared)):
         return name
     return "" if unit is None or unit.base == "s" else "throughput" if unit.is_rate else "size"
 
