@@ -7,12 +7,13 @@ from typing import Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 
 from rbstats.analysis.inputs import Input
 from rbstats.analysis.sweep import api
 from rbstats.analysis.sweep.result import Setting, SweepBatch, SweepResult
 from rbstats.model.units import Floats
-from rbstats.plot.axis import Scale, from_zero, name_rows, rounded, rows_height
+from rbstats.plot.axis import Scale, Which, from_zero, name_rows, rounded, rows_height
 from rbstats.plot.chart import WHOLE, Chart
 from rbstats.plot.drawing import Layout, draw
 from rbstats.plot.group_panels import group_panels
@@ -74,6 +75,23 @@ def _medians(settings: Sequence[Setting], scale: Scale) -> tuple[Floats, Floats,
     return median, rounded(low), rounded(high)
 
 
+def _in_view(batch: SweepBatch) -> Floats:
+    """How far an axis may stretch. The best of few runs can have a vast interval."""
+    values = np.concatenate([each._values for each in batch.settings])
+    margin = np.ptp(values) / 4
+    return np.array([values.min() - margin, values.max() + margin])
+
+
+def _paint_intervals(ax: Axes, bars: Floats, view: Floats, along: Which, color: str) -> None:
+    """Each bar is two points. One that passes ``view`` runs off the edge of the panel."""
+    bars = bars[np.isfinite(bars).all(axis=(1, 2))]
+    ax.add_collection(LineCollection(list(bars), color=color, lw=1.5), autolim=False)
+    shown = bars.reshape(-1, 2).copy()
+    axis = "xy".index(along)
+    shown[:, axis] = shown[:, axis].clip(*view)
+    ax.update_datalim(shown)
+
+
 def _finding(batches: Mapping[str, SweepBatch], scale: Scale) -> str:
     if len(batches) <= _MOST_NAMED:
         return "; ".join(f"{name} {batch._in_brief}" for name, batch in batches.items())
@@ -107,7 +125,8 @@ def _curves(chart: Chart, ax: Axes | None, panels: _Panels, scale: Scale, label:
         for name, batch in panels[panel].items():
             pen, x = chart.pens[name], [each._number or 0 for each in batch.settings]
             median, low, high = _medians(batch.settings, scale)
-            ax.vlines(x, low, high, color=pen.color, lw=1.2)
+            bars = np.stack([np.column_stack([x, low]), np.column_stack([x, high])], axis=1)
+            _paint_intervals(ax, bars, scale(_in_view(batch)), "y", pen.color)
             ax.plot(
                 x, median, color=pen.color, ls="" if fitted else pen.dashes, lw=1.4,
                 marker=pen.marker, ms=5 if len(x) < 12 else 3.5, label=name,
@@ -161,7 +180,8 @@ def _ranked(chart: Chart, ax: Axes | None, panels: _Panels, scale: Scale, label:
             median, low, high = _medians(batch.settings, scale)
             y = np.array([rows[panel].index(_row_name(each)) for each in batch.settings], float)
             y += (index - (count - 1) / 2) * 0.7 / count
-            ax.hlines(y, low, high, color=pen.color, lw=2)
+            bars = np.stack([np.column_stack([low, y]), np.column_stack([high, y])], axis=1)
+            _paint_intervals(ax, bars, scale(_in_view(batch)), "x", pen.color)
             ax.plot(median, y, ls="", color=pen.color, marker=pen.marker, label=name)
             out = [not each.may_be_best for each in batch.settings]
             hollow = chart.theme.paper

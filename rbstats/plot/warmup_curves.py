@@ -22,11 +22,17 @@ from rbstats.plot.group_panels import group_panels
 from rbstats.plot.inputs import results_to_draw
 from rbstats.plot.options import Options
 from rbstats.plot.style import SMALL
-from rbstats.plot.wording import MOST_NAMED, findings_title
+from rbstats.plot.wording import MOST_NAMED
 from rbstats.stats.warmup import Warmup
 
 _TYPICAL = Metric("typical time", SECONDS, "lower")
 _SQUEEZED = 1 / 25  # What happens within this share of the axis is too near its start to be read.
+_WITHOUT_A_WARMUP = {
+    "flat": "no warmup shows in",
+    "slowdown": "there is a slowdown in",
+    "no-steady-state": "there is no steady state in",
+    "too-short": "too little was recorded of",
+}
 _ROW = 0.075  # The share of a panel's height for one onset's interval.
 
 
@@ -97,7 +103,7 @@ def warmup(
         alt=" ".join(_alt(name, each, scale) for name, each in panels.get(WHOLE, {}).items()),
         findings=findings,
         legend="line",
-        names=list(chart.pens),
+        names=list({name: None for own in panels.values() for name in own if own[name].fit}),
         values="y",
         log=scale.range > 8,
         share_x=False,
@@ -176,10 +182,17 @@ def _make_room_below(ax: Axes, chart: Chart, share: float) -> None:
 
 
 def _in_brief(batches: Mapping[str, WarmupBatch], over: str | None) -> str:
-    if len(batches) <= MOST_NAMED and all(each.kind == "warmup" for each in batches.values()):
-        ends = listing(f"{each.onset:,} for {name}" for name, each in batches.items())
-        return f"Warmup requests needed: {ends}" if over else f"Warmup ends at request {ends}"
-    return findings_title([(name, each.kind, each._in_brief) for name, each in batches.items()])
+    onsets = {name: each.onset or 0 for name, each in batches.items() if each.kind == "warmup"}
+    ends = listing(f"{onset:,} for {name}" for name, onset in onsets.items())
+    if len(onsets) > MOST_NAMED:
+        ends = f"{min(onsets.values()):,} to {max(onsets.values()):,}"
+    opening = "Warmup requests needed:" if over else "Warmup ends at request"
+    findings = [f"{opening} {ends}"] if onsets else []
+    for kind, words in _WITHOUT_A_WARMUP.items():
+        if names := [name for name, each in batches.items() if each.kind == kind]:
+            findings.append(f"{words} {listing(names, MOST_NAMED)}")
+    text = "; ".join(findings)
+    return text[0].upper() + text[1:]
 
 
 def _alt(name: str, batch: WarmupBatch, scale: Scale) -> str:

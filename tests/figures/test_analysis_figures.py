@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers import ROOT, batch_of, batch_of_requests
+from matplotlib.colors import to_rgb
 
 import rbstats
 from rbstats import plot
@@ -69,3 +70,18 @@ def test_the_changes_under_the_seeds_are_the_results():
     shown = [float(each.get_text().split()[1][:-1]) for each in ax.get_xticklabels()]
     assert shown == pytest.approx([100 * (each.ratio - 1) for each in result.per_seed], abs=0.05)
     assert result.message in alt_text(ax)
+
+
+def test_a_vast_interval_runs_off_the_panel():
+    batch = batch_of("a", [1, 500, 10, 600, 100, 700], n=[1, 2] * 3)
+    result = rbstats.sweep(batch, over="n")
+    ax, best = plot.sweep(result), result.batches[0].settings[0]
+    assert ax.collections[0].get_segments()[0][1, 1] == pytest.approx(best.high, rel=1e-3)
+    assert 700 < ax.get_ylim()[1] < 1000 < best.high
+
+
+def test_ordered_settings_get_the_steps_of_one_scale():
+    batch = batch_of("a", range(1, 7), workers=[10, 10, 1, 1, 2, 2], threads=[1, 4] * 3)
+    ax = plot.sweep(rbstats.sweep(batch, over="threads", by="workers"))
+    brightness = [sum(to_rgb(curve(ax, name).get_color())) for name in ("1", "2", "10")]
+    assert brightness == sorted(brightness, reverse=True)

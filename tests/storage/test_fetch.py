@@ -35,12 +35,13 @@ def test_the_studies_unpack_with_no_network_and_only_once(cli, monkeypatch):
     monkeypatch.delattr(socket, "socket")
     with pytest.raises(rbstats.RbstatsError, match="make fetch"):
         rbstats.dataset("pool")
-    assert cli("fetch").err.count("verified") == 10
+    count = len(json.loads(Path("data/manifest.json").read_text())["datasets"])
+    assert cli("fetch").err.count("verified") == count >= 10
     assert len(rbstats.load(rbstats.dataset("pool")).members) == 20
     write("data/fetched/pool/runs.json", "damaged")
     mine = write("data/fetched/pool/notes.md", "mine")
     again = cli("fetch").err
-    assert (again.count("already"), again.count("verified"), mine.exists()) == (9, 1, True)
+    assert (again.count("already"), again.count("verified"), mine.exists()) == (count - 1, 1, True)
 
 
 def test_a_damaged_file_in_the_repository(cli):

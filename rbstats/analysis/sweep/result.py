@@ -158,7 +158,7 @@ class SweepBatch(PartEntry):
             return f"tops out near {median}"
         if self.fit and best is self.settings[-1]:
             return f"is still rising at {median}"
-        return f"did best at {best._in_words}"
+        return f"did best at {best._in_words}, with {median}"
 
     def _quantity(self, value: float | None) -> str:
         return numbers.quantity(value, self._metric.unit, like=self._ranked[0].median)
