@@ -179,7 +179,7 @@ def _source(
     times, loose = _among(known, _NGINX_TIMES), _among(known, _LOOSE_TIMES)
     if syntax == "combined":
         return NGINX, (times + loose) or [UNNAMED_TIME]
-    if "status" in roles and (times or (loose and not _NGINX_FIELDS.isdisjoint(known))):
+    if "status" in roles and (times or ("response_time" in known and known.keys() & _NGINX_FIELDS)):
         return NGINX, times + loose
     return UNNAMED, (_among(known, _APP_TIMES) + loose)[:1]
 

@@ -83,7 +83,7 @@ class Scan:
         is_bare = record.syntax == "json" and not record.prefix.strip()
         if is_bare and source in (NGINX, UNNAMED):
             self.is_table |= any(split_unit(name)[0] in _TABLE_COLUMNS for name in record.fields)
-        is_known = source is not UNNAMED or not is_bare or "-" in record.fields.values()
+        is_known = source is not UNNAMED or not is_bare or record.fields.get("response_time") == "-"
         self.is_plainly_a_log = is_known and len(collector) > 0 and not self.is_table
 
     def _take(self, line: str, depth: int = 0) -> None:
