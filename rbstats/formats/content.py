@@ -39,7 +39,7 @@ class Hints:
     columns: Mapping[str, str] = field(default_factory=dict)  # The column that has each role.
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True)
 class Content:
     """A file's unpacked bytes, read and decoded only as far as a reader asks.
 
@@ -50,9 +50,6 @@ class Content:
     source: InputFile | bytes
     stem: str  # The file's name, less its folder and suffixes.
     hints: Hints
-
-    def __init__(self, source: InputFile | bytes, stem: str, hints: Hints, data: bytes = b""):
-        vars(self).update(source=data or source, stem=stem, hints=hints)
 
     def open(self) -> IO[bytes]:
         """A new stream of the bytes, from their start. It need not be closed, and may not seek."""

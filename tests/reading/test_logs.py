@@ -343,6 +343,12 @@ def test_json_lines_with_runs_stay_a_table():
     assert len(rbstats.load(write("a.jsonl", "\n".join(map(json.dumps, rows)))).kept) == 3
 
 
+def test_lograge_inside_a_json_loggers_object_or_a_csv_export():
+    nested = json.dumps({"level": "info", "message": json.loads(LINES["json"])}) + "\n"
+    exported = 'Date,Message\n"2026-01-01T10:00:00Z","status=200 duration=20.00"\n'
+    assert milliseconds(run_of(nested * 2)) == [20, 20] and milliseconds(run_of(exported)) == [20]
+
+
 def test_a_json_list_of_lograge_events():
     assert milliseconds(run_of(json.dumps([json.loads(LINES["json"])] * 2, indent=1))) == [20, 20]
 

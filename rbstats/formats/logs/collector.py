@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rbstats.model.metrics import PARTS
 from rbstats.model.requests import Column, Requests
-from rbstats.model.units import Floats
+from rbstats.model.units import Floats, Unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Collector:
         self.untimed: Counter[int] = Counter()  # By status.
         self.without_status = 0
         self.thrown = 0  # Ended by `throw`, as Devise and Warden do.
-        self.timing_fields: dict[str, None] = {}
+        self.timing_fields: dict[str, Unit] = {}  # With the unit of their bare numbers.
         self.status_field = ""
         self.is_unit_assumed = False
         self.sizes = array("f")

@@ -51,7 +51,7 @@ VERSION_TAGS = ("revision", "release", "version", "commit", "sha", "git_sha", "b
 _PLACE_TAGS = ("host", "hostname", "dyno", "pod", "server", "region")
 _JOB_FIELDS = {"jid", "job", "job_id", "job_class", "job_name", "queue_name"}
 _NGINX_FIELDS = {"uri", "request_uri", "remote_addr", "time_local", "time_iso8601"}
-_INNER = ("payload.", "named_tags.", "@fields.")
+_INNER = ("payload.", "named_tags.", "@fields.", "message.", "data.")
 _SPAN = re.compile(r"(\d{1,12}(?:\.\d+)?) ?([a-z\N{MICRO SIGN}]*)")
 _LONG_UNITS = {"m": Unit(SECONDS, 60), "h": Unit(SECONDS, 3600), "d": Unit(SECONDS, 86400)}
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
@@ -126,7 +126,7 @@ class Layout:
     def _latency(self, fields: dict[str, Any], collector: Collector) -> float:
         for name, unit in self.timings:
             if (seconds := _amount(fields[name], unit)) >= 0:
-                collector.timing_fields[name] = None
+                collector.timing_fields[name] = unit
                 collector.is_unit_assumed |= self.is_unit_assumed
                 return seconds
         return math.nan

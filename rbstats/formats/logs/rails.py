@@ -51,7 +51,6 @@ class RailsLines:
 
     def __init__(self) -> None:
         self.collector = Collector(RAILS)
-        self.collector.timing_fields["duration"] = None
         self.begun = 0
         self.unrouted = 0
         self._open: dict[str, _Open] = {}

@@ -30,6 +30,7 @@ _INSIDE_RAILS = Note(
 _NO_THROUGHPUT = Note(
     "server-side", "A log holds the traffic that happened to come, so it gives no throughput."
 )
+_UNIT_NAMES = {1: " (s)", 10**3: " (ms)", 10**6: " (us)", 10**9: " (ns)"}
 _UNKNOWN = "(unknown)"
 
 
@@ -164,7 +165,8 @@ def _with_settled_tags(
 
 
 def _origin(chosen: Collector, requests: Requests) -> Origin:
-    source, timing = chosen.source, " or ".join(chosen.timing_fields)
+    source, fields = chosen.source, chosen.timing_fields
+    timing = " or ".join(f"{name}{_UNIT_NAMES.get(unit.per, '')}" for name, unit in fields.items())
     read_as = "a Completed line is a request, with its timing and status"
     if source is not RAILS:
         read_as = f"a line from {source.name} is a request; timing from {timing or 'nowhere'}"
@@ -173,7 +175,7 @@ def _origin(chosen: Collector, requests: Requests) -> Origin:
         started=None if requests.clock is None else float(requests.clock.min()),
         format=source.format,
         read_as=read_as,
-        inferred=source is UNNAMED or UNNAMED_TIME in chosen.timing_fields,
+        inferred=source is UNNAMED or UNNAMED_TIME in fields,
     )
 
 

@@ -11,7 +11,7 @@ _REQUEST_ID = re.compile(r"\[([0-9a-f]{8}[0-9a-f-]{8,32})\]")
 UNNAMED_TIME = "the largest time at the line's end"
 
 _STRING = r'"(?:[^"\\]|\\.)*+"'
-_PAIR = re.compile(rf"(?<!\S)([\w.#@-]++)=({_STRING}|'[^']*+'(?!\S)|\S*)")
+_PAIR = re.compile(rf"(?<![^\s\"])([\w.#@-]++)=({_STRING}|'[^']*+'(?!\S)|\S*)")
 _LABELLED = re.compile(r"([\w.-]+):(.*)")
 _COMBINED = re.compile(
     r'\[(\d\d/\w{3}/\d{4}:[^]]{8,20}|\d{4}-\d\d-\d\dT[^]]{8,25})\] (?:[^\s"]+ )?'
