@@ -13,7 +13,7 @@ from numbers import Real
 from rbstats.errors import UsageError
 from rbstats.loading.identity import with_distinct_ids, without_copies
 from rbstats.loading.naming import with_distinct_names
-from rbstats.model.batch import Batch, all_runs, joined
+from rbstats.model.batch import Batch, all_runs, joined, kept_runs
 from rbstats.model.labels import find_labels, piece_of
 from rbstats.model.notes import Note
 from rbstats.model.run import Run
@@ -57,6 +57,9 @@ def group(
         found = Arranged(_around(split_at, _joined(chosen)), [], [])
     elif by:
         found = _by_labels(_joined(chosen), by)
+        if _are_a_tools_commands(chosen) and _name_the_same_benchmarks(found.batches, per, []):
+            matched = _matched_by_name(found.batches)
+            found = replace(found, batches=matched.batches, notes=matched.notes)
     elif _name_the_same_benchmarks(loaded, per, [baseline or "", *rename]):
         found = _matched_by_name(chosen)
     else:
@@ -117,6 +120,13 @@ def _name_the_same_benchmarks(
     return not are_sides and not any(
         "benchmark" in run.labels or run.origin.format == "rbstats-record"
         for run in all_runs(loaded)
+    )
+
+
+def _are_a_tools_commands(batches: Sequence[Batch]) -> bool:
+    """In a table, the variants are what its author called variants, and may well be pooled."""
+    return all(
+        "variant" in run.labels and run.origin.format != "table" for run in kept_runs(batches)
     )
 
 

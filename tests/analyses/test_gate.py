@@ -1,8 +1,10 @@
 """The gate: its limits, and that it never passes sides that did different work."""
 
+import json
+
 import numpy as np
 import pytest
-from helpers import DATA, ROOT, batch_of, codes, served, table
+from helpers import DATA, ROOT, batch_of, codes, served, table, write
 
 import rbstats
 from rbstats.analysis.compare.same_work import DOUBTS
@@ -159,3 +161,15 @@ def test_a_fixed_rate_that_was_not_kept_up_is_a_doubt():
         rbstats.compare(paced("a", 100), paced("b", 99), fail_if_worse=0.05).gate.status == "passed"
     )
     assert rbstats.compare(paced("a", 100), paced("b", 60)).doubts == ["rates-differ"]
+
+
+@pytest.mark.parametrize("inputs", [("0.json", "1.json"), ("{side}.json", "--by", "side")])
+def test_commands_are_matched_by_name_however_the_sides_are_given(cli, inputs):
+    for side, quick in enumerate((1.0, 1.5)):
+        results = [
+            {"command": name, "times": [seconds + i / 500 for i in range(6)], "exit_codes": [0] * 6}
+            for name, seconds in (("slow", 9.0), ("quick", quick))
+        ]
+        write(f"{side}.json", json.dumps({"results": results}))
+    outcome = cli("compare", *inputs, "--fail-if-worse", "5%")
+    assert (outcome.status, "quick is 49.8% worse" in outcome.words) == (1, True)
