@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from rbstats.errors import InputError
 from rbstats.model.notes import Note
-from rbstats.model.units import Floats
+from rbstats.model.units import Floats, parse_unit, split_unit
 from rbstats.phrases import excerpt
 
 NumberedRow = tuple[int, list[str]]
@@ -186,7 +186,21 @@ def gather(
         for column, part in zip(cells, zip(*parts, strict=True), strict=True):
             # Equal cells become one string, which saves much memory.
             column += map({cell: cell.strip() for cell in set(part)}.__getitem__, part)
+    if positions and is_a_row_of_units(units := [column[0] for column in cells]):
+        headings = list(map(_with_unit, headings, units))
+        for each in (positions, *cells):
+            del each[0]
     return without_totals(replace(sheet, columns=named(map(Column, headings, cells))))
+
+
+def is_a_row_of_units(row: Sequence[str]) -> bool:
+    """As some put below the header."""
+    units = [cell.strip("()[] ") for cell in row if cell.strip()]
+    return bool(units) and all(unit == "%" or parse_unit(unit) for unit in units)
+
+
+def _with_unit(heading: str, unit: str) -> str:
+    return f"{heading} ({unit.strip('()[] ')})" if unit and not split_unit(heading)[1] else heading
 
 
 def named(columns: Iterable[Column]) -> list[Column]:

@@ -20,6 +20,7 @@ from rbstats.formats.table.cells import (
     NumberedRow,
     Sheet,
     gather,
+    is_a_row_of_units,
     is_plainly_data,
     letters,
     named,
@@ -100,6 +101,8 @@ def _large_sheet(content: Content, delimiter: str, header_line: int) -> Sheet | 
     header, rows = _header_and_rows(io.StringIO(content.head), delimiter, header_line)
     opening = [row for _, row in rows][:-1]  # The head ends in the middle of a row.
     if len(header) < 2 or not header[-1].strip() or {len(row) for row in opening} != {len(header)}:
+        return None
+    if is_a_row_of_units(opening[0]):
         return None
     samples = [list(filter(None, dict.fromkeys(cells))) for cells in zip(*opening, strict=True)]
     dtypes = _dtypes(samples, delimiter, content.hints.decimal)

@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 
 from rbstats.errors import InputError, UsageError
 from rbstats.formats.content import Hints
-from rbstats.formats.table.cells import Column, Sheet, letters
+from rbstats.formats.table.cells import Column, Sheet, is_a_row_of_units, letters
 from rbstats.formats.table.columns import has_statuses
 from rbstats.formats.table.dates import TIME_OF_DAY, looks_like_a_date
 from rbstats.formats.table.failures import tells_an_outcome
@@ -338,7 +338,7 @@ def _role_in_failures(field: Field) -> str:
 
 
 def _holds_dates(field: Field, hints: Hints, has_other_speed: bool) -> bool:
-    sample, is_when = field.column.sample[:20], bool(field.words & _WHEN)
+    sample, is_when = field.column.sample[:20], bool(field.words & _WHEN) or not field.name
     if not sample:
         return False
     if all(map(looks_like_a_date, sample)):
@@ -430,6 +430,8 @@ def header_score(row: list[str], hints: Hints) -> int:
     """How like a header a row is; 0 unless it names a measurement or a run."""
     cells = [cell.strip() for cell in row if cell.strip()]
     if not cells or len(cells) > 1000 or any(len(cell) > 200 for cell in cells):
+        return 0
+    if len(row) > 1 and is_a_row_of_units(row) and not _field(Column(cells[0], [])).is_rate:
         return 0
     stated = {letters(name) for text in hints.columns.values() for name in str(text).split(",")}
     named = sum(letters(cell) in stated for cell in cells)

@@ -14,7 +14,15 @@ import numpy as np
 from rbstats.errors import InputError, UnknownFormatError, naming
 from rbstats.formats.content import Content, Format, Hints
 from rbstats.formats.fields import labels_of, not_a_measurement
-from rbstats.formats.table.cells import Column, NumberedRow, Sheet, gather, letters, number_column
+from rbstats.formats.table.cells import (
+    Column,
+    NumberedRow,
+    Sheet,
+    gather,
+    is_a_row_of_units,
+    letters,
+    number_column,
+)
 from rbstats.formats.table.delimited import (
     find_header,
     read_delimited,
@@ -66,20 +74,18 @@ def _header(content: Content) -> tuple[str, int] | None:
 def unnamed_header(rows: Sequence[NumberedRow]) -> int:
     """The position of a header that names nothing known, but stands above numbers; else 0."""
     filled = [
-        (at, cells) for at, row in rows if len(cells := [c.strip() for c in row]) > 1 and any(cells)
+        (position, [cell.strip() for cell in row])
+        for position, row in rows
+        if len(row) > 1 and any(row) and not is_a_row_of_units(row)
     ]
-    for (position, header), *below in (
-        filled[start : start + 4] for start in range(len(filled) - 2)
-    ):
+    for index, (position, header) in enumerate(filled[:-2]):
         names = [cell for cell in header if cell]
         are_names = all(len(cell) < 40 and not looks_like_a_timing(cell) for cell in names)
-        if (
-            len(names) > 1
-            and are_names
-            and all(
-                len(row) == len(header) and any(map(looks_like_a_timing, row)) for _, row in below
-            )
-        ):
+        are_numbers = all(
+            len(row) == len(header) and any(map(looks_like_a_timing, row))
+            for _, row in filled[index + 1 : index + 4]
+        )
+        if len(names) > 1 and are_names and are_numbers:
             return position
     return 0
 
