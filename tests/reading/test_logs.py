@@ -349,6 +349,18 @@ def test_lograge_inside_a_json_loggers_object_or_a_csv_export():
     assert milliseconds(run_of(nested * 2)) == [20, 20] and milliseconds(run_of(exported)) == [20]
 
 
+@pytest.mark.parametrize(
+    "boot",
+    [
+        '{"level":"debug","name":"ActiveRecord","message":"Load","duration_ms":0.5}',
+        '{"severity":"INFO","job":"Mail","duration":900,"status":"done"}',
+        "  Load (0.1ms)  SELECT run, time, duration FROM jobs",
+    ],
+)
+def test_the_first_request_may_come_late(boot):
+    assert milliseconds(run_of(f"{boot}\n" * 4000 + LINES["json"])) == [20]
+
+
 def test_a_json_list_of_lograge_events():
     assert milliseconds(run_of(json.dumps([json.loads(LINES["json"])] * 2, indent=1))) == [20, 20]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -31,6 +32,7 @@ _NO_THROUGHPUT = Note(
     "server-side", "A log holds the traffic that happened to come, so it gives no throughput."
 )
 _UNIT_NAMES = {1: " (s)", 10**3: " (ms)", 10**6: " (us)", 10**9: " (ns)"}
+_LOGGER = re.compile(r'"(?:level|severity)": ?"|\b(?:DEBUG|INFO)\b|\(\d+\.\dms\)|Puma starting')
 _UNKNOWN = "(unknown)"
 
 
@@ -47,7 +49,10 @@ def _is_lograge_list(content: Content) -> bool:
 def _starts_as_a_log(content: Content) -> bool:
     if _is_one_document(content):
         return _is_lograge_list(content)
-    return Scan(content.hints).read(io.StringIO(content.head)).is_plainly_a_log
+    if Scan(content.hints).read(io.StringIO(content.head)).is_plainly_a_log:
+        return True
+    # A logger's timed lines, of queries or jobs, would pass for a table's rows: look further now.
+    return bool(_LOGGER.search(content.head[:4096])) and _has_a_request(content)
 
 
 def _has_a_request(content: Content) -> bool:
