@@ -67,7 +67,7 @@ def _read_some(found: _Task, hints: Hints) -> list[FileResult]:
 def _read_locally(
     read: Callable[[_Task], list[FileResult]], tasks: Sequence[_Task]
 ) -> Iterator[list[FileResult]]:
-    if (count := min(_most_workers(), len(tasks))) > 1:
+    if (count := min(most_workers(), len(tasks))) > 1:
         sizes = [sum(file.size() for file in task) for task in tasks]
         if sum(sizes) >= _WORTH_WORKERS:
             from rbstats.loading.workers import in_workers  # Slow to import.
@@ -79,7 +79,7 @@ def _read_locally(
     return map(read, tasks)
 
 
-def _most_workers() -> int:
+def most_workers() -> int:
     """Only forked workers start quickly enough, and forking is safe only on Linux, unthreaded."""
     if sys.platform != "linux" or threading.active_count() > 1:
         return 1

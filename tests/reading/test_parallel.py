@@ -39,7 +39,7 @@ def serial():
 
 @pytest.fixture
 def two_workers(serial, monkeypatch):
-    monkeypatch.setattr(parallel, "_most_workers", lambda: 2)
+    monkeypatch.setattr(parallel, "most_workers", lambda: 2)
     monkeypatch.setattr(parallel, "_WORTH_WORKERS", 0)
 
 
