@@ -160,7 +160,8 @@ def test_a_request_that_failed_by_any_other_column(heading, good, bad):
         ("non_2xx", "0", "400"), ("Socket errors", "", "400"), ("status_500", "0", "37"),
         ("error_rate", "0%", "40%"), ("error_rate", "0.0", "0.4"), ("Error %", "0", "40"),
         ("success_rate", "100", "60"), ("requests,2xx", "1000,1000", "1000,600"),
-        ("Fehler", "0", "400"),
+        ("Fehler", "0", "400"), ("errors_per_min", "0", "9"), ("Errors/s", "0", "0.2"),
+        ("errors per minute", "0", "9"),
     ],
 )  # fmt: skip
 def test_a_run_with_errors_is_rejected(header, good, bad):
@@ -174,6 +175,13 @@ def test_a_run_with_errors_is_rejected(header, good, bad):
 def test_a_few_errors_can_be_tolerated(header, cells):
     path = run_rows(f"rps,{header}", lambda pr, n: f"{500 + 9 * n},{cells}")
     assert [len(rbstats.load(path, max_error_rate=rate).kept) for rate in (0.004, 0.005)] == [0, 12]
+
+
+def test_a_setting_that_is_named_like_a_failure_is_a_label():
+    path = run_rows(
+        "time_s,availability_zone,fail_fast,timeout", lambda pr, n: f"{n},eu-1a,true,30"
+    )
+    assert reasons(path) == [[], []]
 
 
 def test_words_for_how_a_run_ended(cli):
@@ -276,12 +284,13 @@ MARKDOWN = "| variant | run | rps |\n|---|:-:|--:|\n" + "".join(
         f"# Results\n\nWe ran it, and time flew.\n\n{MARKDOWN}\nSo b wins | we think.\n",
         f"| Machine | Cores |\n|---|---|\n| laptop | 8 |\n\n{MARKDOWN}",
         "\n".join(line.strip("|") for line in MARKDOWN.splitlines()),
+        MARKDOWN.replace("|---|:-:|--:|", "+---+---+---+") + "(10 rows)\n",
         "".join(
             f"## {v}\n\nrun | rps\n--- | ---\n" + "".join(f"{n} | {rate + n}\n" for n in range(5))
             for v, rate in (("a", 100), ("b", 120))
         ),
     ],
-    ids=["alone", "amid prose", "after another table", "without outer bars", "one for each"],
+    ids=["alone", "amid prose", "after another table", "without outer bars", "SQL", "one for each"],
 )
 def test_markdown(text):
     result = rbstats.compare(write("a.md", text))
@@ -376,6 +385,8 @@ def test_stated_columns_settle_any_doubt(cli):
     [
         (run_rows, "duration,czas", lambda pr, n: f"30,{100 + 50 * pr + n}", "label=duration"),
         (run_rows, "rps,p99_ms", lambda pr, n: f"100.0{n},{100 + 50 * pr + n}", "label=rps"),
+        (run_rows, "rps,error", lambda pr, n: f"{100 + n},{0.4 * pr}", "errors=error"),
+        (run_rows, "czas,db_ms", lambda pr, n: f"{100 + 50 * pr + n},2.{n}", "latency=czas"),
         (run_rows, "took,rss_mb", lambda pr, n: f"about {n + 9 * pr},300", "latency=took"),
         (request_rows, "latency_ms,total_ms", lambda pr, k, x: f"{x},{x * (9 + pr)}", "latency="),
         (request_rows, "elapsed,czas", lambda pr, k, x: f"{k / 2},{x * (9 + pr)}", "latency=czas"),

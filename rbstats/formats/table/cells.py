@@ -188,8 +188,8 @@ def gather(
             column += map({cell: cell.strip() for cell in set(part)}.__getitem__, part)
     if positions and is_a_row_of_units(units := [column[0] for column in cells]):
         headings = list(map(_with_unit, headings, units))
-        for each in (positions, *cells):
-            del each[0]
+        cells = [column[1:] for column in cells]
+        del positions[0]
     return without_totals(replace(sheet, columns=named(map(Column, headings, cells))))
 
 

@@ -61,12 +61,6 @@ def statuses(sheet: Sheet, column: Column) -> NDArray[np.int16]:
     return column.mapped(status_of, np.int16)
 
 
-def numbered(cells: Sequence[object]) -> NDArray[np.int32]:
-    """Each distinct cell as a number, in order of first appearance."""
-    numbers = {cell: index for index, cell in enumerate(dict.fromkeys(cells))}
-    return np.fromiter(map(numbers.__getitem__, cells), np.int32, len(cells))
-
-
 def whole_number(cell: str) -> str:
     """An id as it was before a spreadsheet made `1` into `1.0`, or `1000` into `1,000`."""
     if _GROUPED.fullmatch(cell):

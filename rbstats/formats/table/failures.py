@@ -90,6 +90,8 @@ def doubt_unread_failures(table: Table) -> None:
             continue
         if could_be_bad_statuses(field.column):
             role, what = "status", "could hold HTTP statuses, and not all are successes"
+        elif field.name in ("error", "err") and not field.column.sample[0].startswith("±"):
+            role, what = "errors", "could be a margin of error, or the share of failed requests"
         elif word := next(filter(_A_FAILURE.fullmatch, _words_in(field.column)), None):
             role, what = "success", f"has {excerpt(word)}, which could mark a failure"
         else:

@@ -107,7 +107,11 @@ _ERRORS = re.compile(
 _SUCCESS = _words("success successes successful succeeded ok passed availability 2xx erfolg")
 _UNANSWERED = _words("bad invalid dropped rejected lost resets unexpected")
 _ANSWERS = _words("responses requests reqs answers count rate iterations connections")
-_NO_COUNT = _words("std standard margin max min limit threshold allowed expected rel relative")
+# With one of these, `error` is a margin or a setting.
+_NO_COUNT = _words(
+    "std standard margin max min limit threshold allowed expected rel relative fast ignore on log"
+    " file path mode policy zone reporting handler tracker"
+)
 _OUTCOME = _words("status state result outcome conclusion code")
 _WHEN = _words("time timestamp ts date datetime day epoch unix clock when at zeit datum fecha")
 VERSION = re.compile(r"\d\.\d\d?(\.\d+)?")
@@ -235,11 +239,11 @@ def fields_of(sheet: Sheet, hints: Hints) -> list[Field]:
     stated = stated_columns(sheet, hints)
     role_of = {column: role for role, columns in stated.items() for column in columns}
     fields = [_field(column) for column in sheet.columns]
-    has_speed = sum(f.is_timing or f.is_statistic or f.is_rate or f.is_in_seconds for f in fields)
+    speeds = sum(f.is_timing or f.is_statistic or f.is_rate or f.is_in_seconds for f in fields)
     fields = [
         _as_stated(f, role_of[f.column])
         if f.column in role_of
-        else replace(f, role=_evident_role(f, hints, has_speed > 1))
+        else replace(f, role=_evident_role(f, hints, speeds > 1))
         for f in fields
     ]
     fields = _one_for_each_role(fields)
@@ -318,10 +322,11 @@ def _has_digits(field: Field) -> bool:
 
 
 def _role_in_failures(field: Field) -> str:
-    words, column = field.words, field.column
-    if field.is_in_seconds or words & (_NO_COUNT | _TIMING):
+    words, column = frozenset(words_of(field.name.partition("_per_")[0])), field.column
+    if (field.is_in_seconds and "per" not in field.words) or words & (_NO_COUNT | _TIMING):
         return ""
-    if any(map(_ERRORS.fullmatch, words)) or (words == {"timeout"} and tells_an_outcome(column)):
+    is_a_flag = tells_an_outcome(column) or set(column.sample) == {"0", "1"}
+    if any(map(_ERRORS.fullmatch, words)) or (words == {"timeout"} and is_a_flag):
         is_margin = words <= {"error", "err"} and any(
             re.fullmatch(r"±.*|\d*[.,]\d*[1-9]\d*", cell) for cell in column.sample
         )

@@ -34,7 +34,8 @@ def table_runs(sheet: Sheet, hints: Hints) -> list[Run]:
         raise InputError("there are no rows below the header. Put at least one timing in it.")
     if (variants := wide.variant_columns(sheet, hints)) is not None:
         return _wide_runs(variants, hints)
-    return _finished(table := Table(sheet, hints), _runs(table))
+    table = Table(sheet, hints)
+    return _finished(table, _runs(table))
 
 
 def _finished(table: Table, runs: list[Run]) -> list[Run]:

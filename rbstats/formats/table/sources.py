@@ -43,7 +43,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 TABLE = "table"
-_RULE = re.compile(r"(?m)^(?=.*\|)[ >]*\|? *:?-+:? *(\| *:?-+:? *)*\|? *$")
+# The line below the header. psql and mysql draw it with plus signs.
+_RULE = re.compile(r"(?m)^(?=.*[|+])[ >]*+[|+]? *:?-+:? *([|+] *:?-+:? *)*[|+]? *$")
 
 
 def _recognise(content: Content) -> bool:
@@ -146,11 +147,12 @@ def _markdown_sheets(content: Content) -> dict[str, Sheet]:
     lines, sheets = content.text.split("\n"), {}
     for at in (n for n, line in enumerate(lines) if n and _RULE.fullmatch(line)):
         body = takewhile(lambda n: "|" in lines[n], range(at + 1, len(lines)))
-        rows = [(n + 1, _markdown_cells(lines[n])) for n in body]
+        header = _markdown_cells(lines[at - 1])
+        rows = [(n + 1, _markdown_cells(lines[n]) + [""] * len(header)) for n in body]
         if any(any(map(looks_like_a_timing, cells)) for _, cells in rows):
             title = _title(lines, at - 1)
             title = title if title and title not in sheets else f"line {at}"
-            sheets[title] = gather(_markdown_cells(lines[at - 1]), rows, delimiter="|")
+            sheets[title] = gather(header, rows, delimiter="|")
     return sheets
 
 
@@ -219,4 +221,4 @@ def _frame_column(heading: str, series: pd.Series[Any]) -> Column:
     return number_column(heading, series.to_numpy(np.float64, na_value=np.nan, copy=True))
 
 
-FORMAT = Format(TABLE, "tables (CSV, TSV, Markdown, JSON objects, JSON Lines)", _recognise, _read)
+FORMAT = Format(TABLE, "a table", _recognise, _read)

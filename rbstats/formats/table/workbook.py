@@ -70,4 +70,4 @@ def _cell(value: object) -> str:
     return f"{value.total_seconds()} s" if isinstance(value, timedelta) else as_label(value)
 
 
-FORMAT = Format(TABLE, "Excel workbooks", _recognise, _read)
+FORMAT = Format(TABLE, "an Excel workbook", _recognise, _read)
