@@ -13,7 +13,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -29,6 +28,10 @@ LAB = HERE.parent / "data" / "lab"
 PUMA = "puma -C - -e production -t 4:4 -b tcp://127.0.0.1:{port}"
 TURNS = "turn = 1\npin = true"
 BUDGET, ALPHA, MARGIN, NOISE = 40, 0.05, 0.02, 0.08
+REDMINE_MIX = {
+    "/": 4, "/login": 4, "/projects": 2, "/projects/p1": 2, "/projects/p2/wiki": 2, "/issues/7": 1,
+    "/issues.json?limit=10": 1, "/projects/p1/issues?per_page=25": 1, "/search?q=socket": 1,
+}  # fmt: skip
 Targets = dict[str, bool]
 
 
@@ -101,29 +104,30 @@ def small_change(scratch: Path) -> Targets:
     }
 
 
-def redmine(scratch: Path) -> Targets:
-    """Redmine against itself, under the mix of the allocators study."""
-    study = tomllib.loads((LAB.parent / "studies/allocators/experiment.toml").read_text())
-    steps = (
-        f"{{path = '{step['path']}', weight = {step.get('weight', 1)}}}"
-        for step in study["defaults"]["mix"]
-    )
+def redmine_against_itself(scratch: Path, design: str):
+    steps = (f"{{path = '{path}', weight = {weight}}}" for path, weight in REDMINE_MIX.items())
     load = f"server = 'redmine/serve'\nwarmup = 30\nrequests = 200\nmix = [{', '.join(steps)}]"
-    results = {}
-    for name, design in (("turns", TURNS), ("whole runs", "concurrency = 4")):
-        began = time.monotonic()
-        runs = recorded(scratch / name, "blocks = 16", f"{load}\n{design}", {"a": "", "b": ""})
-        minutes = (time.monotonic() - began) / 60
-        result = rbstats.compare(runs, paired_by="block")
-        table = runs.runs.pivot(index="block", columns="variant", values="throughput")
-        noise = np.log(table.b / table.a).std()
-        print(f"{name}: {interval(result)}; a block's SD is {noise:.1%}; {minutes:.1f} minutes")
-        results[name] = result, minutes
-    result, minutes = results["turns"]
+    began = time.monotonic()
+    runs = recorded(scratch, "blocks = 16", f"{load}\n{design}", {"a": "", "b": ""})
+    minutes = (time.monotonic() - began) / 60
+    result = rbstats.compare(runs, paired_by="block")
+    table = runs.runs.pivot(index="block", columns="variant", values="throughput")
+    noise = np.log(table.b / table.a).std()
+    print(f"{interval(result)}; a block's SD is {noise:.1%}; {minutes:.1f} minutes")
+    return result, minutes
+
+
+def redmine(scratch: Path) -> Targets:
+    result, minutes = redmine_against_itself(scratch, TURNS)
     return {
         f"in turns, {interval(result)} (within 2%)": 0.98 <= result.low <= result.high <= 1.02,
         f"in {minutes:.1f} minutes (10)": minutes <= 10,
     }
+
+
+def redmine_whole(scratch: Path) -> Targets:
+    redmine_against_itself(scratch, "concurrency = 4")
+    return {}
 
 
 def pull_request(scratch: Path) -> Targets:
@@ -193,7 +197,7 @@ def generator(scratch: Path) -> Targets:
 
 
 def main(names: list[str]) -> int:
-    every = (stopping, small_change, redmine, pull_request, probe, generator)
+    every = (stopping, small_change, redmine, redmine_whole, pull_request, probe, generator)
     parts = {part.__name__.replace("_", "-"): part for part in every}
     if set(names) - set(parts):
         sys.exit(f"The parts are {', '.join(parts)}.")

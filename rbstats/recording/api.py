@@ -87,7 +87,7 @@ def record_experiment(
     check: bool = False,
     source: str = "",
 ) -> None:
-    """``base`` is what each ``cwd`` starts from, and ``source`` an experiment file to keep."""
+    """``base`` is what each ``cwd`` starts from, and ``source`` the file that ``versus`` wrote."""
     revisions = preparation.revisions_of(experiment, base, output)
     for line in revisions_in_words(revisions):
         progress.say(line)
@@ -103,7 +103,7 @@ def record_experiment(
         if not check and not recording.has_more_to_do():
             return
         with preparation.sites_of(experiment, base, revisions, folder) as sites:
-            for warning in _warnings(experiment, sites[0]):
+            for warning in _warnings(experiment, sites[0], by_hand=not source):
                 progress.say(warning)
             preparation.prepare(sites, folder, experiment.seeds[0], progress.say)
             (recording.estimate if check else recording.go_on)(sites)
@@ -189,7 +189,10 @@ class _Recording:
                 return
 
     def _hopeless(self) -> list[str]:
-        return [name for name, n in self._rejected.items() if n >= _TRIES and not self._kept[name]]
+        """The variants with no usable run, if that leaves nothing to compare."""
+        names = [variant.title for variant in self._experiment.variants]
+        lost = [name for name in names if self._rejected[name] >= _TRIES and not self._kept[name]]
+        return lost if names[0] in lost or lost == names[1:] else []
 
     def _should_stop(self, blocks: int, *, is_decided: bool) -> bool:
         if lost := self._hopeless():
@@ -221,7 +224,8 @@ class _Recording:
         so_far = f"; so far {listing(spans)}" if spans else ""
         if result.gate:
             return result.gate.status != "undecided", so_far
-        return all(each.verdict in _DECIDED for each in result.comparisons), so_far
+        able = [each for each in result.comparisons if result.batches[each.candidate].kept]
+        return bool(able) and all(each.verdict in _DECIDED for each in able), so_far
 
     def estimate(self, sites: Sequence[Site]) -> None:
         trials = []
@@ -253,13 +257,15 @@ def _first_look(experiment: Experiment, rule: StoppingRule) -> int | None:
     return first_decisive_look(experiment.blocks, rule.alpha / tests)
 
 
-def _warnings(experiment: Experiment, site: Site) -> list[str]:
+def _warnings(experiment: Experiment, site: Site, *, by_hand: bool) -> list[str]:
     warnings = []
-    # Another command or revision is plain to see, but a setting may be ignored without a word.
-    unchecked = dict.fromkeys(each.name for each in experiment.variants if not each.check)
-    if unchecked and len({repr(each.env) for each in experiment.variants}) > 1:
+    # A checked-out revision needs no proof, and `versus` has no way to give one.
+    unchecked = dict.fromkeys(v.name for v in experiment.variants if not (v.check or v.git))
+    if unchecked and by_hand and len(experiment.variants) > 1:
         names = listing(unchecked)
-        warnings.append(f"Nothing confirms that `env` takes effect in {names}. Add a `check`.")
+        warnings.append(
+            f"Nothing confirms that the variants really differ. Add a `check` to {names}."
+        )
     if experiment.cores_wanted and not site.cores.measured:
         warnings.append("Nothing is pinned, as that needs Linux and two cores. Expect more noise.")
     fewest = _FEWEST_PAIRS if experiment.turn else _FEWEST_RUNS

@@ -18,6 +18,8 @@ from rbstats.recording import server_timing
 from rbstats.recording.client import Answer, Client
 from rbstats.recording.experiment import Step, Variant, fill
 
+_MOST_TIMEOUTS = 3
+
 
 class _Sent(NamedTuple):
     number: int  # In the schedule.
@@ -68,7 +70,7 @@ class Load:
 
     @property
     def stopped(self) -> bool:
-        """Whether the server has died, or the variant's timeout has passed."""
+        """Whether the server has died or hung, or the variant's timeout has passed."""
         return self._stop.is_set()
 
     def log_in(self) -> None:
@@ -78,8 +80,8 @@ class Load:
 
     def close(self) -> None:
         self._stop.set()
-        for user in self._users:
-            user.close()
+        if len(self._users) == 1:  # Threads close their own, and may be waiting on them now.
+            self._users[0].close()
 
     def send(self, count: int) -> None:
         """Send the next requests, and return when all have been answered."""
@@ -95,6 +97,14 @@ class Load:
             self.last_answer = max(answer.end for *_, answer in answers)
             self._sent += [_Sent(n, u, a.start - began + self.elapsed, a) for n, u, a in answers]
             self.elapsed += self.last_answer - began
+        if self._is_hung():
+            self._stop.set()
+
+    def _is_hung(self) -> bool:
+        """In turns, waiting out every request's timeout would hold up the other variants."""
+        last = [each.answer for each in self._sent[-_MOST_TIMEOUTS:]] if self._variant.turn else []
+        limit = self._variant.request_timeout
+        return sum(answer.end - answer.start >= limit for answer in last) == _MOST_TIMEOUTS
 
     def _work_together(
         self, numbers: Iterator[int], answers: list[tuple[int, int, Answer]], deadline: float
@@ -137,6 +147,9 @@ class Load:
         answered = [s for s in sent if s.number >= variant.warmup and 0 < s.answer.status < 500]
         sizes = [each.answer.size for each in answered]
         complete = self.done == len(self._steps)
+        failure = f"the load timed out after {variant.timeout:g} s"
+        if self._is_hung():
+            failure = f"{_MOST_TIMEOUTS} requests in a row got no answer in time"
         return Run(
             measured=Measured(
                 requests=every.take(is_measured),
@@ -148,7 +161,7 @@ class Load:
                 ),
                 answer_size=round(sum(sizes) / len(sizes), 1) if sizes else None,
                 succeeded=complete,
-                failure="" if complete else f"the load timed out after {variant.timeout:g} s",
+                failure="" if complete else failure,
             ),
             notes=tuple(self._notes(names)),
         )

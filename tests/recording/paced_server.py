@@ -24,7 +24,7 @@ class Handler(BaseHTTPRequestHandler):
         began = time.monotonic()
         if HABIT == "dies" and next(served) > 4:
             os._exit(3)
-        time.sleep(0.01)
+        time.sleep(300 if HABIT == "hangs" and self.path != "/" else 0.01)
         if HABIT != "defers":
             log(self.path, began)
         self.send_response(404 if self.path == "/missing" else 200)

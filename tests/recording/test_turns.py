@@ -95,6 +95,14 @@ def test_a_variant_that_fails_costs_only_its_own_run(cli):
     assert outcome.status == 0 and "It said: Boom: no database" in outcome.err
 
 
+def test_a_hung_server_does_not_hold_up_the_others():
+    path = servers("", "hangs")
+    path.write_text(f"{path.read_text()}request_timeout = 0.1\n")
+    whole, hung = rbstats.record(path, "runs").members
+    assert (len(whole.requests), len(hung.requests)) == (12, 3)
+    assert "3 requests in a row" in hung.outcome.rejection.detail
+
+
 @on_linux
 def test_pss_counts_shared_pages_once():
     (run,) = rbstats.record(servers("forks", requests=2), "runs").kept
@@ -152,6 +160,14 @@ def test_a_recording_stops_when_decided(cli, seconds, rule, blocks, verdict, gat
     result = rbstats.compare("runs")
     assert (result.verdict, result.gate and result.gate.status) == (verdict, gate)
     assert "Nothing was run" in cli(*RECORD).err and result.batches[0].kept == blocks
+
+
+def test_a_broken_candidate_ends_the_recording_only_if_it_is_the_last(cli):
+    top = "until = 'decided'"
+    commands(reporting("1.00"), "command = 'false'", reporting("1.50"), blocks=10, top=top)
+    assert "Decided after 8 of" in cli(*RECORD).err
+    commands(reporting("1.00"), "command = 'false'", blocks=10, top=top)
+    assert "v1 gave no usable run in 2 blocks" in cli(*RECORD[:-1], "other").err
 
 
 def test_check_says_how_long_and_that_the_blocks_are_too_few(cli):
