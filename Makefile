@@ -2,6 +2,7 @@
 # In an activated conda environment made from environment.yml, that is used instead.
 PYTHON ?= python3
 STUDY ?=
+BENCH ?= run large_table report_speed logs history_speed
 
 HAS_TOOLS := import importlib.util as u; assert u.find_spec("msgspec") and u.find_spec("seaborn") and u.find_spec("nbclient") and u.find_spec("moto")
 ifeq ($(shell [ -n "$$CONDA_PREFIX" ] && "$$CONDA_PREFIX/bin/python" -c '$(HAS_TOOLS)' 2>/dev/null && echo yes),yes)
@@ -42,8 +43,9 @@ lint: .venv/has-lint ## Run ruff and mypy
 figures: fetch ## Redraw the figures of the README and the gallery
 	$(PY) docs/draw_figures.py
 
-bench: $(call needs,core) ## Time rbstats on simulated files, beside two baselines
-	$(PY) benchmarks/run.py
+bench: $(call needs,bench) ## Time rbstats on simulated files, beside plain scripts and peers
+	@missed=0; for name in $(BENCH); do \
+		printf '\n== %s\n' $$name; $(PY) benchmarks/$$name.py || missed=1; done; exit $$missed
 
 test-s3: $(call needs,test) .lab/seaweedfs/bin/weed ## Publish and fetch through a real S3 server (needs micromamba)
 	RBSTATS_WEED="$(CURDIR)/.lab/seaweedfs/bin/weed" $(PY) -m pytest -q tests/storage/real_s3.py
@@ -59,12 +61,10 @@ lock: .venv/has-lint ## Choose the newest versions for constraints.txt
 
 ruby-lab: ## Install the Rubies, servers and Redmine that the studies measure (Debian 12)
 	data/lab/install
+	data/lab/history/install
 
 record: $(call needs,core) ## Record a study again, as in STUDY=allocators
-	@test -f "data/studies/$(STUDY)/experiment.toml" || \
-		{ echo "Name a study, as in STUDY=allocators:" $$(ls data/studies) >&2; exit 2; }
-	$(PY) -m rbstats record data/studies/$(STUDY)/experiment.toml -o .lab/recordings/$(STUDY)
-	$(PY) data/lab/pack.py $(STUDY)
+	@$(PY) data/lab/record.py $(STUDY)
 
 .venv/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rbstats needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -14,12 +14,12 @@ dependencies:
   - python-dateutil>=2.8.2
   - rich>=13.7
   - scipy>=1.13
-  - seaborn-base>=0.13.2
   # Notebooks and workbooks
   - ipykernel>=6.29
   - jupyterlab>=4.2
   - nbclient>=0.10
   - openpyxl>=3.1
+  - seaborn-base>=0.13.2
   # Tests
   - distributed>=2024.8
   - hypothesis>=6.100

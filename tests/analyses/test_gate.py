@@ -10,7 +10,7 @@ import rbstats
 from rbstats.analysis.compare.same_work import DOUBTS
 from rbstats.model.run import Reading
 
-GATE = DATA / "gate"
+GATE = DATA / "faults/gate"
 
 
 def sides(case):

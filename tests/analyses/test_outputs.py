@@ -98,7 +98,7 @@ def test_bad_usage_gets_one_line(cli, options, phrase):
 def test_a_verdict_stays_beside_its_row_in_a_narrow_terminal(cli, monkeypatch, columns):
     monkeypatch.setenv("COLUMNS", str(columns))
     lines = cli(
-        "compare", DATA / "gate/n-plus-one", "--per", "endpoint", "--paired-by", "block"
+        "compare", DATA / "faults/gate/n-plus-one", "--per", "endpoint", "--paired-by", "block"
     ).out.splitlines()
     assert max(map(len, lines)) <= columns
     assert any(
@@ -109,7 +109,7 @@ def test_a_verdict_stays_beside_its_row_in_a_narrow_terminal(cli, monkeypatch, c
 def test_markdown_leads_with_the_finding_and_folds_the_details():
     page = MarkdownIt("js-default", {"html": True}).render(
         rbstats.compare(
-            DATA / "gate/n-plus-one", paired_by="block", fail_if_worse=0.05
+            DATA / "faults/gate/n-plus-one", paired_by="block", fail_if_worse=0.05
         ).to_markdown()
     )
     shown, folded = page.split("<details>")
