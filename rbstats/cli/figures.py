@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from argparse import BooleanOptionalAction
 from pathlib import Path
 
 from rbstats.cli import options
@@ -53,6 +54,7 @@ _KINDS = {
     "warmup": "",
     "sweep": "",
     "memory": "",
+    "history": "",
 }
 
 
@@ -81,7 +83,16 @@ def _add_plot(commands: Commands) -> None:
         "--of", choices=("requests", "thread-totals", "runs"), help="what a distribution is of"
     )
     options.add_metric(parser, "the metric of each run")
-    parser.add_argument("--over", metavar="LABEL", help="for sweep and warmup: what was varied")
+    parser.add_argument("--over", metavar="LABEL", help="for sweep, warmup and history: the x axis")
+    parser.add_argument("--repo", metavar="DIR", help="for history: the Git repository")
+    parser.add_argument(
+        "--series", action="append", metavar="NAME", help="for history: one to draw"
+    )
+    parser.add_argument(
+        "--overview",
+        action=BooleanOptionalAction,
+        help="for history: a row of marks for each series",
+    )
     options.add_per(parser, "a panel for each value of this label")
     options.add_baseline(parser)
     options.add_pairing(parser)
@@ -110,5 +121,7 @@ def _add_report(commands: Commands) -> None:
         "--force", action="store_true", help="also replace files that rbstats did not write"
     )
     options.add_comparison(parser)
+    parser.add_argument("--over", metavar="LABEL", help="report on a history, over this label")
+    parser.add_argument("--repo", metavar="DIR", help="the Git repository that orders commits")
     options.add_look(parser, of_one_figure=False)
     parser.set_defaults(run=report)

@@ -20,6 +20,7 @@ from rbstats.plot.changes import forest, shift
 from rbstats.plot.distributions import cdf, tail
 from rbstats.plot.dots import drift, runs
 from rbstats.plot.files import save
+from rbstats.plot.history_lines import history
 from rbstats.plot.memory_growth import memory
 from rbstats.plot.seed_cells import seeds
 from rbstats.plot.sweep_curves import sweep
@@ -30,6 +31,7 @@ __all__ = [
     "cdf",
     "drift",
     "forest",
+    "history",
     "memory",
     "parts",
     "percentiles",

@@ -217,6 +217,8 @@ def _paint_section(
         else:
             ax.barh(y, row.adds / size, 0.66, color=color, alpha=1 if row.sure else 0.35, lw=0)
             added = spell(row.adds)
+            if row.judgement and not row.sure and row.adds * row.judgement.change.share < 0:
+                words = ""  # Two estimates of next to nothing can differ in sign.
             words = f"{added}  ({words.replace('  ', ', ')})" if words else added
             ax.vlines(0, y - 0.5, y + 0.5, color=theme.ink, lw=1)
         mark_row(ax, y, words, bold=row.sure)

@@ -8,6 +8,7 @@ from typing import Any, Literal, Unpack, cast
 
 from rbstats.analysis.compare.api import compare
 from rbstats.analysis.compare.result import CompareResult
+from rbstats.analysis.history.result import HistoryResult
 from rbstats.analysis.inputs import Arranged, Input, Selection
 from rbstats.analysis.options import check_keywords
 from rbstats.analysis.result import Result
@@ -19,12 +20,13 @@ from rbstats.render.markdown import to_markdown
 from rbstats.reporting.appendix import command_for
 from rbstats.reporting.contents import Contents
 from rbstats.reporting.folder import Folder
+from rbstats.reporting.history_page import HistoryContents, history_to_report
 from rbstats.reporting.web_page import web_page
 from rbstats.screening import require_runs
 
 
 def report(
-    *inputs: Input | CompareResult,
+    *inputs: Input | CompareResult | HistoryResult,
     output: str | os.PathLike[str],
     force: bool = False,
     title: str | None = None,
@@ -37,6 +39,8 @@ def report(
     margin: float | None = None,
     effect: float | None = None,
     percentiles: Sequence[float] | None = None,
+    over: str | None = None,
+    repo: str | os.PathLike[str] | None = None,
     **selection: Unpack[Selection],
 ) -> Result:
     """Write ``report.md`` and its figures, a self-contained ``report.html``, and CSV tables.
@@ -51,6 +55,9 @@ def report(
         theme: Of the figures and the page.
         metric, baseline, paired_by, per, alpha, margin, effect, percentiles, selection:
             Without a result, as for :func:`rbstats.compare`.
+        over: Report on the history over this label instead, as :func:`rbstats.history` finds it.
+            A result of that may also be the input.
+        repo: The Git repository that orders commits, for ``over`` or ``baseline="previous"``.
 
     Returns:
         The result of :func:`rbstats.compare`; with one batch, that of :func:`rbstats.summary`.
@@ -68,15 +75,22 @@ def report(
     options: dict[str, Any] = {
         "metric": metric, "per": per, "percentiles": percentiles, "baseline": baseline,
         "paired_by": paired_by, "alpha": alpha, "margin": margin, "effect": effect,
+        "over": over, "repo": repo,
     }  # fmt: skip
     given = {name: value for name, value in options.items() if value is not None}
-    if (result := given_result(inputs)) is not None:
-        _check_result(result, given)
-    runs = runs_to_draw(inputs, cast(Options, {**selection, "theme": theme}), given)
-    folder = Folder(output, runs.batches, force)
-    result = _analysed(runs, given) if result is None else result
+    result, drawing = given_result(inputs), cast(Options, {**selection, "theme": theme})
+    contents: Contents | HistoryContents
+    if over or isinstance(result, HistoryResult):
+        result = history_to_report(inputs, drawing, given)
+        folder, contents = Folder(output, result._batches, force), HistoryContents(result, theme)
+    else:
+        if result is not None:
+            _check_result(result, given)
+        runs = runs_to_draw(inputs, drawing, given)
+        folder = Folder(output, runs.batches, force)
+        result = _analysed(runs, given) if result is None else result
+        contents = Contents(result, runs, given, theme)
     look = {"title": title, "theme": None if theme == "light" else theme}
-    contents = Contents(result, runs, given, theme)
     document = contents.document(title, command_for(inputs, {**given, **selection, **look}))
     markdown = to_markdown(document, level=2)
     page = web_page(document, markdown, contents.files, theme)
@@ -87,8 +101,8 @@ def report(
 def _check_result(result: Result, given: Mapping[str, Any]) -> None:
     if not isinstance(result, CompareResult):
         raise UsageError(
-            f"a report is of a result of compare, and this is a {type(result).__name__}. Pass it "
-            "one of those, or the runs themselves."
+            "a report is of a result of compare or history, and this is a "
+            f"{type(result).__name__}. Pass it one of those, or the runs themselves."
         )
     refuse_with_a_result(given)
 

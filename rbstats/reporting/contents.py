@@ -1,32 +1,26 @@
-"""What a report says, section by section, and the figures and tables that go with it."""
+"""What a report says, section by section."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
-
-from matplotlib.axes import Axes
 
 from rbstats import plot
 from rbstats.analysis.compare import wording
 from rbstats.analysis.compare.result import CompareResult
-from rbstats.analysis.compare.seed_check import SEED
 from rbstats.analysis.inputs import Arranged
 from rbstats.analysis.options import PERCENTILES, as_list
 from rbstats.analysis.percentiles import request_profile
 from rbstats.analysis.result import Result, csv_of, rejected_table
-from rbstats.analysis.seeds.api import seeds
 from rbstats.analysis.summary import summary
-from rbstats.analysis.warmup.api import warmup
-from rbstats.errors import RbstatsError
-from rbstats.model.batch import Batch, kept_runs
+from rbstats.model.batch import Batch
 from rbstats.model.notes import merge_notes
-from rbstats.phrases import option
-from rbstats.plot import files, page
 from rbstats.render.csv import to_csv
-from rbstats.render.document import Block, Details, Document, Heading, Image
+from rbstats.render.document import Block, Details, Document, Heading
 from rbstats.reporting import appendix
+from rbstats.reporting.attachments import Attachments
+from rbstats.reporting.checks import begin_checks
 
 _MOST_PANELS = 6
 
@@ -40,118 +34,84 @@ class Contents:
     def __init__(
         self, result: Result, runs: Arranged, options: Mapping[str, Any], theme: str
     ) -> None:
-        self.files: dict[str, bytes] = {}
+        self._attachments = Attachments(theme)
+        self.files = self._attachments.files
         self._result, self._runs, self._theme = result, runs, theme
         self._compared = result if isinstance(result, CompareResult) else None
         self._options = _options_of(self._compared) if self._compared else options
-        self._notes = list(result._notes)
         # While they are held here, every table and figure shares one sorting of the requests.
         self._pooled = [batch.pooled() for batch in self._described().values()]
 
     def document(self, title: str | None, command: appendix.Command | None) -> Document:
         result = self._result
+        deciding = self._given("metric", "baseline", "paired_by", "alpha", "effect")
+        begun = begin_checks(self._runs, self._options.get("per"), deciding, self._theme)
         self._add_tables()
         blocks: list[Block] = [
             *([result.headline] if title else []),
             *(self._comparison(self._compared) if self._compared else self._summary()),
             Heading("Rejected runs"),
             *(rejected_table(result._batches, title="") or ["No run was rejected."]),
-            Heading("Seeds"),
-            *self._seeds(),
-            Heading("Warmup"),
-            *self._warmup(),
+        ]
+        checks = begun()
+        self.files |= checks.attachments.files
+        blocks += [
+            *checks.blocks,
             *_section("Where the runs came from", appendix.provenance(self._runs.batches)),
             Heading("Method"),
             appendix.method(result),
             Heading("Reproduce"),
             *appendix.reproduction(result, command),
         ]
-        return Document(title or result.headline, blocks, merge_notes(self._notes))
+        return Document(
+            title or result.headline, blocks, merge_notes([*result._notes, *checks.notes])
+        )
 
     def _comparison(self, result: CompareResult) -> Iterator[Block]:
         """The findings, their figures, and then what a pull request's comment folds away."""
-        self._table("comparisons", csv_of(result))
+        self._attachments.table("comparisons", csv_of(result))
+        figure = self._attachments.figure_if_any
         findings, panelled = result._verdict_blocks(), _groups_that_moved_most(result)
         yield from (block for block in findings if not isinstance(block, Details))
         yield from self._pointer_to_the_notes()
         if len(result._comparisons) > 1:
-            yield from self._figure(plot.forest, result)
-        yield from self._figure(plot.parts, result)
+            yield from figure(plot.forest, result)
+        yield from figure(plot.parts, result)
         if panelled is not result:
             yield (
                 f"The figures with a panel for each {result._per} show the {_MOST_PANELS} that "
                 "moved most. The tables in CSV have them all."
             )
-        yield from self._figure(plot.runs, panelled)
+        yield from figure(plot.runs, panelled)
         for details in (block for block in findings if isinstance(block, Details)):
             yield from _section(details.summary, list(details.blocks))
         percentiles = [
             *result._percentile_table(),
-            *self._figure(plot.percentiles, panelled, percentiles=self._options["percentiles"]),
-            *self._figure(plot.cdf, panelled),
-            *self._figure(plot.shift, panelled),
+            *figure(plot.percentiles, panelled, percentiles=self._options["percentiles"]),
+            *figure(plot.cdf, panelled),
+            *figure(plot.shift, panelled),
         ]
         yield from _section("Percentiles", percentiles)
 
     def _summary(self) -> Iterator[Block]:
+        figure = self._attachments.figure_if_any
         yield from self._result._blocks()
         yield from self._pointer_to_the_notes()
-        yield from self._figure(plot.runs, self._runs, **self._given("metric", "per"))
+        yield from figure(plot.runs, self._runs, **self._given("metric", "per"))
         percentiles = [
-            *self._figure(plot.percentiles, self._runs, **self._given("percentiles", "per")),
-            *self._figure(plot.cdf, self._runs, **self._given("per")),
+            *figure(plot.percentiles, self._runs, **self._given("percentiles", "per")),
+            *figure(plot.cdf, self._runs, **self._given("per")),
         ]
         yield from _section("Percentiles", percentiles)
 
     def _pointer_to_the_notes(self) -> list[Block]:
-        return ["Before you quote this, read the notes at the end."] if self._notes else []
-
-    def _seeds(self) -> list[Block]:
-        if len({run.labels.get(SEED) for run in kept_runs(self._runs.batches)}) < 2:
-            return ["Not checked: the runs were not made under several seeds."]
-        if per := self._options.get("per"):
-            return [f"Not checked: run seeds on each {per}, choosing it with {option('where')}."]
-        given = self._given("metric", "baseline", "paired_by", "alpha", "effect")
-        return self._check(seeds, plot.seeds, given)
-
-    def _warmup(self) -> list[Block]:
-        """It is the process that warms up, so a run is not taken apart by its requests' tags."""
-        per, runs = self._options.get("per"), kept_runs(self._runs.batches)
-        is_tag = any(run.requests and per in run.requests.tags for run in runs)
-        return self._check(warmup, plot.warmup, {} if is_tag else {"per": per})
-
-    def _check(
-        self, analysis: Callable[..., Result], kind: Callable[..., Axes], given: Mapping[str, Any]
-    ) -> list[Block]:
-        """Another analysis of the same runs, with its figure and its table."""
-        try:
-            found = analysis(self._runs, **given)
-        except RbstatsError as error:
-            return [f"Not checked: {error}"]
-        self._table(analysis.__name__, csv_of(found))
-        self._notes += found._notes
-        return [f"{found.headline}.", *self._figure(kind, found), *found._blocks()]
+        return ["Before you quote this, read the notes at the end."] if self._result._notes else []
 
     def _given(self, *names: str) -> dict[str, Any]:
         given = {name: self._options.get(name) for name in names}
         if "metric" in given:  # The first is the one that decides.
             given["metric"] = next(iter(as_list(given["metric"])), None)
         return {name: value for name, value in given.items() if value is not None}
-
-    def _figure(self, kind: Callable[..., Axes], subject: object, **options: Any) -> list[Block]:
-        """Add a figure, and give the block that shows it; none where the data cannot feed it."""
-        try:
-            with page.offscreen():
-                drawn = kind(subject, theme=self._theme, **options)
-        except RbstatsError:
-            return []
-        name = f"figures/{kind.__name__}"
-        for suffix in ("png", "svg"):
-            self.files[f"{name}.{suffix}"] = files.as_bytes(drawn, suffix)
-        return [Image(f"{name}.png", files.alt_text(drawn), self.files[f"{name}.svg"])]
-
-    def _table(self, name: str, csv: str) -> None:
-        self.files[f"tables/{name}.csv"] = csv.encode()
 
     def _described(self) -> dict[str, Batch]:
         """By name, each batch or else its part in each group."""
@@ -168,9 +128,11 @@ class Contents:
         levels = self._given("percentiles").get("percentiles", PERCENTILES)
         profiles = {n: request_profile(b, levels).as_dict() for n, b in self._described().items()}
         rows = [{"batch": n, **{f"p{k}_s": v for k, v in p.items()}} for n, p in profiles.items()]
-        self._table("percentiles", to_csv(rows))
+        self._attachments.table("percentiles", to_csv(rows))
         runs = (summary(self._runs) if self._compared else self._result)._records()
-        self._table("runs", to_csv([{k: v for k, v in r.items() if k != "source"} for r in runs]))
+        self._attachments.table(
+            "runs", to_csv([{k: v for k, v in r.items() if k != "source"} for r in runs])
+        )
 
 
 def _options_of(result: CompareResult) -> dict[str, Any]:
