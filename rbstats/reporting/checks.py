@@ -14,7 +14,7 @@ from rbstats.analysis.result import Result, csv_of
 from rbstats.analysis.seeds.api import seeds
 from rbstats.analysis.warmup.api import warmup
 from rbstats.errors import RbstatsError
-from rbstats.loading.parallel import _most_workers
+from rbstats.loading.parallel import most_workers
 from rbstats.loading.workers import in_workers
 from rbstats.model.batch import kept_runs
 from rbstats.model.notes import Note
@@ -75,7 +75,7 @@ def begin_checks(
     """
     job = partial(Checks, runs, per, deciding, theme)
     requests = sum(len(run.requests) for run in kept_runs(runs.batches) if run.requests)
-    if requests >= _WORTH_A_WORKER and per is None and _most_workers() > 1:
+    if requests >= _WORTH_A_WORKER and per is None and most_workers() > 1:
         with suppress(OSError):
             answers = in_workers(1, [job], [0])
             return lambda: list(answers).pop()  # To its end, which ends the worker.

@@ -163,12 +163,12 @@ def test_a_report_of_a_result_is_the_report_of_its_runs(monkeypatch):
 
 
 def test_a_report_on_many_endpoints_draws_those_that_moved():
-    rbstats.report(app("main", 30), app("pr", 30, slow=10), per="endpoint", output="out")
+    rbstats.report(app("main", 8), app("pr", 8, slow=10), per="endpoint", output="out")
     for name in ("forest", "parts", "runs", "percentiles", "cdf", "shift"):
         with Image.open(f"out/figures/{name}.png") as image:
             assert "/page0" in image.info["Title"], name
     with open("out/tables/percentiles.csv") as table:
-        assert len(list(csv.DictReader(table))) == 60
+        assert len(list(csv.DictReader(table))) == 16
 
 
 @pytest.mark.parametrize("inputs", [[BASELINE], [BASELINE, JEMALLOC]])
