@@ -21,6 +21,7 @@ LONGEST_BLIP = 8
 _INTERVAL_Z = 2.6  # Covers 95%, given that the place was chosen to make the step look large.
 _SHARED_Z = 2.8
 _ODDS = 300  # A step moves to a shared place unless its own is this many times as likely.
+_SHORT = 40
 _RECENT = 100  # The points whose noise the newest is judged by.
 
 
@@ -103,6 +104,9 @@ def analyse_suite(suite: Floats) -> list[Findings | None]:
 
 def _fit(places: NDArray[np.intp], measured: Floats, values: Floats) -> _Fit:
     noise = noise_of(values)
+    # In a short history, such as one of releases, more than a fifth of the points may be steps.
+    if len(values) <= _SHORT and (typical := median(np.abs(np.diff(values)))):
+        noise = min(noise, 1.6 * typical)
     scaled = (values - median(values)) / noise
     return _Fit(places, measured, scaled, noise, steps.find_cuts(scaled))
 
@@ -258,7 +262,7 @@ def _findings(fit: _Fit) -> Findings:
         [replace(ramp, rise=ramp.rise * noise) for ramp in fit.ramps],
         fitted + trend,
         noise_of(fit.measured),
-        _newest(fit.measured[own], (fitted + trend)[own], found[-1].at if found else 0),
+        _newest(fit.measured[own], (fitted + trend)[own], [step.at for step in found]),
         fit.shares_noise,
     )
 
@@ -301,12 +305,14 @@ def _step(values: Floats, edges: Sequence[int], widening: float) -> Step:
     return Step(cut, size, low, high, min(cut, int(earliest)), max(cut, int(latest)))
 
 
-def _newest(measured: Floats, fitted: Floats, last_cut: int) -> Newest:
+def _newest(measured: Floats, fitted: Floats, cuts: Sequence[int]) -> Newest:
     """Judged as measured: what its peers share may be a regression of the whole suite."""
-    residuals = (measured - fitted)[:-1]
-    level = float(fitted[-1]) + (median(residuals[last_cut:]) if last_cut < len(residuals) else 0)
-    start = last_cut if len(residuals) - last_cut >= 30 else 0
-    start = max(start, len(residuals) - _RECENT)
-    noise = noise_of(measured[start:-1]) if len(residuals) - start > 2 else noise_of(measured)
+    # A level that rests on one earlier point is not yet the usual one.
+    end = cuts[-1] if cuts and len(measured) - cuts[-1] < 3 else len(measured) - 1
+    last_cut = max((cut for cut in cuts if cut < end), default=0)
+    residuals = (measured - fitted)[:end]
+    level = float(fitted[end - 1]) + median(residuals[last_cut:])
+    start = max(last_cut if end - last_cut >= 30 else 0, end - _RECENT)
+    noise = noise_of(measured[start:end])
     limit = max(3 * noise, float(np.quantile(np.abs(residuals[start:]), 0.97)))
     return Newest(level, float(measured[-1]) - level, noise, limit)
