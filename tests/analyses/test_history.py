@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from helpers import codes, table, write
 from matplotlib.collections import PathCollection
-from test_order import make_repository
+from repositories import make_repository
 
 import rbstats
 from rbstats.plot.history_lines import history as draw
@@ -53,8 +53,15 @@ def test_a_long_table_in_every_format(cli):
     (change,) = a["changes"]
     assert (change["after"], change["at"], change["verdict"]) == SLOWER[0]
     assert 1.18 < change["low"] < change["ratio"] < change["high"] < 1.22
-    assert (c["changes"][0]["verdict"], d["changes"], d["newest"]["verdict"]) == ("better", [], "usual")
-    assert [(m["at"], m["worse"]) for m in found["moves"]] == [(COMMITS[12], ["a", "b"]), (COMMITS[18], [])]
+    assert (c["changes"][0]["verdict"], d["changes"], d["newest"]["verdict"]) == (
+        "better",
+        [],
+        "usual",
+    )
+    assert [(m["at"], m["worse"]) for m in found["moves"]] == [
+        (COMMITS[12], ["b", "a"]),
+        (COMMITS[18], []),
+    ]
     assert cli("history", path).out.startswith(f"commit {COMMITS[12]} moved 2 of 4 series: 2 worse")
     assert COMMITS[18] in cli("history", path, "--format", "markdown").out
     rows = list(csv.DictReader(io.StringIO(cli("history", path, "--format", "csv").out)))
@@ -63,20 +70,28 @@ def test_a_long_table_in_every_format(cli):
 
 
 def test_a_rate_is_worse_when_it_falls():
-    assert changes(rbstats.history(long_table(heading="throughput", a=times(step=-0.2)))) == {"a": SLOWER}
+    assert changes(rbstats.history(long_table(heading="throughput", a=times(step=-0.2)))) == {
+        "a": SLOWER
+    }
 
 
 def test_a_blip_has_the_keys_from_and_to(cli):
     values = [value * (2 if 8 <= n < 12 else 1) for n, value in enumerate(times(step=0))]
     (series,) = cli.json("history", long_table(a=values))["series"]
-    assert [(b["from"], b["to"], round(b["ratio"], 1)) for b in series["blips"]] == [(COMMITS[8], COMMITS[11], 2)]
+    assert [(b["from"], b["to"], round(b["ratio"], 1)) for b in series["blips"]] == [
+        (COMMITS[8], COMMITS[11], 2)
+    ]
 
 
 def test_benchmarks_come_and_go_and_points_are_missing():
     gappy = [None if n in (11, 12) else value for n, value in enumerate(times())]
     path = long_table(gappy=gappy, retired=times(2, 0)[:15], new=[None] * 20 + [5, 5, 5, 5])
     result = rbstats.history(path, fail_if_worse="5%")
-    assert changes(result) == {"gappy": [(COMMITS[10], COMMITS[13], "worse")], "new": [], "retired": []}
+    assert changes(result) == {
+        "gappy": [(COMMITS[10], COMMITS[13], "worse")],
+        "new": [],
+        "retired": [],
+    }
     assert (result.series["new"].newest.verdict, result.gate.status) == ("too-few-points", "passed")
 
 
@@ -118,7 +133,9 @@ def test_a_repository_gives_the_order_and_the_commits_between(cli, tmp_path):
         hyperfine(f"results/{commit[:9]}/out.json", a=value)
     cli("history", "results/{commit}/out.json").refused("cannot be known", "--repo")
     (change,) = rbstats.history("results/{commit}/out.json", repo="app").series[0].changes
-    assert [(c.hash, c.subject) for c in change.commits] == [(commits[n], f"Subject {n}") for n in (11, 12)]
+    assert [(c.hash, c.subject) for c in change.commits] == [
+        (commits[n], f"Subject {n}") for n in (11, 12)
+    ]
     assert "Subject 11" in cli("history", "results", "--over", "commit", "--repo", "app").out
 
 
@@ -149,7 +166,13 @@ def test_data_js_converts_each_point_and_takes_the_direction_from_its_unit(prefi
     ]
     result = rbstats.history(data_js("data.js", entries, prefix))
     better = [(COMMITS[11], COMMITS[12], "better")]
-    assert changes(result) == {"inverted": [], "quicker": better, "rescaled": [], "score": better, "slower": SLOWER}
+    assert changes(result) == {
+        "inverted": [],
+        "quicker": better,
+        "rescaled": [],
+        "score": better,
+        "slower": SLOWER,
+    }
     assert {each.points for each in result.series} == {24}
     assert result.moves[0].commits[0].subject == "Subject 12"
 
@@ -199,7 +222,12 @@ def test_a_count_may_rise_from_zero(cli):
     path = long_table(heading="queries", a=[0] * 12 + [3] * 12, b=[0] * 24, c=[0] * 23 + [1])
     result = rbstats.history(path, metric="queries", fail_if_worse=0.05)
     (change,) = result.series["a"].changes
-    assert (change.at, change.ratio, change.old, change.new) == (COMMITS[12], None, 0, pytest.approx(3))
+    assert (change.at, change.ratio, change.old, change.new) == (
+        COMMITS[12],
+        None,
+        0,
+        pytest.approx(3),
+    )
     assert (result.series["b"].newest.ratio, result.gate.status) == (1, "failed")
     assert "from 0" in cli("history", path, "--metric", "queries").out
 

@@ -63,7 +63,9 @@ def test_the_helpers_agree_with_scipy():
     assert found.steps[0].size == pytest.approx(np.median(after[:, None] + 0.2 - before))
 
 
-@pytest.mark.parametrize(("rho", "points", "most"), [(0, 12, 0.06), (0, 100, 0.05), (0.7, 100, 0.07)])
+@pytest.mark.parametrize(
+    ("rho", "points", "most"), [(0, 12, 0.06), (0, 100, 0.05), (0.7, 100, 0.07)]
+)
 def test_quiet_series_seldom_raise_an_alarm(rho, points, most):
     rows = noise(150, points + 30)
     for index in range(1, points + 30):
@@ -82,7 +84,9 @@ def test_two_sigma_is_mostly_found_and_its_intervals_cover_the_truth():
 
 def test_a_small_step_is_easier_to_find_where_the_suite_changed():
     rows = noise(24) + np.where(np.arange(24) < 6, 0.05, 0.009)[:, None] * (INDEX >= 60)
-    together, apart = (sum(60 in places(x) for x in f[6:]) for f in (analyse_suite(rows), alone(rows)))
+    together, apart = (
+        sum(60 in places(x) for x in f[6:]) for f in (analyse_suite(rows), alone(rows))
+    )
     assert together >= 14 > 7 >= apart
 
 
