@@ -107,8 +107,8 @@ def order_of(
         raise _unknown(label, "the benchmarks list them in different orders")
     _refuse_sorted_hashes(listed, label, by_file_name=_in_separate_files(points))
     finding = (
-        f"Nothing dates the runs, so {label} is taken in the order read: from {listed[0]}, "
-        f"as the oldest, to {listed[-1]}."
+        f"Nothing dates the runs, so {label} is taken in the order read: from "
+        f"{excerpt(listed[0], 20)}, as the oldest, to {excerpt(listed[-1], 20)}."
     )
     return Order(listed, "rows", [Note("order-assumed", finding, _remedy())], {})
 

@@ -14,7 +14,7 @@ from rbstats.analysis import quality
 from rbstats.analysis.compare.gate import Limits
 from rbstats.analysis.compare.same_work import check_allowed
 from rbstats.analysis.git import Repository
-from rbstats.analysis.history.gate import apply_gate, doubts, threshold_and_metric
+from rbstats.analysis.history.gate import apply_gate, doubts, is_about_rows, threshold_and_metric
 from rbstats.analysis.history.result import HistoryResult
 from rbstats.analysis.history.series import Between, Commit, Series, series_of
 from rbstats.analysis.history.timeline import Timeline, timeline_of
@@ -91,7 +91,8 @@ def history(
     doubted = list(doubts(timeline, series))
     notes += [*_series_notes(series), *_machine_notes(series), *(each.note for each in doubted)]
     named = batches if len(batches) < 3 else [joined("the inputs", batches)]
-    notes += [*quality.loading_notes(named), *quality.inferred_reading_notes(named)]
+    notes += [note for note in quality.loading_notes(named) if not is_about_rows(note.message)]
+    notes += quality.inferred_reading_notes(named)
     doubted = [each for each in doubted if each.note.code not in allowed]
     gate = None if threshold is None else apply_gate(timeline, series, threshold, doubted)
     basis = timeline.order.basis

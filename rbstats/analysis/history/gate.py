@@ -38,6 +38,11 @@ def threshold_and_metric(
     return limits[0].share if limits else None, next(filter(None, names), None)
 
 
+def is_about_rows(doubt: str) -> bool:
+    """Whether a point's rows are runs or requests, it counts once: that cannot turn a history."""
+    return option("rows") in doubt and option("columns") not in doubt
+
+
 def doubts(timeline: Timeline, series: Sequence[Series]) -> Iterator[Doubt]:
     """What keeps the newest point from vouching for the whole suite."""
     *earlier, newest = timeline.order.names
@@ -69,7 +74,7 @@ def apply_gate(
     point = timeline.order.names[-1]
     for track in timeline.tracks:
         for run in track.cells.get(point, ()):
-            if run.origin.ambiguity:
+            if run.origin.ambiguity and not is_about_rows(run.origin.ambiguity):
                 raise UsageError(f"{run.origin.source}: {run.origin.ambiguity}")
     current = [(each, each.newest) for each in series if each.newest and each.newest.at == point]
     current.sort(key=lambda pair: -_worse_by(*pair))

@@ -20,10 +20,10 @@ from rbstats.stats.history import FEWEST_POINTS
 
 _MOST_ROWS = 10
 _BASES = {
-    "repo": "the repository",
-    "dates": "the runs' dates",
-    "label": "their names",
-    "rows": "the order read",
+    "repo": "in the repository's order",
+    "dates": "in the order of the runs' dates",
+    "label": "in the order of their names",
+    "rows": "in the order read",
 }
 
 
@@ -109,10 +109,9 @@ class HistoryResult(Result):
         if not worse:
             return self._main_finding()
         how = moved_by(worse[0][1].ratio, worse[0][0]._track.metric)
-        which = f"in {len(worse)} series" if len(worse) > 1 else f"in {worse[0][0].name} ({how})"
-        return (
-            f"{self._main_finding()}. The newest point, {short(self.order[-1])}, is worse {which}"
-        )
+        which = f"in {len(worse)} series" if len(worse) > 1 else f"in {worse[0][0].name}: {how}"
+        newest = f"The newest point, {short(self.order[-1])}, is worse {which}"
+        return f"{self._main_finding()}. {newest}" if self._changes else newest
 
     def _main_finding(self) -> str:
         if self.moves and len(self.moves[0]._changes) > 1:
@@ -163,7 +162,7 @@ class HistoryResult(Result):
             noise = f" The noise from point to point is {usual}{size}."
         return (
             f"{len(self.series):,} series of {what} over {counted(len(self.order), 'point')}, "
-            f"{span(self.order[0], self.order[-1])}, ordered by {_BASES[self.ordered_by]}.{noise}"
+            f"{span(self.order[0], self.order[-1])}, {_BASES[self.ordered_by]}.{noise}"
         )
 
     def _moves_table(self) -> Iterator[Block]:

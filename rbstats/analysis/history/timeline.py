@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from statistics import median
 
 import numpy as np
@@ -29,6 +30,7 @@ Cells = dict[str, list[Run]]
 """One series' runs, by the name of their point."""
 
 _INPUT = "input"
+_NEVER_A_SERIES = ("run", "folder", "subject", "date", "status")
 _INVERSE = {"time": "throughput", "throughput": "time"}
 
 
@@ -159,7 +161,25 @@ def _series_labels(runs: Sequence[Run], points: Cells, over: str, per: Sequence[
         if len(kinds) > len({benchmark for benchmark, _ in kinds}):
             labels.append("variant")
             break
-    return [label for label in dict.fromkeys([*labels, *asked]) if label != over]
+    labels = [label for label in dict.fromkeys([*labels, *asked]) if label != over]
+    for label in dict.fromkeys(label for own in points.values() for label in own[0].labels):
+        if label not in (*labels, over, *_NEVER_A_SERIES) and _names_series(label, points, labels):
+            labels.append(label)
+    return labels
+
+
+def _names_series(label: str, points: Cells, known: Sequence[str]) -> bool:
+    """Whether the same values of a setting, such as ``scenario``, part point after point."""
+    latest = [[run for run in own if run.kept] for own in list(points.values())[-5:]]
+    values = []
+    for own in latest:
+        found = {tuple(map(run.labels.get, (*known, label))) for run in own}
+        if len(found) > len({key[:-1] for key in found}):
+            values.append({key[-1] for key in found})
+    if not any(len(earlier & later) > 1 for earlier, later in pairwise(values)):
+        return False
+    runs = [replace(run, labels={label: run.labels.get(label, "")}) for own in latest for run in own]
+    return any(label in note.remedy for note in quality.mixed_notes(Batch("", tuple(runs))))
 
 
 def _tracks(
@@ -245,9 +265,8 @@ def _reading(run: Run, metric: Metric) -> float | None:
 def _pooling_notes(track: Track, over: str) -> Iterator[Note]:
     """The runs at a point should be repeats of one measurement."""
     runs = next(reversed(track.cells.values()))
-    if len(runs) < 2:
-        return
-    yield from quality.mixed_notes(Batch(track.name, tuple(runs)), ignoring=(over, "folder"))
+    if len(runs) > 1:
+        yield from quality.mixed_notes(Batch(track.name, tuple(runs)), ignoring=_NEVER_A_SERIES)
     files = dict.fromkeys(os.path.basename(run.origin.source) for run in runs)
     if len({re.sub(r"\d+", "", name) for name in files}) > 1:
         yield Note(
