@@ -40,7 +40,7 @@ def threshold_and_metric(
 
 def is_about_rows(doubt: str) -> bool:
     """Whether a point's rows are runs or requests, it counts once: that cannot turn a history."""
-    return option("rows") in doubt and option("columns") not in doubt
+    return [x for x in ("rows", "columns", "unit", "decimal") if option(x) in doubt] == ["rows"]
 
 
 def doubts(timeline: Timeline, series: Sequence[Series]) -> Iterator[Doubt]:

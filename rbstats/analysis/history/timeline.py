@@ -31,6 +31,7 @@ Cells = dict[str, list[Run]]
 
 _INPUT = "input"
 _NEVER_A_SERIES = ("run", "folder", "subject", "date", "status")
+_CLOCKS = ("date", "started", "started_at", "timestamp")  # A table may rename one to another.
 _INVERSE = {"time": "throughput", "throughput": "time"}
 
 
@@ -112,6 +113,13 @@ def _with_point_label(
         what, names = "folder", [[run.labels.get("folder", "").split(os.sep)[0] for run in runs]]
     elif len({run.origin.source for run in runs}) > 1:
         what, names = "file", [[stem_of(run.origin.source) for run in runs]]
+    elif over in (None, *_CLOCKS) and (clocks := [x for x in _CLOCKS if x in runs[0].labels]):
+        return clocks[0], batches
+    elif len(runs) == 1:
+        raise UsageError(
+            f"{batches[0].origin} was read as one run, and a history needs one for each point. "
+            f"If each row is a point, pass {option('rows', 'runs')}."
+        )
     elif over is None:
         known = listing(dict.fromkeys(label for run in runs for label in run.labels), 12)
         raise UsageError(
