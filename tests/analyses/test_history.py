@@ -220,7 +220,9 @@ def test_a_newest_point_that_is_quick_because_it_is_broken_does_not_pass():
 
 def test_a_count_may_rise_from_zero(cli):
     counts = {"a": [0] * 12 + [3] * 12, "b": [0] * 24, "c": [0] * 23 + [1]}
-    path = long_table(heading="time_ms,queries", **{n: [f"5,{x}" for x in own] for n, own in counts.items()})
+    path = long_table(
+        heading="time_ms,queries", **{n: [f"5,{x}" for x in own] for n, own in counts.items()}
+    )
     result = rbstats.history(path, metric="queries", fail_if_worse=0.05)
     (change,) = result.series["a"].changes
     assert (change.at, change.ratio, change.old, change.new) == (
@@ -240,7 +242,11 @@ def test_the_plainest_nightly_table_can_be_gated(cli):
 
 @pytest.mark.parametrize(("label", "names"), [("scenario", "abcde"), ("threads", "12348")])
 def test_benchmarks_under_another_heading_are_not_pooled(label, names):
-    rows = [(n, name, ms) for name in names for n, ms in enumerate(times(step=0.2 * (name == names[-1])))]
+    rows = [
+        (n, name, ms)
+        for name in names
+        for n, ms in enumerate(times(step=0.2 * (name == names[-1])))
+    ]
     result = rbstats.history(table("nights.csv", f"build,{label},time_ms", rows), over="build")
     assert [each.name for each in result.series if each.changes] == [names[-1]]
 

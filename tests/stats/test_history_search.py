@@ -87,7 +87,7 @@ def test_a_small_step_is_easier_to_find_where_the_suite_changed():
     together, apart = (
         sum(60 in places(x) for x in f[6:]) for f in (analyse_suite(rows), alone(rows))
     )
-    assert together >= 14 > 7 >= apart
+    assert together >= 14 and apart <= 7
 
 
 def test_noise_that_the_suite_shares_is_taken_out():

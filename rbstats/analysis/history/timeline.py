@@ -186,7 +186,9 @@ def _names_series(label: str, points: Cells, known: Sequence[str]) -> bool:
             values.append({key[-1] for key in found})
     if not any(len(earlier & later) > 1 for earlier, later in pairwise(values)):
         return False
-    runs = [replace(run, labels={label: run.labels.get(label, "")}) for own in latest for run in own]
+    runs = [
+        replace(run, labels={label: run.labels.get(label, "")}) for own in latest for run in own
+    ]
     return any(label in note.remedy for note in quality.mixed_notes(Batch("", tuple(runs))))
 
 
