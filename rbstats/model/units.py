@@ -82,6 +82,10 @@ def direction_of(base_unit: str) -> Direction | None:
 
 _BRACKETED = re.compile(r"(.*?)\s*[(\[]\s*(?:in\s+)?([^()\[\]]*?)\s*[)\]]")
 
+# `jobs/s` is a rate, but `time/s` is how scientists write a unit.
+_COUNT_PER_TIME = re.compile(r"(.+?)(?:_?/_?|_per_)(s|sec|second|min|minute|hour)")
+_A_TIMING = re.compile(r"(?:time|latency|duration|elapsed|wall|mean|median|\bt|p[\d.]+)$")
+
 
 def split_unit(heading: str) -> tuple[str, Unit | None]:
     """Part a column heading into a name and a unit: ``Duration (ms)`` is ``duration``, ms."""
@@ -91,6 +95,11 @@ def split_unit(heading: str) -> tuple[str, Unit | None]:
     name = _snake(text)
     if (unit := parse_unit(name)) and unit.is_rate:
         return "", unit
+    if (counted := _COUNT_PER_TIME.fullmatch(name)) and not _A_TIMING.search(counted[1]):
+        period = _UNITS["mins" if counted[2] == "min" else counted[2]]
+        if counted[1] in ("req", "reqs", "requests"):
+            return "", Unit(REQUEST_RATE, per=period.times)
+        return counted[1], Unit("/s", per=period.times)
     for gap in re.finditer(r"_(?:in_)?|[/.]", name):
         if unit := parse_unit(name[gap.end() :]):
             return name[: gap.start()].rstrip("_"), unit

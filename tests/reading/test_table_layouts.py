@@ -67,6 +67,18 @@ def test_a_stopwatch_time_decides_and_not_the_memory_beside_it(cli, heading):
     assert cli("compare", path, *GATE).status == 1
 
 
+@pytest.mark.parametrize(
+    ("heading", "value", "unit"),
+    [
+        ("jobs/s", 120, "/s"), ("Pages / sec", 120, "/s"), ("jobs_per_minute", 2, "/s"),
+        ("requests per minute", 2, "req/s"), ("req_s", 120, "req/s"), ("time/s", 120, "s"),
+    ],
+)  # fmt: skip
+def test_a_count_for_each_second_is_a_rate(heading, value, unit):
+    (reading,) = rbstats.load(write("a.csv", f"run,{heading}\n1,120")).kept[0].metrics.values()
+    assert (reading.value, reading.unit) == (value, unit)
+
+
 def test_a_workbooks_durations(cli):
     rows = [
         (v, n, timedelta(seconds=t + n), 200)

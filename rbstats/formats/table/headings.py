@@ -322,8 +322,8 @@ def _has_digits(field: Field) -> bool:
 
 
 def _role_in_failures(field: Field) -> str:
-    words, column = frozenset(words_of(field.name.partition("_per_")[0])), field.column
-    if (field.is_in_seconds and "per" not in field.words) or words & (_NO_COUNT | _TIMING):
+    words, column = field.words, field.column
+    if field.is_in_seconds or words & (_NO_COUNT | _TIMING):
         return ""
     is_a_flag = tells_an_outcome(column) or set(column.sample) == {"0", "1"}
     if any(map(_ERRORS.fullmatch, words)) or (words == {"timeout"} and is_a_flag):
@@ -352,7 +352,16 @@ def _holds_dates(field: Field, hints: Hints, has_other_speed: bool) -> bool:
         return _is_time_of_day(field, has_other_speed)
     if not is_when or not all(re.fullmatch(r"\d{1,20}(\.\d+)?", cell) for cell in sample):
         return False
-    if field.words <= {"date", "datetime", "ts", "clock", "epoch", "timestamp", "datum", "fecha"}:
+    if field.name and field.words <= {
+        "date",
+        "datetime",
+        "ts",
+        "clock",
+        "epoch",
+        "timestamp",
+        "datum",
+        "fecha",
+    }:
         return True
     unit = field.unit or (None if has_other_speed else hints.unit) or Unit(SECONDS)
     is_epoch = unit.base == SECONDS and unit.convert(min(map(float, sample))) > _EARLIEST
