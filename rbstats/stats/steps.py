@@ -15,6 +15,8 @@ from rbstats.model.units import Floats
 from rbstats.stats.ranks import doubled_ranks
 
 SHORTEST = 2  # Points in a segment.
+_BLOCK = 50
+_LOWER_HALF = np.tri(_BLOCK) - np.eye(_BLOCK) / 2
 _PENALTY = 0.55  # For each cut, times the logarithm of the number of points.
 _LEAST_NOISE = 1e-7  # An exact count has none, and every change in it is real.
 _EXCURSION = 3.0  # Each point of a short excursion lies this far from its segment's level,
@@ -93,19 +95,25 @@ def partition(values: Floats, width: float, penalty: float) -> list[int]:
     best[0] = 0.0
     origin = np.zeros(size + 1, np.intp)
     likeness = np.zeros(size)  # Half the kernel's sum over the segment from each start to here.
-    shares = 2 / np.arange(size, 0, -1)
-    first = hopeless = 0
-    for stop in range(1, size + 1):
-        kernel = np.exp(-np.square(scaled[first:stop] - scaled[stop - 1]))
-        kernel[-1] = 0.5
-        likeness[first:stop] += kernel[::-1].cumsum()[::-1]
-        if stop < SHORTEST:
-            continue
-        costs = best[first:stop] - likeness[first:stop] * shares[first - stop :]
-        winner = int(costs[: 1 - SHORTEST].argmin())
-        best[stop], origin[stop] = costs[winner] + penalty, first + winner
-        if stop % 16 == 0:  # Dropped a round later, when the start that beat them is allowed.
-            first, hopeless = hopeless, max(hopeless, first + int((costs <= best[stop]).argmax()))
+    first = 0
+    for done in range(0, size, _BLOCK):  # A row for each end in the block; a column for each start.
+        end = min(done + _BLOCK, size)
+        fresh, count = done - first, end - done
+        kernel = np.exp(-np.minimum(np.square(scaled[first:end] - scaled[done:end, None]), 40))
+        kernel[:, fresh:] *= _LOWER_HALF[:count, :count]
+        sums = kernel[:, ::-1].cumsum(axis=1)[:, ::-1].cumsum(axis=0) + likeness[first:end]
+        likeness[first:end] = sums[-1]
+        lengths = np.arange(done + 1.0, end + 1)[:, None] - np.arange(first, end)
+        scatter = np.where(lengths < SHORTEST, np.inf, -2 * sums / np.maximum(lengths, 1))
+        ends = best[done + 1 : end + 1]
+        ends[:] = (scatter[:, : fresh + 1] + best[first : done + 1]).min(axis=1) + penalty
+        # A segment may also start within the block, which may in turn better a later one.
+        while ((inner := (scatter[:, fresh:] + best[done:end]).min(axis=1) + penalty) < ends).any():
+            np.minimum(ends, inner, out=ends)
+        costs = scatter + best[first:end]
+        origin[done + 1 : end + 1] = first + costs.argmin(axis=1)
+        if count > SHORTEST:  # Judged where the start that beats them is already allowed.
+            first += int((costs[-SHORTEST] <= ends[-SHORTEST]).argmax())
     cuts = [int(origin[size])]
     while cuts[-1]:
         cuts.append(int(origin[cuts[-1]]))

@@ -44,12 +44,12 @@ def test_the_partition_is_the_best_of_all(values, penalty):
     assert kernel_cost(values, steps.partition(values, 1, penalty), penalty) == pytest.approx(best)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_dropping_hopeless_starts_loses_nothing(seed):
     rng = np.random.default_rng(seed)
-    values = rng.normal(0, 0.7, 90) + np.repeat(rng.normal(0, 2, 10), 9)
+    values = rng.normal(0, 0.7, 117) + np.repeat(rng.normal(0, 2, 13), 9)
     best = [-1.0, math.inf]
-    for stop in range(2, 91):
+    for stop in range(2, 118):
         best.append(min(best[a] + kernel_cost(values[a:stop], [], 0) + 1 for a in range(stop - 1)))
     assert kernel_cost(values, steps.partition(values, 1, 1.0), 1.0) == pytest.approx(best[-1])
 

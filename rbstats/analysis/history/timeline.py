@@ -255,7 +255,7 @@ def _metric_of(cells: Cells, text: str | None) -> Metric:
 
 def _value(runs: Sequence[Run], metric: Metric) -> float:
     values = [value for run in runs if run.kept and (value := _reading(run, metric)) is not None]
-    return median(values) if values else np.nan
+    return values[0] if len(values) == 1 else median(values) if values else np.nan
 
 
 def _reading(run: Run, metric: Metric) -> float | None:
