@@ -36,6 +36,7 @@ from rbstats.plot.wording import (
 )
 from rbstats.render import numbers
 from rbstats.render.numbers import percent
+from rbstats.screening import require_runs
 from rbstats.stats.intervals import Interval
 
 _LEVELS = (*range(5, 100, 5), 99)
@@ -96,12 +97,12 @@ def forest(
         ax.use_sticky_edges = False
 
     def ticks(ax: Axes, _: str) -> None:
-        ax.locator_params(axis="x", nbins=4)
+        ax.locator_params(axis="x", nbins=5)
         percent_ticks(ax, "x", signed=True)
         name_rows(ax, names, chart.panel_width * 0.3)
 
     key = f"Lines are {percent(1 - result.alpha)} intervals."
-    key += f" A change within the grey band, {percent(result.margin)}, counts as none."
+    key += f" The grey band is within {percent(result.margin)} of no change."
     key += " Verdicts allow for the number of comparisons." * (len(every) > 1)
     key += f" These are the {len(rows)} of {len(every)} that moved most." * (len(rows) < len(every))
     layout = Layout(
@@ -189,6 +190,7 @@ def shift(
             found[panel_of(result, sides.group)][sides] = shifts
     intervals = [i for panel in found.values() for each in panel.values() for i in each.values()]
     if not intervals:
+        require_runs(chart.batches)
         raise UsageError("no percentile is above zero and supported on both sides. Try `runs`.")
     candidates = list(dict.fromkeys(sides.candidate.name for sides in every))
 
@@ -232,7 +234,7 @@ def _shift_title(sides: Sides, shifts: _Shifts, noun: str) -> str:
         for level in dict.fromkeys([_nearest(shifts, 50), max(shifts)])
     )
     old, new = sides.both
-    return f"From {old.name} to {new.name}, {noun} changed by {listing(changes)}"
+    return f"From {old.name} to {new.name}, {noun} changed by {listing(changes)} in these runs"
 
 
 def _shifts_in_words(sides: Sides, panel: str, shifts: _Shifts) -> str:

@@ -36,6 +36,7 @@ class Chart:
     per: str | None = None  # What there is a panel for each of.
     series: Sequence[str] | None = None  # What gets a pen; by default, each batch.
     ordered: bool = False
+    doubt: str = ""  # Why the sides may not have done the same work, as a clause.
     columns: int | None = None  # Panels across; by default, up to three.
 
     def split(self, per: str | None) -> Chart:

@@ -136,7 +136,7 @@ def runs(
         return _Dots(with_groups_of(result, chart), result).draw(ax)
     arranged = runs_to_draw(inputs, options, own)
     if compared := _compared(arranged, own):
-        chart = with_groups_of(compared, chart_of("runs", arranged.batches, options, own))
+        chart = with_groups_of(compared, chart_of("runs", compared, options, own))
     else:
         chart = batches_to_draw("runs", [arranged], options, own, rejected_too=True)
     return _Dots(chart, compared).draw(ax)

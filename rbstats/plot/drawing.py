@@ -51,6 +51,7 @@ def draw(
     if chart.options.get("log") and layout.values is None:
         raise UsageError(f"a {chart.kind} figure is read from zero. Leave out {option('log')}.")
     title = layout.title + f", for each {chart.per}" * (layout.by_panel and len(chart.panels) > 1)
+    title += f"; note that {chart.doubt}" * bool(chart.doubt)
     page.wake_pyplot()
     with chart.theme.applied():
         sheet = _page(chart, layout, title)
@@ -93,6 +94,8 @@ def _page(chart: Chart, layout: Layout, title: str) -> page.Page:
         legend = {name: chart.pens[name].sample(mark, chart.theme) for name in names}
     own = chart.options.get("title")
     caption = f"{chart.counts()} {layout.key}".strip()
+    if own is not None and chart.doubt:
+        caption = f"Note that {chart.doubt}. {caption}"
     return page.Page(title if own is None else own, caption, legend, chart.theme)
 
 

@@ -40,7 +40,7 @@ def result_to_draw(
             f"{type(result).__name__}. Pass it one of those, or the runs themselves."
         )
     assert isinstance(result, expected)
-    return chart_of(kind.__name__, result._batches, options, own), result
+    return chart_of(kind.__name__, result, options, own), result
 
 
 def results_to_draw(
@@ -73,10 +73,11 @@ def batches_to_draw(
     rejected_too: bool = False,
 ) -> Chart:
     """For a figure that only describes. Of any result, it draws the runs as they were analysed."""
-    chart = chart_of(kind, runs_to_draw(inputs, options, own).batches, options, own)
+    result, runs = given_result(inputs), runs_to_draw(inputs, options, own)
+    chart = chart_of(kind, result or runs, options, own)
     if not (rejected_too or kept_runs(chart.batches)):
         require_runs(chart.batches)
-    if isinstance(result := given_result(inputs), CompareResult) and not own.get("per"):
+    if isinstance(result, CompareResult) and not own.get("per"):
         return with_groups_of(result, chart)
     return chart.split(own.get("per") or implied_per(chart.batches))
 
@@ -90,10 +91,11 @@ def runs_to_draw(inputs: Sequence[Any], options: Options, own: Mapping[str, Any]
     return arrange(inputs, selection_in(options), **later)
 
 
-def chart_of(
-    kind: str, batches: Sequence[Batch], options: Options, own: Mapping[str, Any]
-) -> Chart:
-    return Chart(kind, options, own, batches, {WHOLE: batches})
+def chart_of(kind: str, of: Result | Arranged, options: Options, own: Mapping[str, Any]) -> Chart:
+    """A figure is shared without its report, so it carries a comparison's doubt itself."""
+    batches = of.batches if isinstance(of, Arranged) else of._batches
+    doubt = of._doubts[0].summary if isinstance(of, CompareResult) and of._doubts else ""
+    return Chart(kind, options, own, batches, {WHOLE: batches}, doubt=doubt)
 
 
 def with_groups_of(result: CompareResult, chart: Chart) -> Chart:

@@ -137,7 +137,8 @@ def parts(
         ax.spines["left"].set_visible(False)
         name_rows(ax, names, chart.panel_width * 0.3, lines=1)
 
-    key = "Each group of bars adds up to the whole change. Pale bars are not confirmed."
+    key = "Each group of bars adds up to the whole change."
+    key += " Pale bars are not confirmed." * any(row.adds and not row.sure for row in rows)
     key += " In brackets is each row's own change."
     if len(shown) < len(every):
         key += f" It shows the {len(shown)} of {len(every)} comparisons that moved most."
@@ -206,7 +207,7 @@ def _paint_section(
 ) -> None:
     theme, color = chart.theme, chart.pens[section.candidate].color
     plain: dict[str, Any] = {"xycoords": ("axes fraction", "data"), "va": "center", "size": SMALL}
-    ax.axhspan(top - 0.5, top + 0.5, color=theme.paper, lw=0, zorder=2)
+    ax.axhspan(top - 0.6, top + 0.5, color=theme.paper, lw=0, zorder=2)
     heading = wrapped(section.heading, chart.panel_width * 0.6, SMALL, bold=True, lines=1)
     ax.annotate(heading, (0.01, top + 0.1), weight="bold", **plain)
     for y, row in enumerate(section.rows, top + 1):
@@ -232,8 +233,10 @@ def _title(comparison: Comparison) -> str:
         share, adds = most.judgement.change.share, _adds(most.contribution or 0)
         size = f"{numbers.percent(abs(share))} {'more' if share > 0 else 'less'} time"
         return f"In {name}, {most.name} takes {size}, which {adds} {request}"
-    if not whole.sure:
+    if not whole.sure and whole.judgement and wording.looks_changed(whole.judgement):
         return f"Here {name} {_adds(total)} {request}, but {wording.cannot_confirm(sides)}"
+    if not whole.sure:
+        return f"No sure change in {request}: {numbers.signed_quantity(total, SECONDS)} in {name}"
     places = [
         names.get(each.name, each.name)
         for shares, names in ((endpoints, {}), (comparison.breakdown.parts, _PLACES))

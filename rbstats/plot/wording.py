@@ -9,7 +9,8 @@ import numpy as np
 from rbstats.analysis.compare.change import DECIDED
 from rbstats.analysis.compare.comparison import Comparison
 from rbstats.analysis.compare.family import Judgement
-from rbstats.analysis.compare.wording import title, verdict_word
+from rbstats.analysis.compare.sides import baseline_title
+from rbstats.analysis.compare.wording import size_in_words, title, verdict_word
 from rbstats.analysis.options import Criteria
 from rbstats.model.metrics import percentile_name
 from rbstats.model.units import Floats
@@ -45,7 +46,15 @@ def findings_title(found: Sequence[tuple[str, str, str]]) -> str:
 
 def verdict_title(comparisons: Sequence[Comparison], criteria: Criteria) -> str:
     """It names the metric, as another may have moved where this one did not."""
-    finding, metric = title(comparisons, criteria), comparisons[0].metric.name
+    first, metric = comparisons[0], comparisons[0].metric.name
+    against = baseline_title(each.sides.baseline.name for each in comparisons)
+    if not any(each.primary for each in comparisons):
+        return f"The change in {metric} from {against} could not be tested"
+    if first.metric.direction is None:  # Then nothing is better or worse.
+        if len(comparisons) == 1 and first.primary:
+            return f"{first.sides.title}: {size_in_words(first.primary.change)}"
+        return f"The change in {metric} from {against}"
+    finding = title(comparisons, criteria)
     return finding if metric in finding else f"{finding} ({metric})"
 
 

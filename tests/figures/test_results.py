@@ -124,6 +124,21 @@ def test_parts_blames_no_endpoint_for_another_mix_of_requests():
     assert "/page" not in title(ax)
 
 
+def test_a_figure_carries_its_comparisons_doubt():
+    result = rbstats.compare(app("main", 3), app("pr", 2))
+    doubt = result._doubts[0].summary
+    assert "endpoints" in doubt and doubt in result.headline
+    assert title(plot.runs(result)).endswith(doubt) and doubt in alt_text(plot.cdf(result))
+    caption = plot.forest(result, title="Mine").figure.texts[1].get_text()
+    assert doubt in " ".join(caption.split())
+
+
+def test_a_title_claims_no_test_that_was_not_made():
+    scores = [batch_of(name, range(n, n + 5), "score", "") for name, n in (("a", 8), ("b", 18))]
+    assert title(plot.runs(*scores)) == "b against a: 100% more score"
+    assert title(plot.forest(MAIN, PR, metric="p99.9")).endswith("from main could not be tested")
+
+
 def calls_during(work, *functions):
     """By a profiler, which sees a function under whatever name it was imported."""
     names, calls = {each.__code__: each.__name__ for each in functions}, Counter()
