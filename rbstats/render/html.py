@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from rbstats.render import markdown
 from rbstats.render.document import Block, Code, Details, Document, Heading, Image, Table, printable
 
-_WORDS, _NUMBER = "text-align:left", "text-align:right;white-space:nowrap"
 PAGE_WIDTHS = (20, 24, 30, 38, 46, 52)  # In rem; the last is the widest that a report gets.
 _WRAPPED = 16  # Characters: a column of words can be wrapped to this.
 
@@ -70,7 +69,7 @@ def to_copy(title: str, text: str) -> str:
 def _table(table: Table) -> str:
     def row(cells: Sequence[str], tag: str) -> str:
         inner = (
-            f'<{tag} style="{_WORDS if column in table.words else _NUMBER}" '
+            f'<{tag} style="{_style(cell, column in table.words)}" '
             f'data-label="{escape(label)}">{escape(cell)}</{tag}>'
             for column, (label, cell) in enumerate(zip(table.header, cells, strict=False))
         )
@@ -85,6 +84,12 @@ def _table(table: Table) -> str:
         f"<p><small>{escape(table.footer)}</small></p>" if table.footer else "",
     ]
     return "\n".join(line for line in lines if line)
+
+
+def _style(cell: str, is_words: bool) -> str:
+    """A number or a short name is never broken."""
+    unbroken = ";white-space:nowrap" * (not is_words or len(cell) <= _WRAPPED)
+    return f"text-align:{'left' if is_words else 'right'}{unbroken}"
 
 
 def _room_needed(table: Table) -> str:

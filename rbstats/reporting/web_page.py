@@ -32,13 +32,18 @@ img { display: block; width: 100%; }
 figcaption, nav { font-size: .85rem; color: var(--muted); }
 figcaption a { float: left; margin-right: 1rem; }
 summary { cursor: pointer; }
-table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
+table { border-collapse: collapse; margin-bottom: 1rem; font-size: .9rem;
+  font-variant-numeric: tabular-nums; }
 th, td { padding: .3rem .5rem; border-bottom: 1px solid var(--rule); }
 pre { white-space: pre-wrap; padding: .75rem; border: 1px solid var(--rule); border-radius: 6px;
   max-height: 24rem; overflow-y: auto; -webkit-user-select: all; user-select: all; }
 code, small { color: var(--muted); }
 ul { padding-left: 1.2rem; }
-@media (max-width: 30rem) { body { margin-top: 1rem; } img { width: 100vw; margin-left: -1rem; } }
+@media (max-width: 30rem) {
+  body { margin-top: 1rem; }
+  h1 { font-size: 1.2rem; }
+  img { width: calc(100% + 2rem); margin-left: -1rem; }
+}
 """
 
 _PAGE = """\

@@ -121,7 +121,7 @@ def test_parts_blames_no_endpoint_for_another_mix_of_requests():
     ax = plot.parts(result)
     drawn = bars(ax)
     assert drawn["another mix of requests"] == pytest.approx(drawn["average request"], rel=0.1)
-    assert "/page" not in title(ax)
+    assert "mostly in /page" not in title(ax) and "the endpoints differ" in title(ax)
 
 
 def test_a_figure_carries_its_comparisons_doubt():
