@@ -38,6 +38,9 @@ def _is_copy(run: Run, other: Run) -> bool:
 
 def without_copies(runs: Sequence[Run], *, final: bool = False) -> tuple[list[Run], list[Note]]:
     """Count each run once. Until the batch is ``final``, labels may yet part a run and its copy."""
+    marks = [mark for run in runs for mark in _fingerprints(run)]
+    if len(set(marks)) == len(marks):
+        return list(runs), []
     groups: dict[Hashable, list[Run]] = {}
     for run in runs:
         groups.setdefault(None if final else frozenset(run.labels.items()), []).append(run)

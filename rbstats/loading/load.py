@@ -190,9 +190,14 @@ def _number_runs(numbers: list[Any], unit: Unit | None, hints: Hints) -> list[Ru
 
 
 def _frame_runs(frame: Any, hints: Hints) -> list[Run]:
+    import pandas as pd
+
     with naming("the DataFrame"):
         runs = frame_runs(frame, hints)
-    digest = hashlib.sha256(frame.to_csv(lineterminator="\n").encode(errors="replace")).hexdigest()
+    # A cell may hold a list, which cannot be hashed as it is.
+    hashable = frame.apply(lambda column: column.astype(str) if column.dtype == object else column)
+    rows = pd.util.hash_pandas_object(hashable).to_numpy().tobytes()
+    digest = hashlib.sha256(ascii(list(frame.columns)).encode() + rows).hexdigest()
     return reading.stamp(runs, TABLE, "DataFrame", digest, digest)
 
 

@@ -14,7 +14,7 @@ from rbstats.formats.content import Content, Hints
 from rbstats.formats.json_text import TOO_DEEP
 from rbstats.loading.paths import InputPath, stem_of
 from rbstats.model.notes import Note
-from rbstats.model.run import Origin, Outcome, Rejection, Run
+from rbstats.model.run import Origin, Outcome, Rejection, Run, changed
 from rbstats.phrases import counted, excerpt, listing
 from rbstats.storage.files import STDIN, opened
 
@@ -111,16 +111,15 @@ def stamp(
     for index, run in enumerate(runs):
         variant = run.labels.get("variant", "")
         numbers[variant] += 1
-        stamped.append(
-            replace(
-                run, id=run.id or (stem_of(source) if len(runs) == 1 else str(numbers[variant]))
-            ).with_origin(
-                format=run.origin.format or (format_name if run.kept else ""),
-                identity=run.origin.identity or f"{digest[:20]}:{index}",
-                source=source,
-                sha256=sha256,
-            )
+        own = run.id or (stem_of(source) if len(runs) == 1 else str(numbers[variant]))
+        origin = changed(
+            run.origin,
+            format=run.origin.format or (format_name if run.kept else ""),
+            identity=run.origin.identity or f"{digest[:20]}:{index}",
+            source=source,
+            sha256=sha256,
         )
+        stamped.append(changed(run, id=own, origin=origin))
     return stamped
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,15 @@ from rbstats.model.requests import Requests
 from rbstats.model.units import REQUEST_RATE, SECONDS, Floats
 
 USUAL_LEVELS = (50, 90, 99)
+_Part = TypeVar("_Part", "Run", "Origin")
+
+
+def changed(old: _Part, **changes: Any) -> _Part:
+    """``dataclasses.replace`` in a fifth of the time, for a table with a run in every row."""
+    new = object.__new__(type(old))
+    vars(new).update(vars(old), **changes)
+    vars(new).pop("metrics", None)
+    return new
 
 
 @dataclass(frozen=True)
