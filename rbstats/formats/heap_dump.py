@@ -39,6 +39,7 @@ _CHUNK_BYTES = 2**19  # The rows of one chunk fit in the processor's cache.
 _LONGEST_ROW = 2**30
 _MOST_BAD_ROWS = 20
 _MOST_LOST = 100
+_NOTABLE = ("ROOT", "CLASS", "MODULE", "DATA")
 _NOWHERE = msgspec.Raw(b'"0x"')
 _HEX_DIGITS = bytes(int(chr(byte), 16) if chr(byte) in hexdigits else 0 for byte in range(256))
 
@@ -147,26 +148,22 @@ class _Columns:
     roots: dict[int, str] = field(default_factory=dict)
     names: dict[int, str] = field(default_factory=dict)
     singletons: dict[int, str] = field(default_factory=dict)
+    tracers: list[int] = field(default_factory=list)
     rows: int = 0
     bad_rows: int = 0
 
     def add(self, chunk: bytes) -> None:
         rows, kinds, files = self._decoded(chunk), self.kinds, self.files
-        for position, row in enumerate(rows, self.rows):
-            if row.root:
-                self.roots[position] = row.root
-            elif row.real_class_name:
-                self.singletons[position] = row.real_class_name
-            elif row.name:
-                self.names[position] = row.name
-            elif row.struct.startswith("ObjectTracing"):
-                row.imemo_type = "tracer"  # Its table of lines grows, and is no part of the app.
+        kind = _packed([kinds[row.imemo_type or row.type] for row in rows])
+        is_notable = np.array([name in _NOTABLE for name in kinds])
+        for at in np.flatnonzero(is_notable[kind]).tolist():
+            self._note(self.rows + at, rows[at])
         self.rows += len(rows)
         lists = [row.references for row in rows]
         references, ends = _addresses(lists)
         columns = {
             "address": _addresses([row.address for row in rows])[0],
-            "kind": _packed([kinds[row.imemo_type or row.type] for row in rows]),
+            "kind": kind,
             "class": _addresses([row.class_address for row in rows])[0],
             "file": _packed([files[row.file] for row in rows]),
             "line": _lines(_packed([row.line for row in rows], "d")),
@@ -178,6 +175,16 @@ class _Columns:
             raise InputError(f"before line {self.rows + 1}: an address is damaged. {TAKE_AGAIN}")
         for name, values in (*columns.items(), ("references", references)):
             self.parts[name].append(values)
+
+    def _note(self, position: int, row: _Row) -> None:
+        if row.root:
+            self.roots[position] = row.root
+        elif row.real_class_name:
+            self.singletons[position] = row.real_class_name
+        elif row.name:
+            self.names[position] = row.name
+        elif row.struct.startswith("ObjectTracing"):
+            self.tracers.append(position)
 
     def _decoded(self, chunk: bytes) -> list[_Row]:
         """Ruby leaves some names unescaped, so a few bad rows do not condemn a dump."""
@@ -204,7 +211,8 @@ class _Columns:
         if not self.rows:
             raise InputError(f"the dump is cut short: it holds no objects. {TAKE_AGAIN}")
         address = whole("address")
-        rows_of = _row_finder(address)
+        rows_of, size = _row_finder(address), whole("size")
+        size[self.tracers] = 0  # The table of lines grows, but is no part of the app.
         return Dump(
             address=address,
             kind=whole("kind"),
@@ -212,7 +220,7 @@ class _Columns:
             file=whole("file"),
             line=whole("line"),
             generation=whole("generation"),
-            size=whole("size"),
+            size=size,
             reference_counts=whole("counts"),
             references=rows_of(whole("references")),
             kinds=list(self.kinds),
@@ -260,9 +268,18 @@ def _row_finder(addresses: Ints) -> Callable[[Ints], Ints]:
     if np.mean((np.diff(ascending, prepend=0) == 0) & (ascending > 0)) > 0.01:
         raise InputError("it holds several dumps. Write each to a file of its own.")
 
+    # Objects lie at least 40 bytes apart, so this table finds most of them without a search.
+    mask = 2 ** (len(rows).bit_length() + 2) - 1
+    table = np.zeros(mask + 1, np.int32)
+    table[ascending >> 5 & mask] = rows
+
     def rows_of(wanted: Ints) -> Ints:
-        at = ascending.searchsorted(wanted).clip(max=len(rows) - 1)
-        return np.where((ascending[at] == wanted) & (wanted > 0), rows[at], -1)
+        found = table[wanted >> 5 & mask]
+        found[wanted == 0] = -1
+        missed = np.flatnonzero((addresses[found] != wanted) & (wanted != 0))
+        at = ascending.searchsorted(wanted[missed]).clip(max=len(rows) - 1)
+        found[missed] = np.where(ascending[at] == wanted[missed], rows[at], -1)
+        return np.asarray(found)
 
     return rows_of
 

@@ -4,6 +4,7 @@ import functools
 import gzip
 import shutil
 import subprocess
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,6 @@ from rbstats.errors import InputError
 from rbstats.formats.heap_dump import read_dump
 
 SCRIPT = DATA / "memory/planted.rb"
-STUDY = sorted((ROOT / "data/studies/heap-dumps").glob("*.gz"))
 SECRET = "hunter2"
 PLANTED = {
     "constant": ("module Ledger > Hash", "Receipt"),
@@ -40,6 +40,13 @@ def dumps(tmp_path_factory):
         return sorted(folder.iterdir())
 
     return take
+
+
+@pytest.fixture
+def study():
+    with tarfile.open(ROOT / "data/studies/heap-dumps/dumps.tar") as archive:
+        files = (each for each in archive if each.isfile())
+        return [write(f"dumps/{Path(f.name).name}", archive.extractfile(f).read()) for f in files]
 
 
 def line_of(comment):
@@ -143,10 +150,10 @@ def test_no_command_shows_what_is_in_a_string(dumps, cli):
     cli("compare", first, second).refused("heap dump", "rbstats memory")
 
 
-def test_the_study_and_its_figure(cli):
+def test_the_study_and_its_figure(study):
     write("dumps/notes.txt", "taken on Tuesday")
-    for path in STUDY:
-        content = gzip.decompress(write(f"dumps/{path.name}", path.read_bytes()).read_bytes())
+    for path in study:
+        content = gzip.decompress(path.read_bytes())
         assert b'"value":' not in content and b'"file":"/' not in content
     result = rbstats.memory("dumps")
     (site,) = result.heap_growth.sites
@@ -156,11 +163,11 @@ def test_the_study_and_its_figure(cli):
     assert bars == pytest.approx([site.bytes, result.heap_growth.classes["String"].bytes])
 
 
-def test_dumps_have_a_limit_of_their_own(cli, monkeypatch):
+def test_dumps_have_a_limit_of_their_own(cli, study, monkeypatch):
     monkeypatch.setenv("RBSTATS_MAX_FILE_MIB", "1")
-    assert cli("memory", *STUDY[:2]).status == 0
+    assert cli("memory", *study[:2]).status == 0
     monkeypatch.setenv("RBSTATS_MAX_DUMP_MIB", "1")
-    cli("memory", *STUDY[:2]).refused("RBSTATS_MAX_DUMP_MIB")
+    cli("memory", *study[:2]).refused("RBSTATS_MAX_DUMP_MIB")
 
 
 @given(st.lists(st.integers(1, 2**56), min_size=1, max_size=30, unique=True), st.randoms())
@@ -181,7 +188,9 @@ def test_a_damaged_row_is_read_or_refused_without_being_quoted(at, noise):
     row = b'{"address":"0x28", "type":"STRING", "class":"0x28", "value":"hunter2", '
     row += b'"references":["0x28", "0x28"], "line":3, "memsize":40}\n'
     try:
-        dump = read_dump(write("d.json", b'{"type":"ROOT", "root":"vm"}\n' + row[:at] + noise + row[at + 2 :]))
+        dump = read_dump(
+            write("d.json", b'{"type":"ROOT", "root":"vm"}\n' + row[:at] + noise + row[at + 2 :])
+        )
         assert SECRET not in repr(dump)
     except InputError as error:
         assert SECRET not in str(error)

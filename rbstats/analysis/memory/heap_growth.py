@@ -126,7 +126,7 @@ def heap_growth(files: Sequence[InputPath]) -> tuple[HeapGrowth, list[Note]]:
 
 
 def _with_lost_lines(census: Census) -> tuple[Census, int]:
-    """Up to Ruby 3.3, an object that is moved by compaction loses its line.
+    """In older Rubies, an object that is moved by compaction loses its line.
 
     Untraced objects cannot otherwise multiply while tracing is on. Those that did get the line
     that made most of their class under their holder.
@@ -135,12 +135,12 @@ def _with_lost_lines(census: Census) -> tuple[Census, int]:
     is_untraced = groups.site == UNTRACED
     _, family = grouped(groups.label, groups.holder)
     gained = np.bincount(family, (objects[-1] - objects[0]) * is_untraced)
-    of_class = np.bincount(groups.label, (objects[-1] - objects[0]) * is_untraced)
+    of_class = np.bincount(groups.label, objects[-1] - objects[0])
     site, generation, moved = groups.site.copy(), groups.generation.copy(), 0
-    for each in np.flatnonzero(gained >= LEAST_OBJECTS):
+    for each in np.flatnonzero(gained >= LEAST_OBJECTS / 10):
         members = family == each
         traced = np.flatnonzero(members & ~is_untraced)
-        if len(traced) and of_class[groups.label[traced[0]]] >= LEAST_OBJECTS:
+        if len(traced) and of_class[groups.label[traced[0]]] >= gained[each] / 2:
             first, line = grouped(site[traced])
             counts = np.array([np.bincount(line, dump[traced]) for dump in objects])
             likeliest = np.argmax(np.ptp(counts, axis=0) + counts.max(axis=0) / 1000)
@@ -301,7 +301,7 @@ def _notes(growth: HeapGrowth, moved: int, bad_rows: int) -> Iterator[Note]:
             f"{first.file}, and without tracing a dump does not show when it was taken.",
             "Check that the earliest dump comes first.",
         )
-    if moved:
+    if moved >= LEAST_OBJECTS:
         yield Note(
             "lines-lost",
             f"{counted(moved, 'new object')} had no line, as happens after GC.compact in older "

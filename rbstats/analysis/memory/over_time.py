@@ -23,6 +23,7 @@ from rbstats.stats.growth import (
     growth_of,
     restarts,
 )
+from rbstats.stats.intervals import Interval
 
 Cause = Literal["ruby-objects", "fragmented-heap", "outside-heap"]
 
@@ -53,7 +54,7 @@ class Trend:
     judged: Sequence[Life]
     growth: Growth
     processes: Sequence[str] = ()  # Those that grow, where the others do not.
-    unconfirmed: bool = False  # Objects pile up, but no full collection has shown that they stay.
+    unconfirmed: bool = False  # Objects pile up, but too few full collections show it.
 
     @property
     def kind(self) -> Kind:
@@ -84,19 +85,21 @@ def cause_of(runs: Sequence[Run], rss: Trend | None, objects: Trend | None) -> C
     """What the growth looks like, where there is growth and GC.stat was watched."""
     if objects is None:
         return None
-    if objects.kind == "growing":
-        return "ruby-objects"
-    if rss is None or (rate := rss.growth.rate) is None or (rate.low or 0) <= 0:
-        return None
-    most = objects.growth.rate.high if objects.growth.rate else None
-    if objects.kind == "too-short" and (most is None or most * _LARGEST_SLOT > rate.estimate):
-        return None
+    rate = rss.growth.rate if rss else None
+    if rss is None or rate is None or (rate.low or 0) <= 0:
+        return "ruby-objects" if objects.kind == "growing" else None
     lives = [life for run in runs for life in _slot_lives(run, "heap_available_slots")]
     lives = [life for life in lives if not rss.processes or life.process in rss.processes]
     # The heap grows in rare, large steps, so its pace is taken from end to end.
-    paces = [_pace(life.course) for life in lives if life.course]
-    is_heap = bool(paces) and np.mean(paces) * SLOT_BYTES > rate.estimate / 5
-    return "fragmented-heap" if is_heap else "outside-heap"
+    slots = float(np.mean([_pace(life.course) for life in lives if life.course] or [0]))
+    is_heap = slots * SLOT_BYTES > rate.estimate / 5
+    most = (objects.growth.rate.high or 0) if objects.growth.rate else 0
+    if is_heap and objects.courses and slots > 10 * most:
+        return "fragmented-heap"
+    if objects.kind == "growing":
+        return "ruby-objects"
+    is_open = is_heap or not objects.courses or most * _LARGEST_SLOT > rate.estimate
+    return None if is_open else "outside-heap"
 
 
 def _pace(course: Course) -> float:
@@ -145,13 +148,15 @@ def _object_growth(lives: Sequence[Life], sure: float) -> Trend:
         return trend
     paces = [pace for life in checked if (pace := _lasting_pace(life)) is not None]
     if not paces:
-        return replace(trend, growth=replace(growth, kind="too-short"), unconfirmed=True)
+        is_rising = (growth.rate.low or 0) > 0
+        return replace(trend, growth=replace(growth, kind="too-short"), unconfirmed=is_rising)
     pace = float(np.median(paces))
-    if pace > max(growth.rate.estimate / 4, 0):
+    if growth.kind == "growing" and pace > growth.rate.estimate / 4:
         return trend
-    change = abs(pace) * np.median([each.duration / each.level for each in trend.courses])
-    is_flat = change < LEAST_GROWTH
-    return replace(trend, growth=Growth("levelling-off" if is_flat else "too-short"))
+    if pace * np.median([each.duration / each.level for each in trend.courses]) < LEAST_GROWTH:
+        return replace(trend, growth=Growth("levelling-off"))
+    rate = Interval(pace, None, max(pace, growth.rate.high or 0))
+    return replace(trend, growth=Growth("too-short", rate), unconfirmed=True)
 
 
 def _lasting_pace(life: Life) -> float | None:

@@ -117,6 +117,8 @@ def _trends(runs: Sequence[Run]) -> tuple[Trend | None, Trend | None, Trend | No
     """Objects that leak into free slots do not move RSS yet, so either can show a leak."""
     rss, objects = rss_trend(runs), object_trend(runs)
     leaks = [each for each in (rss, objects) if each and each.kind == "growing"]
+    if objects and objects.unconfirmed and rss and rss.kind == "levelling-off":
+        leaks.append(objects)
     return rss, objects, leaks[0] if leaks else rss or objects
 
 
@@ -214,7 +216,7 @@ def _too_short(usage: Usage, trend: Trend) -> Note:
     if not trend.courses:
         why = f"no process has {FEWEST_SAMPLES} samples"
     elif trend.unconfirmed:
-        why = "it has too few full collections to tell a leak from garbage that has grown old"
+        why = "its objects are rising, which may be a leak or only garbage that has grown old"
         return Note("too-short", f"{opening} {why}.", "Call GC.start before each GC.stat.")
     elif rate is None or rate.low is None or rate.high is None:
         why = "it is not steady"

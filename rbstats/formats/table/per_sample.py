@@ -36,8 +36,11 @@ def find_clock(table: Table) -> tuple[Field, Floats] | None:
     if any(field.name not in _CLOCK_NAMES for field in table.timings):
         return None
     processes = table.grouped([*table.keys, *(each.label for each in _process_fields(table))])
+    # The `time` of a whole GC.stat is what collecting has taken, and no clock.
+    is_gc_stat = "major_gc_count" in _counters(table)
     for field in table.fields:
-        if (field.role or field.name) in _CLOCK_NAMES:
+        is_gc_time = is_gc_stat and field.heading == "time" and field.is_numeric
+        if (field.role or field.name) in _CLOCK_NAMES and not is_gc_time:
             before = list(table.notes)
             seconds = _seconds(table, field)
             if seconds is not None and all(_in_order(seconds[rows], field) for rows in processes):
