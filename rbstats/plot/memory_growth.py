@@ -58,7 +58,8 @@ def memory(
     Example:
         >>> import pandas as pd
         >>> samples = pd.DataFrame({"time_s": range(0, 1800, 60), "rss_mib": range(200, 350, 5)})
-        >>> ax = rbstats.plot.memory(rbstats.memory(samples))
+        >>> rbstats.plot.memory(rbstats.memory(samples)).get_xlabel()
+        'minutes since the start'
     """
     chart, result = result_to_draw(memory, api.memory, MemoryResult, inputs, options, {"per": per})
     if result.heap_growth:

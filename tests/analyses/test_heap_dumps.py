@@ -63,7 +63,8 @@ def test_each_planted_leak_leads_to_its_line_and_holder(dumps, options, which):
     assert len(growth.sites) == len(PLANTED)
     for comment, (holder, name) in PLANTED.items():
         site = sites[line_of(comment)]
-        assert (site.file, site.objects) == (str(SCRIPT), pytest.approx(count, abs=5))
+        close = pytest.approx(count, rel=0.05 if "compact" in options else 0.01)
+        assert (site.file, site.objects) == (str(SCRIPT), close)
         assert site.held_by.startswith(holder) and site.held_by.endswith(f" > {name}")
         assert site.still_growing is (True if len(which) == 3 else None)
     assert {each.name for each in growth.classes} == {name for _, name in PLANTED.values()}

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -64,31 +63,28 @@ class _Count:
 
 
 def take_census(files: Sequence[InputPath]) -> Census:
-    """Two dumps are read at a time, and only the last one's objects are kept."""
-    numbers, counts = numbering(), []
-    with closing(_dumps(files)) as dumps:
-        for file, dump in zip(files, dumps, strict=True):
-            holders = find_holders(dump, numbers)
-            objects = _objects(dump, holders, np.array([numbers[name] for name in dump.files]))
-            # A thread is charged for its whole stack, which is reserved but mostly never used.
-            has_stack = np.isin(objects.label, [numbers["Thread"], numbers["Fiber"]])
-            dump.size[has_stack] = dump.size[has_stack].clip(max=_USED_STACK)
-            counts.append(_count(file.path, dump, objects))
+    """Only one dump's objects are in memory at a time."""
+    numbers = numbering()
+    counts = [_survey(file, numbers)[0] for file in files[:-1]]
+    last, holders, objects, size = _survey(files[-1], numbers)
+    counts.append(last)
     groups, amounts = _side_by_side(counts)
     _check(counts, groups, amounts)
     bad_rows = sum(each.bad_rows for each in counts)
-    return Census(groups, amounts, list(numbers), bad_rows, holders, objects, dump.size)
+    return Census(groups, amounts, list(numbers), bad_rows, holders, objects, size)
 
 
-def _dumps(files: Sequence[InputPath]) -> Generator[Dump]:
-    """Unpacking and NumPy's part of the work overlap in threads."""
-
-    def read(file: InputPath) -> Dump:
-        with naming(file.path):
-            return read_dump(file.stored_at)
-
-    with ThreadPoolExecutor(2) as pool:
-        yield from pool.map(read, files)
+def _survey(
+    file: InputPath, numbers: defaultdict[str, int]
+) -> tuple[_Count, Holders, Objects, Ints]:
+    with naming(file.path):
+        dump = read_dump(file.stored_at)
+    holders = find_holders(dump, numbers)
+    objects = _objects(dump, holders, np.array([numbers[name] for name in dump.files]))
+    # A thread is charged for its whole stack, which is reserved but mostly never used.
+    has_stack = np.isin(objects.label, [numbers["Thread"], numbers["Fiber"]])
+    dump.size[has_stack] = dump.size[has_stack].clip(max=_USED_STACK)
+    return _count(file.path, dump, objects), holders, objects, dump.size
 
 
 def grouped(*columns: Ints) -> tuple[Ints, Ints]:

@@ -308,7 +308,7 @@ def _notes(growth: HeapGrowth, moved: int, bad_rows: int) -> Iterator[Note]:
             "Rubies. They are counted at the line that made others of their class and holder.",
         )
     if bad_rows:
-        yield Note("rows-skipped", f"Skipped {counted(bad_rows, 'row')} that were not sound JSON.")
+        yield Note("rows-skipped", f"Skipped {counted(bad_rows, 'damaged row')}.")
     if growth.sites and len(growth.dumps) == 2:
         yield Note(
             "two-dumps",

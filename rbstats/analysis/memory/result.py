@@ -92,7 +92,8 @@ def dumps_in_brief(growth: HeapGrowth) -> str:
     made = f"made at {place_of(pile)} and " if pile.file else ""
     found = f"{_more(pile.objects, pile.kind, pile.bytes)}, {made}held by {pile.held_by}"
     if pile.still_growing is False:
-        return f"nothing keeps growing; there were once {found} ({dumps})"
+        size = size_in_words(sum(each.bytes for each in growth.piles))
+        return f"nothing keeps growing: {size} arrived and stayed, and then it stopped ({dumps})"
     return f"{found}{', and still growing' if pile.still_growing else ''} ({dumps})"
 
 
