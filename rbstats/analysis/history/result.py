@@ -191,7 +191,7 @@ class HistoryResult(Result):
                 aside = "In brackets: it may have begun up to that many points earlier or later."
         if rows:
             header = ["series", "first seen", "change", "95% interval", "verdict"]
-            yield _table(header, rows, "Changes, the largest first", (0, 1, 4), aside)
+            yield _table(header, rows, "Changes, the largest first", (0,), aside)
 
     def _commits_table(self) -> Iterator[Block]:
         shared = [move.at for move in self.moves[:_MOST_ROWS] if len(move._changes) > 1]
@@ -214,7 +214,7 @@ class HistoryResult(Result):
             for each, own in self._stretches(kind)
         ]
         if rows:
-            yield _table(["series", "from", "to", "change", "verdict"], rows, title, (0, 1, 2, 4))
+            yield _table(["series", "from", "to", "change", "verdict"], rows, title, (0,))
 
     def _newest_blocks(self) -> Iterator[Block]:
         point = self.order[-1]
@@ -237,7 +237,7 @@ class HistoryResult(Result):
             for each, newest in self._unusual
         ]
         if rows:
-            yield _table(["series", "level", "newest", "change", "verdict"], rows, "", (0, 4))
+            yield _table(["series", "level", "newest", "change", "verdict"], rows, "", (0,))
         if self.gate:
             yield f"Gate {self.gate.status}: {self.gate.reason}."
 
