@@ -16,7 +16,8 @@ from rbstats.stats.ranks import doubled_ranks
 
 SHORTEST = 2  # Points in a segment.
 _BLOCK = 50
-_LOWER_HALF = np.tri(_BLOCK) - np.eye(_BLOCK) / 2
+_LOWER = np.tri(_BLOCK)
+_LOWER_HALF = _LOWER - np.eye(_BLOCK) / 2
 _PENALTY = 0.55  # For each cut, times the logarithm of the number of points.
 _LEAST_NOISE = 1e-7  # An exact count has none, and every change in it is real.
 _EXCURSION = 3.0  # Each point of a short excursion lies this far from its segment's level,
@@ -101,7 +102,8 @@ def partition(values: Floats, width: float, penalty: float) -> list[int]:
         fresh, count = done - first, end - done
         kernel = np.exp(-np.minimum(np.square(scaled[first:end] - scaled[done:end, None]), 40))
         kernel[:, fresh:] *= _LOWER_HALF[:count, :count]
-        sums = kernel[:, ::-1].cumsum(axis=1)[:, ::-1].cumsum(axis=0) + likeness[first:end]
+        sums = _LOWER[:count, :count] @ kernel
+        sums = sums[:, ::-1].cumsum(axis=1)[:, ::-1] + likeness[first:end]
         likeness[first:end] = sums[-1]
         lengths = np.arange(done + 1.0, end + 1)[:, None] - np.arange(first, end)
         scatter = np.where(lengths < SHORTEST, np.inf, -2 * sums / np.maximum(lengths, 1))

@@ -49,9 +49,9 @@ def doubts(timeline: Timeline, series: Sequence[Series]) -> Iterator[Doubt]:
     strays = set(timeline.points[newest])
     for track in timeline.tracks:
         strays -= set(runs := track.cells.get(newest, ()))
-        sound = [p for p, own in track.cells.items() if p != newest and any(r.kept for r in own)]
-        if runs and sound:
-            old = Batch(short(sound[-1]), tuple(track.cells[sound[-1]]))
+        sound = (p for p in reversed(earlier) if any(r.kept for r in track.cells.get(p, ())))
+        if runs and (before := next(sound, None)):
+            old = Batch(short(before), tuple(track.cells[before]))
             group = track.name if len(series) > 1 else None
             yield from doubts_about(Sides(old, Batch(short(newest), tuple(runs)), group), (), ALPHA)
     if gone := [s.name for s in series if s.newest and [s.newest.at] == earlier[-1:]]:

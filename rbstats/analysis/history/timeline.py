@@ -161,14 +161,12 @@ def _series_labels(runs: Sequence[Run], points: Cells, over: str, per: Sequence[
         raise UsageError(
             f"{over} cannot be both the points and the series. Leave out {option('per')}."
         )
-    labels = [each for each in (_INPUT, "benchmark") if any(each in run.labels for run in runs)]
-    for own in points.values():
-        kinds = {
-            (run.labels.get("benchmark"), run.labels.get("variant")) for run in own if run.kept
-        }
-        if len(kinds) > len({benchmark for benchmark, _ in kinds}):
-            labels.append("variant")
-            break
+    known = set().union(*(run.labels for run in runs))
+    labels = [each for each in (_INPUT, "benchmark") if each in known]
+    if "variant" in known and any(
+        _values_within(own, labels, "variant") for own in points.values()
+    ):
+        labels.append("variant")
     labels = [label for label in dict.fromkeys([*labels, *asked]) if label != over]
     for label in dict.fromkeys(label for own in points.values() for label in own[0].labels):
         if label not in (*labels, over, *_NEVER_A_SERIES) and _names_series(label, points, labels):
@@ -176,14 +174,16 @@ def _series_labels(runs: Sequence[Run], points: Cells, over: str, per: Sequence[
     return labels
 
 
+def _values_within(runs: Sequence[Run], known: Sequence[str], label: str) -> set[str | None]:
+    """The label's values at a point, if it parts runs that the ``known`` labels do not."""
+    found = {tuple(map(run.labels.get, (*known, label))) for run in runs if run.kept}
+    return {key[-1] for key in found} if len(found) > len({key[:-1] for key in found}) else set()
+
+
 def _names_series(label: str, points: Cells, known: Sequence[str]) -> bool:
     """Whether the same values of a setting, such as ``scenario``, part point after point."""
     latest = [[run for run in own if run.kept] for own in list(points.values())[-5:]]
-    values = []
-    for own in latest:
-        found = {tuple(map(run.labels.get, (*known, label))) for run in own}
-        if len(found) > len({key[:-1] for key in found}):
-            values.append({key[-1] for key in found})
+    values = list(filter(None, (_values_within(own, known, label) for own in latest)))
     if not any(len(earlier & later) > 1 for earlier, later in pairwise(values)):
         return False
     runs = [
