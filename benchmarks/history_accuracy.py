@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from targets import report_targets
 
 from rbstats.model.units import Floats
 from rbstats.stats.history import Findings, analyse_suite
@@ -209,9 +210,7 @@ def main() -> int:
     print_wandering(every, arguments.suites // 4 + 1)
     if len(machines := [path for path in paths if "rubybench" in path.name]) == 2:
         print_two_machines(machines, every)
-    for target, met in targets.items():
-        print(f"{'met' if met else 'MISSED':>6}: {target}")
-    return int(not all(targets.values()))
+    return report_targets(targets)
 
 
 if __name__ == "__main__":

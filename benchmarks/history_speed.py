@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from run import RBSTATS, seconds
+from targets import report_targets
 
 from rbstats.model.units import Floats
 from rbstats.stats.history import analyse_suite
@@ -59,11 +60,11 @@ def main() -> int:
     growth = max(large / small for small, large in times.values())
     targets = {f"ten times the benchmarks take at most {growth:.1f}x the time (12x)": growth <= 12}
     if importlib.util.find_spec("asv"):
-        ours = next(iter(times.values()))[1]
-        theirs = times["asv's detector alone"] = [asv_seconds(suite) for suite in suites]
-        targets[f"history takes {ours / theirs[1]:.2f}x the time of asv's detector (1x)"] = (
-            ours <= theirs[1]
-        )
+        theirs = [asv_seconds(suite) for suite in suites]
+        for name, (_, ours) in times.items():
+            share = ours / theirs[1]
+            targets[f"{name}: {share:.2f}x the time of asv's detector (1x)"] = share <= 1
+        times["asv's detector alone"] = theirs
     else:
         print("asv is not installed, so it is left out: pip install asv")
     print(f"Simulated series of {POINTS:,} points.\n")
@@ -71,9 +72,7 @@ def main() -> int:
     for name, (small, large) in times.items():
         print(f"| {name} | {small:.1f} s | {large:.1f} s |")
     print()
-    for target, met in targets.items():
-        print(f"{'met' if met else 'MISSED':>6}: {target}")
-    return int(not all(targets.values()))
+    return report_targets(targets)
 
 
 if __name__ == "__main__":

@@ -103,7 +103,7 @@ def test_shared_noise_does_not_hide_a_suite_wide_regression_at_the_newest_point(
 
 @pytest.mark.parametrize("length", range(3, 9))
 def test_a_brief_slowdown_is_a_blip(length):
-    (found,) = alone(noise(1) + 0.3 * ((INDEX >= 50) & (INDEX < 50 + length)))
+    (found,) = alone(noise(1) + 0.3 * ((INDEX >= 50) & (50 + length > INDEX)))
     assert ([(b.first, b.last) for b in found.blips], found.steps) == ([(50, 49 + length)], [])
 
 
