@@ -91,7 +91,11 @@ def history(
     doubted = list(doubts(timeline, series))
     notes += [*_series_notes(series), *_machine_notes(series), *(each.note for each in doubted)]
     named = batches if len(batches) < 3 else [joined("the inputs", batches)]
-    notes += [note for note in quality.loading_notes(named) if not is_about_rows(note.message)]
+    notes += [
+        note
+        for note in quality.loading_notes(named)
+        if note.code != "reading-ambiguous" or not is_about_rows(note.message)
+    ]
     notes += quality.inferred_reading_notes(named)
     doubted = [each for each in doubted if each.note.code not in allowed]
     gate = None if threshold is None else apply_gate(timeline, series, threshold, doubted)

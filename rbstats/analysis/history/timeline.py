@@ -171,7 +171,19 @@ def _series_labels(runs: Sequence[Run], points: Cells, over: str, per: Sequence[
     for label in dict.fromkeys(label for own in points.values() for label in own[0].labels):
         if label not in (*labels, over, *_NEVER_A_SERIES) and _names_series(label, points, labels):
             labels.append(label)
-    return labels
+    return [*labels, *(tag for tag in _settings_among_rows(points) if tag not in labels)]
+
+
+def _settings_among_rows(points: Cells) -> list[str]:
+    """A point's rows may have been taken for requests, though they are of several settings."""
+    first, last = (list(points.values())[index][0] for index in (0, -1))
+    if last.origin.rows_guessed != "requests" or not (first.requests and last.requests):
+        return []
+    return [
+        name
+        for name, values in last.requests.tags.items()
+        if len(set(values) & set(first.requests.tags.get(name, ()))) > 1
+    ]
 
 
 def _values_within(runs: Sequence[Run], known: Sequence[str], label: str) -> set[str | None]:
