@@ -12,7 +12,7 @@ from rbstats.render.html import PAGE_WIDTHS, escape, link, to_copy, to_html
 _CARDS = """\
 TABLE thead { display: none; }
 TABLE table, TABLE tbody { display: block; }
-TABLE tr { display: flex; flex-wrap: wrap; gap: .15rem .9rem; padding: .5rem 0;
+TABLE tr { display: flex; flex-wrap: wrap; align-items: end; gap: .15rem .9rem; padding: .5rem 0;
   border-bottom: 1px solid var(--rule); }
 TABLE td { padding: 0; border: 0; text-align: left !important; white-space: normal !important; }
 TABLE td:empty { display: none; }
