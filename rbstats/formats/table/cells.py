@@ -51,7 +51,9 @@ class Column:
         numbers = {cell: index for index, cell in enumerate(dict.fromkeys(cells))}
         smallest = np.min_scalar_type(len(numbers))
         codes = np.fromiter(map(numbers.__getitem__, cells), smallest, len(cells))
-        return list(numbers), codes if picks is None else codes[picks]
+        if picks is None:
+            return list(numbers), codes
+        return list(numbers), picks if len(numbers) == len(cells) else codes.take(picks)
 
     @property
     def distinct(self) -> list[str]:

@@ -74,7 +74,9 @@ def row_groups(columns: Sequence[Column], rows: int) -> list[NDArray[np.intp]]:
     for column in columns:
         if key.max(initial=0) > 2**31:
             key = np.unique(key, return_inverse=True)[1]
-        key = key * len(column.distinct) + column.codes
-    order = np.argsort(key.astype(np.min_scalar_type(key.max(initial=0))), kind="stable")
-    groups = np.split(order, np.flatnonzero(np.diff(key[order])) + 1)
+        key *= len(column.distinct)
+        key += column.codes
+    small = key.astype(np.min_scalar_type(key.max(initial=0)))  # Small numbers sort far quicker.
+    order = np.argsort(small, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(small.take(order))) + 1)
     return sorted(groups, key=lambda group: int(group[0])) if rows else []

@@ -207,6 +207,13 @@ def _has_full_rows(columns: list[Column], delimiter: str, marks: int) -> bool:
 
 def text_column(heading: str, series: pd.Series[Any], spell: Callable[[Any], str] = str) -> Column:
     """A pandas column as text, with an empty cell for a missing value."""
+    if series.dtype == "category" and not series.hasnans:  # Its codes need only a new order.
+        codes = series.cat.codes
+        used = codes.unique()
+        order = np.zeros(len(series.cat.categories), np.min_scalar_type(len(used)))
+        order[used] = np.arange(len(used))
+        cells = [spell(value).strip() for value in series.cat.categories[used].tolist()]
+        return Column(heading, cells, order.take(codes.to_numpy()))
     picks, uniques = series.factorize(use_na_sentinel=False)
     values = cast("pd.Index[Any]", uniques)
     pairs = zip(values.tolist(), values.isna().tolist(), strict=True)
