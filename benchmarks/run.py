@@ -14,6 +14,7 @@ from pathlib import Path
 
 import psutil
 import simulate
+from targets import report_targets
 
 HERE = Path(__file__).resolve().parent
 RBSTATS = [sys.executable, "-m", "rbstats"]
@@ -100,9 +101,7 @@ def main() -> int:
         f"--help takes {helping:.2f} s (0.2)": helping < 0.2,
     }
     print()
-    for target, met in targets.items():
-        print(f"{'met' if met else 'MISSED':>6}: {target}")
-    return int(not all(targets.values()))
+    return report_targets(targets)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,9 @@ from datetime import datetime
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from rbstats.analysis.grouping import Arranged as Arranged
-from rbstats.analysis.grouping import group, is_matched
+from rbstats.analysis.grouping import group
 from rbstats.analysis.options import as_list, check_keywords
+from rbstats.analysis.per_group import parts_of
 from rbstats.analysis.warmup.shared_cut import COST, trimmed_to_onset, with_warmup_cost
 from rbstats.errors import UsageError
 from rbstats.formats.content import Rows
@@ -130,11 +131,7 @@ def _trim(arranged: Arranged, warmup: object, per: str | None, metrics: Sequence
 
 def split_per(batches: Sequence[Batch], per: str | None) -> list[Batch]:
     """Each batch's part under each value of the label, as a batch of its own."""
-    if per is None and any(map(is_matched, batches)):
-        per = "variant"
-    if per is None:
-        return list(batches)
-    return [part.named(f"{b.name}: {part.name}") for b in batches for part in b.split(per)]
+    return [part.batch for part in parts_of(batches, per)]
 
 
 def baseline_first(batches: Sequence[Batch], baseline: str | None) -> list[Batch]:

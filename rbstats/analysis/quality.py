@@ -77,9 +77,11 @@ def loading_notes(batches: Sequence[Batch]) -> Iterator[Note]:
 
 def _is_of_a_server(run: Run) -> bool:
     """As far as one can tell: a microbenchmark has a name, or a single timing."""
+    if "benchmark" in run.labels:
+        return False
     rate = run.metrics.get("throughput")
     is_timed_once = "time" in run.metrics or (rate is not None and rate.unit != REQUEST_RATE)
-    return not is_timed_once and "benchmark" not in run.labels
+    return not is_timed_once
 
 
 def how_it_was_read(runs: Iterable[Run]) -> list[str]:

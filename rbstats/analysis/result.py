@@ -158,14 +158,11 @@ class Result(Entry, ABC):
     def _records(self) -> list[Record]:
         """The main table, one flat record a row."""
 
-    def _fields(self) -> Record:
-        return {_RESERVED.get(name, name): getattr(self, name) for name in self._keys()}
-
     def to_dict(self) -> Record:
         """Everything, as strict JSON: None for what is undefined, labels as strings."""
-        whole: Record = as_json({"schema": _SCHEMA, **self._fields()})
-        whole.pop("notes", None)
-        return {**whole, "notes": as_json(self.notes)}
+        whole: Record = as_json(self)
+        notes = whole.pop("notes")
+        return {"schema": whole.pop("schema"), **whole, "notes": notes}
 
     def to_frame(self) -> pd.DataFrame:
         """The main table. Times are seconds."""
@@ -214,11 +211,6 @@ def csv_of(result: Result) -> str:
     first, *rest = as_json(result._records()) or [{}]
     columns = {name: first.get(name) for record in (first, *rest) for name in record}
     return to_csv([{**columns, "rejected_runs": rejected, "notes": notes}, *rest])
-
-
-def batch_fields(batch: Batch) -> Record:
-    record: Record = as_json(BatchEntry(batch))
-    return record
 
 
 def rejected_table(batches: Sequence[Batch], title: str = "Rejected runs") -> list[Block]:

@@ -10,6 +10,8 @@ import tomllib
 import pytest
 from helpers import DATA, ROOT
 
+from rbstats.cli.parser import build_parser
+
 # A layer imports only from those before it.
 LAYERS = [
     "errors", "phrases", "model", "stats", "render", "storage", "formats", "screening", "loading",
@@ -82,3 +84,14 @@ def test_a_notebook_has_its_outputs_and_nothing_of_its_author(path):
     assert not any(output["output_type"] == "error" for output in outputs)
     assert notebook["metadata"]["kernelspec"]["name"] == "python3"
     assert f"{ROOT}/" not in path.read_text()
+
+
+def test_no_message_below_the_command_line_spells_one_of_its_flags():
+    parsers = build_parser()._subparsers._group_actions[0].choices.values()
+    flags = {flag for parser in parsers for each in parser._actions for flag in each.option_strings}
+    flags -= {"--help", "--format", "--log", "--output"}  # Other tools have these too.
+    for path in (p for p in (ROOT / "rbstats").rglob("*.py") if p.parent.name != "cli"):
+        nodes = list(ast.walk(ast.parse(path.read_text())))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        texts = [str(n.value) for n in nodes if isinstance(n, ast.Constant) and n not in docstrings]
+        assert not flags & set(re.findall(r"--[a-z-]+", " ".join(texts))), f"{path}: use option()"

@@ -16,7 +16,7 @@ from rbstats.analysis.options import PERCENTILES, Criteria
 from rbstats.analysis.percentiles import Profile, profile_table, request_title
 from rbstats.model.batch import Batch
 from rbstats.model.units import SECONDS
-from rbstats.phrases import in_the_shell, option, tallied
+from rbstats.phrases import tallied
 from rbstats.render import numbers
 from rbstats.render.document import Block, Details, Heading, Table
 
@@ -167,10 +167,8 @@ def _overview(
             shown = [each for each in ranked if wording.stands_out(each)] or ranked[:3]
         blocks.append(_overview_table(shown, per, criteria, title))
         if rest := ranked[len(shown) :]:
-            everything = "to_frame()" if not in_the_shell() else option("format", "csv")
-            blocks.append(
-                f"The rest: {tallied(map(wording.verdict_word, rest))}; see {everything}."
-            )
+            verdicts = tallied(map(wording.verdict_word, rest))
+            blocks.append(f"The rest: {verdicts}. The CSV and the JSON have every row.")
         if (mean := geometric_mean(own)) is not None and len(own) > 1:
             details.append(
                 f"Geometric mean of {new}'s ratios, to describe: {numbers.change(mean)}."

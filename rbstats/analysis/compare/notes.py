@@ -232,10 +232,12 @@ def _verdict(comparison: Comparison, criteria: Criteria) -> Iterator[Note]:
             "too.",
         )
     if change.rounding >= criteria.margin:
+        step = numbers.percent(change.rounding if sides.group is None else criteria.margin)
+        steps = f"{step} of its value" if sides.group is None else f"{step} or more in some groups"
         yield Note(
             "coarse-rounding",
-            f"The format rounds {name} in steps of {numbers.percent(change.rounding)} of its "
-            "value, which can hide or inflate a change, and rules out `equivalent`.",
+            f"The format rounds {name} in steps of {steps}, which can hide or inflate a change, "
+            "and rules out `equivalent`.",
             "Use a tool that records finer timings.",
         )
     moved = [

@@ -190,8 +190,8 @@ def _never(_: Content) -> bool:
 
 # One reader serves all, since one file can hold the lines of each. It names the run's format.
 FORMATS = (
-    Format(RAILS.format, "Rails logs", _starts_as_a_log, _read),
-    Format(NGINX.format, "nginx logs", _never, _read),
-    Format(ROUTER.format, "Heroku router logs", _never, _read),
+    Format(RAILS.format, "a Rails log", _starts_as_a_log, _read),
+    Format(NGINX.format, "an nginx log", _never, _read),
+    Format(ROUTER.format, "Heroku's router log", _never, _read),
 )
 LATE = replace(FORMATS[0], recognise=_has_a_request)
