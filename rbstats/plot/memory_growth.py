@@ -13,7 +13,7 @@ from rbstats.analysis.inputs import Input
 from rbstats.analysis.memory import api
 from rbstats.analysis.memory.heap_growth import HeapGrowth
 from rbstats.analysis.memory.over_time import Life
-from rbstats.analysis.memory.result import MemoryResult, dumps_in_brief, place_of
+from rbstats.analysis.memory.result import MemoryResult, dumps_in_brief, kinds_of, place_of
 from rbstats.analysis.memory.usage import Usage, in_brief, size_in_words
 from rbstats.errors import UsageError
 from rbstats.model.metrics import Metric
@@ -178,7 +178,12 @@ def _growth_by_line(chart: Chart, ax: Axes | None, growth: HeapGrowth) -> Axes:
     chart = _OfDumps(*(getattr(chart, each.name) for each in fields(Chart)))
     sections = {
         "by line": [
-            (place_of(each) if each.file else each.held_by, each.objects, each.bytes, each.kind)
+            (
+                place_of(each) if each.file else each.held_by,
+                each.objects,
+                each.bytes,
+                kinds_of(each),
+            )
             for each in growth.sites[:_MOST_LINES]
         ],
         "by class": [(c.name, c.objects, c.bytes, "") for c in growth.classes[:_MOST_CLASSES]],
@@ -194,7 +199,7 @@ def _growth_by_line(chart: Chart, ax: Axes | None, growth: HeapGrowth) -> Axes:
         inches, ends = max(chart.panel_width - _NAME_INCHES - 0.5, 1), [0.0]
         for row, width, (_, objects, _, kind) in zip(rows, scale(sizes), bars, strict=False):
             ax.barh(row, width, 0.62, color=chart.theme.palette[row > headings[1]], lw=0)
-            text = f"{objects:+,} {kind.rpartition('::')[2]}" if objects else "the same objects"
+            text = f"{objects:+,} {kind}" if objects else "the same objects"
             ax.annotate(
                 text, (width, row), (4, 0), textcoords="offset points", va="center",
                 fontsize=SMALL, color=chart.theme.ink, parse_math=False,

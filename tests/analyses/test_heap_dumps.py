@@ -103,6 +103,12 @@ def test_a_linked_list_and_a_string_that_only_swells(dumps):
     assert (chain.objects, chain.held_by) == (1000, "global variable > Node > Node")
 
 
+def test_the_headline_counts_only_the_class_that_it_names(dumps):
+    result = rbstats.memory(*dumps("nested")[:2])
+    assert [site.objects for site in result.heap_growth.sites] == [1500]
+    assert result.headline.startswith("500 more Array objects")
+
+
 def test_dumps_that_do_not_belong_together(dumps, cli):
     first, second, third = dumps("leak")
     cli("memory", third, first, second).refused("out of order", f"{first} {second} {third}")

@@ -57,6 +57,7 @@ class SiteGrowth(Entry):
     held_by: str
     still_growing: bool | None
     _steps: Steps
+    _of_its_kind: int  # One line often makes objects of several classes.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -198,10 +199,14 @@ def _sites(
         site, (objects, size) = int(cells.site[members[0]]), _whole(amounts[each])
         file, line = (census.words[site >> 32], site & 2**32 - 1) if site else (None, None)
         goes_on = _goes_on(amounts[each], changes[each]) if len(census.amounts) > 2 else None
-        kind = census.words[census.holders.label[row]]
+        label = census.holders.label[row]
+        kind, own = (
+            census.words[label],
+            round(grown[members[cells.label[members] == label], 0].sum()),
+        )
         found[each] = (
             row,
-            SiteGrowth(file, line, objects, size, kind, in_words(steps), goes_on, steps),
+            SiteGrowth(file, line, objects, size, kind, in_words(steps), goes_on, steps, own),
         )
     containers = _containers(census, found)
     kept = [each for each in found if each not in containers]

@@ -90,7 +90,7 @@ def dumps_in_brief(growth: HeapGrowth) -> str:
         return f"{'the heap shrank' if growth._has_shrunk else 'nothing piles up'} ({dumps})"
     pile = next((each for each in growth.piles if each.still_growing), growth.piles[0])
     made = f"made at {place_of(pile)} and " if pile.file else ""
-    found = f"{_more(pile.objects, pile.kind, pile.bytes)}, {made}held by {pile.held_by}"
+    found = f"{_more(pile._of_its_kind, pile.kind, pile.bytes)}, {made}held by {pile.held_by}"
     if pile.still_growing is False:
         size = size_in_words(sum(each.bytes for each in growth.piles))
         return f"nothing keeps growing: {size} arrived and stayed, and then it stopped ({dumps})"
@@ -127,8 +127,13 @@ def _amount(objects: int, size: int) -> list[str]:
     return [f"{objects:+,}", f"+{size_in_words(size)}"]
 
 
-def _state(site: SiteGrowth) -> str:
+def kinds_of(site: SiteGrowth) -> str:
     name = site.kind.rpartition("::")[2]
+    return name if site._of_its_kind >= 0.95 * site.objects else f"{name} and others"
+
+
+def _state(site: SiteGrowth) -> str:
+    name = kinds_of(site)
     return f"{name} (has stopped)" if site.still_growing is False else name
 
 

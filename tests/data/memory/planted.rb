@@ -47,6 +47,7 @@ def work(round)
     Array.new(5) { |n| "garbage #{n}" }
     Recent::PAGES.rotate!(1)[-1] = "page #{i}"
     leak(round * 1000 + i) if OPTIONS.include?("leak") || (OPTIONS.include?("once") && round == 2)
+    ($orders ||= []) << [Receipt.new, "a note"] if OPTIONS.include?("nested")
     $chain = Node.new($chain) if OPTIONS.include?("chain")
     Journal::TEXT << "x" * 1000 if OPTIONS.include?("append")
   end
