@@ -9,6 +9,7 @@ from pathlib import Path
 
 import simulate
 from run import HERE, RBSTATS, REPEATS, Cost, peak_mib, seconds
+from targets import report_targets
 
 RUNS = 180
 
@@ -40,9 +41,7 @@ def main() -> int:
         f"{gain:.2f}x the plain script's speed (1.5x)": gain >= 1.5,
         f"{share:.2f}x its memory (1x)": share <= 1,
     }
-    for target, met in targets.items():
-        print(f"{'met' if met else 'MISSED':>6}: {target}")
-    return int(not all(targets.values()))
+    return report_targets(targets)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import simulate
 from run import BY, HERE, RBSTATS, seconds
+from targets import report_targets
 
 FILES, ENDPOINTS, REPEATS = 180, (15, 60), 5
 
@@ -67,9 +68,7 @@ def main() -> int:
         f"time (its figures have {figures:.2f}x the pixels)": growth <= figures,
     }
     print()
-    for target, met in targets.items():
-        print(f"{'met' if met else 'MISSED':>6}: {target}")
-    return int(not all(targets.values()))
+    return report_targets(targets)
 
 
 if __name__ == "__main__":

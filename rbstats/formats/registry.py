@@ -90,7 +90,8 @@ def recognise(content: Content) -> Format:
     """The format of a file. Only the last resort reads more than its opening."""
     if not content.head or content.head.isspace():
         raise InputError("line 1: the file is empty. Record the run again, or leave it out.")
-    if is_heap_dump(content.head):  # It may hold secrets, so no message may quote it.
+    # A dump may hold secrets, so no message may quote it. Only a damaged one starts otherwise.
+    if is_heap_dump(content.head[:_TOP] if content.is_json else content.head):
         raise UnknownFormatError(
             "this is a Ruby heap dump, which holds no timings. Give two or more of them, and "
             "nothing else, to `rbstats memory`."

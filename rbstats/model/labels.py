@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
@@ -93,9 +93,7 @@ def piece_of(run: Run, which: NDArray[Any], name: str, *, window: bool = False) 
     return replace(run, measured=measured, outcome=outcome, origin=origin)
 
 
-def pieces_by(
-    run: Run, label: str, only: Container[str] | None = None
-) -> Iterator[tuple[str, Run]]:
+def pieces_by(run: Run, label: str, only: Iterable[str] | None = None) -> Iterator[tuple[str, Run]]:
     """The run under its value of the label; for a tag, the part of it under each value."""
     if run.requests is None or label not in run.requests.tags:
         yield run.labels.get(label, ""), run
@@ -105,12 +103,12 @@ def pieces_by(
     untagged = run.with_measured(requests=replace(run.requests, tags=tags))
     warmup = run.measured.warmup
     early = warmup.positions_by(label) if warmup is not None and label in warmup.tags else None
-    for value, positions in run.requests.positions_by(label).items():
-        if only is None or value in only:
-            piece = piece_of(untagged, positions, value, window=window)
-            if warmup is not None and early is not None:
-                piece = piece.with_measured(warmup=warmup.take(early.get(value, positions[:0])))
-            yield value, replace(piece, labels={**run.labels, label: value})
+    where = run.requests.positions_by(label)
+    for value in where if only is None else [each for each in only if each in where]:
+        piece = piece_of(untagged, where[value], value, window=window)
+        if warmup is not None and early is not None:
+            piece = piece.with_measured(warmup=warmup.take(early.get(value, where[value][:0])))
+        yield value, replace(piece, labels={**run.labels, label: value})
 
 
 def _comes_in_stretches(requests: Requests, tag: str) -> bool:

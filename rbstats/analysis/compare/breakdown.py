@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rbstats.analysis.compare.change import Change, measure
 from rbstats.analysis.compare.family import Judgement, judge
@@ -16,7 +17,7 @@ from rbstats.analysis.options import Criteria
 from rbstats.model.labels import ENDPOINT, NO_VALUE, pieces_by
 from rbstats.model.metrics import PARTS, Metric
 from rbstats.model.requests import Requests
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measured, Outcome, Reading, Run, Tally
 from rbstats.model.units import SECONDS, direction_of
 
 MEAN = Metric("mean", SECONDS, "lower")
@@ -44,36 +45,48 @@ class Breakdown:
         return self._measure(self._sides, MEAN)
 
     @cached_property
-    def time_by_endpoint(self) -> Counter[str]:
-        """Empty unless every run has an endpoint for each request."""
-        every = [run.requests for run in self._sides.runs]
-        totals: Counter[str] = Counter()
-        if self._sides.usable and all(each and ENDPOINT in each.tags for each in every):
-            for requests in filter(None, every):
-                where = requests.positions_by(ENDPOINT)
-                totals.update({name: requests.latency[at].sum() for name, at in where.items()})
-        return totals
+    def _means(self) -> dict[str, dict[Run, Run]]:
+        """For each endpoint, a stand-in for each run, with its mean and its count of requests."""
+        every = {run: run.requests for run in self._sides.runs if run.requests}
+        has_endpoints = [ENDPOINT in requests.tags for requests in every.values()]
+        if not self._sides.usable or sum(has_endpoints) < len(self._sides.runs):
+            return {}
+        found: dict[str, dict[Run, Run]] = {}
+        totals: dict[str, float] = defaultdict(float)
+        for requests in every.values():
+            for name, at in requests.positions_by(ENDPOINT).items():
+                totals[name] += float(requests.latency[at].sum())
+        for name in sorted(totals, key=totals.__getitem__, reverse=True)[:MOST_ENDPOINTS]:
+            places = ((run, each.positions_by(ENDPOINT).get(name)) for run, each in every.items())
+            found[name] = {run: _as_mean(run, at) for run, at in places if at is not None}
+        return found
 
     @cached_property
-    def by_endpoint(self) -> dict[str, Sides]:
-        """The runs' parts under each endpoint that both sides have."""
-        wanted = dict(self.time_by_endpoint.most_common(MOST_ENDPOINTS))
-        pieces: dict[str, dict[Run, Run]] = {name: {} for name in wanted}
-        for run in self._sides.runs if wanted else ():
-            for name, piece in pieces_by(run, ENDPOINT, wanted):
-                pieces[name][run] = piece
-        every = {name or NO_VALUE: self._sides.standing_in(own) for name, own in pieces.items()}
-        return {name: sides for name, sides in every.items() if sides.usable}
+    def endpoint_count(self) -> int:
+        """How many the runs have. Only those that took most time are compared."""
+        tagged = (run.requests for run in self._sides.runs if run.requests)
+        return len(
+            {n for each in tagged if ENDPOINT in each.tags for n in each.positions_by(ENDPOINT)}
+        )
+
+    def of_endpoint(self, name: str) -> Sides:
+        """The runs' requests to one endpoint."""
+        own = {"" if name == NO_VALUE else name}
+        pieces = {run: p for run in self._sides.runs for _, p in pieces_by(run, ENDPOINT, own)}
+        return self._sides.standing_in(pieces)
 
     @cached_property
     def endpoints(self) -> list[Share]:
         """The change in each one's mean, weighted by its share of the requests; largest first."""
-        measured = {name: self._measure(sides, MEAN) for name, sides in self.by_endpoint.items()}
+        every = {
+            name or NO_VALUE: self._sides.standing_in(own) for name, own in self._means.items()
+        }
+        measured = {name: self._measure(sides, MEAN) for name, sides in every.items()}
         changes = {name: change for name, change in measured.items() if change}
         if not changes or self.mean is None:
             return []
         adds = {
-            name: self._weight(self.by_endpoint[name]) * change.sample.mean_gap
+            name: self._weight(every[name]) * change.sample.mean_gap
             for name, change in changes.items()
         }
         # What is left over comes from a change in the mix of requests, which is no endpoint's.
@@ -114,7 +127,7 @@ class Breakdown:
         return self._shares(changes, _adding_up(adds, self.mean.difference.estimate))
 
     def within(self, endpoint: str) -> Breakdown:
-        return Breakdown(self.by_endpoint[endpoint], self._criteria)
+        return Breakdown(self.of_endpoint(endpoint), self._criteria)
 
     def _measure(self, sides: Sides, metric: Metric) -> Change | None:
         return measure(sides, metric, sides.level(self._criteria.alpha))
@@ -148,6 +161,18 @@ def _separate_parts(every: Sequence[Requests], names: list[str]) -> list[str]:
     while names and np.mean([overlap(requests) for requests in every]) > 0.01:
         names = names[:-1]
     return names
+
+
+def _as_mean(run: Run, positions: NDArray[np.intp]) -> Run:
+    assert run.requests is not None
+    mean = Reading(float(run.requests.latency[positions].mean()), SECONDS, run.measured.rounding)
+    measured = Measured(recorded={MEAN.name: mean}, window=run.measured.window)
+    return Run(
+        id=run.id,
+        measured=measured,
+        outcome=Outcome(tally=Tally(len(positions))),
+        origin=run.origin,
+    )
 
 
 def _as_parts(run: Run, units: Mapping[str, str], separate: Sequence[str]) -> Run:

@@ -27,7 +27,7 @@ class Explanation:
     def __init__(self, comparison: Comparison, criteria: Criteria) -> None:
         self._comparison, self._criteria = comparison, criteria
         self._breakdown = breakdown = comparison.breakdown
-        every = breakdown.endpoints if len(breakdown.time_by_endpoint) > 1 else []
+        every = breakdown.endpoints if breakdown.endpoint_count > 1 else []
         self.endpoints = [x for x in every if x.judgement.moved(criteria)] or [
             x for x in every if looks_changed(x.judgement) and self._requests_differ(x.name)
         ]
@@ -56,7 +56,7 @@ class Explanation:
 
     def _requests_differ(self, endpoint: str) -> bool:
         """An endpoint with a handful of requests often looks much slower, by chance."""
-        sides = self._breakdown.by_endpoint[endpoint]
+        sides = self._breakdown.of_endpoint(endpoint)
         old, new = (batch.pooled() for batch in sides.both)
         return bool(old and new and mann_whitney.overlap(old, new).p < _UNLIKELY_BY_CHANCE)
 

@@ -68,6 +68,7 @@ class _Numbering:
 
     def __init__(self) -> None:
         self._known: dict[tuple[object, ...], int] = {}
+        self._done: dict[tuple[object, ...], list[int]] = {}
 
     def units(self, sample: Sample) -> tuple[int, ...]:
         old = self._numbers("baseline", sample.old_runs)
@@ -77,6 +78,11 @@ class _Numbering:
         return (*(2 * number for number in old), *(2 * number + 1 for number in new))
 
     def _numbers(self, side: str, runs: Sequence[Run]) -> list[int]:
+        if (side, *runs) not in self._done:  # The metrics of one comparison share all their runs.
+            self._done[side, *runs] = self._number(side, runs)
+        return self._done[side, *runs]
+
+    def _number(self, side: str, runs: Sequence[Run]) -> list[int]:
         seen: Counter[tuple[str, str]] = Counter()
         keys = []
         for run in runs:

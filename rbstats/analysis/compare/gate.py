@@ -145,7 +145,7 @@ def apply_gate(
             worst = replace(worst, place="")
         return Gate(worst.limit, "undecided", _why_unsettled(worst, criteria))
     if ANY in (limit.metric for limit in limits) and any(
-        len(each.breakdown.time_by_endpoint) > MOST_ENDPOINTS for each in comparisons
+        each.breakdown.endpoint_count > MOST_ENDPOINTS for each in comparisons
     ):
         return Gate(first, "undecided", f"only the {MOST_ENDPOINTS} busiest endpoints were tested")
     shares = {check.limit for check in checks}
@@ -170,9 +170,14 @@ def _checks(
                 if limit.metric is None and each.metric.name == "throughput" and is_paced(sides):
                     yield _Check(sides, MEAN, limit.share, own)
                 continue
-            endpoints = each.breakdown.by_endpoint
+            endpoints = {
+                x.name: each.breakdown.of_endpoint(x.name) for x in each.breakdown.endpoints
+            }
             parts = {f"{name} in {own}" if own else name: part for name, part in endpoints.items()}
-            for where, part in {own: sides, **(parts if len(parts) > 1 else {})}.items():
+            for where, part in {
+                own: sides,
+                **(parts if each.breakdown.endpoint_count > 1 else {}),
+            }.items():
                 timings = _timings(part) or [each.metric]
                 yield from (
                     _Check(part, m, limit.share, where) for m in timings if m.name not in named

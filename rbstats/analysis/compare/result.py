@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from rbstats.analysis.compare import layout, wording
@@ -123,15 +124,11 @@ class GeometricMean(Entry):
 class ComparedBatch(BatchEntry):
     """A batch, with the percentiles of its pooled requests."""
 
-    _levels: Sequence[float]
-
-    @cached_property
-    def _profile(self) -> Profile:
-        return request_profile(self._batch, self._levels)
+    _find_profile: Callable[[], Profile]
 
     @key
     def request_percentiles(self) -> dict[str, float | None] | None:
-        return self._profile.as_dict() if self._profile.size else None
+        return profile.as_dict() if (profile := self._find_profile()).size else None
 
 
 _OF_THE_ONLY_COMPARISON = (
@@ -166,7 +163,9 @@ class CompareResult(Result):
 
     @key
     def batches(self) -> Entries[ComparedBatch]:
-        return Entries(ComparedBatch(batch, self._levels) for batch in self._batches)
+        return Entries(
+            ComparedBatch(batch, partial(self._profile, i)) for i, batch in enumerate(self._batches)
+        )
 
     @key
     def comparisons(self) -> Entries[ComparisonEntry]:
@@ -210,9 +209,13 @@ class CompareResult(Result):
     def _criteria(self) -> Criteria:
         return Criteria(self.alpha, self.margin, self.effect)
 
-    @property
+    @cached_property
     def _profiles(self) -> list[Profile]:
-        return [batch._profile for batch in self.batches]
+        with ThreadPoolExecutor(2) as pool:  # NumPy sorts millions of timings on a core each.
+            return list(pool.map(partial(request_profile, levels=self._levels), self._batches))
+
+    def _profile(self, index: int) -> Profile:
+        return self._profiles[index]
 
     def _verdict_blocks(self) -> list[Block]:
         return layout.findings(

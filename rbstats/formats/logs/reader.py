@@ -43,7 +43,7 @@ def _is_one_document(content: Content) -> bool:
 def _is_lograge_list(content: Content) -> bool:
     """As ``jq --slurp`` makes."""
     keys = {"controller", "action", "status", "duration"}
-    return '"controller"' in content.head and keys <= content.first_object.keys()
+    return keys <= content.first_object.keys()
 
 
 def _starts_as_a_log(content: Content) -> bool:

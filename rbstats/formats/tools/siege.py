@@ -103,7 +103,7 @@ def _run(summary: _Summary) -> Run:
 
 FORMAT = Format(
     "siege",
-    "siege (logs and JSON)",
+    "siege",
     _recognise,
     _read,
     "siege logs only a mean; for each request use `rbstats record`, or hey -o csv.",

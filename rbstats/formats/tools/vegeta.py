@@ -86,4 +86,4 @@ def _run(timed: Sequence[tuple[float, _Result]], labels: dict[str, str]) -> Run:
     return run.with_measured(fixed_rate=not (run.requests and is_flat_out(run.requests)))
 
 
-FORMAT = Format("vegeta", "vegeta (JSON and CSV)", _recognise, _read)
+FORMAT = Format("vegeta", "vegeta", _recognise, _read)
