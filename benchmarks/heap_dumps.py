@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 from run import RBSTATS, peak_mib, seconds
+from targets import report_targets
 
 LEAST_SPEED, REPEATS = 3, 3
 MAKE = """
@@ -53,9 +54,7 @@ def compare(dumps: list[str]) -> int:
         >= LEAST_SPEED * ours,
         f"{peak:.0f} MiB of memory (under {sum(sizes):.0f})": peak < sum(sizes),
     }
-    for target, is_met in targets.items():
-        print(f"{'met' if is_met else 'MISSED'}: {target}")
-    return 0 if all(targets.values()) else 1
+    return report_targets(targets)
 
 
 def main(dumps: list[str]) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.signal import lfilter
+from targets import report_targets
 
 from rbstats.model.units import Floats
 from rbstats.stats.growth import Course, growth_of
@@ -47,10 +48,12 @@ def main() -> int:
         shares[name] = classes(row[0], row[1], 1000, seed)
         cells = " | ".join(f"{share:.1%}" for share in shares[name].values())
         print(f"| {name} | {row[1]:.1%} | {cells} |")
-    met = {name: holds(shares[name][kind]) for name, (*_, kind, holds) in TARGETS.items()}
-    for name, (*_, kind, _) in TARGETS.items():
-        print(f"{'met' if met[name] else 'MISSED'}: {name} is {kind} in {shares[name][kind]:.1%}")
-    return 0 if all(met.values()) else 1
+    return report_targets(
+        {
+            f"{name} is {kind} in {shares[name][kind]:.1%}": holds(shares[name][kind])
+            for name, (*_, kind, holds) in TARGETS.items()
+        }
+    )
 
 
 if __name__ == "__main__":

@@ -42,6 +42,7 @@ _CLOCKS = (
 _DATES = ("at", "now", "time")  # But GC.stat's own `time` is the milliseconds that it has taken.
 _RSS = re.compile(r"(?:vm_?)?rss(?:_?(?:bytes|b|([kmg])i?b))?", re.IGNORECASE)
 _SINCE_2001 = 1e9
+_FIRST_RECORD = 8192  # Characters. Searching further would slow the reading of every JSON file.
 
 
 def counters(stat: Mapping[str, object]) -> dict[str, int] | None:
@@ -75,7 +76,7 @@ def _size_pools(text: str) -> dict[str, int]:
 
 def _recognise(content: Content) -> bool:
     """Before JSON is tried, so a batch file or a benchmark that holds a GC.stat must not match."""
-    if NEEDED[0] not in content.head:
+    if NEEDED[0] not in (content.head[:_FIRST_RECORD] if content.is_json else content.head):
         return False
     first = _RECORD.match(content.head, max(content.head.find("{"), 0))
     if first is None or not all(key in first[0] for key in NEEDED):

@@ -21,6 +21,8 @@ _SAVED = re.compile(r".*-memory-\d+-times")
 
 
 def _recognise(content: Content) -> bool:
+    if content.is_json:
+        return False
     if _SAVED.fullmatch(content.stem) and _SIZE.match(content.first_line):
         return True
     start = _START.search(content.head) if "PID: " in content.head else None
