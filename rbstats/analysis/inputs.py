@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from rbstats.analysis.grouping import Arranged as Arranged
-from rbstats.analysis.grouping import group
+from rbstats.analysis.grouping import group, is_matched
 from rbstats.analysis.options import as_list, check_keywords
 from rbstats.analysis.per_group import parts_of
 from rbstats.analysis.warmup.shared_cut import COST, trimmed_to_onset, with_warmup_cost
@@ -131,6 +131,8 @@ def _trim(arranged: Arranged, warmup: object, per: str | None, metrics: Sequence
 
 def split_per(batches: Sequence[Batch], per: str | None) -> list[Batch]:
     """Each batch's part under each value of the label, as a batch of its own."""
+    if per is None and any(map(is_matched, batches)):
+        per = "variant"
     return [part.batch for part in parts_of(batches, per)]
 
 

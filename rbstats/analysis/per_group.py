@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rbstats.analysis.grouping import is_matched
 from rbstats.analysis.result import BatchEntry
 from rbstats.model.batch import Batch
 
@@ -28,8 +27,6 @@ class PartEntry(BatchEntry):
 
 
 def parts_of(batches: Sequence[Batch], per: str | None) -> list[Part]:
-    if per is None and any(map(is_matched, batches)):
-        per = "variant"
     if per is None:
         return [Part(batch, batch.name, None) for batch in batches]
     return [

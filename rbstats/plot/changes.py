@@ -82,6 +82,7 @@ def forest(
     )
     every, edge = result._comparisons, 100 * result.margin
     rows = _in_reading_order(every)
+    chart = replace(chart, panels={WHOLE: [batch for each in every for batch in each.sides.both]})
     names = _row_names(rows)
 
     def paint(ax: Axes, _: str) -> None:

@@ -207,6 +207,14 @@ class _Dots:
         pairs = self._tested[panel][0].sides.pairs or ()
         return list(pairs) if len(pairs) <= _MOST_JOINED else []
 
+    def _tested_values(self, panel: str, batch: Batch) -> Floats:
+        """Where two sides are paired, the table's median leaves out a run with no partner."""
+        if len(tested := self._tested[panel]) == 1 and batch.name in (
+            names := [b.name for b in tested[0].sides.both]
+        ):
+            return tested[0].sides.values(self._metric)[names.index(batch.name)]
+        return batch.values(self._metric)
+
     def _paint(self, ax: Axes, panel: str) -> None:
         chart = self._chart
         places: dict[Run, tuple[float, float]] = {}
@@ -218,7 +226,7 @@ class _Dots:
             y = row + scattered(len(x), 0.5)
             places.update(zip(batch.members, zip(x, y, strict=True), strict=True))
             _dots(ax, batch, x, y, chart.pens[batch.name], chart.theme.ink)
-            if len(kept := batch.values(self._metric)) > 1:
+            if len(kept := self._tested_values(panel, batch)) > 1:
                 middle = self._scale(float(np.median(kept)))
                 ax.vlines(middle, row - 0.36, row + 0.36, color=chart.theme.ink, lw=1.8, zorder=1.8)
         if lines := [[places[run] for run in pair] for pair in self._pairs(panel)]:

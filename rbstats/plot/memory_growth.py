@@ -119,7 +119,7 @@ def _over_time(chart: Chart, ax: Axes | None, panels: _Panels) -> Axes:
                 time, rate = course.time[rows], trend.growth.rate
                 size = course.level + 0 * time
                 if rate:
-                    size = course.size[rows].mean() + rate.estimate * (time - time.mean())
+                    size = np.polynomial.Polynomial.fit(time, course.size[rows], 1)(time)
                 line = time[[0, -1]] / step, rounded(scale(size[[0, -1]]))
                 ax.plot(*line, color=pen.color, ls=pen.dashes, lw=1.1)
 
@@ -128,7 +128,7 @@ def _over_time(chart: Chart, ax: Axes | None, panels: _Panels) -> Axes:
         title=findings.get(WHOLE, f"{metric.name[0].upper()}{metric.name[1:]} over time"),
         xlabel=f"{unit} since the start",
         ylabel=scale.label,
-        key="Each broad line is a process. A thin line is the rate or the level found, if any.",
+        key="Each broad line is a process. A thin line is its late rate or its level, if it has one.",
         findings=findings,
         legend="line",
         names=list(dict.fromkeys(_series(usage, chart.per) for usage in trends)),

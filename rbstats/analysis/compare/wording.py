@@ -63,9 +63,10 @@ def title(comparisons: Sequence[Comparison], criteria: Criteria) -> str:
     most = comparisons[0] if len(comparisons) == 1 else leader(comparisons)
     if most is None or most.primary is None:
         against = baseline_title(each.sides.baseline.name for each in comparisons)
+        new = listing(dict.fromkeys(each.sides.candidate.name for each in comparisons), 3)
         if all(each.verdict == "equivalent" for each in comparisons):
-            return f"Nothing differs from {against} by more than {percent(criteria.margin)}"
-        return f"These runs show no sure change from {against}"
+            return f"From {against} to {new}, nothing changes by over {percent(criteria.margin)}"
+        return f"These runs show no sure change from {against} to {new}"
     (old, new), change = most.sides.both, most.primary.change
     where = "" if most.sides.group is None else f" on {most.sides.group}"
     if most.verdict in DECIDED:
@@ -96,7 +97,7 @@ def _name(comparison: Comparison, among: Sequence[Comparison]) -> str:
     if sides.group is None:
         return sides.candidate.name
     several = len({each.sides.candidate.name for each in among}) > 1
-    return f"{sides.group} in {sides.candidate.name}" if several else sides.group
+    return f"{sides.candidate.name} on {sides.group}" if several else sides.group
 
 
 def _what_else_moved(comparisons: Sequence[Comparison], criteria: Criteria, *, also: bool) -> str:
@@ -215,7 +216,7 @@ def finding(comparison: Comparison, criteria: Criteria, *, named: bool = False) 
 def _tested(comparison: Comparison, change: Change, criteria: Criteria, *, named: bool) -> str:
     old, new = (batch.name for batch in comparison.sides.both)
     if named and comparison.sides.group is not None:
-        new = f"{comparison.sides.group} in {new}"
+        new = f"{new} on {comparison.sides.group}"
     size, interval, metric = size_in_words(change), change.interval_in_figures(), change.metric.name
     if comparison.verdict in DECIDED:
         return f"{new} is {comparison.verdict} than {old}: {size}."
