@@ -128,7 +128,7 @@ def _over_time(chart: Chart, ax: Axes | None, panels: _Panels) -> Axes:
         title=findings.get(WHOLE, f"{metric.name[0].upper()}{metric.name[1:]} over time"),
         xlabel=f"{unit} since the start",
         ylabel=scale.label,
-        key="Each broad line is a process. A thin line is its late rate or its level, if it has one.",
+        key="Each broad line is a process. A thin line is its late rate or its level, if any.",
         findings=findings,
         legend="line",
         names=list(dict.fromkeys(_series(usage, chart.per) for usage in trends)),

@@ -10,6 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import get_args
 
+import numpy as np
+import pandas as pd
 import pytest
 from helpers import BASELINE, DATA, JEMALLOC, ROOT, served
 
@@ -88,6 +90,16 @@ def keys(value, path):
             yield from (inner, *keys(item, inner))
 
 
+def simulated_history():
+    """With a change, a blip and a drift, so that every key appears."""
+    points = np.arange(60)
+    shapes = {"step": points >= 30, "blip": abs(points - 30) < 3, "drift": points / 60}
+    noise = np.random.default_rng(0).normal(0, 0.01, (3, 60))
+    times = pd.DataFrame(1 + 0.2 * np.array([*shapes.values()]) + noise, list(shapes))
+    table = times.rename_axis(index="benchmark", columns="build").stack().rename("time_s")
+    return rbstats.history(table.reset_index(), over="build", fail_if_worse=0.1)
+
+
 @cache
 def results():
     studies = {p.parent.name: p for p in (ROOT / "data/studies").glob("*/runs.json.gz")}
@@ -102,6 +114,8 @@ def results():
         ("seeds", rbstats.seeds(studies["seeds"])),
         ("warmup", rbstats.warmup(DATA / "jit/jruby.csv.gz")),
         ("sweep", rbstats.sweep(studies["servers"], over="concurrency", where={"work": "io"})),
+        ("memory", rbstats.memory(*sorted((ROOT / "data/studies/heap-dumps").glob("*.json.gz")))),
+        ("history", simulated_history()),
         ("memory", rbstats.memory(studies["memory"])),
     ]
 

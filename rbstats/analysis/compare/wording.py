@@ -63,10 +63,10 @@ def title(comparisons: Sequence[Comparison], criteria: Criteria) -> str:
     most = comparisons[0] if len(comparisons) == 1 else leader(comparisons)
     if most is None or most.primary is None:
         against = baseline_title(each.sides.baseline.name for each in comparisons)
-        new = listing(dict.fromkeys(each.sides.candidate.name for each in comparisons), 3)
+        names = listing(dict.fromkeys(each.sides.candidate.name for each in comparisons), 3)
         if all(each.verdict == "equivalent" for each in comparisons):
-            return f"From {against} to {new}, nothing changes by over {percent(criteria.margin)}"
-        return f"These runs show no sure change from {against} to {new}"
+            return f"From {against} to {names}, nothing changes by over {percent(criteria.margin)}"
+        return f"These runs show no sure change from {against} to {names}"
     (old, new), change = most.sides.both, most.primary.change
     where = "" if most.sides.group is None else f" on {most.sides.group}"
     if most.verdict in DECIDED:

@@ -99,7 +99,8 @@ def cause_of(runs: Sequence[Run], rss: Trend | None, objects: Trend | None) -> C
     if objects.kind == "growing":
         return "ruby-objects"
     is_open = is_heap or not objects.courses or most * _LARGEST_SLOT > rate.estimate
-    return None if is_open else "outside-heap"
+    # Every young process grows outside the heap for a while, as it loads and fills its caches.
+    return None if is_open or rss.kind != "growing" else "outside-heap"
 
 
 def _pace(course: Course) -> float:
