@@ -1,7 +1,7 @@
 """The figures of docs/recording.md: `python benchmarks/recording.py [PART...]`.
 
-Without a part it runs `stopping` and `small-change`. All but `stopping` need `make ruby-lab`, and
-`generator` needs wrk too.
+Without a part it runs `stopping` and `small-change`, which take three minutes. All but `stopping`
+need `make ruby-lab`, and `generator` needs wrk too.
 """
 
 from __future__ import annotations
@@ -90,10 +90,10 @@ def stopping(_: Path) -> Targets:
 
 def small_change(scratch: Path) -> Targets:
     server = json.dumps(f"{PUMA} {HERE / 'apps' / 'work.ru'}")
-    load = f"server = {server}\n{TURNS}\nwarmup = 10\nrequests = 150\nmix = [{{path = '/'}}]"
-    rounds = {"baseline": 250_000, "control": 250_000, "more": 260_000}
+    load = f"server = {server}\n{TURNS}\nwarmup = 20\nrequests = 300\nmix = [{{path = '/'}}]"
+    rounds = {"baseline": 100_000, "control": 100_000, "more": 104_000}
     variants = {name: f"env = {{ROUNDS = {n}}}" for name, n in rounds.items()}
-    control, more = rbstats.compare(recorded(scratch, "blocks = 14", load, variants)).comparisons
+    control, more = rbstats.compare(recorded(scratch, "blocks = 32", load, variants)).comparisons
     found = more.verdict == "worse" and 0.94 <= more.low <= more.high <= 0.98
     return {
         f"4% more work: throughput {interval(more)} (2% to 6% worse)": found,
@@ -162,8 +162,7 @@ def probe(scratch: Path) -> Targets:
     apps = {
         "Rack on Ruby 2.5": ("rack/serve-on 2.5", "/", 1000),
         "Rack on Ruby 4.0": ("rack/serve-on 4.0", "/", 1000),
-        "Rails, 2 queries": (f"{PUMA} blog.ru", "/posts", 300),
-        "Redmine's /projects": ("redmine/serve", "/projects", 150),
+        "A small Rails app": (f"{PUMA} blog.ru", "/posts", 300),
     }
     blog = Path(shutil.copy(HERE / "apps" / "blog.ru", scratch))  # Rails writes beside it.
     targets = {}
