@@ -14,7 +14,7 @@ from rbstats.errors import UsageError
 from rbstats.loading.identity import with_distinct_ids, without_copies
 from rbstats.loading.naming import with_distinct_names
 from rbstats.model.batch import Batch, all_runs, joined, kept_runs
-from rbstats.model.labels import find_labels, piece_of
+from rbstats.model.labels import NO_VALUE, find_labels, group_runs, piece_of
 from rbstats.model.notes import Note
 from rbstats.model.run import Run
 from rbstats.phrases import excerpt, listing, option
@@ -86,7 +86,19 @@ def _as_variant(batch: Batch) -> Batch:
 def _by_labels(everything: Batch, by: str | Sequence[str]) -> Arranged:
     labels = find_labels(everything.members, by)
     batches = list(everything.split(labels))
-    likelier = _named_like_a_baseline(batches)
+    if all(run.measured.window for run in all_runs(batches)):  # The earlier stretch comes first.
+        places = [
+            ", ".join(value or NO_VALUE for value in key)
+            for key in group_runs(everything.members, labels)
+        ]
+        return Arranged(
+            sorted(batches, key=lambda b: places.index(b.name)),
+            [],
+            labels,
+            None,
+            everything.members,
+        )
+    likelier = _named_like_a_baseline(batches) or _oldest_commit(batches)
     if likelier is None and batches and not _BASELINE_NAME.fullmatch(batches[0].name):
         likelier = _first_in_the_rows(everything, batches)
     return Arranged(batches, [], labels, likelier, everything.members)
@@ -95,6 +107,19 @@ def _by_labels(everything: Batch, by: str | Sequence[str]) -> Arranged:
 def _named_like_a_baseline(batches: Sequence[Batch]) -> str | None:
     names = [batch.name for batch in batches if _BASELINE_NAME.fullmatch(batch.name)]
     return names[0] if names and names[0] != batches[0].name else None
+
+
+def _oldest_commit(batches: Sequence[Batch]) -> str | None:
+    """Hashes sort by chance, and so do files that are named for them. The runs' dates can tell."""
+    if not all(re.fullmatch(r"(?!\d+$)[0-9a-f]{7,64}", batch.name) for batch in batches):
+        return None
+    dates = {
+        b.name: [run.origin.started for run in b.members if run.origin.started] for b in batches
+    }
+    if not all(dates.values()) or len(dates) < 2:
+        return None
+    oldest = min(dates, key=lambda name: min(dates[name]))
+    return oldest if max(dates[oldest]) < min(dates[batches[0].name]) else None
 
 
 def _first_in_the_rows(everything: Batch, batches: Sequence[Batch]) -> str | None:

@@ -106,8 +106,13 @@ def order_of(
     if not agreed:
         raise _unknown(label, "the benchmarks list them in different orders")
     _refuse_sorted_hashes(listed, label, by_file_name=_in_separate_files(points))
+    dated = _first_dates({name: own for name, own in points.items() if any(map(_started, own))})
+    times = [dated[name] for name in listed if name in dated] if dated else []
+    if sum(later < earlier for earlier, later in pairwise(times)) > len(times) / 2:
+        listed = listed[::-1]  # Newest first, as git lists them.
     finding = (
-        f"Nothing dates the runs, so {label} is taken in the order read: from "
+        f"{'Some runs have no date' if dated else 'Nothing dates the runs'}, so {label} is "
+        "taken in the order read: from "
         f"{excerpt(listed[0], 20)}, as the oldest, to {excerpt(listed[-1], 20)}."
     )
     return Order(listed, "rows", [Note("order-assumed", finding, _remedy())], {})
@@ -146,6 +151,11 @@ def _label_keys(names: Sequence[str], label: str) -> dict[str, Any] | None:
         return None if abbreviated else {name: int(name) for name in names}
     if _are_hashes(names) and len({name.rstrip("0123456789") for name in names}) > 1:
         return None
+    if all(re.fullmatch(r"\d+\.\d+", name) for name in names) and any(
+        re.fullmatch(r"0\.0\d+", name)
+        for name in names  # No version is written 0.05.
+    ):
+        return {name: float(name) for name in names}
     return _dates_in(names, label) or _version_keys(names)
 
 

@@ -108,7 +108,20 @@ def _fit(places: NDArray[np.intp], measured: Floats, values: Floats) -> _Fit:
     if len(values) <= _SHORT and (typical := median(np.abs(np.diff(values)))):
         noise = min(noise, 1.6 * typical)
     scaled = (values - median(values)) / noise
+    if (start := _just_reverted(scaled)) is not None:
+        cuts = [*steps.find_cuts(scaled[:start]), start, len(scaled) - 1]
+        return _Fit(places, measured, scaled, noise, cuts)
     return _Fit(places, measured, scaled, noise, steps.find_cuts(scaled))
+
+
+def _just_reverted(values: Floats) -> int | None:
+    """Where a blip began that only the last point has ended: one point cannot form a segment."""
+    away = values[-2::-1] - values[-1]
+    length = int(np.argmin(np.append(away * np.sign(away[0]) > 6, False)))
+    start = len(values) - 1 - length
+    if not 2 <= length <= LONGEST_BLIP or start < 6:
+        return None
+    return start if abs(median(values[start - 6 : start]) - values[-1]) < 3 else None
 
 
 def _without_shared_noise(fits: list[_Fit], size: int) -> Iterator[_Fit]:

@@ -112,7 +112,7 @@ def deploy_logs(count):
         {"split_at": "2026-02-01 01:01:20 +01:00"},
         {"split_at": "00:01:20"},
         {"split_at": 1769904080},
-        {"by": "revision", "baseline": "f00"},
+        {"by": "revision"},
     ],
 )
 def test_stretches_of_a_log_describe_and_never_decide(how, hosts):

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import DATA, ROOT, batch_of, codes, served, table, write
 
@@ -173,3 +174,76 @@ def test_commands_are_matched_by_name_however_the_sides_are_given(cli, inputs):
         write(f"{side}.json", json.dumps({"results": results}))
     outcome = cli("compare", *inputs, "--fail-if-worse", "5%")
     assert (outcome.status, "quick is 49.8% worse" in outcome.words) == (1, True)
+
+
+def test_a_limit_of_its_own_still_holds_on_every_endpoint():
+    mix = {"/": 19, "/rare": 1}
+    a, b = served("a", 1, mix), served("b", 2, mix, slower={"/rare": 1.3})
+    limits = ["any=5%", "mean=10%", "p50=10%", "p90=10%", "p99=100%"]
+    assert "of /rare" in rbstats.compare(a, b, fail_if_worse=limits).gate.reason
+    assert (
+        "too short to test p99 of /rare"
+        in rbstats.compare(a, b, fail_if_worse="any=200%").gate.reason
+    )
+
+
+def runs_table(**columns):
+    """Eight runs of `main`, then eight of `pr`, with 0.2% of noise in each number."""
+    noise = np.random.default_rng(0).lognormal(0, 0.002, (len(columns), 16))
+    values = {
+        name: np.resize(np.repeat(own, 16 // len(own)), 16) * by
+        for (name, own), by in zip(columns.items(), noise, strict=True)
+    }
+    return pd.DataFrame({"variant": np.repeat(["main", "pr"], 8), "run": range(16), **values})
+
+
+@pytest.mark.parametrize(
+    ("columns", "limit", "status"),
+    [
+        ({"time_ms": [100, 100]}, "5%", "passed"),
+        ({"time_ms": [100, 100, 100, np.nan], "rss_mb": [200]}, "5%", "undecided"),
+        ({"time_ms": [100, 0]}, "5%", "undecided"),
+        ({"p50_ms": [10, 10], "p95_ms": [50, 200]}, "any=5%", "failed"),
+    ],
+)
+def test_a_pass_needs_every_run_and_every_timing(columns, limit, status):
+    assert rbstats.compare(runs_table(**columns), fail_if_worse=limit).gate.status == status
+
+
+def test_a_benchmark_without_a_name_does_not_pool_the_suite():
+    names = np.repeat(["", *"abcdefghij"], 6)
+    a, b = (
+        batch_of(n, np.where(names == "b", k, 1) + np.arange(66) % 6 / 999, benchmark=names)
+        for n, k in (("old", 1), ("new", 3))
+    )
+    assert rbstats.compare(a, b, fail_if_worse=0.05).gate.status == "failed"
+
+
+@pytest.mark.parametrize("per", [None, "endpoint"])
+def test_one_small_endpoint_that_only_redirects_is_a_doubt(per):
+    def answering(batch, code):
+        frame = batch.requests
+        return frame.assign(status=np.where(frame.endpoint == "/checkout", code, 200))
+
+    mix = {"/": 39, "/checkout": 1}
+    sides = {"main": answering(served("a", 1, mix), 200), "pr": answering(served("b", 2, mix), 302)}
+    assert (
+        "statuses of /checkout differ"
+        in rbstats.compare(sides, per=per, fail_if_worse=0.5).gate.reason
+    )
+
+
+def test_a_mix_that_moves_the_mean_is_a_doubt():
+    a = served("a", 1, {"/": 30, "/slow": 10}, slower={"/slow": 10})
+    b = served("b", 2, {"/": 33, "/slow": 7}, slower={"/slow": 12.5})
+    assert rbstats.compare(a, b, metric="mean", fail_if_worse=0.05).doubts == ["endpoints-differ"]
+
+
+def test_a_hash_that_sorts_first_is_not_taken_for_the_older_commit():
+    days = pd.date_range("2026-03-01", periods=16, freq="37min") + pd.to_timedelta(
+        np.arange(16) ** 2, "min"
+    )
+    frame = runs_table(time_ms=[100, 200]).drop(columns="variant")
+    frame = frame.assign(commit=np.repeat(["f3a9c1d", "0b7e2aa"], 8), started=days)[::-1]
+    with pytest.raises(rbstats.RbstatsError, match='baseline="f3a9c1d"'):
+        rbstats.compare(frame, by="commit", fail_if_worse=0.05)

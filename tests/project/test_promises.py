@@ -6,6 +6,7 @@ public_surface.txt lists what has been promised. Lines may be added, and never r
 import inspect
 import json
 import re
+import tarfile
 from functools import cache
 from pathlib import Path
 from typing import get_args
@@ -13,7 +14,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import BASELINE, DATA, JEMALLOC, ROOT, served
+from helpers import BASELINE, DATA, JEMALLOC, ROOT, served, write
 
 import rbstats
 from rbstats import Batch, Result
@@ -90,6 +91,13 @@ def keys(value, path):
             yield from (inner, *keys(item, inner))
 
 
+def heap_dumps():
+    with tarfile.open(ROOT / "data/studies/heap-dumps/dumps.tar") as archive:
+        return [
+            write(each.name, archive.extractfile(each).read()) for each in archive if each.isfile()
+        ]
+
+
 def simulated_history():
     """With a change, a blip and a drift, so that every key appears."""
     points = np.arange(60)
@@ -114,7 +122,7 @@ def results():
         ("seeds", rbstats.seeds(studies["seeds"])),
         ("warmup", rbstats.warmup(DATA / "jit/jruby.csv.gz")),
         ("sweep", rbstats.sweep(studies["servers"], over="concurrency", where={"work": "io"})),
-        ("memory", rbstats.memory(*sorted((ROOT / "data/studies/heap-dumps").glob("*.json.gz")))),
+        ("memory", rbstats.memory(*heap_dumps())),
         ("history", simulated_history()),
         ("memory", rbstats.memory(studies["memory"])),
     ]

@@ -11,7 +11,13 @@ from rbstats.analysis.compare.comparison import compare_all
 from rbstats.analysis.compare.gate import Limits, apply_gate, gated_metrics, limits_in
 from rbstats.analysis.compare.notes import notes_on
 from rbstats.analysis.compare.result import CompareResult
-from rbstats.analysis.compare.same_work import Doubt, check_allowed, doubts_about, missing_groups
+from rbstats.analysis.compare.same_work import (
+    Doubt,
+    check_allowed,
+    doubts_about,
+    left_out,
+    missing_groups,
+)
 from rbstats.analysis.compare.sides import PREVIOUS, Sides, matchups, sides_of, stopping_rule
 from rbstats.analysis.inputs import Arranged, Input, Selection, arrange
 from rbstats.analysis.metrics import find_metric, known_metrics
@@ -112,6 +118,9 @@ def compare(
     found = [
         d for whole, own in groups.items() for d in _doubts(whole, own, per, arranged.by, alpha)
     ]
+    found += [
+        d for sides in every for d in left_out(sides, dict.fromkeys([metrics[0], *gated.values()]))
+    ]
     doubts = [doubt for doubt in found if doubt.note.code not in allowed]
     gate = apply_gate(comparisons, limits, gated, doubts, criteria) if limits else None
     if not any(sides.usable for sides in every) and not (gate and gate.status == "failed"):
@@ -150,7 +159,7 @@ def _unsure_of_the_inputs(arranged: Arranged, baseline: str | None, *, gated: bo
 
 def _implied_per(batches: Sequence[Batch], notes: list[Note]) -> str | None:
     """Different benchmarks are not repeated runs of one, so they are never ranked together."""
-    if implied_per(batches) is None or any("" in b.label_values("benchmark") for b in batches):
+    if implied_per(batches) is None or any(b.label_values("benchmark") == [""] for b in batches):
         return None
     if not any(note.code == "matched-by-name" for note in notes):
         finding = "The runs are of several benchmarks, so each was compared by itself."

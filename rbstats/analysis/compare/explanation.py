@@ -10,6 +10,7 @@ from rbstats.analysis.compare.change import DECIDED
 from rbstats.analysis.compare.comparison import Comparison
 from rbstats.analysis.compare.wording import cannot_confirm, looks_changed
 from rbstats.analysis.options import Criteria
+from rbstats.model.metrics import describes_requests
 from rbstats.model.units import SECONDS
 from rbstats.phrases import listing
 from rbstats.render import numbers
@@ -46,8 +47,10 @@ class Explanation:
             yield self._where(culprit)
         elif self.endpoints:
             moved, every = len(self.endpoints), len(self._breakdown.endpoints)
-            some = "all" if moved == every else f"{moved} of"
-            yield f"The change is spread over {some} {every} endpoints."
+            some = (
+                f"{moved} of {every}" if moved < every else "both" if every == 2 else f"all {every}"
+            )
+            yield f"The change is spread over {some} endpoints."
         if culprit is None and self.parts:
             sure = all(part.judgement.verdict in DECIDED for part in self.parts)
             yield f"{'The' if sure else 'In these runs the'} average request {_why(self.parts)}."
@@ -96,6 +99,7 @@ class Explanation:
         why = f"{'' if sure else 'in these runs '}{_why(parts)}"
         total = whole.difference.estimate if whole else 0.0
         is_most = total and (endpoint.contribution or 0) / total > 0.5
+        is_most = is_most and describes_requests(self._comparison.metric.name)
         if is_most and self._comparison.verdict == endpoint.judgement.verdict:
             which = f", which {why}" if parts else ""
             return f"Most of it is {endpoint.name} ({change.in_figures()}){which}."

@@ -7,19 +7,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from rbstats.analysis.compare.breakdown import MEAN, MOST_ENDPOINTS
+from rbstats.analysis.compare.breakdown import MOST_ENDPOINTS
 from rbstats.analysis.compare.change import Change, measure
 from rbstats.analysis.compare.comparison import USUAL_TIMINGS, Comparison, usual_metrics
 from rbstats.analysis.compare.family import adjusted
-from rbstats.analysis.compare.same_work import Doubt, is_paced
+from rbstats.analysis.compare.same_work import Doubt
 from rbstats.analysis.compare.sides import Sample, Sides
-from rbstats.analysis.metrics import ask_direction, find_metric
+from rbstats.analysis.compare.workloads import latency_if_paced
+from rbstats.analysis.metrics import ask_direction, find_metric, metric_named
 from rbstats.analysis.options import Criteria, check_share
 from rbstats.analysis.result import Entry
 from rbstats.errors import UsageError
 from rbstats.model.metrics import Metric
 from rbstats.model.run import Run
-from rbstats.phrases import option, share_in
+from rbstats.phrases import listing, option, share_in
 from rbstats.render import numbers
 from rbstats.render.numbers import percent
 from rbstats.stats.significance import significant
@@ -27,6 +28,7 @@ from rbstats.stats.significance import significant
 Limits: TypeAlias = "float | str | Sequence[float | str] | Mapping[str, float | str]"
 Status = Literal["failed", "undecided", "passed"]
 ANY = "any"
+_ALSO_PRINTED = ("p75", "p95", "p97.5", "p99.9")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,48 +153,63 @@ def apply_gate(
     shares = {check.limit for check in checks}
     beyond = f"more than {percent(first)} worse" if len(shares) == 1 else "beyond its limit"
     subject = "the interval" if len(checks) == 1 else f"each of {len(checks):,} intervals"
-    return Gate(first, "passed", f"{subject} rules out a change {beyond}")
+    return Gate(
+        first, "passed", f"{subject} rules out a change {beyond}{_untested(checks, limits)}"
+    )
 
 
 def _checks(
     comparisons: Sequence[Comparison], limits: Sequence[Limit], metrics: Mapping[str | None, Metric]
 ) -> Iterator[_Check]:
-    """A limit that names a metric overrides ``any`` for it."""
+    """Under ``any``, a metric that has a limit of its own is held to that, on every endpoint."""
     several = len({each.sides.candidate.name for each in comparisons}) > 1
-    named = {metrics[limit.metric].name for limit in limits if limit.metric not in (ANY, None)}
+    named = {metrics[x.metric].name: x.share for x in limits if x.metric not in (ANY, None)}
     for each in comparisons:
         sides = each.sides
-        place = [sides.group or "", f"in {sides.candidate.name}" if several and sides.group else ""]
-        own = " ".join(filter(None, place)) or (sides.candidate.name if several else "")
+        place = " in ".join(filter(None, (sides.group, sides.candidate.name * several)))
         for limit in limits:
-            if limit.metric != ANY:
-                yield _Check(sides, metrics[limit.metric], limit.share, own)
-                if limit.metric is None and each.metric.name == "throughput" and is_paced(sides):
-                    yield _Check(sides, MEAN, limit.share, own)
+            if limit.metric == ANY:
+                for where, part in _with_endpoints(each, place).items():
+                    yield from (
+                        _Check(part, metric, named.get(metric.name, limit.share), where)
+                        for metric in _timings(part) or [each.metric]
+                        if part is not sides or metric.name not in named
+                    )
                 continue
-            endpoints = {
-                x.name: each.breakdown.of_endpoint(x.name) for x in each.breakdown.endpoints
-            }
-            parts = {f"{name} in {own}" if own else name: part for name, part in endpoints.items()}
-            for where, part in {
-                own: sides,
-                **(parts if each.breakdown.endpoint_count > 1 else {}),
-            }.items():
-                timings = _timings(part) or [each.metric]
-                yield from (
-                    _Check(part, m, limit.share, where) for m in timings if m.name not in named
-                )
+            yield _Check(sides, metrics[limit.metric], limit.share, place)
+            is_by_throughput = limit.metric is None and each.metric.name == "throughput"
+            if is_by_throughput and (latency := latency_if_paced(sides)):
+                yield _Check(sides, latency, limit.share, place)
+
+
+def _with_endpoints(comparison: Comparison, place: str) -> dict[str, Sides]:
+    found, breakdown = {place: comparison.sides}, comparison.breakdown
+    for name in (each.name for each in breakdown.endpoints if breakdown.endpoint_count > 1):
+        found[f"{name} in {place}" if place else name] = breakdown.of_endpoint(name)
+    return found
 
 
 def _timings(sides: Sides) -> list[Metric]:
-    """The usual ones that every run is long enough for."""
+    """The usual ones, and the usual percentiles of load tools, if every run is long enough."""
+    printed = [name for name in _ALSO_PRINTED if all(name in run.metrics for run in sides.runs)]
+    usual = [each for each in usual_metrics(sides) if each.name in USUAL_TIMINGS]
     return [
         metric
-        for metric in usual_metrics(sides)
-        if metric.name in USUAL_TIMINGS
-        and metric.direction
-        and not any(run.too_short_for(metric.name) for run in sides.runs)
+        for metric in (*usual, *(metric_named(name, sides.runs) for name in printed if sides.runs))
+        if metric.direction and not any(run.too_short_for(metric.name) for run in sides.runs)
     ]
+
+
+def _untested(checks: Sequence[_Check], limits: Sequence[Limit]) -> str:
+    """What a pass under ``any`` does not vouch for."""
+    places = {check.place: check.sides for check in checks if ANY in (x.metric for x in limits)}
+    short = [
+        f"{name} of {place}" if place else name
+        for place, sides in places.items()
+        for name in ("p90", "p99")
+        if not sides.baseline.single_timings and any(run.too_short_for(name) for run in sides.runs)
+    ]
+    return f"; the runs are too short to test {listing(short, 3)}" if short else ""
 
 
 def _measured(checks: Sequence[_Check], criteria: Criteria) -> list[_Check]:
@@ -227,6 +244,8 @@ def _size(check: _Check) -> str:
 def _why_unsettled(check: _Check, criteria: Criteria) -> str:
     if check.change is None:
         return f"{check.subject} could not be tested"
+    if any(run.measured.window for run in check.sides.runs):
+        return "stretches of a log cannot settle it"
     if (bounds := check.change.relative_bounds()) is None:
         return f"there are too few runs{f' of {check.place}' if check.place else ''}"
     limit, (least, _) = percent(check.limit), check.worse_by(criteria.margin)

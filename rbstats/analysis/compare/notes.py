@@ -11,9 +11,10 @@ import numpy as np
 from rbstats.analysis import quality
 from rbstats.analysis.compare.change import DECIDED
 from rbstats.analysis.compare.comparison import Comparison
-from rbstats.analysis.compare.same_work import is_paced, workload_notes
+from rbstats.analysis.compare.same_work import baseline_rejection_notes
 from rbstats.analysis.compare.seed_check import SEED, differing_seed_notes
 from rbstats.analysis.compare.sides import Sides
+from rbstats.analysis.compare.workloads import latency_if_paced, workload_notes
 from rbstats.analysis.metrics import ask_direction
 from rbstats.analysis.options import Criteria
 from rbstats.loading.identity import copies
@@ -34,6 +35,7 @@ def notes_on(
 ) -> Iterator[Note]:
     """``by`` holds the labels in which the sides are meant to differ."""
     for comparison in comparisons:
+        yield from baseline_rejection_notes(comparison.sides)
         yield from workload_notes(comparison.sides, by)
         yield from _experiment(comparison, by, paired_by)
         yield from _missing_metrics(comparison)
@@ -223,12 +225,13 @@ def _verdict(comparison: Comparison, criteria: Criteria) -> Iterator[Note]:
             "Among several comparisons some look so by luck, so the adjusted p decides; the "
             "intervals are not adjusted. To follow one up, record it again by itself.",
         )
-    if name == "throughput" and is_paced(sides):
+    if name == "throughput" and (latency := latency_if_paced(sides)):
         yield Note(
             "paced-load",
             f"{sides.title}: the latency moved and the throughput did not, so the load tool set "
             "the pace.",
-            f"Judge the latency, with {option('metric', 'mean')}. A gate holds it to its limit "
+            f"Judge the latency, with {option('metric', latency.name)}. A gate holds it to its "
+            "limit "
             "too.",
         )
     if change.rounding >= criteria.margin:

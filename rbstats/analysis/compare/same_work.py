@@ -4,29 +4,32 @@ from __future__ import annotations
 
 import math
 import re
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from rbstats.analysis.compare.sides import Sides
+from rbstats.analysis.compare.workloads import SAME_WORK, median_of
 from rbstats.errors import UsageError
-from rbstats.model.labels import ENDPOINT, NO_VALUE, as_number, natural_key
+from rbstats.model.labels import ENDPOINT, NO_VALUE, natural_key
+from rbstats.model.metrics import Metric
 from rbstats.model.notes import Note
 from rbstats.model.run import Run
 from rbstats.model.units import BYTES, REQUEST_RATE
-from rbstats.phrases import listing, option
+from rbstats.phrases import counted, listing, option
 from rbstats.render import numbers
 from rbstats.render.numbers import percent
 from rbstats.screening import answers_by_status
-from rbstats.stats import mann_whitney
 from rbstats.stats.diagnostics import fisher_exact
 from rbstats.stats.significance import significant
 
 DOUBTS = (
     "unmatched-groups",
     "unequal-rejections",
+    "metric-missing",
+    "unpaired-runs",
     "statuses-differ",
     "endpoints-differ",
     "sizes-differ",
@@ -35,9 +38,6 @@ DOUBTS = (
     "unfinished-requests",
 )
 
-_SAME_WORK = "Give both sides the same work."
-_LOAD_LABELS = ("concurrency", "workers", "messages", "url")
-_RUNS_SAMPLED = 50  # Counting a run's threads takes a pass over its requests.
 _STANDARD_ERRORS = 4  # How far apart two shares must be before that is surely not chance.
 _NOT_THE_SERVERS_FAULT = ("unreadable", "empty")
 _Counts = Sequence[Mapping[str, int]]
@@ -70,7 +70,7 @@ def doubts_about(sides: Sides, meant: Collection[str], alpha: float) -> Iterator
     for note in {note: None for run in sides.runs for note in run.notes}:
         if note.code == "unfinished-requests":
             yield Doubt("some requests began and never ended", note)
-    yield from _statuses(sides)
+    yield from list(_statuses(sides)) or _statuses_of_endpoints(sides)
     if ENDPOINT not in meant and "url" not in meant:
         yield from _endpoints(sides)
     yield from _sizes(sides)
@@ -78,7 +78,7 @@ def doubts_about(sides: Sides, meant: Collection[str], alpha: float) -> Iterator
     old, new = ({run.outcome.checksum for run in batch.kept} - {None} for batch in sides.both)
     if old and new and not old & new:
         finding = f"{sides.title}: the checksums differ, so the two did not get the same result."
-        yield Doubt("the checksums differ", Note("checksums-differ", finding, _SAME_WORK))
+        yield Doubt("the checksums differ", Note("checksums-differ", finding, SAME_WORK))
 
 
 def missing_groups(whole: Sides, label: str, compared: Collection[str]) -> Iterator[Doubt]:
@@ -92,6 +92,35 @@ def missing_groups(whole: Sides, label: str, compared: Collection[str]) -> Itera
         yield Doubt(
             summary, Note("unmatched-groups", finding, "They are in no comparison or mean.")
         )
+
+
+def left_out(sides: Sides, metrics: Iterable[Metric]) -> Iterator[Doubt]:
+    """Runs of the candidate that were kept, yet give the test nothing to go by."""
+    if not sides.usable:
+        return
+    new, where = sides.candidate, "" if sides.group is None else f" of {sides.group}"
+    for metric in metrics:
+        before, after = (sum(_lacks(run, metric) for run in batch.kept) for batch in sides.both)
+        if after / len(new.kept) > before / len(sides.baseline.kept):
+            summary = (
+                f"{after} of the {counted(len(new.kept), 'run')}{where} in {new.name} measured "
+                f"no {metric.name}"
+            )
+            remedy = "A run that crashed may leave an empty cell or a zero. Find out why."
+            yield Doubt(summary, Note("metric-missing", f"{summary}.", remedy))
+    if sides.pairs is not None and (alone := len(new.kept) - len(sides.pairs)) > len(new.kept) / 3:
+        summary = (
+            f"{alone} of the {counted(len(new.kept), 'run')}{where} in {new.name} had no partner"
+        )
+        yield Doubt(
+            summary, Note("unpaired-runs", f"{summary}.", "They are left out of the tests.")
+        )
+
+
+def _lacks(run: Run, metric: Metric) -> bool:
+    if (reading := run.reading(metric.name)) is None:
+        return not run.too_short_for(metric.name)
+    return metric.name in ("throughput", "time") and reading.value == 0
 
 
 def _rejection_gap(sides: Sides) -> tuple[float, float]:
@@ -110,6 +139,13 @@ def _rejection_note(sides: Sides, p: float) -> Note:
     )
 
 
+def baseline_rejection_notes(sides: Sides) -> Iterator[Note]:
+    """Where it is the baseline that lost more runs, which holds no gate back."""
+    gap, p = _rejection_gap(sides)
+    if gap <= -0.05 or (gap < 0 and p <= 0.05):
+        yield _rejection_note(sides, p)
+
+
 def _rejections(sides: Sides, alpha: float) -> Iterator[Doubt]:
     gap, p = _rejection_gap(sides)
     if gap > 0:
@@ -119,8 +155,8 @@ def _rejections(sides: Sides, alpha: float) -> Iterator[Doubt]:
         where = "" if sides.group is None else f" of {sides.group}"
         were = "was" if new.rejected_count == 1 else "were"
         summary = (
-            f"{new.rejected_count} of {new.name}'s {len(new.members)} runs{where} {were} rejected "
-            f"({listing(reasons, 3)})"
+            f"{new.rejected_count} of {new.name}'s {counted(len(new.members), 'run')}{where} "
+            f"{were} rejected ({listing(reasons, 3)})"
         )
         yield Doubt(summary, _rejection_note(sides, p), significant(p, alpha) or all_broken)
 
@@ -145,6 +181,30 @@ def _statuses(sides: Sides) -> Iterator[Doubt]:
         yield Doubt(summary, Note("statuses-differ", finding, "Check what the server answers."))
 
 
+def _statuses_of_endpoints(sides: Sides) -> Iterator[Doubt]:
+    """One page that now only redirects may be too small a share of the whole to show there."""
+    if len({code for run in sides.runs for code in answers_by_status(run)}) < 2:
+        return
+    by_endpoint: dict[str, tuple[list[Counter[str]], list[Counter[str]]]] = {}
+    for side, batch in enumerate(sides.both):
+        for requests in (run.requests for run in batch.kept):
+            if requests is None or requests.status is None or ENDPOINT not in requests.tags:
+                return
+            for name, at in requests.positions_by(ENDPOINT).items():
+                if len(at) > 1 or name in by_endpoint:  # Paths with ids in them come once each.
+                    counts = Counter(requests.status[at].tolist())
+                    named = Counter({str(code): count for code, count in counts.items()})
+                    by_endpoint.setdefault(name, ([], []))[side].append(named)
+    for name, (old, new) in by_endpoint.items():
+        enough = min(sum(counts.total() for counts in side) for side in (old, new)) >= 10
+        moved = _unequal_shares(old, new) if enough else {}
+        if risen := [code for code, (before, after) in moved.items() if after - before > 0.25]:
+            change = _from_and_to(sides, f"status {risen[0]}", moved[risen[0]])
+            summary = f"the statuses of {name} differ: {change}"
+            remedy = "Check what the server answers."
+            yield Doubt(summary, Note("statuses-differ", f"{sides.title}: {summary}.", remedy))
+
+
 def _by_class(counts: Mapping[str, int]) -> Mapping[str, int]:
     classes: Counter[str] = Counter()
     for code, count in counts.items():
@@ -158,16 +218,35 @@ def _endpoints(sides: Sides) -> Iterator[Doubt]:
         return
     moved = _unequal_shares(old, new)
     gaps = [after - before for before, after in moved.values()]
-    has_vanished = any(before >= 0.02 and not after for before, after in moved.values())
-    if (
-        has_vanished
-        or max(sum(gap for gap in gaps if gap > 0), -sum(gap for gap in gaps if gap < 0)) > 0.1
-    ):
+    went_elsewhere = max(sum(gap for gap in gaps if gap > 0), -sum(gap for gap in gaps if gap < 0))
+    has_vanished = any(
+        not after and (before >= 0.02 or all(name in counts for counts in old))
+        for name, (before, after) in moved.items()
+    )
+    if has_vanished or went_elsewhere > 0.1 or (moved and _change_from_the_mix(sides) > 0.02):
         largest = sorted(moved, key=lambda name: -abs(moved[name][1] - moved[name][0]))
         each = [_from_and_to(sides, name, moved[name]) for name in largest[:3]]
         finding = f"{sides.title}: the requests went to different endpoints: {'; '.join(each)}."
         remedy = f"Send the same requests to both, or compare with {option('per', ENDPOINT)}."
         yield Doubt(f"the endpoints differ: {each[0]}", Note("endpoints-differ", finding, remedy))
+
+
+def _change_from_the_mix(sides: Sides) -> float:
+    """By what share the mean would move if no endpoint's own timing had changed."""
+    seconds: dict[str, float] = defaultdict(float)
+    counts: tuple[Counter[str], Counter[str]] = Counter(), Counter()
+    for own, batch in zip(counts, sides.both, strict=True):
+        for requests in (run.requests for run in batch.kept):
+            if requests is None or ENDPOINT not in requests.tags:
+                return 0.0
+            for name, at in requests.positions_by(ENDPOINT).items():
+                seconds[name] += float(requests.latency[at].sum())
+                own[name] += len(at)
+    means = {name: total / (counts[0][name] + counts[1][name]) for name, total in seconds.items()}
+    before, after = (
+        sum(means[name] * n for name, n in own.items()) / own.total() for own in counts
+    )
+    return abs(after / before - 1) if before else 0.0
 
 
 def _requests_by_endpoint(run: Run) -> dict[str, int]:
@@ -204,7 +283,7 @@ def _from_and_to(sides: Sides, name: str, shares: tuple[float, float]) -> str:
 
 
 def _sizes(sides: Sides) -> Iterator[Doubt]:
-    old, new = (_median(batch.kept, lambda run: run.outcome.answer_size) for batch in sides.both)
+    old, new = (median_of(batch.kept, lambda run: run.outcome.answer_size) for batch in sides.both)
     one_tool = len({run.origin.format for run in sides.runs}) == 1  # Some count the headers too.
     if one_tool and old is not None and new is not None and min(old, new) < 0.8 * max(old, new):
         before, after = (numbers.quantity(size, BYTES) for size in (old, new))
@@ -223,87 +302,3 @@ def _rates(sides: Sides) -> Iterator[Doubt]:
             summary = f"the load's fixed rate was {before} on one side and {after} on the other"
             remedy = "Either it was set differently, or one server could not keep up."
             yield Doubt(summary, Note("rates-differ", f"{sides.title}: {summary}.", remedy))
-
-
-def is_paced(sides: Sides) -> bool:
-    """Whether the load tool, and not the server, set the throughput.
-
-    With a fixed number of users, throughput falls as latency rises (Little's law). A summary
-    cannot show that its load was paced, but two sides on which only the latency moves do.
-    """
-    rates, means = sides.sample("throughput"), sides.sample("mean")
-    if not (len(rates.old) == len(means.old) > 0 and len(rates.new) == len(means.new) > 0):
-        return False
-    if not (rates.is_positive and means.is_positive) or list(_load_labels(sides, ())):
-        return False
-    rate, mean = (abs(math.log(np.median(x.new) / np.median(x.old))) for x in (rates, means))
-    waiting = mann_whitney.rank_test(rates.old * means.old, rates.new * means.new)
-    return mean > 0.03 and rate < mean / 4 and (waiting.p <= 0.05 or mean > 0.2)
-
-
-def workload_notes(sides: Sides, by: Collection[str]) -> Iterator[Note]:
-    """Differences in the load, and in the baseline's favour, which hold no gate back."""
-    gap, p = _rejection_gap(sides)
-    if gap <= -0.05 or (gap < 0 and p <= 0.05):
-        yield _rejection_note(sides, p)
-    if not sides.usable:
-        return
-    differences = [*_request_counts(sides), *_load_labels(sides, by)]
-    if not differences and not set(by) & set(_LOAD_LABELS):
-        differences += _load_threads(sides)
-    if differences:
-        finding = f"The workloads differ: {sides.title} has {listing(differences)}."
-        yield Note("workloads-differ", finding, _SAME_WORK)
-    reused = [
-        set(batch.label_values("keep_alive")) - {"", "false", "no", "0"} for batch in sides.both
-    ]
-    if "keep_alive" not in by and bool(reused[0]) != bool(reused[1]):
-        yield Note(
-            "workloads-differ",
-            f"Only {sides.both[bool(reused[1])].name} used keep-alive connections (ab's -k), which "
-            "spares every request a new connection.",
-            _SAME_WORK,
-        )
-
-
-def _request_counts(sides: Sides) -> Iterator[str]:
-    """Tools that stop by the clock send more requests to the faster side, and rightly so."""
-    old, new = (_median(batch.kept, lambda run: run.request_count) for batch in sides.both)
-    if old and new and not _within(0.05, old, new):
-        durations = (_median(batch.kept, _duration) for batch in sides.both)
-        if not _within(0.05, *durations) and not any(run.measured.partial for run in sides.runs):
-            yield f"{new:,.0f} requests a run against {old:,.0f}"
-
-
-def _load_labels(sides: Sides, by: Collection[str]) -> Iterator[str]:
-    for label in (label for label in _LOAD_LABELS if label not in by):
-        old, new = (batch.label_values(label) for batch in sides.both)
-        differ = len(old) == len(new) == 1 and old[0] and new[0] and old != new
-        if differ and not _within(0.1, as_number(old[0]), as_number(new[0])):  # siege measures it.
-            yield f"{label} {new[0]} against {old[0]}"
-
-
-def _load_threads(sides: Sides) -> Iterator[str]:
-    old, new = (_median(batch.kept[:_RUNS_SAMPLED], _thread_count) for batch in sides.both)
-    if old and new and old != new:
-        yield f"{new:.0f} load threads against {old:.0f}"
-
-
-def _within(share: float, old: float | None, new: float | None) -> bool:
-    return bool(old and new and abs(new / old - 1) <= share)
-
-
-def _median(runs: Sequence[Run], value_of: Callable[[Run], float | None]) -> float | None:
-    """None if any run lacks the value."""
-    values = [value_of(run) for run in runs]
-    return None if None in values else float(np.median(np.array(values, dtype=np.float64)))
-
-
-def _duration(run: Run) -> float | None:
-    rate = run.metrics.get("throughput")
-    return run.request_count / rate.value if run.request_count and rate and rate.value else None
-
-
-def _thread_count(run: Run) -> int | None:
-    totals = run.requests.thread_totals() if run.requests and not run.measured.partial else None
-    return None if totals is None else len(totals)

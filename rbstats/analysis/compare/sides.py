@@ -208,7 +208,8 @@ def _pairs(
         raise UsageError(
             f"{option('paired_by', ','.join(labels))}: no run of {candidate.name} shares its "
             "value with a "
-            f"run of {baseline.name}. Choose a label that marks runs made together, such as block."
+            f"run of {baseline.name}. Choose a label that marks runs made together, such as "
+            f"block. If each row of a table is a run, pass {option('rows', 'runs')}."
         )
     for batch, side in ((baseline, 0), (candidate, 1)):
         paired = {pair[side] for pair in pairs}

@@ -14,7 +14,8 @@ from rbstats.analysis.options import Criteria
 from rbstats.analysis.quality import outlying_runs
 from rbstats.analysis.result import run_counts
 from rbstats.model.batch import Batch
-from rbstats.model.metrics import PARTS, describes_requests
+from rbstats.model.metrics import PARTS, column_and_statistic, describes_requests
+from rbstats.model.units import SECONDS
 from rbstats.phrases import counted, listing, tallied
 from rbstats.render import numbers
 from rbstats.render.numbers import percent
@@ -22,7 +23,11 @@ from rbstats.stats.mann_whitney import Overlap
 from rbstats.stats.significance import significant
 
 _SPELLED = {"rss": "RSS", "pss": "PSS", "cpu": "CPU time", "gc": "GC time", "db": "database time"}
-_SPELLED |= {"view": "view time", "allocations": "allocation", "queries": "the query count"}
+_SPELLED |= {
+    "view": "view time",
+    "allocations": "the allocation count",
+    "queries": "the query count",
+}
 
 
 def verdict_word(comparison: Comparison) -> str:
@@ -86,6 +91,9 @@ def _size(change: Change) -> str:
 
 def _how_much(judgement: Judgement, subject: str) -> str:
     change = judgement.change
+    if change.ratio is None and not change.metric.unit:  # A count, from or to zero.
+        old, new = (numbers.plain(x) for x in (change.baseline_median, change.candidate_median))
+        return f"{subject} went from {old} to {new}"
     if judgement.verdict in DECIDED:
         return f"{subject} is {_size(change)} {judgement.verdict}"
     way = "worse" if change.metric.sign * change.share > 0 else "better"
@@ -195,6 +203,8 @@ def size_in_words(change: Change) -> str:
     metric = change.metric
     if change.ratio is None:
         return f"{change.in_figures()} in {metric.name} (a value of zero or less allows no ratio)"
+    if metric.unit == SECONDS and column_and_statistic(metric.name)[0] in PARTS:
+        return f"{_size(change)} {'more' if change.share > 0 else 'less'} time by {metric.name}"
     words = numbers.change_in_words(change.ratio.estimate, metric)
     return words if metric.name in words else f"{words} by {metric.name}"
 

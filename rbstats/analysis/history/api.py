@@ -14,7 +14,13 @@ from rbstats.analysis import quality
 from rbstats.analysis.compare.gate import Limits
 from rbstats.analysis.compare.same_work import check_allowed
 from rbstats.analysis.git import Repository
-from rbstats.analysis.history.gate import apply_gate, doubts, is_about_rows, threshold_and_metric
+from rbstats.analysis.history.gate import (
+    apply_gate,
+    doubts,
+    is_about_rows,
+    refuse_any_of_several,
+    threshold_and_metric,
+)
 from rbstats.analysis.history.result import HistoryResult
 from rbstats.analysis.history.series import Between, Commit, Series, series_of
 from rbstats.analysis.history.timeline import Timeline, timeline_of
@@ -76,6 +82,7 @@ def history(
     if unfit := [name for name in ("rename", "split_at") if selection.get(name)]:
         raise UsageError(f"{option(unfit[0])} does not apply to a history. Leave it out.")
     gathered = gather(inputs, selection, metric=metric)
+    refuse_any_of_several(fail_if_worse, metric, kept_runs(gathered.batches))
     batches = gathered.batches
     if not kept_runs(batches):
         require_runs(batches)

@@ -6,16 +6,19 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 
+from rbstats.analysis.compare.comparison import USUAL_TIMINGS
 from rbstats.analysis.compare.gate import ANY, Gate, Limits, limits_in
 from rbstats.analysis.compare.same_work import Doubt, doubts_about
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.history.series import Newest, Series
 from rbstats.analysis.history.timeline import Timeline
 from rbstats.analysis.history.wording import moved_by, short
+from rbstats.analysis.metrics import known_metrics
 from rbstats.analysis.options import ALPHA
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch
 from rbstats.model.notes import Note
+from rbstats.model.run import Run
 from rbstats.phrases import counted, listing, option
 from rbstats.render.numbers import percent
 from rbstats.stats.history import FEWEST_POINTS
@@ -38,6 +41,17 @@ def threshold_and_metric(
     return limits[0].share if limits else None, next(filter(None, names), None)
 
 
+def refuse_any_of_several(given: Limits | None, metric: str | None, runs: Sequence[Run]) -> None:
+    """For ``compare``, ``any`` vouches for every timing, which one history cannot."""
+    if metric is None and any(limit.metric == ANY for limit in limits_in(given)):
+        timings = [name for name in known_metrics(runs) if name in USUAL_TIMINGS]
+        if len(timings) > 1 and "time" not in timings:
+            raise UsageError(
+                f"a history follows one metric, but the runs have {listing(timings)}. Name one, "
+                f"as in {option('fail_if_worse', f'{timings[-1]}=5%')}, and run it once for each."
+            )
+
+
 def is_about_rows(doubt: str) -> bool:
     """Whether a point's rows are runs or requests, it counts once: that cannot turn a history."""
     return [x for x in ("rows", "columns", "unit", "decimal") if option(x) in doubt] == ["rows"]
@@ -54,9 +68,14 @@ def doubts(timeline: Timeline, series: Sequence[Series]) -> Iterator[Doubt]:
             old = Batch(short(before), tuple(track.cells[before]))
             group = track.name if len(series) > 1 else None
             yield from doubts_about(Sides(old, Batch(short(newest), tuple(runs)), group), (), ALPHA)
-    if gone := [s.name for s in series if s.newest and [s.newest.at] == earlier[-1:]]:
+    silent = (s for s in series if s.newest and s.newest.at != newest)
+    if gone := [
+        s.name
+        for s in silent
+        if s.newest and (s.newest.at in earlier[-1:] or s._track.cells.get(newest))
+    ]:
         summary = f"{short(newest)} lacks {listing(gone)}"
-        finding = f"{summary}, which the point before it had."
+        finding = f"{summary}, which an earlier point had."
         yield Doubt(summary, Note("unmatched-groups", finding, "Check that it still runs."))
     if lost := sum(not run.kept for run in strays):
         summary = f"{short(newest)} has {counted(lost, 'rejected run')} in no series"
@@ -92,7 +111,11 @@ def apply_gate(
         return Gate(threshold, "undecided", reason)
     if reason := _undecided(current, beyond, threshold):
         return Gate(threshold, "undecided", reason)
-    return Gate(threshold, "passed", f"at {short(point)}, nothing measured {limit}")
+    metrics = listing(dict.fromkeys(each._track.metric.name for each, _ in current))
+    last = ", the last in the rows," if timeline.order.basis == "rows" else ","
+    return Gate(
+        threshold, "passed", f"at {short(point)}{last} nothing measured {limit} in {metrics}"
+    )
 
 
 def _undecided(current: Sequence[_Point], beyond: Sequence[_Point], threshold: float) -> str:
