@@ -15,6 +15,7 @@ from rbstats.model.requests import NO_ANSWER
 from rbstats.phrases import excerpt, option
 
 _STATUS = re.compile(r"'?(?:HTTP\S* )?([1-5]\d\d|[1-5]xx|0+)(?:[.,]0+)?(?: [A-Za-z(].*)?", re.I)
+_NUMBERED = re.compile(r"(HTTP\S* )?\d")
 _WHOLE = re.compile(r"'?(\d+)(?:[.,]0+)?")
 _GROUPED = re.compile(r"\d{1,3}(?:[, \u00a0\u202f]\d{3})+")
 _NO_ANSWER_WORDS = ("non http response code", "timeout", "timed out", "error", "reset", "refused")
@@ -43,9 +44,9 @@ def has_statuses(column: Column) -> bool:
 
 def could_be_bad_statuses(column: Column) -> bool:
     """Whether all the numbers in a column are statuses, and some of them no plain success."""
-    if not all(status_of(cell) in _IN_USE for cell in column.sample if cell[:1].isdigit()):
+    if not all(status_of(cell) in _IN_USE for cell in filter(_NUMBERED.match, column.sample)):
         return False
-    codes = {status_of(cell) or 0 for cell in column.distinct if cell[:1].isdigit()}
+    codes = {status_of(cell) or 0 for cell in filter(_NUMBERED.match, column.distinct)}
     # Settings are often round numbers, and only one round status is a server's failure.
     return codes <= _IN_USE and any(code == 500 or (code > 300 and code % 100) for code in codes)
 

@@ -322,7 +322,7 @@ def _has_digits(field: Field) -> bool:
 
 
 def _role_in_failures(field: Field) -> str:
-    words, column = field.words, field.column
+    words, column = {word.rstrip("%") or word for word in field.words}, field.column
     if field.is_in_seconds or words & (_NO_COUNT | _TIMING):
         return ""
     is_a_flag = tells_an_outcome(column) or set(column.sample) == {"0", "1"}
@@ -429,7 +429,8 @@ def _heading_score(heading: str) -> tuple[int, bool]:
     is_short = len(field.words) < 4 and not re.search(r"[^\w.%]", name)
     is_known = is_usual or (is_short and (field.is_timing or field.is_statistic))
     with_unit = field.unit is not None and is_short and not name[:1].isdigit()
-    is_telling = is_known or with_unit or field.role in ("run", "variant") or name == "value"
+    is_a_count = name == "value" or field.part in ("queries", "allocations")
+    is_telling = is_known or with_unit or field.role in ("run", "variant") or is_a_count
     return 2 * (is_known or field.has_usual_name) + with_unit + is_telling, is_telling
 
 
@@ -445,8 +446,11 @@ def header_score(row: list[str], hints: Hints) -> int:
     cells = [cell.strip() for cell in row if cell.strip()]
     if not cells or len(cells) > 1000 or any(len(cell) > 200 for cell in cells):
         return 0
-    if len(row) > 1 and is_a_row_of_units(row) and not _field(Column(cells[0], [])).is_rate:
-        return 0
+    if len(row) > 1 and is_a_row_of_units(row):
+        # `rps,ms` and `second,rps` are headers, though each word is also a unit.
+        could_name = cells if len(cells) == len(row) and len(cells[0]) > 2 else cells[:1]
+        if not any(_field(Column(cell, [])).is_rate for cell in could_name):
+            return 0
     stated = {letters(name) for text in hints.columns.values() for name in str(text).split(",")}
     named = sum(letters(cell) in stated for cell in cells)
     has_versions = letters(cells[0]) in ("run", "benchmark") and all(

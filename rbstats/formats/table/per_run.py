@@ -11,7 +11,7 @@ import numpy as np
 from rbstats.formats.fields import not_a_measurement
 from rbstats.formats.table.cells import Rows
 from rbstats.formats.table.columns import statuses
-from rbstats.formats.table.dates import looks_like_a_date
+from rbstats.formats.table.dates import TIME_OF_DAY, looks_like_a_date
 from rbstats.formats.table.failures import FAILURE_ROLES, Failures, read_failures
 from rbstats.formats.table.headings import Field
 from rbstats.formats.table.numbers import looks_like_a_timing
@@ -23,6 +23,7 @@ from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
 from rbstats.model.units import COUNT, REQUEST_RATE, SECONDS, Floats, direction_of
 from rbstats.phrases import excerpt, listing
 
+_HOUR = 3600
 _STEADY = 0.005  # A tool that stops by the clock, or keeps to a rate, is closer than this.
 
 
@@ -204,11 +205,16 @@ def _doubt_what_decides(table: Table, metrics: list[_Metric]) -> None:
             else metric.unit in (SECONDS, COUNT) or direction_of(metric.unit) == "higher"
         )
     ]
+    heading, cells = leader.field.heading, leader.field.column.sample
+    could_be_a_clock = leader.field.name == "time" and np.nanmin(leader.values) >= _HOUR
+    if rivals and could_be_a_clock and all(map(TIME_OF_DAY.fullmatch, cells)):
+        finding = f"{excerpt(heading)} was read as a duration, but could be the time of day"
+        table.doubt(finding, {"clock": heading}, {"latency": heading})
     is_fixed = _is_steady(leader.values) and (
         leader.name == "throughput" or _is_round(leader.values)
     )
     if rivals and is_fixed and len(leader.values) > 2:
-        heading, role = leader.field.heading, "latency" if leader.name == "time" else "throughput"
+        role = "latency" if leader.name == "time" else "throughput"
         table.doubt(
             f"{excerpt(heading)} hardly changes from run to run, so the test may have fixed it",
             {"label": heading},
@@ -220,6 +226,17 @@ def _doubt_a_missing_timing(table: Table, metrics: list[_Metric]) -> None:
     """Where no column is the timing, the memory or a part must not quietly decide for it."""
     if any(m.field in table.timings or m.field.is_latency or m.field.is_rate for m in metrics):
         return
+    dated = [
+        field.heading
+        for field in table.fields
+        if field.role in ("label", "started") and not field.stated
+        if any(":" in cell and looks_like_a_date(cell) for cell in field.column.sample[:1])
+    ]
+    if len(dated) > 1:
+        table.doubt(
+            f"the time between {listing(dated)} is not compared, unless you add a column for it",
+            {"label": dated[-1]},
+        )
     unread = [
         field
         for field in table.fields

@@ -121,7 +121,7 @@ def _against_runs(table: Table) -> str:
     return ""
 
 
-def _ticks_evenly(table: Table, field: Field) -> bool:
+def _ticks_evenly(table: Table, field: Field, within: float = 0.02) -> bool:
     """As a dashboard's minutes do. Nightly builds tick too, but a day apart."""
     times = _times(table, field)
     if times is None:
@@ -130,7 +130,7 @@ def _ticks_evenly(table: Table, field: Field) -> bool:
     if len(steps) < 2 or np.isnan(steps).any():
         return False
     usual = float(np.median(steps))
-    is_even = np.mean(np.abs(steps - usual) <= usual / 50) >= 0.75
+    is_even = np.mean(np.abs(steps - usual) <= usual * within) >= 0.75
     if field.role == "started":
         return bool(is_even) and usual < DAY * 0.9
     counts_up = float(times.min()) <= usual * 1.01 and all(
@@ -197,18 +197,7 @@ def _summaries(table: Table, against: str) -> list[Run]:
     _name_the_benchmarks(table)
     against = against and (_against_runs(table) or ("" if "benchmark" in table.keys else against))
     if _has_a_row_each(table) or not (against or "run" in table.roles):
-        if (
-            max(map(len, table.groups)) > MOST_RUNS
-            and "commit" not in table.roles
-            and not _is_daily(table)
-        ):
-            finding = f"each row was read as a run, though there are over {MOST_RUNS}"
-            table.doubt(finding, option("rows", "runs"))
-        elif _is_daily(table) and not {"commit", "benchmark"} & table.roles.keys():
-            table.doubt(
-                "each day's row was read as a run, but one process may span them",
-                option("rows", "runs"),
-            )
+        _doubt_that_rows_are_runs(table)
         return per_run.runs(table)
     finding = f"Rows were averaged as parts of one run, as {against or 'they share a run number'}."
     remedy = f"If each comes from a fresh process, pass {option('rows', 'runs')}."
@@ -219,6 +208,22 @@ def _summaries(table: Table, against: str) -> list[Run]:
         if not is_used and table.varies(field):
             table.set_aside(field, "varies among the rows of a run, and was not used", "")
     return per_run.runs(table, table.groups)
+
+
+def _doubt_that_rows_are_runs(table: Table) -> None:
+    most = max(map(len, table.groups))
+    if "commit" in table.roles or (_is_daily(table) and "benchmark" in table.roles):
+        return
+    if _is_daily(table):
+        finding = "each day's row was read as a run, but one process may span them"
+    elif most > MOST_RUNS:
+        finding = f"each row was read as a run, though there are over {MOST_RUNS}"
+    elif most > 1 and any(_ticks_evenly(table, field, within=0.5) for field in table.fields):
+        # A monitor that sleeps between samples keeps the same rough pace as a loop of runs.
+        finding = "each row was read as a run, though they follow as one process's samples do"
+    else:
+        return
+    table.doubt(finding, option("rows", "runs"))
 
 
 def _name_the_benchmarks(table: Table, *, any_text: bool = False) -> None:
@@ -269,7 +274,9 @@ def _doubt_repeated_runs(table: Table, against: str) -> None:
             stretches = 1 + np.count_nonzero(np.diff(column.codes))
             is_one_each = len(table.grouped([*table.keys, field.label])) == len(table.sheet)
             is_name = field.role == "name" or not (field.role or field.is_numeric)
-            if is_one_each and (stretches <= len(table.sheet) / 2 or is_name):
+            if is_one_each and (
+                stretches <= len(table.sheet) / 2 or is_name or _is_a_size(table, field)
+            ):
                 table.doubt(
                     f"rows with one run number, but different values of {excerpt(field.heading)}, "
                     "were read as the requests of one run",
@@ -277,3 +284,11 @@ def _doubt_repeated_runs(table: Table, against: str) -> None:
                     option("rows", "requests"),
                 )
                 return
+
+
+def _is_a_size(table: Table, field: Field) -> bool:
+    """Whether every run has the same few numbers, such as 10, 100 and 1000, which count no rows."""
+    cells = field.column.sample
+    if field.role or field.part or len(cells) > min(map(len, table.groups)):
+        return False
+    return all(map(str.isdecimal, cells)) and max(map(float, cells), default=0) > len(cells)

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from rbstats.errors import InputError
 from rbstats.formats.fields import AGAIN, number
 from rbstats.formats.tools.printed import (
@@ -16,6 +18,7 @@ from rbstats.formats.tools.printed import (
     printouts,
     starts_of,
 )
+from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
 from rbstats.phrases import excerpt
 
@@ -34,14 +37,15 @@ def _appears(text: str) -> bool:
 def _read(text: str) -> list[Run]:
     # A line of `Benchmark.measure` has no caption, so the text before the first may hold some.
     outs = printouts(text, [0, *starts_of(_CAPTION, text)])
-    timed = [(heading, out.own(run)) for out in outs for heading, run in _timed(out)]
+    rehearsed: dict[str, float] = {}  # A rehearsal comes before the caption of its results.
+    timed = [(heading, out.own(run)) for out in outs for heading, run in _timed(out, rehearsed)]
     # `puts "parse"; puts Benchmark.measure { ... }` names a line by the one above it.
     if len({heading for heading, run in timed if "variant" not in run.labels} - {""}) > 1:
         timed = [("", replace(run, labels={"variant": h, **run.labels})) for h, run in timed]
     return checked_for_sizes([run for _, run in timed])
 
 
-def _timed(out: Printout) -> Iterator[tuple[str, Run]]:
+def _timed(out: Printout, rehearsed: dict[str, float]) -> Iterator[tuple[str, Run]]:
     """Each result, with the last line of prose above it."""
     heading, rehearsal = "", False
     has_caption = bool(re.match(_CAPTION, out.text, re.MULTILINE))
@@ -51,8 +55,11 @@ def _timed(out: Printout) -> Iterator[tuple[str, Run]]:
             rehearsal = not rehearsal  # `bmbm` times everything twice; the first is its warmup.
         elif found := _TIMES.search(line):
             name = (line[: found.start()].strip() or (has_caption and label) or "").rstrip(":")
-            if not rehearsal and not name.startswith(">"):  # `>total:` and `>avg:` are derived.
-                yield heading, _run(name, number(found[1], f"line {line_number}"))
+            seconds = number(found[1], f"line {line_number}")
+            if rehearsal:
+                rehearsed[name] = seconds
+            elif not name.startswith(">"):  # `>total:` and `>avg:` are derived.
+                yield heading, _run(name, seconds, rehearsed.pop(name, None))
             label = ""
         elif _DAMAGED.search(line):
             raise InputError(f"line {line_number}: {excerpt(line)} has no readable times. {AGAIN}")
@@ -73,10 +80,11 @@ def _timed(out: Printout) -> Iterator[tuple[str, Run]]:
         yield heading, Run(labels={"variant": label}, outcome=failed, origin=_ORIGIN)
 
 
-def _run(name: str, seconds: float) -> Run:
+def _run(name: str, seconds: float, rehearsal: float | None) -> Run:
+    warmup = None if rehearsal is None else Requests(np.array([rehearsal]))
     return Run(
         labels={"variant": name} if name else {},
-        measured=Measured(recorded={"time": Reading(seconds)}),
+        measured=Measured(recorded={"time": Reading(seconds)}, warmup=warmup),
         origin=_ORIGIN,
     )
 
