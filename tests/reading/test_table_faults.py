@@ -142,10 +142,10 @@ def test_a_header_whose_words_are_all_units(clock):
 
 @pytest.mark.parametrize("count", ["queries", "allocations"])
 def test_a_history_of_counts_needs_no_timing(count):
-    rows = [("posts", f"c{n * 7 % 20}f", 12 if n < 10 else 48) for n in range(20)]
+    rows = [("posts", n, 12 if n < 10 else 48) for n in range(20)]
     result = rbstats.history(table("a.csv", f"benchmark,commit,{count}", rows), over="commit")
     [change] = result.series[0].changes
-    assert (change.at, change.ratio, change.verdict) == ("c10f", pytest.approx(4), "worse")
+    assert (change.at, change.ratio, change.verdict) == ("10", pytest.approx(4), "worse")
 
 
 @pytest.mark.parametrize(
