@@ -170,3 +170,31 @@ def test_bmbms_rehearsal_is_the_warmup(cli):
     [run] = rbstats.load(path).kept
     assert (run.measured.warmup.latency.tolist(), run.metrics["time"].value) == ([3], 1)
     assert [cli(command, path).status for command in ("summary", "warmup")] == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "flag"),
+    [
+        ("elapsed_s,jobs", lambda pr, n: f"{30 + n / 4},{3000 - 1000 * pr + n}", "label=elapsed_s"),
+        ("rps,message", lambda pr, n: f"{100 + n},{pr * 'Error: refused'}", "success=message"),
+        ("rps,answers", lambda pr, n: f"{100 + n},200:900{pr * ' 500:100'}", "success=answers"),
+        ("time_s,rspec", lambda pr, n: f"{40 + n},9 examples {pr:d} failures", "success=rspec"),
+    ],
+)
+def test_an_overrun_test_length_or_failures_in_words_stop_a_gate(cli, header, cells, flag):
+    path = run_rows(header, cells)
+    cli("compare", path, *GATE).refused(f"--column {flag}")
+    direction = ("--metric", "jobs:higher") if "jobs" in header else ()
+    assert cli("compare", path, *GATE, "--column", flag, *direction).status == 1
+
+
+def test_rows_of_warmup_cannot_hide_a_regression(cli):
+    rows = [
+        (side, n, phase, (500 if phase == "warmup" else ms) + n + k % 2)
+        for side, ms in (("main", 100), ("pr", 150))
+        for n in range(8)
+        for k, phase in enumerate(["warmup"] * 4 + ["measure"] * 2)
+    ]
+    path = table("a.csv", "variant,run,phase,time_ms", rows)
+    cli("compare", path, *GATE).refused("--column benchmark=phase")
+    assert cli("compare", path, *GATE, "--column", "benchmark=phase").status == 1

@@ -32,6 +32,8 @@ _FAILED = re.compile(
     r"|[✗✘❌]"
 )
 _A_FAILURE = re.compile(r"error|fatal|fail(ed|ure)?|timeout|timed.out|crashed|killed", re.I)
+# As in `Error: refused`, `300 examples, 9 failures` or `200:900 500:100`.
+_TELLS_OF_ONE = re.compile(r"^(error|failed):|\b[1-9]\d* (failure|error)s?\b|(^| )5\d\d[:=]", re.I)
 _SHARE = re.compile(r"rate|ratio|share|pct|percent|quote|taux|tasa|availability|%")
 
 
@@ -92,7 +94,7 @@ def doubt_unread_failures(table: Table) -> None:
             role, what = "status", "could hold HTTP statuses, and not all are successes"
         elif field.name in ("error", "err") and not field.column.sample[0].startswith("±"):
             role, what = "errors", "could be a margin of error, or the share of failed requests"
-        elif word := next(filter(_A_FAILURE.fullmatch, _words_in(field.column)), None):
+        elif word := _failure_in(field.column):
             role, what = "success", f"has {excerpt(word)}, which could mark a failure"
         else:
             continue
@@ -100,8 +102,11 @@ def doubt_unread_failures(table: Table) -> None:
         table.doubt(f"the column {excerpt(heading)} {what}", {role: heading}, {"label": heading})
 
 
-def _words_in(column: Column) -> list[str]:
-    return column.distinct if column.values is None else []
+def _failure_in(column: Column) -> str:
+    if column.values is not None:
+        return ""
+    words = filter(_A_FAILURE.fullmatch, column.distinct)
+    return next(words, "") or next(filter(_TELLS_OF_ONE.search, column.sample), "")
 
 
 def _add_outcome(found: Failures, field: Field, failed: Mask) -> None:
@@ -156,7 +161,9 @@ def _ended_badly(table: Table, field: Field) -> Mask:
     def is_plainly_bad(cell: str) -> bool:
         word = whole_number(cell).lower()
         is_exit_code = word.isdecimal() and field.name != "code"
-        return bool(is_exit_code or _FAILED.match(word) or _NO.fullmatch(word))
+        return bool(
+            is_exit_code or _FAILED.match(word) or _NO.fullmatch(word) or _TELLS_OF_ONE.search(word)
+        )
 
     # Beside a known word for success, any other is a failure. Alone it could be either.
     cells = field.column.sample

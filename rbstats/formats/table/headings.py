@@ -57,7 +57,7 @@ _OTHER = _by_name(
         "exit_code": "exit rc return_code",
         "requests": "requests reqs total_requests requests_total request_count num_requests"
         " n_requests complete_requests completed_requests transactions hits iterations ops"
-        " operations samples",
+        " operations samples total_reqs",
         "size": "bytes bytes_sent body_bytes body_bytes_sent bytes_in size_download response_size"
         " response_bytes response_length resp_size answer_size content_length body_size",
         "commit": "commit commit_sha commit_hash commit_id sha git_sha revision rev version build"
@@ -93,7 +93,7 @@ _WHOLE = _LATENCY | _words(
     "http total overall clock taken execution exec run test event payload server e2e de di"
 )
 _STATISTIC = re.compile(
-    r"p\d+|\d+(th|%)|mean|avg|average|median|med|percentile|mittelwert|moyenne|promedio"
+    r"(t?p|perc)\d+|\d+(th|%)|mean|avg|average|median|med|percentile|mittelwert|moyenne|promedio"
 )
 _OF_A_STATISTIC = re.compile(r"\d+|%|p|line|pct|min|max")
 _OF_A_STATUS = _words(

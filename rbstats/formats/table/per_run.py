@@ -24,6 +24,7 @@ from rbstats.model.units import COUNT, REQUEST_RATE, SECONDS, Floats, direction_
 from rbstats.phrases import excerpt, listing
 
 _HOUR = 3600
+_USUAL_LENGTHS = (10, 15, 20, 30, 60, 120, 180, 300, 600)
 _STEADY = 0.005  # A tool that stops by the clock, or keeps to a rate, is closer than this.
 
 
@@ -210,9 +211,7 @@ def _doubt_what_decides(table: Table, metrics: list[_Metric]) -> None:
     if rivals and could_be_a_clock and all(map(TIME_OF_DAY.fullmatch, cells)):
         finding = f"{excerpt(heading)} was read as a duration, but could be the time of day"
         table.doubt(finding, {"clock": heading}, {"latency": heading})
-    is_fixed = _is_steady(leader.values) and (
-        leader.name == "throughput" or _is_round(leader.values)
-    )
+    is_fixed = (_is_steady if leader.name == "throughput" else _could_be_set)(leader.values)
     if rivals and is_fixed and len(leader.values) > 2:
         role = "latency" if leader.name == "time" else "throughput"
         table.doubt(
@@ -260,10 +259,13 @@ def _is_steady(values: Floats) -> bool:
     return not len(known) or bool(np.ptp(known) <= _STEADY * abs(known.min()))
 
 
-def _is_round(seconds: Floats) -> bool:
-    """Tests are set to last whole seconds."""
-    typical = float(np.nanmin(seconds))
-    return typical > 0.99 and abs(typical - round(typical)) <= _STEADY * typical
+def _could_be_set(seconds: Floats) -> bool:
+    """Tests are set to last whole seconds, and overrun while their last requests finish."""
+    least, most = float(np.nanmin(seconds)), float(np.nanmax(seconds))
+    is_whole = least > 0.99 and abs(least - round(least)) <= _STEADY * least
+    return (is_whole and _is_steady(seconds)) or any(
+        0.98 * length <= least and most <= 1.1 * length for length in _USUAL_LENGTHS
+    )
 
 
 def _outcome(

@@ -26,6 +26,7 @@ from rbstats.model.units import Floats
 from rbstats.phrases import excerpt, listing, option
 
 _TICKS = ("t", "time", "elapsed", "uptime", "offset", "")  # With no name, a unit: `seconds`.
+_WARMUP = re.compile(r"warm[ _-]?up", re.IGNORECASE)
 _STRETCHES = ("second", "minute", "hour", "interval", "window", "bucket", "period")
 
 
@@ -40,6 +41,7 @@ def table_runs(sheet: Sheet, hints: Hints) -> list[Run]:
 
 def _finished(table: Table, runs: list[Run]) -> list[Run]:
     doubt_unread_failures(table)
+    _doubt_warmup_rows(table)
     notes, doubt = tuple(dict.fromkeys(table.notes)), " ".join(dict.fromkeys(table.doubts))
     if not notes and not doubt:
         return runs
@@ -47,6 +49,18 @@ def _finished(table: Table, runs: list[Run]) -> list[Run]:
         replace(run, notes=(*notes, *run.notes), origin=replace(run.origin, ambiguity=doubt))
         for run in runs
     ]
+
+
+def _doubt_warmup_rows(table: Table) -> None:
+    """Warmup is slow on both sides, so it could hide a change in the rest."""
+    for field in table.fields:
+        cells = [] if field.stated or field.column.values is not None else field.column.sample
+        if field.role in ("", "label") and len(cells) > 1 and any(map(_WARMUP.fullmatch, cells)):
+            table.doubt(
+                f"the rows that {excerpt(field.heading)} marks as warmup were read with the rest",
+                {"benchmark": field.heading},
+                {"label": field.heading},
+            )
 
 
 def _wide_runs(variants: wide.Variants, hints: Hints) -> list[Run]:
