@@ -247,3 +247,14 @@ def test_a_hash_that_sorts_first_is_not_taken_for_the_older_commit():
     frame = frame.assign(commit=np.repeat(["f3a9c1d", "0b7e2aa"], 8), started=days)[::-1]
     with pytest.raises(rbstats.RbstatsError, match='baseline="f3a9c1d"'):
         rbstats.compare(frame, by="commit", fail_if_worse=0.05)
+
+
+@pytest.mark.parametrize(("role", "good", "bad"), [("errors", 0, 40), ("success", 1, 0.5)])
+def test_failures_under_an_unknown_name_hold_a_gate_back(cli, role, good, bad):
+    sides = (("main", 100, good), ("pr", 120, bad))
+    rows = [(side, n, rate + n / 10, oops) for side, rate, oops in sides for n in range(6)]
+    gated = ("compare", table("a.csv", "variant,run,rps,oops", rows), "--fail-if-worse", "5%")
+    held = cli(*gated)
+    assert held.status == 3 and f"--column {role}=oops" in held.words
+    assert cli(*gated, "--column", f"{role}=oops").status == 1
+    assert cli(*gated, "--column", "label=oops").status == 0

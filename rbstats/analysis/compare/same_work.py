@@ -12,6 +12,7 @@ import numpy as np
 
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.compare.workloads import SAME_WORK, median_of
+from rbstats.analysis.metrics import known_metrics, metric_named
 from rbstats.errors import UsageError
 from rbstats.model.labels import ENDPOINT, NO_VALUE, natural_key
 from rbstats.model.metrics import Metric
@@ -34,6 +35,7 @@ DOUBTS = (
     "endpoints-differ",
     "sizes-differ",
     "rates-differ",
+    "counts-differ",
     "checksums-differ",
     "unfinished-requests",
 )
@@ -75,6 +77,7 @@ def doubts_about(sides: Sides, meant: Collection[str], alpha: float) -> Iterator
         yield from _endpoints(sides)
     yield from _sizes(sides)
     yield from _rates(sides)
+    yield from _unknown_counts(sides)
     old, new = ({run.outcome.checksum for run in batch.kept} - {None} for batch in sides.both)
     if old and new and not old & new:
         finding = f"{sides.title}: the checksums differ, so the two did not get the same result."
@@ -302,3 +305,20 @@ def _rates(sides: Sides) -> Iterator[Doubt]:
             summary = f"the load's fixed rate was {before} on one side and {after} on the other"
             remedy = "Either it was set differently, or one server could not keep up."
             yield Doubt(summary, Note("rates-differ", f"{sides.title}: {summary}.", remedy))
+
+
+def _unknown_counts(sides: Sides) -> Iterator[Doubt]:
+    """Under any name, failures are 0 while all is well, and a share of successes is 1 or 100."""
+    tables = [run for run in sides.runs if run.origin.format == "table"]
+    for name in known_metrics(tables):
+        old, new = sides.values(name)
+        if not len(old) or np.ptp(old) or metric_named(name, tables).direction:
+            continue
+        if old[0] in (0, 1, 100) and (new < old[0] if old[0] else new > 0).any():
+            summary = f"{name} is always {old[0]:g} in {sides.baseline.name} alone"
+            role = "success" if old[0] else "errors"
+            remedy = (
+                f"If it tells of failures, pass {option('columns', {role: name})}; "
+                f"if it is a setting, {option('columns', {'label': name})}."
+            )
+            yield Doubt(summary, Note("counts-differ", f"{sides.title}: {summary}.", remedy))
