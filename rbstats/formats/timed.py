@@ -9,11 +9,13 @@ from rbstats.errors import UsageError
 from rbstats.formats.content import Hints
 from rbstats.model.notes import Note
 from rbstats.model.requests import Requests
+from rbstats.model.run import Run
 from rbstats.model.units import SECONDS, Floats, Unit, direction_of
 from rbstats.phrases import option
 
 MOST_RUNS = 100
 """More bare numbers than this are taken for the requests of one run."""
+_NO_UNIT = "The timings have no unit, so they were read as seconds."
 
 
 def assumed_unit(written: Unit | None, hints: Hints) -> tuple[Unit, tuple[Note, ...]]:
@@ -26,9 +28,13 @@ def assumed_unit(written: Unit | None, hints: Hints) -> tuple[Unit, tuple[Note, 
         ) else ()
     if hints.unit:
         return hints.unit, ()
-    finding = "The timings have no unit, so they were read as seconds."
     remedy = f"If they are not, pass {option('unit')} (ms, us, ns, or a rate such as req/s)."
-    return Unit(SECONDS), (Note("unit-assumed", finding, remedy),)
+    return Unit(SECONDS), (Note("unit-assumed", _NO_UNIT, remedy),)
+
+
+def lacks_a_unit(run: Run) -> bool:
+    """Whether its timings were read as seconds only because nothing said otherwise."""
+    return any(note.finding == _NO_UNIT for note in run.notes)
 
 
 def metric_for(base_unit: str) -> str:

@@ -198,3 +198,10 @@ def test_rows_of_warmup_cannot_hide_a_regression(cli):
     path = table("a.csv", "variant,run,phase,time_ms", rows)
     cli("compare", path, *GATE).refused("--column benchmark=phase")
     assert cli("compare", path, *GATE, "--column", "benchmark=phase").status == 1
+
+
+def test_a_unit_on_one_side_alone_stops_a_gate(cli):
+    before = table("before.csv", "run,time", [(n, 100 + n) for n in range(6)])
+    after = table("after.csv", "run,time_ms", [(n, 150 + n) for n in range(6)])
+    cli("compare", before, after, *GATE).refused("before", "--unit ms")
+    assert cli("compare", before, after, *GATE, "--unit", "ms").status == 1

@@ -31,6 +31,7 @@ from rbstats.analysis.options import (
     check_percentiles,
 )
 from rbstats.errors import UsageError
+from rbstats.formats.timed import lacks_a_unit
 from rbstats.model.batch import Batch, all_runs, implied_per, kept_runs
 from rbstats.model.labels import ENDPOINT, NO_VALUE, find_label, find_labels
 from rbstats.model.metrics import Metric
@@ -145,6 +146,12 @@ def _unsure_of_the_inputs(arranged: Arranged, baseline: str | None, *, gated: bo
             raise UsageError(
                 f"{run.origin.source}: the gate will not guess. {run.origin.ambiguity}"
             )
+    unitless = [b for b in arranged.batches if any(map(lacks_a_unit, b.kept))] if gated else []
+    if unitless and any(batch.kept and batch not in unitless for batch in arranged.batches):
+        raise UsageError(
+            f"the gate will not guess. The timings of {unitless[0].name} have no unit, though "
+            f"others do. Pass {option('unit', 's')}, {option('unit', 'ms')} or whichever it is."
+        )
     if baseline is not None or (likelier := arranged.likelier_baseline) is None:
         return []
     first = arranged.batches[0].name
