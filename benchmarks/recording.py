@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 from run import HERE, RBSTATS
 from scipy.stats import rankdata
+from targets import report_targets
 
 import rbstats
 from rbstats.stats.sequential import look_level
@@ -204,9 +205,7 @@ def main(names: list[str]) -> int:
     for name in names or ["stopping", *(["small-change"] if shutil.which("puma") else [])]:
         with tempfile.TemporaryDirectory(prefix="rbstats-bench-") as scratch:
             targets |= parts[name](Path(scratch))
-    for target, met in targets.items():
-        print(f"{'met' if met else 'MISSED':>6}: {target}")
-    return int(not all(targets.values()))
+    return report_targets(targets)
 
 
 if __name__ == "__main__":

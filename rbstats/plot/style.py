@@ -128,10 +128,12 @@ def pens_for(
                 f"{option('colors', {name: color})}: give one of {listing(names)} a colour such "
                 "as '#0072b2'."
             )
+    steps = [name for name in names if name != "control"]  # A control is no step of a scale.
     if ordered and len(names) > 1:
         pens = _shaded(names, theme)
-    elif len(names) > 2 and len({re.sub(r"\d+(\.\d+)*", "0", name) for name in names}) == 1:
-        pens = _shaded(sorted(names, key=natural_key), theme)
+    elif len(steps) > 2 and len({re.sub(r"\d+(\.\d+)*", "0", name) for name in steps}) == 1:
+        pens = _shaded(sorted(steps, key=natural_key), theme)
+        pens["control"] = replace(pens[steps[0]], color=theme.muted)
     else:
         pens = _distinct(names, theme)
     return {name: replace(pens[name], color=colors.get(name, pens[name].color)) for name in names}
