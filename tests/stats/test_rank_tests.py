@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from rbstats.model.distribution import Distribution
-from rbstats.stats import diagnostics, mann_whitney, pairwise, selection, signed_rank
+from rbstats.stats import diagnostics, mann_whitney, pairwise, signed_rank
 from rbstats.stats.intervals import median_interval
 from rbstats.stats.significance import holm
 
@@ -120,11 +120,11 @@ def test_fisher_agrees_with_scipy(a, b, c, d):
     st.lists(st.sampled_from([0, 100]) | st.floats(0, 100), min_size=1, max_size=20),
     st.sampled_from([0, 9]),
 )
-def test_selection_gives_numpys_percentiles(seed, sizes, levels, digits):
+def test_pooled_percentiles_are_numpys(seed, sizes, levels, digits):
     rng = np.random.default_rng(seed)
     parts = [rng.lognormal(size=size).round(digits) for size in sizes]
     every = np.concatenate(parts)
-    assert selection.pooled_percentiles(parts, levels) == pytest.approx(
+    assert Distribution.of(np.concatenate(parts)).percentiles(levels) == pytest.approx(
         np.percentile(every, levels)
     )
     assert (np.concatenate(parts) == every).all()
