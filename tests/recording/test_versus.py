@@ -34,7 +34,9 @@ def commit(**files):
 
 def state():
     """All that a user could miss."""
-    files = {p: p.read_bytes() for p in Path().rglob("*") if p.is_file() and ".git" not in p.parts}
+    # Not into .git, where a worktree's folder may vanish in mid-walk.
+    tops = [p for p in Path().iterdir() if p.name != ".git"]
+    files = {p: p.read_bytes() for top in tops for p in (top, *top.rglob("*")) if p.is_file()}
     return (
         files,
         Path(".git/index").read_bytes(),

@@ -121,8 +121,9 @@ def _what_else_moved(comparisons: Sequence[Comparison], criteria: Criteria, *, a
     for each, other in moved:
         name = other.change.metric.name
         place = f" of {_name(each, comparisons)}" if len(comparisons) > 1 else ""
-        fact = "rss" if name == "pss" else name  # They measure one thing.
-        named.setdefault(fact, _how_much(other, _SPELLED.get(name, name) + place))
+        named.setdefault(name, _how_much(other, _SPELLED.get(name, name) + place))
+    if "rss" in named:  # They measure one thing.
+        named.pop("pss", None)
     if not named:
         return ""
     agrees = also or len(comparisons) > 1 or moved[0][1].verdict == comparisons[0].verdict
