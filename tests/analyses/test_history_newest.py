@@ -51,3 +51,13 @@ def test_any_does_not_vouch_for_timings_that_were_not_followed():
     frame = nightly([100] * 20, "rps", p99_ms=[100] * 19 + [900])
     with pytest.raises(rbstats.RbstatsError, match="p99=5%"):
         rbstats.history(frame, over="build", fail_if_worse="any=5%")
+
+
+@pytest.mark.parametrize(("quickest", "noted"), [(100, True), (150, False)])
+def test_a_change_that_the_quickest_runs_do_not_show_is_noted(quickest, noted):
+    usual = nightly([100] * 10 + [150] * 10)
+    runs = [usual, usual, nightly([100] * 10 + [quickest] * 10)]
+    result = rbstats.history(
+        pd.concat(each.assign(run=n) for n, each in enumerate(runs)), over="build"
+    )
+    assert ("change-unconfirmed" in [note.code for note in result.notes]) == noted

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -23,13 +24,13 @@ from rbstats.analysis.history.gate import (
 )
 from rbstats.analysis.history.result import HistoryResult
 from rbstats.analysis.history.series import Between, Commit, Series, series_of
-from rbstats.analysis.history.timeline import Timeline, timeline_of
+from rbstats.analysis.history.timeline import Timeline, Track, timeline_of
 from rbstats.analysis.history.wording import short
 from rbstats.analysis.inputs import Input, Selection, gather
 from rbstats.analysis.options import as_list
 from rbstats.analysis.result import Entries
 from rbstats.errors import UsageError
-from rbstats.model.batch import joined, kept_runs
+from rbstats.model.batch import Batch, joined, kept_runs
 from rbstats.model.notes import Note, merge_notes
 from rbstats.phrases import listing, option
 from rbstats.screening import require_runs
@@ -96,7 +97,12 @@ def history(
         )
     series = series_of(timeline.tracks, points, _commits_between(timeline, repo, notes))
     doubted = list(doubts(timeline, series))
-    notes += [*_series_notes(series), *_machine_notes(series), *(each.note for each in doubted)]
+    notes += [
+        *_series_notes(series),
+        *_machine_notes(series),
+        *_disturbed_notes(series),
+        *(each.note for each in doubted),
+    ]
     named = batches if len(batches) < 3 else [joined("the inputs", batches)]
     notes += [
         note
@@ -171,3 +177,26 @@ def _machine_notes(series: Sequence[Series]) -> Iterator[Note]:
             if old != new and all(old | new):
                 finding = f"The machine changed at {short(change.at)}, where a series did."
                 yield Note("machine-changed", finding, "Measure both points on one machine.")
+
+
+def _disturbed_notes(series: Sequence[Series]) -> Iterator[Note]:
+    """A busy machine only ever slows a run, so a real change shows in the quickest runs too."""
+
+    def best(track: Track, point: str) -> float | None:
+        values = Batch("", tuple(track.cells[point])).values(track.metric.name)
+        is_telling = len(values) > 2 and values.min() > 0
+        return (
+            float(values.min() if track.metric.sign > 0 else values.max()) if is_telling else None
+        )
+
+    for each in series:
+        for change in each.changes:
+            old, new = best(each._track, change.after), best(each._track, change.at)
+            size = math.log(change.ratio) if change.ratio else 0.0
+            if old and new and abs(size) > 0.1 and math.log(new / old) / size < 0.25:
+                yield Note(
+                    "change-unconfirmed",
+                    f"{each.name} changed at {short(change.at)}, but its quickest run there did "
+                    "not.",
+                    "The machine may have been busy. Confirm it with `rbstats versus`.",
+                )
