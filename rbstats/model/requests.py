@@ -98,7 +98,13 @@ class Requests:
         if tag not in self._positions:
             values = self.tags[tag].tolist()
             codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
-            coded = np.fromiter(map(codes.__getitem__, values), np.min_scalar_type(len(codes)))
+            each = map(codes.__getitem__, values)
+            # By way of bytes it takes half the time, which shows on a million requests.
+            coded = (
+                np.frombuffer(bytes(each), np.uint8)
+                if len(codes) <= 256
+                else np.fromiter(each, int)
+            )
             ends = np.cumsum(np.bincount(coded))
             parts = np.split(np.argsort(coded, kind="stable"), ends)
             self._positions[tag] = dict(zip(codes, parts, strict=False))

@@ -138,6 +138,7 @@ def _tied_chances(m: int, n: int, tie_sizes: tuple[int, ...]) -> Floats:
                 if now not in after:
                     after[now] = np.zeros(2 * now * (seen + size - now) + 1)
                 gain = taken * (2 * others + size - taken)
-                after[now][gain : gain + len(counts)] += counts * float(math.comb(size, taken))
+                choices = float(math.comb(size, taken))
+                after[now][gain : gain + len(counts)] += counts * choices if choices > 1 else counts
         ways, seen = after, seen + size
     return ways[m] / float(math.comb(m + n, m))

@@ -210,7 +210,11 @@ def _without_garbage(life: Life, gc: GcTrace, rows: Ints) -> Life:
         return replace(life, full_collections=(life.time[:0], life.size[:0]))
     if "heap_marked_slots" not in changing:
         return life
-    life = replace(life, size=known["heap_marked_slots"])
+    marked = known["heap_marked_slots"].copy()
+    # A sample in the middle of an incremental collection shows only what is marked so far.
+    neighbours = np.minimum(marked[:-2], marked[2:])
+    marked[1:-1] = np.where(marked[1:-1] < neighbours / 2, neighbours, marked[1:-1])
+    life = replace(life, size=marked)
     if "major_gc_count" not in known:
         return life
     after = np.flatnonzero(np.diff(known["major_gc_count"])) + 1

@@ -9,7 +9,15 @@ from dataclasses import dataclass
 from statistics import median
 
 from rbstats.analysis.memory.heap_growth import HeapGrowth, SiteGrowth
-from rbstats.analysis.memory.usage import CAUSES, Usage, in_brief, rate_in_words, size_in_words
+from rbstats.analysis.memory.usage import (
+    CAUSES,
+    Usage,
+    ends_of,
+    in_brief,
+    plateau_of,
+    rate_in_words,
+    size_in_words,
+)
 from rbstats.analysis.result import Entries, Record, Result, as_json, key, run_counts
 from rbstats.model.units import SECONDS
 from rbstats.phrases import counted
@@ -163,6 +171,8 @@ def _over_time_blocks(usages: Sequence[Usage]) -> Iterator[Block]:
 def _rss_row(usage: Usage) -> list[str]:
     assert usage._rss is not None
     values, spell = (usage.plateau, usage.plateau_low, usage.plateau_high), size_in_words
+    if usage._trend is not usage._rss:  # The objects decided, but this row is about RSS.
+        values = ends_of(plateau_of(usage._rss))
     if usage.rate is not None:
         values, spell = (usage.rate, usage.rate_low, usage.rate_high), rate_in_words
     found, low, high = (numbers.MISSING if each is None else spell(each) for each in values)

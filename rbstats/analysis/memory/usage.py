@@ -102,8 +102,8 @@ def usage_of(batch: Batch) -> Usage:
         batch,
         trend.kind if trend else None,
         _duration(trend),
-        *_ends(plateau),
-        *_ends(rate),
+        *ends_of(plateau),
+        *ends_of(rate),
         cause_of(batch.kept, rss, objects),
         Entries(_run_usages(batch.kept)),
         heap,
@@ -127,12 +127,15 @@ def _size_and_rate(
 ) -> tuple[Interval | None, Interval | None]:
     if rss is None or trend is not rss:
         return None, None
-    if rss.kind == "levelling-off":
-        return median_interval(np.array([each.level for each in rss.courses])), None
-    return None, rss.growth.rate if rss.kind == "growing" and rss.timed else None
+    return plateau_of(rss), rss.growth.rate if rss.kind == "growing" and rss.timed else None
 
 
-def _ends(found: Interval | None) -> tuple[float | None, float | None, float | None]:
+def plateau_of(rss: Trend) -> Interval | None:
+    levels = np.array([each.level for each in rss.courses])
+    return median_interval(levels) if rss.kind == "levelling-off" else None
+
+
+def ends_of(found: Interval | None) -> tuple[float | None, float | None, float | None]:
     return (found.estimate, found.low, found.high) if found else (None, None, None)
 
 
@@ -150,7 +153,7 @@ def _run_usages(runs: Sequence[Run]) -> Iterator[RunUsage]:
         rss, _, trend = _trends([run])
         if trend:
             plateau, rate = _size_and_rate(rss, trend)
-            yield RunUsage(run.id, trend.kind, _ends(plateau)[0], _ends(rate)[0])
+            yield RunUsage(run.id, trend.kind, ends_of(plateau)[0], ends_of(rate)[0])
 
 
 def size_in_words(size: float, /) -> str:
