@@ -1,18 +1,26 @@
 """``python -m rbstats``, and the ``rbstats`` script."""
 
+import atexit
 import gc
+import os
 import sys
+from contextlib import suppress
+from typing import NoReturn
 
 from rbstats.cli.main import main
 
 
-def run() -> int:
+def run() -> NoReturn:
     """As a process of its own, it makes many lasting objects and few cycles: collect seldom."""
     gc.set_threshold(2_000_000)
     status = main()
-    gc.freeze()  # Or leaving would search them all once more.
-    return status
+    # The usual exit frees every object and module first, which takes a twentieth of the time.
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)
 
 
 if __name__ == "__main__":
-    sys.exit(run())
+    run()

@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 from rbstats.model.units import Floats
 
 RELABELLINGS = 4096
-_MANY_RUNS = 500  # With more, a quarter of the relabellings must do, to save time.
 _MOST_CELLS = 2**20  # Of the relabellings that are held at once.
 _LEAST_VARIANCE = 1e-10  # Of values scaled to a range of 1; it keeps t finite.
 _TIE = 1e-5  # Statistics this close are equal but for rounding.
@@ -100,17 +99,16 @@ def step_down(members: Sequence[Member], *, one_sided: bool = False) -> tuple[li
         return np.asarray((largest >= bar).sum(axis=0))
 
     only, *others = layouts
-    if not others and only.count <= RELABELLINGS and len(only.units) <= _MANY_RUNS:
+    if not others and only.count <= RELABELLINGS and len(only.units) <= 256:
         shares, least = reached({only: only.every()}) / only.count, 0.0
     else:
         rng, units = np.random.default_rng(0), 1 + max(max(each.units) for each in layouts)
         step = max(1, _MOST_CELLS // (units * len(layouts) + len(members)))
-        total = RELABELLINGS if units <= _MANY_RUNS else RELABELLINGS // 4
         counts = np.ones(len(members), np.int64)  # The observed labels are one of the relabellings.
-        for done in range(1, total, step):
-            lots = rng.random((min(step, total - done), units))
+        for done in range(1, RELABELLINGS, step):
+            lots = rng.random((min(step, RELABELLINGS - done), units))
             counts += reached({layout: layout.drawn(lots) for layout in layouts})
-        shares, least = counts / total, 1 / total
+        shares, least = counts / RELABELLINGS, 1 / RELABELLINGS
     adjusted = np.empty(len(members))
     adjusted[weakest_first[::-1]] = np.maximum.accumulate(shares[::-1])
     return adjusted.tolist(), least

@@ -14,6 +14,9 @@ from rbstats.model.run import Run
 from rbstats.stats import max_t
 from rbstats.stats.significance import holm, significant
 
+# With more, rank tests reach any p that Holm's adjustment asks for, and relabelling is slow.
+_MANY_RUNS = 500
+
 
 @dataclass(frozen=True)
 class Judgement:
@@ -48,6 +51,8 @@ def adjusted(
     """Step-down max-T p-values, which are never below the members' ``own`` rank-test ones."""
     if len(samples) < 2:
         return list(own)
+    if all(len(each.old) + len(each.new) > _MANY_RUNS for each in samples):
+        return holm(own)
     numbering = _Numbering()
     members = [max_t.Member(s.old, s.new, s.paired, numbering.units(s)) for s in samples]
     found, least = max_t.step_down(members, one_sided=one_sided)

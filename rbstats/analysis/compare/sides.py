@@ -102,7 +102,12 @@ class Sides:
 
     def sample(self, metric: str) -> Sample:
         if self.pairs is None:
-            old, new = ([run for run in batch.kept if run.reading(metric)] for batch in self.both)
+            old, new = (
+                batch.kept
+                if len(batch.readings(metric)) == len(batch.kept)
+                else [run for run in batch.kept if run.reading(metric)]
+                for batch in self.both
+            )
             return Sample(
                 self.baseline.values(metric), self.candidate.values(metric), False, old, new
             )
