@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -33,10 +34,25 @@ class Change:
     candidate_median: float
     test: RankTest
     smallest_p: float
-    ratio: Interval | None
-    difference: Interval
+    only_describes: bool  # Whether its runs are stretches of a log, which give no interval.
     noise: float | None  # The SD of one run's logarithm, or of one pair's log ratio.
     rounding: float  # The format's step, as a share of the typical value.
+
+    @cached_property
+    def ratio(self) -> Interval | None:
+        return self._interval(self.sample.on_log_scale()).exp() if self.sample.is_positive else None
+
+    @cached_property
+    def difference(self) -> Interval:
+        return self._interval(self.sample)
+
+    def _interval(self, sample: Sample) -> Interval:
+        found = shift(sample.old, sample.new, self.level, paired=sample.paired)
+        return (
+            Interval(found.estimate)
+            if self.only_describes
+            else agree_with(found, self.test, self.level)
+        )
 
     @property
     def runs(self) -> tuple[int, int]:
@@ -124,10 +140,6 @@ def measure(sides: Sides, metric: Metric, alpha: float) -> Change | None:
     if only_describes := any(run.measured.window for run in sides.runs):
         test, smallest_p = replace(test, p=1.0), 1.0
 
-    def interval(before: Floats, after: Floats) -> Interval:
-        found = shift(before, after, alpha, paired=paired)
-        return Interval(found.estimate) if only_describes else agree_with(found, test, alpha)
-
     return Change(
         metric,
         sample,
@@ -136,8 +148,7 @@ def measure(sides: Sides, metric: Metric, alpha: float) -> Change | None:
         float(np.median(new)),
         test,
         smallest_p,
-        interval(*logs).exp() if logs else None,
-        interval(old, new),
+        only_describes,
         _noise(*logs, paired) if logs else None,
         rounding_share(metric.name, sides.both),
     )

@@ -34,9 +34,10 @@ def latency_if_paced(sides: Sides) -> Metric | None:
     if not (rates.is_positive and means.is_positive) or list(_load_labels(sides, ())):
         return None
     rate, mean = (abs(math.log(np.median(x.new) / np.median(x.old))) for x in (rates, means))
+    if mean <= 0.03 or rate >= mean / 4:
+        return None
     waiting = mann_whitney.rank_test(rates.old * means.old, rates.new * means.new)
-    is_paced = mean > 0.03 and rate < mean / 4 and (waiting.p <= 0.05 or mean > 0.2)
-    return Metric(name, SECONDS, "lower") if is_paced else None
+    return Metric(name, SECONDS, "lower") if waiting.p <= 0.05 or mean > 0.2 else None
 
 
 def workload_notes(sides: Sides, by: Collection[str]) -> Iterator[Note]:
