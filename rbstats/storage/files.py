@@ -14,7 +14,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import IO, Any, BinaryIO, cast
 
 from rbstats.errors import InputError, UsageError
 from rbstats.storage.limits import FILE_MIB
@@ -102,14 +102,13 @@ class _Checked(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         with _explained():
-            chunk = self._next(len(buffer))
-        self._position += len(chunk)
+            count = self._fill(memoryview(buffer))
+        self._position += count
         check_size(self._position)
-        buffer[: len(chunk)] = chunk
-        return len(chunk)
+        return count
 
-    def _next(self, most: int) -> bytes:
-        return self._stream.read(most)
+    def _fill(self, buffer: memoryview) -> int:
+        return cast("io.BufferedIOBase", self._stream).readinto(buffer)
 
 
 class _View(_Checked):
@@ -119,9 +118,9 @@ class _View(_Checked):
         super().__init__(stream)
         self._size = size
 
-    def _next(self, most: int) -> bytes:
+    def _fill(self, buffer: memoryview) -> int:
         self._stream.seek(self._position)
-        return self._stream.read(min(most, self._size - self._position))
+        return super()._fill(buffer[: self._size - self._position])
 
 
 def check_size(size: int) -> None:
