@@ -79,5 +79,8 @@ def row_groups(columns: Sequence[Column], rows: int) -> list[NDArray[np.intp]]:
         key += column.codes
     small = key.astype(np.min_scalar_type(key.max(initial=0)))  # Small numbers sort far quicker.
     order = np.argsort(small, kind="stable")
-    groups = np.split(order, np.flatnonzero(np.diff(small.take(order))) + 1)
+    starts = np.flatnonzero(np.diff(small.take(order))) + 1
+    if len(starts) == rows - 1:  # Each row stands alone.
+        return list(np.arange(rows)[:, None])
+    groups = np.split(order, starts)
     return sorted(groups, key=lambda group: int(group[0])) if rows else []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -26,6 +27,8 @@ from rbstats.phrases import excerpt, listing
 _HOUR = 3600
 _USUAL_LENGTHS = (10, 15, 20, 30, 60, 120, 180, 300, 600)
 _STEADY = 0.005  # A tool that stops by the clock, or keeps to a rate, is closer than this.
+# A long table has a run in every row, and most rows end alike.
+_shared_outcome, _shared_origin = lru_cache(Outcome), lru_cache(Origin)
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,9 @@ def runs(table: Table, groups: Sequence[Rows] | None = None) -> list[Run]:
             labels=labels,
             measured=Measured(recorded=dict(_readings(metrics, rows))),
             outcome=_outcome(labels, failures, rows, requests, mean_size(sizes, rows)),
-            origin=Origin(started=table.started_at(first), read_as=read_as, inferred=inferred),
+            origin=_shared_origin(
+                started=table.started_at(first), read_as=read_as, inferred=inferred
+            ),
         )
         found.append(run if status is None else _answered(run, status[rows].tolist()))
     return found
@@ -290,7 +295,7 @@ def _outcome(
             share = 0.0
     if failures.share is not None and not np.isnan(failures.share[rows]).all():
         share = float(np.nanmean(failures.share[rows]))
-    return Outcome(
+    return _shared_outcome(
         tally=tally,
         succeeded=succeeded,
         failure=failure,
