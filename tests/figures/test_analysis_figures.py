@@ -65,7 +65,8 @@ def test_settings_that_are_ruled_out_are_hollow():
 
 
 def test_the_changes_under_the_seeds_are_the_results():
-    result = rbstats.seeds(STUDIES / "seeds/runs.json.gz", paired_by="block")
+    sides = {"variant": ["glibc", "jemalloc"]}
+    result = rbstats.seeds(STUDIES / "seeds/runs.json.gz", where=sides, paired_by="block")
     ax = plot.seeds(result)
     shown = [float(each.get_text().split()[1][:-1]) for each in ax.get_xticklabels()]
     assert shown == pytest.approx([100 * (each.ratio - 1) for each in result.per_seed], abs=0.05)

@@ -18,6 +18,7 @@ from rbstats import plot
 def test_a_report_is_complete_and_its_command_reproduces_it(cli):
     shutil.copy(ROOT / "data/studies/seeds/runs.json.gz", "my runs.json.gz")
     options = ("--paired-by", "block", "--where", "seed=1,2", "--metric", "p50", "-o", "first")
+    options += ("--where", "variant=glibc,jemalloc")
     assert cli("report", os.path.abspath("my runs.json.gz"), *options).status == 0
     text, page = (Path(f"first/report.{kind}").read_text() for kind in ("md", "html"))
     for heading in ("Percentiles", "Rejected runs", "Seeds", "Warmup", "Method", "Reproduce"):
