@@ -9,7 +9,8 @@ from helpers import times_ms, write
 
 
 @pytest.mark.parametrize(
-    "content", [b"a,b\n1,2\n", b'{"format":"mine"}', gzip.compress(b"1"), b"\x1f\x8b damaged"]
+    "content",
+    [b"a,b\n1,2\n", b'{"format":"mine"}', gzip.compress(b"1", mtime=0), b"\x1f\x8b damaged"],
 )
 def test_a_file_that_rbstats_did_not_write_is_kept_unless_forced(cli, content):
     runs, keep = times_ms("a.csv", [1, 2]), write("keep.csv", content)
