@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -31,7 +30,7 @@ def screen_window(run: Run) -> Run:
         return run
     of_the_whole = ("some-4xx", "errors-tolerated")
     notes = tuple(note for note in run.notes if note.code not in of_the_whole)
-    run = replace(run, notes=notes).with_outcome(rejection=None)
+    run = run.with_fields(notes=notes).with_outcome(rejection=None)
     failed = _tally(run.with_outcome(tally=None), statuses).failed
     if failed == sum(statuses.values()):
         return _screen(run, 0.0)
@@ -159,7 +158,7 @@ def _without_failures(run: Run, failed: int) -> Run:
     effect = "left out of its timings" if is_listed else "still inside the tool's figures"
     finding = f"Run {run.id} kept: {counted(failed, 'failed request')}, {effect}."
     notes = (*run.notes, Note("errors-tolerated", finding))
-    return replace(run, notes=notes).with_measured(
+    return run.with_fields(notes=notes).with_measured(
         requests=requests, warmup=answered(run.measured.warmup), recorded=recorded
     )
 
@@ -187,7 +186,7 @@ def _screen_answers(run: Run) -> Run:
             return run.with_outcome(rejection=Rejection(reason, facts))
         if count and count >= (run.outcome.unexpected or 0):
             note = Note(code, f"In run {run.id}, {facts}.", "Their timings count; check the URLs.")
-            return replace(run, notes=(*run.notes, note))
+            return run.with_notes(note)
     return run
 
 

@@ -158,7 +158,7 @@ def _are_a_tools_commands(batches: Sequence[Batch]) -> bool:
 def _matched_by_name(batches: Sequence[Batch]) -> Arranged:
     def as_benchmark(run: Run) -> Run:
         name = {"benchmark": run.labels["variant"]} if "variant" in run.labels else {}
-        return replace(run, labels={**run.labels, **name})
+        return run.with_labels(name)
 
     names = listing(dict.fromkeys(name for batch in batches for name in batch.variants), 4)
     note = Note(

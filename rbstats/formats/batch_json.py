@@ -7,7 +7,6 @@ change raise VERSION and migrate the older versions in `_read`.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -192,7 +191,7 @@ def _stored(run: Run) -> _Run:
         _stored_requests(run.measured.warmup),
     )
     if run.outcome.tally:
-        stored.tally = _Tally(**asdict(run.outcome.tally))
+        stored.tally = _Tally(**msgspec.structs.asdict(run.outcome.tally))
     if run.outcome.rejection and run.outcome.rejection.reason == "unreadable":
         stored.unreadable = run.outcome.rejection.detail
     if memory := run.measured.memory:

@@ -149,7 +149,7 @@ def _watched(stats: Sequence[dict[str, int]], values: Sequence[dict[str, str]]) 
         else:
             pids = [str(stat["pid"]) for stat in stats] if "pid" in trace.counters else None
             run = run.with_measured(memory=MemoryTrace(seconds, rss, pids))
-    return replace(run.with_measured(gc_trace=trace), origin=Origin(read_as=read_as))
+    return run.with_measured(gc_trace=trace).with_fields(origin=Origin(read_as=read_as))
 
 
 def _numbers(name: str, values: Sequence[dict[str, str]]) -> Floats:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
 
 from rbstats.loading.paths import shared_folder, stem_of
 from rbstats.model.notes import Note
@@ -71,4 +70,4 @@ def with_distinct_ids(runs: Sequence[Run]) -> list[Run]:
             "" if run.id == stem_of(run.origin.source) else f":{run.id}"
         )
 
-    return [replace(run, id=distinct(run)) for run in runs]
+    return [run.with_fields(id=distinct(run)) for run in runs]

@@ -6,7 +6,9 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from rbstats.errors import InputError, RbstatsError, UnknownFormatError, UsageError
 from rbstats.formats import batch_json, registry
@@ -14,7 +16,7 @@ from rbstats.formats.content import Content, Hints
 from rbstats.formats.json_text import TOO_DEEP
 from rbstats.loading.paths import InputPath, stem_of
 from rbstats.model.notes import Note
-from rbstats.model.run import Origin, Outcome, Rejection, Run, changed
+from rbstats.model.run import Origin, Outcome, Rejection, Run
 from rbstats.phrases import counted, excerpt, listing
 from rbstats.storage.files import STDIN, opened
 
@@ -87,7 +89,7 @@ def _read(file: InputPath, shown: str, hints: Hints) -> FileResult:
         digest = hashlib.sha256(place + content.opening).hexdigest()
     stamped = stamp(runs, reader.name, shown, digest, sha256)
     if file.labels:
-        stamped = [replace(run, labels={**run.labels, **file.labels}) for run in stamped]
+        stamped = [run.with_labels(file.labels) for run in stamped]
     return FileResult(file, tuple(stamped), name)
 
 
@@ -99,7 +101,7 @@ def _with_names_checked(run: Run) -> Run:
         if _UNDECODED in name:
             raise UsageError(f"{excerpt(name)} {_OTHER_ENCODING} {_SAVE_AS_UTF_8}")
     note = Note("not-utf-8", f"A label that shows {_UNDECODED} {_OTHER_ENCODING}", _SAVE_AS_UTF_8)
-    return replace(run, notes=(*run.notes, note))
+    return run.with_notes(note)
 
 
 def stamp(
@@ -112,14 +114,14 @@ def stamp(
         variant = run.labels.get("variant", "")
         numbers[variant] += 1
         own = run.id or (stem_of(source) if len(runs) == 1 else str(numbers[variant]))
-        origin = changed(
+        origin = replace(
             run.origin,
             format=run.origin.format or (format_name if run.kept else ""),
             identity=run.origin.identity or f"{digest[:20]}:{index}",
             source=source,
             sha256=sha256,
         )
-        stamped.append(changed(run, id=own, origin=origin))
+        stamped.append(replace(run, id=own, origin=origin))
     return stamped
 
 

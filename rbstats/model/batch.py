@@ -139,7 +139,7 @@ class Batch:
 
     def with_variant(self, name: Callable[[Run], str]) -> Batch:
         """Each run with this as its ``variant`` label."""
-        runs = [replace(run, labels={**run.labels, "variant": name(run)}) for run in self.members]
+        runs = [run.with_labels({"variant": name(run)}) for run in self.members]
         return self.with_runs(runs)
 
     @property

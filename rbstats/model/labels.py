@@ -80,17 +80,14 @@ def lost_its_labels(run: Run, label: str) -> bool:
 def piece_of(run: Run, which: NDArray[Any], name: str, *, window: bool = False) -> Run:
     """Some of a run's requests. What was recorded of the whole run does not describe them."""
     assert run.requests is not None
-    measured = replace(
-        run.measured,
+    piece = run.with_measured(
         requests=run.requests.take(which),
         warmup=None,
         recorded={},
         partial=True,
         window=window or run.measured.window,
     )
-    origin = replace(run.origin, identity=f"{run.origin.identity}/{name}")
-    outcome = replace(run.outcome, statuses={}) if run.outcome.statuses else run.outcome
-    return replace(run, measured=measured, outcome=outcome, origin=origin)
+    return piece.with_origin(identity=f"{run.origin.identity}/{name}").with_outcome(statuses={})
 
 
 def pieces_by(run: Run, label: str, only: Iterable[str] | None = None) -> Iterator[tuple[str, Run]]:
@@ -108,7 +105,7 @@ def pieces_by(run: Run, label: str, only: Iterable[str] | None = None) -> Iterat
         piece = piece_of(untagged, where[value], value, window=window)
         if warmup is not None and early is not None:
             piece = piece.with_measured(warmup=warmup.take(early.get(value, where[value][:0])))
-        yield value, replace(piece, labels={**run.labels, label: value})
+        yield value, piece.with_fields(labels={**run.labels, label: value})
 
 
 def _comes_in_stretches(requests: Requests, tag: str) -> bool:

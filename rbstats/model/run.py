@@ -1,13 +1,18 @@
-"""A run: one lifetime of a fresh process or server, and the unit of every test."""
+"""A run: one lifetime of a fresh process or server, and the unit of every test.
+
+These are Structs, as a long table has a run in every row, and dataclasses take ten times as long
+to make and to copy.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from rbstats.model.distribution import Distribution
 from rbstats.model.metrics import column_and_statistic, percentile_level, requests_needed
@@ -16,19 +21,9 @@ from rbstats.model.requests import Requests
 from rbstats.model.units import REQUEST_RATE, SECONDS, Floats
 
 USUAL_LEVELS = (50, 90, 99)
-_Part = TypeVar("_Part", "Run", "Origin")
 
 
-def changed(old: _Part, **changes: Any) -> _Part:
-    """``dataclasses.replace`` in a fifth of the time, for a table with a run in every row."""
-    new = object.__new__(type(old))
-    vars(new).update(vars(old), **changes)
-    vars(new).pop("metrics", None)
-    return new
-
-
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     """One number in a base unit. ``rounding`` is the step in which the tool printed it."""
 
     value: float
@@ -36,8 +31,7 @@ class Reading:
     rounding: float = 0.0
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(Struct, frozen=True):
     """Counts of requests that the run does not list with a status, and of their failures."""
 
     requests: int
@@ -51,16 +45,14 @@ class Tally:
         return self.possible_5xx + self.transport + self.http_5xx + self.failed_checks
 
 
-@dataclass(frozen=True)
-class Rejection:
+class Rejection(Struct, frozen=True):
     """Why a run is not used: a stable reason, and the facts behind it."""
 
     reason: str
     detail: str
 
 
-@dataclass(frozen=True, eq=False)
-class MemoryTrace:
+class MemoryTrace(Struct, frozen=True, eq=False):
     """Resident set size in bytes, against seconds since the run began."""
 
     time: Floats
@@ -68,22 +60,20 @@ class MemoryTrace:
     process: Sequence[str] | None = None  # Whose each sample is, where workers are listed apart.
 
 
-@dataclass(frozen=True, eq=False)
-class GcTrace:
+class GcTrace(Struct, frozen=True, eq=False):
     """Counters of ``GC.stat`` in the order taken, with ``pid`` where the source has it."""
 
     counters: Mapping[str, Floats]
     time: Floats | None = None  # On the clock of the run's RSS. GC.stat itself has none.
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Measured:
+class Measured(Struct, frozen=True, eq=False, kw_only=True):
     """What was measured, and the metrics that follow from it."""
 
     requests: Requests | None = None
     warmup: Requests | None = None
     histogram: Distribution | None = None
-    recorded: Mapping[str, Reading] = field(default_factory=dict)
+    recorded: Mapping[str, Reading] = {}
     rounding: float = 0.0  # The step of each request's timing.
     fixed_rate: bool = False
     partial: bool = False  # Only some of the run's requests, so it has no throughput.
@@ -146,8 +136,7 @@ class Measured:
         return Reading(float(seconds), SECONDS, self.rounding)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Outcome:
+class Outcome(Struct, frozen=True, kw_only=True):
     """How a run ended, and what answers it got. Readers state facts; screening rejects."""
 
     tally: Tally | None = None
@@ -156,15 +145,14 @@ class Outcome:
     failure: str = ""
     unexpected: int | None = None  # Answers whose status the experiment did not expect.
     # Where requests are not listed with a status: how many got each, as "302" or "3xx".
-    statuses: Mapping[str, int] = field(default_factory=dict)
+    statuses: Mapping[str, int] = {}
     answer_size: float | None = None  # The mean, in bytes.
     checksum: str | None = None
     workload: str = ""  # Checksums are comparable only between equal workloads.
     rejection: Rejection | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class StoppingRule:
+class StoppingRule(Struct, frozen=True, kw_only=True):
     """What a recording looked at after each block, to stop as soon as that was decided."""
 
     metric: str | None = None
@@ -173,8 +161,7 @@ class StoppingRule:
     fail_if_worse: tuple[str, ...] = ()  # As on the command line: "5%", "p99=20%".
 
 
-@dataclass(frozen=True, kw_only=True)
-class Design:
+class Design(Struct, frozen=True, kw_only=True):
     """How rbstats recorded a run. Only runs of one ``recording`` can form a block."""
 
     recording: str
@@ -185,8 +172,7 @@ class Design:
     varied: tuple[str, ...] = ()  # Which of "ruby", "commit" and "command" the variants set apart.
 
 
-@dataclass(frozen=True, kw_only=True)
-class Origin:
+class Origin(Struct, frozen=True, kw_only=True):
     """Where a run came from, and how it was read. What is unknown is empty."""
 
     started: float | None = None  # Unix time.
@@ -206,16 +192,30 @@ class Origin:
     ambiguity: str = ""  # Another reading that could turn a gate, and the option that settles it.
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Run:
+class Run(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     """What was measured, how it ended, and where it came from."""
 
     id: str = ""
-    labels: Mapping[str, str] = field(default_factory=dict)
-    measured: Measured = field(default_factory=Measured)
+    labels: Mapping[str, str] = {}
+    measured: Measured = Measured()
     outcome: Outcome = Outcome()
     origin: Origin = Origin()
     notes: tuple[Note, ...] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """With the metrics that a worker has worked out."""
+        return *super().__reduce__(), vars(self)
+
+    def with_fields(self, **changes: Any) -> Run:
+        return replace(self, **changes)
+
+    def with_labels(self, labels: Mapping[str, str]) -> Run:
+        """With these labels too."""
+        return replace(self, labels={**self.labels, **labels})
+
+    def with_notes(self, *notes: Note) -> Run:
+        """With these notes too."""
+        return replace(self, notes=(*self.notes, *notes))
 
     def with_measured(self, **changes: Any) -> Run:
         return replace(self, measured=replace(self.measured, **changes))

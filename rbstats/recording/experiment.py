@@ -126,8 +126,8 @@ class _File(_Strict, frozen=True):
     defaults: dict[str, Any] = {}
     until: Literal["decided"] | None = None
     metric: str | None = None
-    alpha: float | str = StoppingRule.alpha
-    margin: float | str = StoppingRule.margin
+    alpha: float | str = StoppingRule().alpha
+    margin: float | str = StoppingRule().margin
     fail_if_worse: float | str | list[float | str] = []
     allow: str | list[str] = []
 

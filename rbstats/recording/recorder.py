@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from rbstats.formats import batch_json
@@ -117,7 +117,7 @@ class Recorder:
         place = {"block": planned.block, "seed": planned.seed, "order": planned.order}
         labels = variant.run_labels() | {key: str(value) for key, value in place.items()}
         workload = [f"seed={planned.seed}", *(f"{k}={v[0]}" for k, v in variant.matrix.items())]
-        run = replace(run, id=str(planned.order), labels=labels, notes=(*site.notes, *run.notes))
+        run = run.with_fields(id=str(planned.order), labels=labels, notes=(*site.notes, *run.notes))
         run = run.with_outcome(workload=" ".join(workload)).with_origin(
             started=round(started, 3),
             machine=self._machine,

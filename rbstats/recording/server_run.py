@@ -6,7 +6,6 @@ import random
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 
 from rbstats.formats.content import Hints
 from rbstats.formats.gc_stat import over_time, parse_gc_stat
@@ -186,7 +185,7 @@ class _Server:
             recorded |= self._costs(usage)
             if variant.gc_stat or variant.gc_samples or (variant.probe and _is_probed(run)):
                 run = self._with_gc_stats(run)
-            run = replace(run, notes=(*run.notes, *self._notes(run, usage)))
+            run = run.with_notes(*self._notes(run, usage))
         return run.with_measured(recorded=recorded, memory=self.watch.trace())
 
     def _costs(self, usage: Usage) -> dict[str, Reading]:
@@ -202,7 +201,7 @@ class _Server:
         if not self._gc_stats:
             finding = f"{self._gc_path} gave no GC.stat."
             note = Note("gc-stat-missing", finding, "Make it answer GC.stat.to_json.")
-            return replace(run, notes=(*run.notes, note))
+            return run.with_notes(note)
         seconds, stats = zip(*self._gc_stats, strict=True)
         trace = over_time(stats, seconds) if len(stats) > 1 else None
         return run.with_measured(gc_stat=stats[-1], gc_trace=trace)

@@ -137,7 +137,7 @@ def _with_point_label(
 
 def _labelled(batch: Batch, label: str, values: Sequence[str]) -> Batch:
     pairs = zip(batch.members, values, strict=True)
-    return batch.with_runs([replace(run, labels={**run.labels, label: v}) for run, v in pairs])
+    return batch.with_runs([run.with_labels({label: v}) for run, v in pairs])
 
 
 def _told_apart(batches: Sequence[Batch], over: str) -> Sequence[Batch]:
@@ -199,7 +199,7 @@ def _names_series(label: str, points: Cells, known: Sequence[str]) -> bool:
     if not any(len(earlier & later) > 1 for earlier, later in pairwise(values)):
         return False
     runs = [
-        replace(run, labels={label: run.labels.get(label, "")}) for own in latest for run in own
+        run.with_fields(labels={label: run.labels.get(label, "")}) for own in latest for run in own
     ]
     return any(label in note.remedy for note in quality.mixed_notes(Batch("", tuple(runs))))
 

@@ -7,7 +7,6 @@ runs only where something in the table says so.
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 import numpy as np
 
@@ -46,8 +45,7 @@ def _finished(table: Table, runs: list[Run]) -> list[Run]:
     if not notes and not doubt:
         return runs
     return [
-        replace(run, notes=(*notes, *run.notes), origin=replace(run.origin, ambiguity=doubt))
-        for run in runs
+        run.with_fields(notes=(*notes, *run.notes)).with_origin(ambiguity=doubt) for run in runs
     ]
 
 

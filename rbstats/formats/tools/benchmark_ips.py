@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from rbstats.errors import InputError
@@ -152,7 +151,7 @@ def _stored(report: dict[str, Any], place: str) -> Run:
     # People add keys of their own, such as a commit, or a variant that the reports ran under.
     added = labels_of({key: value for key, value in report.items() if key not in _OWN_KEYS})
     own = {"benchmark": as_label(name)} if "variant" in added else run.labels
-    return replace(run, labels={**own, **added})
+    return run.with_fields(labels={**own, **added})
 
 
 TEXT = printed_format("benchmark-ips", "benchmark-ips", _appears, _read_text, _FOR_REQUESTS)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -41,7 +40,7 @@ def _read(text: str) -> list[Run]:
     timed = [(heading, out.own(run)) for out in outs for heading, run in _timed(out, rehearsed)]
     # `puts "parse"; puts Benchmark.measure { ... }` names a line by the one above it.
     if len({heading for heading, run in timed if "variant" not in run.labels} - {""}) > 1:
-        timed = [("", replace(run, labels={"variant": h, **run.labels})) for h, run in timed]
+        timed = [("", run.with_fields(labels={"variant": h, **run.labels})) for h, run in timed]
     return checked_for_sizes([run for _, run in timed])
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -57,18 +56,17 @@ def _read(content: Content) -> Iterator[Run]:
         return iter(runs + deleted)
     finding = f"The collector deleted {counted(count, 'result')} with a wrong checksum."
     note = Note("results-deleted", finding, "A benchmark may have computed the wrong answer.")
-    return (replace(run, notes=(note,)) for run in runs)
+    return (run.with_fields(notes=(note,)) for run in runs)
 
 
 def _run(entry: Any, index: int) -> Run:
     place = f"results[{index}]"
     result = shaped(entry, _Result, place)
     labels = labels_of({key: entry[key] for key in _LABELS if key in entry})
-    return replace(
-        _outcome(result, place),
-        labels={**labels, "variant": result.benchmark, "order": str(index + 1)},
-        origin=replace(_ORIGIN, ruby=labels.get("ruby_version", "")),
-    ).with_outcome(workload=f"{labels.get('workers')} workers, {labels.get('messages')} messages")
+    labels |= {"variant": result.benchmark, "order": str(index + 1)}
+    run = _outcome(result, place).with_fields(labels=labels, origin=_ORIGIN)
+    workload = f"{labels.get('workers')} workers, {labels.get('messages')} messages"
+    return run.with_origin(ruby=labels.get("ruby_version", "")).with_outcome(workload=workload)
 
 
 def _missing(plan: _Plan, runs: Sequence[Run]) -> list[Run]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -73,7 +72,7 @@ def _read(content: Content) -> Iterator[Run]:
         else:
             runs = _times(entry, place, is_alone=len(commands) == 1)
         for run in runs:
-            yield replace(run, labels={**labels, "order": str(next(order))}).with_origin(
+            yield run.with_fields(labels={**labels, "order": str(next(order))}).with_origin(
                 command=entry.command,
                 machine=" ".join(platform.values()),
                 read_as="each execution of a command is one run; wall time",

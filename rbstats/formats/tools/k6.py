@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
@@ -214,9 +213,11 @@ def _summary_run(metrics: dict[str, dict[str, Any]]) -> Run:
     users, dropped = optional("vus", "max"), int(optional("dropped_iterations", "count"))
     failed = int(optional("http_req_failed", "passes"))  # What "passes" is the test for failure.
     turned_down = max(min(int(optional("checks", "fails")), requests) - failed, 0)
-    outcome = Outcome(answer_size=optional("data_received", "count") / requests or None)
-    if "http_req_failed" in metrics or turned_down:  # Before 0.31, k6 counted no failures.
-        outcome = replace(outcome, tally=Tally(requests, failed, failed_checks=turned_down))
+    counts_failures = "http_req_failed" in metrics or turned_down  # Only since k6 0.31.
+    outcome = Outcome(
+        tally=Tally(requests, failed, failed_checks=turned_down) if counts_failures else None,
+        answer_size=optional("data_received", "count") / requests or None,
+    )
     is_paced = bool(dropped or not users or was_paced(in_flight, users))
     return Run(
         notes=_dropped(dropped),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Annotated
 
 import msgspec
@@ -34,7 +33,7 @@ def with_urls(runs: Iterable[tuple[str, Run]]) -> list[Run]:
         labels = {**run.labels, "url": path}
         if len(set(targets.values())) > 1:
             labels["variant"] = host + path if several_hosts else path
-        return replace(run, labels=labels)
+        return run.with_fields(labels=labels)
 
     return [labelled(url, run) for url, run in pairs]
 

@@ -117,7 +117,7 @@ class Printout:
 
     def own(self, run: Run) -> Run:
         """The run, with what the text above this printout says about it."""
-        return replace(run, labels={**self.labels, **run.labels}).with_origin(ruby=self.ruby)
+        return run.with_fields(labels={**self.labels, **run.labels}).with_origin(ruby=self.ruby)
 
 
 def printouts(text: str, starts: Iterable[int]) -> list[Printout]:

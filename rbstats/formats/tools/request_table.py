@@ -84,16 +84,16 @@ def runs_of(
 
     ``failed`` marks the rows that the tool itself turned down, and ``sizes`` are in bytes.
     """
-    blank = replace(blank, notes=(*sheet.notes, *blank.notes))
+    blank = blank.with_fields(notes=(*sheet.notes, *blank.notes))
     added = {name: column for name in ("variant", "run") if (column := sheet.find(name))}
     if not len(sheet):
         yield blank.with_measured(requests=requests)
     for rows in row_groups(list(added.values()), len(sheet)):
         labels = {name: column[int(rows[0])] for name, column in added.items()}
-        run = replace(blank, id=labels.get("run", blank.id), labels={**blank.labels, **labels})
+        run = blank.with_fields(id=labels.get("run", blank.id), labels={**blank.labels, **labels})
         own = requests.take(rows)
         if own.start is not None and (start := _end_to_end(sheet, own, rows)) is not None:
-            own, run = replace(own, start=start), replace(run, notes=(*run.notes, _APPENDED))
+            own, run = replace(own, start=start), run.with_notes(_APPENDED)
         if failed is not None:
             run = run.with_outcome(tally=_turned_down(own, failed[rows]))
         if sizes is not None:

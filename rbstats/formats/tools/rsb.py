@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Annotated, Any
 
 import msgspec
@@ -80,11 +79,11 @@ def _read(content: Content) -> Iterator[Run]:
     run = _from_ab(file) if file.version == 1 else _from_wrk(file)
     if size := (file.mem or {}).get("final bytes"):
         rss = Reading(number(size, "mem.final bytes"), BYTES)
-        run = replace(run, notes=(*run.notes, _ONE_PROCESS))
+        run = run.with_notes(_ONE_PROCESS)
         run = run.with_measured(recorded={**run.measured.recorded, "rss": rss})
     labels, stamp = labels_of(file.settings, file.environment), file.settings.get("timestamp")
     started = float(stamp) if isinstance(stamp, int) and 0 < stamp < 10**10 else None
-    yield replace(run, labels=labels, origin=origin_of(labels, started, run.origin.read_as))
+    yield run.with_fields(labels=labels, origin=origin_of(labels, started, run.origin.read_as))
 
 
 def _from_ab(file: _File) -> Run:

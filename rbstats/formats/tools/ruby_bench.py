@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -85,7 +84,7 @@ def _runs(entry: Any, place: str, labels: dict[str, str]) -> Iterator[Run]:
     for ractors, listed in process.bench_by_ractors.items():
         name = f"{labels.get('benchmark', '')} ractors={ractors}".lstrip()
         own = Requests(timings(listed, f"{place}.bench_by_ractors.{ractors}".lstrip(".")))
-        part = replace(whole, labels={**labels, "benchmark": name, "ractors": ractors})
+        part = whole.with_fields(labels={**labels, "benchmark": name, "ractors": ractors})
         yield part.with_measured(requests=own, warmup=None)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from bisect import bisect
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Annotated
 
 import msgspec
@@ -77,7 +76,7 @@ def _logged_runs(content: Content) -> Iterator[Run]:
         summary = _Summary(*counts, rate[row], mean[row], concurrency[row])
         run = _run(summary).with_origin(started=started[row])
         if above := bisect(variants, position):
-            run = replace(run, labels={**run.labels, "variant": marks[variants[above - 1]]})
+            run = run.with_labels({"variant": marks[variants[above - 1]]})
         yield run.with_outcome(succeeded=False, failure=aborted[row]) if row in aborted else run
 
 
