@@ -54,12 +54,14 @@ def without_copies(runs: Sequence[Run], *, final: bool = False) -> tuple[list[Ru
 
 def with_distinct_ids(runs: Sequence[Run]) -> list[Run]:
     """Ids are unique only within a file, so where files share one, put the file in front."""
-    sources: dict[tuple[str, str], set[str]] = {}
-    for run in runs:
-        sources.setdefault((run.labels.get("variant", ""), run.id), set()).add(run.origin.source)
-    if all(len(files) == 1 for files in sources.values()):
-        return list(runs)
     paths = {run.origin.source for run in runs}
+    sources: dict[tuple[str, str], str] = {}
+    if len(paths) == 1 or all(
+        sources.setdefault((run.labels.get("variant", ""), run.id), run.origin.source)
+        == run.origin.source
+        for run in runs
+    ):
+        return list(runs)
     short = {path: stem_of(path) for path in paths}
     if len(set(short.values())) < len(paths):
         shared = shared_folder(paths)

@@ -58,9 +58,8 @@ def _tasks(found: Sequence[InputPath]) -> list[_Task]:
 
 def _read_some(found: _Task, hints: Hints) -> list[FileResult]:
     results = [read_one(file, hints) for file in found]
-    runs = [run for result in results for run in result.runs]
     # Every analysis needs these cached properties, so they too are worked out in parallel.
-    _ = [run.metrics for run in runs], [run.requests.fingerprint for run in runs if run.requests]
+    _ = [(r.metrics, r.requests.fingerprint) for each in results for r in each.runs if r.requests]
     return results
 
 

@@ -10,14 +10,18 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from rbstats.model.units import Floats
 from rbstats.stats.ranks import doubled_ranks
 
 SHORTEST = 2  # Points in a segment.
 _BLOCK = 50
-_LOWER = np.tri(_BLOCK)
-_LOWER_HALF = _LOWER - np.eye(_BLOCK) / 2
+_LOWER = np.tri(_BLOCK, dtype=np.float32)
+_LOWER_HALF = _LOWER - np.eye(_BLOCK, dtype=np.float32) / 2
+_TOO_SHORT = np.where(np.tri(_BLOCK, k=1 - SHORTEST), 0, np.inf)
+_FAR = 6.5  # Kernel widths, at which its value is as good as none.
 _PENALTY = 0.55  # For each cut, times the logarithm of the number of points.
 _LEAST_NOISE = 1e-7  # An exact count has none, and every change in it is real.
 _EXCURSION = 3.0  # Each point of a short excursion lies this far from its segment's level,
@@ -96,17 +100,22 @@ def partition(values: Floats, width: float, penalty: float) -> list[int]:
     best[0] = 0.0
     origin = np.zeros(size + 1, np.intp)
     likeness = np.zeros(size)  # Half the kernel's sum over the segment from each start to here.
+    lengths = np.arange(size, -size, -1.0).clip(1)
+    weights = sliding_window_view(-2 / lengths, size)[
+        ::-1
+    ]  # Likeness to scatter, by end and start.
     first = 0
     for done in range(0, size, _BLOCK):  # A row for each end in the block; a column for each start.
         end = min(done + _BLOCK, size)
         fresh, count = done - first, end - done
-        kernel = np.exp(-np.minimum(np.square(scaled[first:end] - scaled[done:end, None]), 40))
+        kernel = _kernel(scaled[first:end] - scaled[done:end, None])
         kernel[:, fresh:] *= _LOWER_HALF[:count, :count]
-        sums = _LOWER[:count, :count] @ kernel
-        sums = sums[:, ::-1].cumsum(axis=1)[:, ::-1] + likeness[first:end]
-        likeness[first:end] = sums[-1]
-        lengths = np.arange(done + 1.0, end + 1)[:, None] - np.arange(first, end)
-        scatter = np.where(lengths < SHORTEST, np.inf, -2 * sums / np.maximum(lengths, 1))
+        scatter = (_LOWER[:count, :count] @ kernel).astype(np.float64)
+        scatter[:, ::-1].cumsum(axis=1, out=scatter[:, ::-1])
+        scatter += likeness[first:end]
+        likeness[first:end] = scatter[-1]
+        scatter *= weights[done + 1 : end + 1, first:end]
+        scatter[:, fresh:] += _TOO_SHORT[:count, :count]
         ends = best[done + 1 : end + 1]
         ends[:] = (scatter[:, : fresh + 1] + best[first : done + 1]).min(axis=1) + penalty
         # A segment may also start within the block, which may in turn better a later one.
@@ -120,6 +129,12 @@ def partition(values: Floats, width: float, penalty: float) -> list[int]:
     while cuts[-1]:
         cuts.append(int(origin[cuts[-1]]))
     return cuts[-2::-1]
+
+
+def _kernel(distances: Floats) -> NDArray[np.float32]:
+    """Most of a history's arithmetic. Single precision is four times as quick, and enough."""
+    near = distances.clip(-_FAR, _FAR).astype(np.float32)
+    return np.exp(-near * near)
 
 
 def find_cuts(values: Floats) -> list[int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -52,14 +52,23 @@ def runs(table: Table, groups: Sequence[Rows] | None = None) -> list[Run]:
     read_as = f"a row is {row_is}; {_sources(table, metrics)}"
     inferred = not (table.hints.rows or ("run" in table.roles and groups is None))
     inferred |= any(note.code == "column-unused" for note in table.notes)
+    cells = [(name, table.labels[name].cells) for name in names]
+    means = [(metric.name, metric.unit, _means(metric.values, groups)) for metric in metrics]
     found = []
-    for rows in np.arange(len(table.sheet))[:, None] if groups is None else groups:
-        first = int(rows[0])
-        labels = {name: table.labels[name][first] for name in names}
+    for index, rows in enumerate(
+        np.arange(len(table.sheet))[:, None] if groups is None else groups
+    ):
+        first = index if groups is None else int(rows[0])
+        labels = {name: column[first] for name, column in cells}
+        recorded = {
+            name: Reading(values[index], unit)
+            for name, unit, values in means
+            if not math.isnan(values[index])
+        }
         run = Run(
             id=labels.get("run", ""),
             labels=labels,
-            measured=Measured(recorded=dict(_readings(metrics, rows))),
+            measured=Measured(recorded=recorded),
             outcome=_outcome(labels, failures, rows, requests, mean_size(sizes, rows)),
             origin=_shared_origin(
                 started=table.started_at(first), read_as=read_as, inferred=inferred
@@ -69,10 +78,12 @@ def runs(table: Table, groups: Sequence[Rows] | None = None) -> list[Run]:
     return found
 
 
-def _readings(metrics: list[_Metric], rows: Rows) -> Iterator[tuple[str, Reading]]:
-    for metric in metrics:
-        if known := [value for value in metric.values[rows].tolist() if not math.isnan(value)]:
-            yield metric.name, Reading(sum(known) / len(known), metric.unit)
+def _means(values: Floats, groups: Sequence[Rows] | None) -> list[float]:
+    """Each run's mean of its known values, or NaN."""
+    if groups is None:
+        return list(values.tolist())
+    known = (values[rows][~np.isnan(values[rows])].tolist() for rows in groups)
+    return [sum(each) / len(each) if each else math.nan for each in known]
 
 
 def _sources(table: Table, metrics: list[_Metric]) -> str:
