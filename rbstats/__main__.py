@@ -13,6 +13,8 @@ from rbstats.cli.main import main
 def run() -> NoReturn:
     """As a process of its own, it makes many lasting objects and few cycles: collect seldom."""
     gc.set_threshold(2_000_000)
+    if sys.argv[1:2] in (["compare"], ["history"]):  # Other commands may pass it to a benchmark.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and slow ours.
     status = main()
     # The usual exit frees every object and module first, which takes a twentieth of the time.
     atexit._run_exitfuncs()

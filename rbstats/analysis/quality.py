@@ -201,8 +201,10 @@ def short_run_notes(batches: Sequence[Batch], metrics: Sequence[str]) -> Iterato
     runs = [run for batch in batches if not batch.single_timings for run in batch.kept]
     counts = [run.request_count or 0 for run in runs]
     for name in metrics:
-        short = any(r.too_short_for(name) and _has_timings(r, name) for r in runs)
-        if short and (level := percentile_level(column_and_statistic(name)[1])) is not None:
+        level = percentile_level(column_and_statistic(name)[1])
+        if level is None or min(counts, default=0) >= requests_needed(level):
+            continue
+        if any(run.too_short_for(name) and _has_timings(run, name) for run in runs):
             yield Note(
                 "percentile-unsupported",
                 f"The runs are too short for {name}: it needs {requests_needed(level):,} requests "

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
+from functools import reduce
+from operator import iadd
 from typing import Any, TypeVar
 
 import msgspec
@@ -80,7 +82,7 @@ def timings(values: Any, place: str, *, signed: bool = False) -> Floats:
 
 def joined_timings(lists: list[Any], place: str) -> Floats:
     """Several such lists, end to end. Checking them as one is much quicker."""
-    numbers = _float_array(lists) if all(isinstance(each, list) for each in lists) else None
+    numbers = _float_array(lists) if set(map(type, lists)) <= {list} else None
     if numbers is not None and _all_in_range(numbers):
         return numbers
     return np.concatenate([timings(each, f"{place}[{i}]") for i, each in enumerate(lists)])
@@ -93,8 +95,8 @@ def _float_array(lists: list[list[Any]]) -> Floats | None:
     way checks the types, and takes a third of the time that NumPy needs to read the list.
     """
     try:
-        packed = b"".join([_pack(each)[_header_size(len(each)) :] for each in lists])
-        items = np.frombuffer(packed, _TAGGED_FLOAT)
+        joined: list[Any] = reduce(iadd, lists, [])
+        items = np.frombuffer(_pack(joined), _TAGGED_FLOAT, offset=_header_size(len(joined)))
     except (OverflowError, ValueError):
         return None
     return items["value"].astype(np.float64) if (items["tag"] == _FLOAT_TAG).all() else None

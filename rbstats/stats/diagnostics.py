@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,8 +40,8 @@ def outliers(logs: Floats) -> NDArray[np.intp]:
     """
     if len(logs) < 5:
         return np.empty(0, np.intp)
-    distance = np.abs(logs - np.median(logs))
-    bar = (4 + 40 / len(logs)) * MAD_TO_SD * float(np.median(distance))
+    distance = np.abs(logs - median(logs.tolist()))
+    bar = (4 + 40 / len(logs)) * MAD_TO_SD * median(distance.tolist())
     far = np.flatnonzero(distance > max(bar, math.log(1.1)))
     return far if len(far) <= len(logs) / 4 else far[:0]
 

@@ -134,7 +134,7 @@ def partition(values: Floats, width: float, penalty: float) -> list[int]:
 def _kernel(distances: Floats) -> NDArray[np.float32]:
     """Most of a history's arithmetic. Single precision is four times as quick, and enough."""
     near = distances.clip(-_FAR, _FAR).astype(np.float32)
-    return np.exp(-near * near)
+    return np.asarray(np.exp(-near * near))
 
 
 def find_cuts(values: Floats) -> list[int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import median
 from typing import Literal
 
 import numpy as np
@@ -144,8 +145,8 @@ def measure(sides: Sides, metric: Metric, alpha: float) -> Change | None:
         metric,
         sample,
         alpha,
-        float(np.median(old)),
-        float(np.median(new)),
+        median(old.tolist()),
+        median(new.tolist()),
         test,
         smallest_p,
         only_describes,

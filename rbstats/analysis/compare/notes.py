@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
+from statistics import median
 
 import numpy as np
 
@@ -77,7 +78,7 @@ def _slices(batch: Batch) -> Iterator[Note]:
     )
     if len(known) < 2 or any(run.origin.design or run.measured.partial for run in batch.kept):
         return
-    longest_pause = float(np.median([np.diff(clock).max() for clock in known]))
+    longest_pause = median(float(np.diff(clock).max()) for clock in known)
     if all(-1 <= later[0] - earlier[-1] <= longest_pause for earlier, later in pairwise(known)):
         yield Note(
             "log-slices",
@@ -145,9 +146,7 @@ def _order(sides: Sides) -> Iterator[Note]:
         return
     apart = times[0].max() < times[1].min() or times[1].max() < times[0].min()
     if apart or mann_whitney.rank_test(*times).p <= quality.QUIET_LEVEL:
-        first, second = (
-            sides.both if np.median(times[0]) < np.median(times[1]) else sides.both[::-1]
-        )
+        first, second = sides.both if median(times[0]) < median(times[1]) else sides.both[::-1]
         yield Note(
             "not-interleaved",
             f"The sides were not interleaved: {first.name} ran {'' if apart else 'mostly '}before "
@@ -190,7 +189,7 @@ def _noisier_throughout(comparisons: Sequence[Comparison]) -> Iterator[Note]:
         return
     independent = 1 if tested[0].sides.runs[0].measured.partial else len(ratios)
     error = math.sqrt(1 / max(min(len(samples[0].old), len(samples[0].new)) - 1, 1) / independent)
-    if abs(typical := float(np.median(ratios))) > max(math.log(2), 3 * error):
+    if abs(typical := median(ratios)) > max(math.log(2), 3 * error):
         yield Note(
             "unequal-noise",
             f"{tested[0].sides.both[typical > 0].name} is about {math.exp(abs(typical)):.1f} times "

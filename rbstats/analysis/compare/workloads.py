@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
-
-import numpy as np
+from statistics import median
 
 from rbstats.analysis.compare.sides import Sides
 from rbstats.model.labels import as_number
@@ -33,7 +32,7 @@ def latency_if_paced(sides: Sides) -> Metric | None:
         return None
     if not (rates.is_positive and means.is_positive) or list(_load_labels(sides, ())):
         return None
-    rate, mean = (abs(math.log(np.median(x.new) / np.median(x.old))) for x in (rates, means))
+    rate, mean = (abs(math.log(median(x.new) / median(x.old))) for x in (rates, means))
     if mean <= 0.03 or rate >= mean / 4:
         return None
     waiting = mann_whitney.rank_test(rates.old * means.old, rates.new * means.new)
@@ -91,8 +90,8 @@ def _within(share: float, old: float | None, new: float | None) -> bool:
 
 def median_of(runs: Sequence[Run], value_of: Callable[[Run], float | None]) -> float | None:
     """None if any run lacks the value."""
-    values = [value_of(run) for run in runs]
-    return None if None in values else float(np.median(np.array(values, dtype=np.float64)))
+    values = [value for run in runs if (value := value_of(run)) is not None]
+    return float(median(values)) if values and len(values) == len(runs) else None
 
 
 def _duration(run: Run) -> float | None:
