@@ -127,18 +127,17 @@ def _untied_chances(m: int, n: int) -> Floats:
 @lru_cache(maxsize=32)
 def _tied_chances(m: int, n: int, tie_sizes: tuple[int, ...]) -> Floats:
     """The distribution of 2U, dealing each group of equal values to the sides in turn."""
-    ways: dict[int, Floats] = {0: np.ones(1)}  # By how many values the first side holds.
-    seen = 0
+    # By how many values the first side holds. The fullest go first, so the sums can be in place.
+    ways = [np.zeros(2 * held * n + 1) for held in range(m + 1)]
+    ways[0][0], seen = 1.0, 0
     for size in tie_sizes:
-        after: dict[int, Floats] = {}
-        for held, counts in ways.items():
+        for held in reversed(range(max(0, seen - n), min(seen, m - 1) + 1)):
             others = seen - held
-            for taken in range(max(0, size - (n - others)), min(size, m - held) + 1):
-                now = held + taken
-                if now not in after:
-                    after[now] = np.zeros(2 * now * (seen + size - now) + 1)
+            counts = ways[held][: 2 * held * others + 1]
+            for taken in range(max(1, size - (n - others)), min(size, m - held) + 1):
                 gain = taken * (2 * others + size - taken)
                 choices = float(math.comb(size, taken))
-                after[now][gain : gain + len(counts)] += counts * choices if choices > 1 else counts
-        ways, seen = after, seen + size
+                target = ways[held + taken][gain : gain + len(counts)]
+                target += counts * choices if choices > 1 else counts
+        seen += size
     return ways[m] / float(math.comb(m + n, m))
