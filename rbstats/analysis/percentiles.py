@@ -8,11 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbstats.model.batch import Batch
-from rbstats.model.distribution import Distribution
+from rbstats.model.distribution import Distribution, pooled_percentiles
 from rbstats.model.metrics import percentile_name, requests_needed
 from rbstats.model.units import SECONDS
 from rbstats.render import numbers
 from rbstats.render.document import Block, Table
+
+_MANY = 10**5  # Timings, from which picking out a few is quicker than sorting them all.
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class Profile:
 
 def request_profile(batch: Batch, levels: Sequence[float]) -> Profile:
     """Of the pooled requests; for summaries, the median of what the tool printed for each run."""
+    samples = [run.requests.latency for run in batch.kept if run.requests is not None]
+    size = sum(map(len, samples))
+    if size > _MANY and len(samples) == len(batch.kept) and not batch.holds_pooled:
+        return Profile(batch.name, levels, pooled_percentiles(samples, levels).tolist(), size)
     if (timings := batch.pooled()) is not None:
         return Profile.of(batch.name, timings, levels)
     printed = [batch.values(percentile_name(level)) for level in levels]

@@ -176,6 +176,10 @@ class Batch:
             _POOLED[self] = found
         return found
 
+    @property
+    def holds_pooled(self) -> bool:
+        return self in _POOLED
+
     def _pool(self) -> Distribution | None:
         if not self.kept:
             return None

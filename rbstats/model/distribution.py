@@ -38,11 +38,9 @@ class Distribution:
 
     def percentiles(self, levels: Sequence[float] | Floats) -> Floats:
         """Percentiles (0 to 100), interpolated linearly as NumPy's default does."""
-        last = self.size - 1
-        position = np.asarray(levels, dtype=np.float64) / 100 * last
-        below = np.floor(position).astype(np.int64)
-        low, high = self._at(below), self._at(np.minimum(below + 1, last))
-        return np.asarray(low + (high - low) * (position - below), dtype=np.float64)
+        ranks, between = _neighbours(self.size, levels)
+        low, high = self._at(ranks)
+        return np.asarray(low + (high - low) * between, dtype=np.float64)
 
     def share_up_to(self, limits: Floats) -> Floats:
         """The cumulative distribution: the share of timings at or below each limit."""
@@ -66,3 +64,17 @@ class Distribution:
         if self.counts is None:
             return self.values[ranks]
         return self.values[np.searchsorted(np.cumsum(self.counts), ranks, side="right")]
+
+
+def pooled_percentiles(samples: Sequence[Floats], levels: Sequence[float]) -> Floats:
+    """The same as of their distribution, unsorted: NumPy sorts five times slower on AMD's Zen 4."""
+    timings = np.concatenate(samples)
+    timings.partition(_neighbours(len(timings), levels)[0].ravel())
+    return Distribution(timings).percentiles(levels)
+
+
+def _neighbours(size: int, levels: Sequence[float] | Floats) -> tuple[NDArray[np.int64], Floats]:
+    """The ranks below and above each percentile, and how far between them it lies."""
+    position = np.asarray(levels, dtype=np.float64) / 100 * (size - 1)
+    below = position.astype(np.int64)
+    return np.array([below, np.minimum(below + 1, size - 1)]), position - below

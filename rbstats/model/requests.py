@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from typing import Any, Literal
 
 import numpy as np
@@ -96,15 +98,10 @@ class Requests:
     def positions_by(self, tag: str) -> dict[str, NDArray[np.intp]]:
         """Where each value of a tag occurs, in order of first appearance."""
         if tag not in self._positions:
-            values = self.tags[tag].tolist()
-            codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
-            each = map(codes.__getitem__, values)
+            codes: dict[str, int] = defaultdict(count().__next__)
+            each = list(map(codes.__getitem__, self.tags[tag].tolist()))
             # By way of bytes it takes half the time, which shows on a million requests.
-            coded = (
-                np.frombuffer(bytes(each), np.uint8)
-                if len(codes) <= 256
-                else np.fromiter(each, int)
-            )
+            coded = np.frombuffer(bytes(each), np.uint8) if len(codes) <= 256 else np.array(each)
             ends = np.cumsum(np.bincount(coded))
             parts = np.split(np.argsort(coded, kind="stable"), ends)
             self._positions[tag] = dict(zip(codes, parts, strict=False))

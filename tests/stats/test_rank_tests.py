@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from rbstats.model.distribution import Distribution
+from rbstats.model.distribution import Distribution, pooled_percentiles
 from rbstats.stats import diagnostics, mann_whitney, pairwise, signed_rank
 from rbstats.stats.intervals import median_interval
 from rbstats.stats.significance import holm
@@ -124,7 +124,7 @@ def test_pooled_percentiles_are_numpys(seed, sizes, levels, digits):
     rng = np.random.default_rng(seed)
     parts = [rng.lognormal(size=size).round(digits) for size in sizes]
     every = np.concatenate(parts)
-    assert Distribution.of(np.concatenate(parts)).percentiles(levels) == pytest.approx(
-        np.percentile(every, levels)
-    )
+    when_sorted = Distribution.of(every).percentiles(levels)
+    assert when_sorted == pytest.approx(np.percentile(every, levels))
+    assert (pooled_percentiles(parts, levels) == when_sorted).all()
     assert (np.concatenate(parts) == every).all()
