@@ -165,7 +165,8 @@ def _separate_parts(every: Sequence[Requests], names: list[str]) -> list[str]:
 
 def _as_mean(run: Run, positions: NDArray[np.intp]) -> Run:
     assert run.requests is not None
-    mean = Reading(float(run.requests.latency[positions].mean()), SECONDS, run.measured.rounding)
+    total = float(run.requests.latency.take(positions).sum())
+    mean = Reading(total / len(positions), SECONDS, run.measured.rounding)
     measured = Measured(recorded={MEAN.name: mean}, window=run.measured.window)
     return Run(
         id=run.id,
