@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+import unicodedata
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from numbers import Real
@@ -69,7 +70,20 @@ def group(
     batches = _renamed([_settled(batch) for batch in found.batches], rename)
     names = {old.name: new.name for old, new in zip(found.batches, batches, strict=True)}
     likelier = found.likelier_baseline and names[found.likelier_baseline]
-    return replace(found, batches=batches, likelier_baseline=likelier)
+    notes = [*found.notes, *_spelled_alike(batches)]
+    return replace(found, batches=batches, notes=notes, likelier_baseline=likelier)
+
+
+def _spelled_alike(batches: Sequence[Batch]) -> Iterator[Note]:
+    """They stay apart, since `-o` and `-O` may be meant."""
+    spellings: dict[str, list[str]] = {}
+    for batch in batches:
+        plain = unicodedata.normalize("NFKC", batch.name).casefold().rstrip(".,;:")
+        spellings.setdefault(" ".join(plain.split()), []).append(batch.name)
+    for names in spellings.values():
+        if len(names) > 1:
+            finding = f"{listing(map(excerpt, names))} are spelled almost alike, but kept apart."
+            yield Note("names-alike", finding, "If they are one variant, spell them the same.")
 
 
 def _joined(batches: Sequence[Batch]) -> Batch:

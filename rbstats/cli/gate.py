@@ -11,6 +11,7 @@ from rbstats.cli.terminal import say, show
 from rbstats.errors import UsageError
 
 if TYPE_CHECKING:
+    from rbstats.analysis.compare.gate import Gate
     from rbstats.analysis.compare.result import CompareResult
 
 _EXIT_STATUS = {"passed": 0, "failed": 1, "undecided": 3}
@@ -42,24 +43,27 @@ def pop_display(arguments: Arguments) -> Arguments:
     }
 
 
-def exit_status(status: str, *, allow_undecided: bool) -> int:
-    return 0 if status == "undecided" and allow_undecided else _EXIT_STATUS[status]
+def refuse_a_stray_waiver(display: Arguments, *, is_gated: bool) -> None:
+    if display.get("allow_undecided") and not is_gated:
+        raise UsageError("--allow-undecided belongs to a gate. Add one, as in --fail-if-worse 5%.")
+
+
+def exit_status(gate: Gate | None, display: Arguments) -> int:
+    """CSV has no place for the gate's answer, so there it goes to standard error."""
+    if gate is None:
+        return 0
+    if display.get("format") == "csv":
+        say(f"Gate {gate.status}: {gate.reason}.")
+    is_waived = gate.status == "undecided" and display.get("allow_undecided")
+    return 0 if is_waived else _EXIT_STATUS[gate.status]
 
 
 def show_with_gate(result: CompareResult, display: Arguments) -> int:
     """Print a comparison, and give the exit status."""
     from rbstats.screening import require_runs
 
-    output_format, gate = display.get("format", "text"), result.gate
-    if display.get("allow_undecided") and gate is None:
-        raise UsageError("--allow-undecided belongs to a gate. Add one, as in --fail-if-worse 3%.")
-    show(result, output_format)
-    if gate is None or gate.status != "failed":
+    refuse_a_stray_waiver(display, is_gated=result.gate is not None)
+    show(result, display.get("format", "text"))
+    if result.gate is None or result.gate.status != "failed":
         require_runs([batch for each in result._comparisons for batch in each.sides.both])
-    if gate and output_format == "csv":
-        say(f"Gate {gate.status}: {gate.reason}.")
-    return (
-        exit_status(gate.status, allow_undecided=display.get("allow_undecided", False))
-        if gate
-        else 0
-    )
+    return exit_status(result.gate, display)

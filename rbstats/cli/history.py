@@ -5,24 +5,17 @@ from __future__ import annotations
 from rbstats.cli import gate, options
 from rbstats.cli.arguments import Arguments, pop_inputs
 from rbstats.cli.options import Commands, command
-from rbstats.cli.terminal import say, show
-from rbstats.errors import UsageError
+from rbstats.cli.terminal import show
 
 
 def history(arguments: Arguments) -> int:
     from rbstats.analysis.history.api import history as analyse
 
     display = gate.pop_display(arguments)
-    allow_undecided = display.get("allow_undecided", False)
-    if allow_undecided and "fail_if_worse" not in arguments:
-        raise UsageError("--allow-undecided belongs to a gate. Add one, as in --fail-if-worse 10%.")
+    gate.refuse_a_stray_waiver(display, is_gated="fail_if_worse" in arguments)
     result = analyse(*pop_inputs(arguments), **arguments)
     show(result, display.get("format", "text"))
-    if result.gate is None:
-        return 0
-    if display.get("format") == "csv":
-        say(f"Gate {result.gate.status}: {result.gate.reason}.")
-    return gate.exit_status(result.gate.status, allow_undecided=allow_undecided)
+    return gate.exit_status(result.gate, display)
 
 
 def add_commands(commands: Commands) -> None:

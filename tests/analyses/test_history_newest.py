@@ -61,3 +61,18 @@ def test_a_change_that_the_quickest_runs_do_not_show_is_noted(quickest, noted):
         pd.concat(each.assign(run=n) for n, each in enumerate(runs)), over="build"
     )
     assert ("change-unconfirmed" in [note.code for note in result.notes]) == noted
+
+
+def test_a_series_without_the_gated_metric_holds_the_gate():
+    both = pd.concat([nightly([100] * 20, "p99_ms"), nightly([9] * 20, "rps", benchmark="b")])
+    gate = rbstats.history(both, over="build", fail_if_worse="p99=10%").gate
+    assert gate.status == "undecided" and "b could not be judged" in gate.reason
+    waived = rbstats.history(both, over="build", fail_if_worse="p99=10%", allow="metric-missing")
+    assert waived.gate.status == "passed"
+
+
+def test_a_pass_says_what_it_does_not_vouch_for():
+    rates = pd.concat([nightly([100] * 20, "rps"), nightly([9] * 20, "rps", benchmark="b")[-3:]])
+    gate = rbstats.history(rates, over="build", fail_if_worse="200%").gate
+    assert gate.status == "passed"
+    assert "the noise of b is not known" in gate.reason and "tests nothing" in gate.reason

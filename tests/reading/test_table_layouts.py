@@ -320,6 +320,31 @@ def test_variants_named_min_and_max_are_not_totals_but_a_mean_is():
     assert [len(each.kept) for each in batch.split("variant")] == [6, 6]
 
 
+def test_a_last_row_of_totals_is_no_variant_unless_every_name_comes_once():
+    rows = [(v, 100 + n) for v in "ab" for n in range(6)]
+    path = table("a.csv", "variant,time_s", [*rows, ("Total", 1230), ("Mean", 102)])
+    batch = rbstats.load(path, rows="runs")
+    assert (batch.variants, len(batch.kept)) == (["a", "b"], 12)
+    batch = rbstats.load(table("b.csv", "variant,time_s", [("each", 3), ("inject", 2), ("sum", 1)]))
+    assert len(batch.kept) == 3
+
+
+@pytest.mark.parametrize("stray", ["CAF\u00c9", "caf\u00e9.", "cafe\u0301"])
+def test_a_variant_that_is_spelled_another_way_is_noted(stray):
+    rows = [(v, 100 + n) for v in ("caf\u00e9", "b") for n in range(6)]
+    result = rbstats.compare(table("a.csv", "variant,time_s", [*rows, (stray, 99)]))
+    assert [note.code for note in result.notes].count("names-alike") == 1
+
+
+@pytest.mark.parametrize(
+    ("good", "bad"), [("yes", "no"), ("TRUE", "FALSE"), (1, 0), ("ok", "down")]
+)
+@pytest.mark.parametrize("heading", ["healthy", "is_valid", "Health check"])
+def test_a_run_that_is_not_healthy_is_rejected(heading, good, bad):
+    rows = [(n, 100 + n, good if n else bad) for n in range(6)]
+    assert len(rbstats.load(table("a.csv", f"run,time_s,{heading}", rows)).kept) == 5
+
+
 def test_nested_json_is_refused_unless_it_only_holds_settings(cli):
     path = write("a.json", '{"duration": 10000326, "requests": 9, "latency": {"mean": 400}}')
     cli("summary", path).refused("nested", "'latency'")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -153,9 +153,15 @@ def apply_gate(
     shares = {check.limit for check in checks}
     beyond = f"more than {percent(first)} worse" if len(shares) == 1 else "beyond its limit"
     subject = "the interval" if len(checks) == 1 else f"each of {len(checks):,} intervals"
-    return Gate(
-        first, "passed", f"{subject} rules out a change {beyond}{_untested(checks, limits)}"
-    )
+    caveats = _untested(checks, limits) + out_of_reach((c.metric, c.limit) for c in checks)
+    return Gate(first, "passed", f"{subject} rules out a change {beyond}{caveats}")
+
+
+def out_of_reach(limits: Iterable[tuple[Metric, float]]) -> str:
+    """A time can grow by 100%, but a rate that halves has fallen by only 50%."""
+    names = {each.name: None for each, share in limits if each.direction == "higher" and share >= 1}
+    advice = "cannot fall by more than 100%, so its limit tests nothing (half the speed is 50%)"
+    return f"; {listing(names, 3)} {advice}" if names else ""
 
 
 def _checks(

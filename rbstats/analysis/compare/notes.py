@@ -230,8 +230,7 @@ def _verdict(comparison: Comparison, criteria: Criteria) -> Iterator[Note]:
             f"{sides.title}: the latency moved and the throughput did not, so the load tool set "
             "the pace.",
             f"Judge the latency, with {option('metric', latency.name)}. A gate holds it to its "
-            "limit "
-            "too.",
+            "limit too.",
         )
     if change.rounding >= criteria.margin:
         step = numbers.percent(change.rounding if sides.group is None else criteria.margin)

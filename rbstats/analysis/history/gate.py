@@ -7,11 +7,11 @@ import os
 from collections.abc import Iterator, Sequence
 
 from rbstats.analysis.compare.comparison import USUAL_TIMINGS
-from rbstats.analysis.compare.gate import ANY, Gate, Limits, limits_in
+from rbstats.analysis.compare.gate import ANY, Gate, Limits, limits_in, out_of_reach
 from rbstats.analysis.compare.same_work import Doubt, doubts_about
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.history.series import Newest, Series
-from rbstats.analysis.history.timeline import Timeline
+from rbstats.analysis.history.timeline import Cells, Timeline
 from rbstats.analysis.history.wording import moved_by, short
 from rbstats.analysis.metrics import known_metrics
 from rbstats.analysis.options import ALPHA
@@ -63,7 +63,7 @@ def doubts(timeline: Timeline, series: Sequence[Series]) -> Iterator[Doubt]:
     strays = set(timeline.points[newest])
     for track in timeline.tracks:
         strays -= set(runs := track.cells.get(newest, ()))
-        sound = (p for p in reversed(earlier) if any(r.kept for r in track.cells.get(p, ())))
+        sound = (p for p in reversed(earlier) if _has_kept(track.cells, p))
         if runs and (before := next(sound, None)):
             old = Batch(short(before), tuple(track.cells[before]))
             group = track.name if len(series) > 1 else None
@@ -77,6 +77,10 @@ def doubts(timeline: Timeline, series: Sequence[Series]) -> Iterator[Doubt]:
         summary = f"{short(newest)} lacks {listing(gone)}"
         finding = f"{summary}, which an earlier point had."
         yield Doubt(summary, Note("unmatched-groups", finding, "Check that it still runs."))
+    if unjudged := [name for name, cells in timeline.skipped.items() if _has_kept(cells, newest)]:
+        summary = f"{listing(unjudged)} could not be judged"
+        remedy = f"See why it is left out, or choose the others with {option('where')}."
+        yield Doubt(summary, Note("metric-missing", f"At {short(newest)}, {summary}.", remedy))
     if lost := sum(not run.kept for run in strays):
         summary = f"{short(newest)} has {counted(lost, 'rejected run')} in no series"
         yield Doubt(summary, Note("unequal-rejections", f"{summary}.", "Record it again."))
@@ -85,6 +89,10 @@ def doubts(timeline: Timeline, series: Sequence[Series]) -> Iterator[Doubt]:
         summary = f"no {timeline.over} is known for {counted(len(timeline.unplaced), 'run')}"
         finding = f"Left out, as {summary}, in {listing(dict.fromkeys(sources))}."
         yield Doubt(summary, Note("unmatched-groups", finding, "Mend or remove them."))
+
+
+def _has_kept(cells: Cells, point: str) -> bool:
+    return any(run.kept for run in cells.get(point, ()))
 
 
 def apply_gate(
@@ -113,9 +121,11 @@ def apply_gate(
         return Gate(threshold, "undecided", reason)
     metrics = listing(dict.fromkeys(each._track.metric.name for each, _ in current))
     last = ", the last in the rows," if timeline.order.basis == "rows" else ","
-    return Gate(
-        threshold, "passed", f"at {short(point)}{last} nothing measured {limit} in {metrics}"
-    )
+    reason = f"at {short(point)}{last} nothing measured {limit} in {metrics}"
+    if young := [each.name for each, newest in current if newest.verdict == "too-few-points"]:
+        reason += f"; the noise of {listing(young, 3)} is not known yet"
+    followed = [(each._track.metric, threshold) for each, _ in current]
+    return Gate(threshold, "passed", reason + out_of_reach(followed))
 
 
 def _undecided(current: Sequence[_Point], beyond: Sequence[_Point], threshold: float) -> str:

@@ -47,12 +47,13 @@ class Track:
 
 @dataclass(frozen=True)
 class Timeline:
-    """``unplaced`` are the runs that belong to no point."""
+    """``unplaced`` runs belong to no point, and ``skipped`` series have no metric to follow."""
 
     over: str
     order: Order
     points: Cells
     tracks: list[Track]
+    skipped: dict[str, Cells]
     unplaced: list[Run]
     notes: list[Note]
 
@@ -83,7 +84,9 @@ def timeline_of(
     tracks = _tracks(named, order.names, metric, notes)
     for track in tracks:
         notes += _pooling_notes(track, over)
-    return Timeline(over, order, points, tracks, unplaced, [*order.notes, *notes])
+    followed = {track.name for track in tracks}
+    skipped = {name: cells for name, cells in named.items() if name not in followed}
+    return Timeline(over, order, points, tracks, skipped, unplaced, [*order.notes, *notes])
 
 
 def _has_tag(run: Run, label: str) -> bool:

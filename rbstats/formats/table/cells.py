@@ -259,7 +259,7 @@ def without_totals(sheet: Sheet) -> Sheet:
             continue
         if any(map(_is_total, column.distinct)):
             found = column.mapped(_is_total, bool) & ~totals
-            found &= is_counter or _has_unusual_gap(sheet, ~found)
+            found &= is_counter or _has_unusual_gap(sheet, ~found) | _is_a_lone_footer(column)
             for row in np.flatnonzero(found).tolist():
                 notes.append(_skipped_total(sheet, sheet.positions[row], column[row]))
             totals |= found
@@ -272,6 +272,13 @@ def _has_unusual_gap(sheet: Sheet, ordinary: Mask) -> Mask:
         empty = ~column.mapped(bool, bool)
         gaps |= empty & (not empty[ordinary].any())
     return gaps
+
+
+def _is_a_lone_footer(column: Column) -> Mask:
+    """A last row such as `Total`, below names that all come several times."""
+    alone = np.bincount(column.codes)[column.codes] == 1
+    footer: Mask = np.logical_and.accumulate(alone[::-1])[::-1]
+    return footer & (not alone[~footer].any() and not footer.all())
 
 
 def _is_total(cell: str) -> bool:

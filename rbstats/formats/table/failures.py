@@ -45,6 +45,12 @@ def tells_an_outcome(column: Column) -> bool:
     )
 
 
+def is_yes_or_no(column: Column) -> bool:
+    cells = {cell.lower() for cell in column.sample}
+    is_in_words = all(_YES.fullmatch(cell) or _NO.fullmatch(cell) for cell in cells)
+    return bool(cells) and (is_in_words or cells == {"0", "1"} or tells_an_outcome(column))
+
+
 @dataclass
 class Failures:
     """For each row. Each is None where no column could have shown it."""

@@ -14,7 +14,7 @@ from rbstats.formats.content import Hints
 from rbstats.formats.table.cells import Column, Sheet, is_a_row_of_units, letters
 from rbstats.formats.table.columns import has_statuses
 from rbstats.formats.table.dates import TIME_OF_DAY, looks_like_a_date
-from rbstats.formats.table.failures import tells_an_outcome
+from rbstats.formats.table.failures import is_yes_or_no, tells_an_outcome
 from rbstats.formats.table.numbers import looks_like_a_timing, looks_numeric, written_unit
 from rbstats.model.metrics import PARTS, TIMING_NAMES, metric_of_heading
 from rbstats.model.units import SECONDS, Unit, parse_unit
@@ -113,6 +113,7 @@ _NO_COUNT = _words(
     " file path mode policy zone reporting handler tracker"
 )
 _OUTCOME = _words("status state result outcome conclusion code")
+_SOUND = _words("healthy health valid verified correct completed alive")  # With yes or no.
 _WHEN = _words("time timestamp ts date datetime day epoch unix clock when at zeit datum fecha")
 VERSION = re.compile(r"\d\.\d\d?(\.\d+)?")
 _EARLIEST = 6e8  # As Unix time, 1989. As a duration, 19 years.
@@ -334,6 +335,8 @@ def _role_in_failures(field: Field) -> str:
     if words & _UNANSWERED and words - _UNANSWERED <= _ANSWERS:
         return "errors"
     if words & _SUCCESS and not field.is_rate:
+        return "success"
+    if len(words & _SOUND) == 1 and words - _SOUND <= {"is", "check"} and is_yes_or_no(column):
         return "success"
     if words <= _OF_A_STATUS and words & {"status", "code", "statuscode", "statut", "estado"}:
         return "status"
