@@ -13,10 +13,12 @@ import argparse
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import mannwhitneyu
 from targets import report_targets
 
 from rbstats.model.units import Floats
@@ -174,12 +176,29 @@ def print_two_machines(paths: list[Path], every: dict[str, Detector]) -> None:
         paths[0].name.partition(".")[0]: first.loc[ratio.index, ratio.columns],
         paths[1].name.partition(".")[0]: second.loc[ratio.index, ratio.columns],
         "their ratio": ratio,
+        "their ratio, with the nights shuffled": ratio.sample(frac=1, random_state=5),
     }
     rows = [
         [name, *(str(sum(map(len, detect(logs.to_numpy().T)))) for detect in every.values())]
         for name, logs in suites.items()
     ]
     print_table([f"Changes in {ratio.shape[1]} series of {len(ratio)} nights", *every], rows)
+    odd, even = ratio.to_numpy().T[:, ::2], ratio.to_numpy().T[:, 1::2]
+    seen = [*confirmations(odd, even), *confirmations(even, odd)]
+    print(
+        f"Of {len(seen)} steps found in every other night of the ratio, the nights between "
+        f"confirm {np.mean(seen):.0%}. Chance would confirm 5%.\n"
+    )
+
+
+def confirmations(searched: Floats, held_out: Floats) -> Iterator[bool]:
+    """For each step found, whether other points step the same way there, by a rank test."""
+    for own, other, found in zip(searched, held_out, analyse_suite(searched), strict=True):
+        steps = found.steps if found else []
+        parts = np.split(other, np.flatnonzero(~np.isnan(own))[[step.at for step in steps]])
+        for step, (old, new) in zip(steps, pairwise(parts), strict=True):
+            way = "greater" if step.size > 0 else "less"
+            yield mannwhitneyu(new, old, alternative=way, nan_policy="omit").pvalue < 0.05
 
 
 def main() -> int:

@@ -166,7 +166,8 @@ def place_chances(values: Floats, start: int, cut: int, stop: int) -> Floats:
         return np.concatenate([[0.0], fits])
 
     fits = evidence(before, cut - start, both) + evidence(after, stop - cut, both[::-1])[::-1]
-    fits[:SHORTEST] = fits[len(both) - SHORTEST + 1 :] = -np.inf
+    # The last point alone may have ended a blip, and then its step can stay where it is.
+    fits[: min(SHORTEST, cut - start)] = fits[len(both) - min(SHORTEST, stop - cut) + 1 :] = -np.inf
     chances: Floats = np.exp(fits[:-1] - np.logaddexp.reduce(fits))
     return chances
 

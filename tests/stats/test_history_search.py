@@ -143,3 +143,18 @@ def test_any_suite_gives_findings_within_its_points(values):
             assert len(found.fitted) == count and np.isfinite(found.fitted).all()
             assert all(0 < s.earliest <= s.at <= s.latest < count for s in found.steps)
             assert all(s.low <= s.size <= s.high and s.low * s.high > 0 for s in found.steps)
+
+
+def test_a_suite_whose_last_points_jump_about_gets_finite_answers():
+    for seed in range(300):
+        rng = np.random.default_rng(seed)
+        size = rng.integers(10, 30)
+        suite = rng.normal(0, 1, (6, size))
+        for row in suite:
+            for _ in range(rng.integers(0, 3)):
+                start = size - rng.integers(1, 6)
+                row[start : start + rng.integers(1, 5)] += rng.choice([-20, 20, 9])
+            row[rng.random(size) < 0.05] = np.nan
+        for found in filter(None, analyse_suite(suite)):
+            assert np.isfinite(found.fitted).all()
+            assert all(step.earliest <= step.at <= step.latest for step in found.steps)
