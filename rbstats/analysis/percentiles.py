@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbstats.model.batch import Batch
+from rbstats.model.batch import Batch, is_pooled
 from rbstats.model.distribution import Distribution, pooled_percentiles
 from rbstats.model.metrics import percentile_name, requests_needed
 from rbstats.model.units import SECONDS
@@ -46,7 +46,7 @@ def request_profile(batch: Batch, levels: Sequence[float]) -> Profile:
     """Of the pooled requests; for summaries, the median of what the tool printed for each run."""
     samples = [run.requests.latency for run in batch.kept if run.requests is not None]
     size = sum(map(len, samples))
-    if size > _MANY and len(samples) == len(batch.kept) and not batch.holds_pooled:
+    if size > _MANY and len(samples) == len(batch.kept) and not is_pooled(batch):
         return Profile(batch.name, levels, pooled_percentiles(samples, levels).tolist(), size)
     if (timings := batch.pooled()) is not None:
         return Profile.of(batch.name, timings, levels)

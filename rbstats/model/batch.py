@@ -176,10 +176,6 @@ class Batch:
             _POOLED[self] = found
         return found
 
-    @property
-    def holds_pooled(self) -> bool:
-        return self in _POOLED
-
     def _pool(self) -> Distribution | None:
         if not self.kept:
             return None
@@ -246,3 +242,8 @@ def implied_per(batches: Sequence[Batch]) -> str | None:
     """The label to split by unasked: different benchmarks are not repeated runs of one."""
     several = any(len(batch.label_values("benchmark")) > 1 for batch in batches)
     return "benchmark" if several else None
+
+
+def is_pooled(batch: Batch) -> bool:
+    """Whether some caller holds its sorted timings, so that they cost nothing."""
+    return batch in _POOLED
