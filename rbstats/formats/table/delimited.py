@@ -183,7 +183,7 @@ def _parsed_block(delimiter: str, dtypes: dict[int, Any], block: bytes) -> tuple
         dtype=dtypes,
         keep_default_na=False,
         na_values=blanks,
-        skipinitialspace=True,
+        skipinitialspace=b" " in block,  # Looking for them takes a third longer.
         skip_blank_lines=False,
     )
     each = np.frombuffer(block, np.uint8)
