@@ -127,9 +127,8 @@ CHANGES = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("block", [10**7, 700])
 @pytest.mark.parametrize("change", CHANGES)
-def test_a_large_table_reads_as_a_small_one_does(monkeypatch, change, block):
+def test_a_large_table_reads_as_a_small_one_does(monkeypatch, change):
     path = write("a.csv", CHANGES[change](requests_text()))
 
     def reading():
@@ -141,7 +140,6 @@ def test_a_large_table_reads_as_a_small_one_does(monkeypatch, change, block):
 
     as_small = reading()
     monkeypatch.setattr(delimited, "LARGE", 0)
-    monkeypatch.setattr(delimited, "_BLOCK", block)
     if change in ("none", "tabs", "CRLF and a BOM", "a title and empty lines at the end"):
         monkeypatch.delattr(delimited, "gather")  # These must not need the slower way.
     assert reading() == as_small

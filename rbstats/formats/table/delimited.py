@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any, cast
+from typing import IO, TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -30,12 +30,8 @@ from rbstats.formats.table.cells import (
 if TYPE_CHECKING:
     import pandas as pd
 
-    _Series = dict[int, pd.Series[Any]]  # By the column's place.
-
 MOST_TITLE_ROWS = 30
 LARGE = 2**20  # In bytes. A smaller file is read in less time than importing pandas takes.
-_BLOCK = 10**7  # In bytes. Much smaller ones keep the threads waiting for each other.
-_BLOCKS_AT_ONCE = 2  # Four would take more memory than a plain script.
 _DELIMITERS = ",;\t|"
 _PLAIN_NUMBER = re.compile(r"\d+(\.\d+)?([eE]-\d+)?")
 _DECIMAL_COMMA = re.compile(r"\d+,\d+")
@@ -110,88 +106,73 @@ def _large_sheet(content: Content, delimiter: str, header_line: int) -> Sheet | 
         return None
     samples = [list(filter(None, dict.fromkeys(cells))) for cells in zip(*opening, strict=True)]
     dtypes = _dtypes(samples, delimiter, content.hints.decimal)
-    read = partial(_parsed, content, delimiter, header_line)
+    lines, marks, nuls, spaces = _counts(_below(content, header_line), delimiter)
+    if nuls or lines < 2:  # Such as UTF-16, or lines that end in CR alone.
+        return None
+    read = partial(_frame, content, delimiter, header_line, lines, spaces > 0)
     try:
-        series, marks = read(dtypes)
-    except (ValueError, TypeError):  # The latter if a block's rows are all short.
+        frame = read(dtypes)
+    except ValueError:
         return None
 
     def text_of(place: int) -> Column:
-        return text_column("", read({place: object})[0][place])
+        return text_column("", read({place: object}, usecols=[place])[place])
 
     columns = [
-        NumberColumn(heading, series[at].to_numpy(), samples[at], partial(text_of, at))
+        NumberColumn(heading, frame[at].to_numpy(), samples[at], partial(text_of, at))
         if dtypes[at] is float
-        else text_column(heading, series[at])
+        else text_column(heading, frame[at])
         for at, heading in enumerate(map(str.strip, header))
     ]
-    if not _has_full_rows(columns, delimiter, marks):
+    if len(frame) != lines or not _has_full_rows(columns, delimiter, marks):
         return None
-    positions = range(header_line + 1, header_line + 1 + len(series[0]))
+    positions = range(header_line + 1, header_line + 1 + lines)
     return without_totals(Sheet(named(columns), positions, delimiter=delimiter))
 
 
-def _parsed(
-    content: Content, delimiter: str, header_line: int, dtypes: dict[int, Any]
-) -> tuple[_Series, int]:
-    """The columns, and the number of separators. pandas' parser lets other threads run."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    import pandas as pd
-
-    blocks, parse = _blocks(content, header_line), partial(_parsed_block, delimiter, dtypes)
-    parts: list[tuple[_Series, int]] = []
-    with ThreadPoolExecutor(_BLOCKS_AT_ONCE) as pool:
-        while some := list(islice(blocks, _BLOCKS_AT_ONCE)):
-            parts += pool.map(parse, some)
-    if not parts:
-        raise ValueError("no line ends in LF")
-
-    def joined(place: int) -> pd.Series[Any]:
-        pieces = [series.pop(place) for series, _ in parts]
-        if dtypes[place] == "category":
-            return pd.Series(pd.api.types.union_categoricals(pieces))
-        return pd.concat(pieces, ignore_index=True)
-
-    return {place: joined(place) for place in dtypes}, sum(marks for _, marks in parts)
-
-
-def _blocks(content: Content, header_line: int) -> Iterator[bytes]:
-    """Whole lines from below the header, less any empty ones at the end."""
+def _below(content: Content, header_line: int) -> IO[bytes]:
     stream = content.open()
     for _ in range(header_line):
         stream.readline()
-    block = b""
-    while following := stream.read(_BLOCK) + stream.readline():
-        if block:
-            yield block
-        block = following
-    if block := block.rstrip(b"\r\n"):
-        yield block
+    return stream
 
 
-def _parsed_block(delimiter: str, dtypes: dict[int, Any], block: bytes) -> tuple[_Series, int]:
+def _counts(stream: IO[bytes], delimiter: str) -> tuple[int, int, int, int]:
+    """How many lines (less empty ones at the end), separators, NULs and spaces."""
+    counts, tail = np.zeros(4, np.int64), b""
+    for block in iter(partial(stream.read, 2**18), b""):
+        each = np.frombuffer(block, np.uint8)
+        counts += [np.count_nonzero(each == ord(mark)) for mark in ("\n", delimiter, "\0", " ")]
+        tail = (tail + block[-99:])[-99:]
+    ends, *others = counts.tolist()
+    return ends + 1 - tail.count(b"\n", len(tail.rstrip(b"\r\n"))), *others
+
+
+def _frame(
+    content: Content,
+    delimiter: str,
+    header_line: int,
+    lines: int,
+    has_spaces: bool,
+    dtypes: dict[int, Any],
+    usecols: list[int] | None = None,
+) -> pd.DataFrame:
     import pandas as pd
 
     blanks: dict[Any, Any] = {place: [""] for place, dtype in dtypes.items() if dtype is float}
-    frame = pd.read_csv(
-        io.BytesIO(block),
+    return pd.read_csv(
+        _below(content, header_line),
         sep=delimiter,
         header=None,
         encoding_errors="replace",
-        usecols=list(dtypes) if len(dtypes) == 1 else None,
+        usecols=usecols,
         dtype=dtypes,
+        nrows=lines,
         keep_default_na=False,
         na_values=blanks,
-        skipinitialspace=b" " in block,  # Looking for them takes a third longer.
+        skipinitialspace=has_spaces,  # Looking for them takes a third longer.
         skip_blank_lines=False,
     )
-    each = np.frombuffer(block, np.uint8)
-    lines = int(np.count_nonzero(each[:-1] == ord("\n"))) + 1
-    if b"\0" in block or frame.shape != (lines, len(dtypes)):  # Such as UTF-16, or a lone CR.
-        raise ValueError("a line is not a row")
-    marks = int(np.count_nonzero(each == ord(delimiter)))
-    return {place: frame[place] for place in dtypes}, marks
 
 
 def _dtypes(samples: list[list[str]], delimiter: str, decimal: str | None) -> dict[int, Any]:
