@@ -72,10 +72,9 @@ def _refuse_an_archive(content: Content) -> None:
 
 
 def _read(file: InputPath, shown: str, hints: Hints) -> FileResult:
-    with opened(file.stored_at) as source:
+    with opened(file.stored_at) as source, source.hashing() as hashed:
         # First, so that gzip data that is damaged or too large is refused before a slow reading.
-        sha256 = source.sha256()
-        digest = source.sha256(unpacked=True) if source.is_gzipped else sha256
+        unpacked = source.sha256(unpacked=True) if source.is_gzipped else ""
         content = Content(source, stem_of(shown), hints)
         _refuse_an_archive(content)
         reader = registry.recognise(content)
@@ -83,6 +82,8 @@ def _read(file: InputPath, shown: str, hints: Hints) -> FileResult:
         if not runs:
             raise InputError(f"it holds no runs, as {reader.title}. Record it again.")
         name = batch_json.stored_name(content) if reader is batch_json.FORMAT else ""
+        sha256 = hashed()
+    digest = unpacked or sha256
     if len(content.opening) < 24 and len(runs) == 1:
         # Two runs can well give the same lone number; only the same file is surely a copy.
         place = os.fsencode(os.path.realpath(file.path if file.in_archive else file.stored_at))

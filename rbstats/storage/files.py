@@ -10,8 +10,10 @@ import secrets
 import shutil
 import sys
 import tempfile
+import threading
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, BinaryIO, cast
@@ -36,6 +38,7 @@ class InputFile:
     def __init__(self, stored: bytes | IO[bytes], size: int = 0) -> None:
         self._stored = stored
         self._size = size
+        self._turn = threading.Lock()
         self.is_gzipped = self._as_stored().read(2) == b"\x1f\x8b"
 
     def open(self) -> IO[bytes]:
@@ -54,14 +57,23 @@ class InputFile:
 
     def sha256(self, *, unpacked: bool = False) -> str:
         digest, stream = hashlib.sha256(), self.open() if unpacked else self._as_stored()
-        while chunk := stream.read(_HELD_WHOLE if isinstance(stream, io.BytesIO) else _BUFFER):
+        while chunk := stream.read(_HELD_WHOLE):
             digest.update(chunk)
         return digest.hexdigest()
+
+    @contextmanager
+    def hashing(self) -> Iterator[Callable[[], str]]:
+        """Gives ``sha256``. For a large file a thread works it out while the block reads."""
+        if isinstance(self._stored, bytes):
+            yield self.sha256
+            return
+        with ThreadPoolExecutor(1) as pool:
+            yield pool.submit(self.sha256).result
 
     def _as_stored(self) -> IO[bytes]:
         if isinstance(self._stored, bytes):
             return io.BytesIO(self._stored)
-        return io.BufferedReader(_View(self._stored, self._size), _BUFFER)
+        return io.BufferedReader(_View(self._stored, self._size, self._turn), _BUFFER)
 
 
 @contextmanager
@@ -112,15 +124,16 @@ class _Checked(io.RawIOBase):
 
 
 class _View(_Checked):
-    """The start of a file, from a position of its own, so that several can be read in turn."""
+    """The start of a file, from a position of its own, so that several can be read at once."""
 
-    def __init__(self, stream: IO[bytes], size: int) -> None:
+    def __init__(self, stream: IO[bytes], size: int, turn: threading.Lock) -> None:
         super().__init__(stream)
-        self._size = size
+        self._size, self._turn = size, turn
 
     def _fill(self, buffer: memoryview) -> int:
-        self._stream.seek(self._position)
-        return super()._fill(buffer[: self._size - self._position])
+        with self._turn:
+            self._stream.seek(self._position)
+            return super()._fill(buffer[: self._size - self._position])
 
 
 def check_size(size: int) -> None:

@@ -1,8 +1,11 @@
 """What holds for any table. All figures here are simulated."""
 
 import csv
+import gzip
+import hashlib
 import io
 import random
+from pathlib import Path
 
 import pytest
 from helpers import write
@@ -10,6 +13,7 @@ from helpers import write
 import rbstats
 from rbstats.formats.table import delimited
 from rbstats.model.metrics import metric_of_heading
+from rbstats.storage import files
 
 TIMINGS = [
     "latency_ms", "Duration (ms)", "responseTime", "request_time", "time_total", "rt", "took",
@@ -143,3 +147,15 @@ def test_a_large_table_reads_as_a_small_one_does(monkeypatch, change):
     if change in ("none", "tabs", "CRLF and a BOM", "a title and empty lines at the end"):
         monkeypatch.delattr(delimited, "gather")  # These must not need the slower way.
     assert reading() == as_small
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_file_is_hashed_and_read_at_once(monkeypatch, pack):
+    data = pack(requests_text().encode())
+    Path("a.csv").write_bytes(data)
+    held_whole = rbstats.load("a.csv")
+    monkeypatch.setattr(files, "_HELD_WHOLE", 64)
+    monkeypatch.setattr(files, "_BUFFER", 64)
+    streamed = rbstats.load("a.csv")
+    assert {run.origin.sha256 for run in streamed.members} == {hashlib.sha256(data).hexdigest()}
+    assert streamed.requests.equals(held_whole.requests)

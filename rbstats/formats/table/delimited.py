@@ -137,7 +137,7 @@ def _below(content: Content, header_line: int) -> IO[bytes]:
     return stream
 
 
-def _counts(stream: IO[bytes], delimiter: str) -> tuple[int, int, int, int]:
+def _counts(stream: IO[bytes], delimiter: str) -> tuple[int, ...]:
     """How many lines (less empty ones at the end), separators, NULs and spaces."""
     counts, tail = np.zeros(4, np.int64), b""
     for block in iter(partial(stream.read, 2**18), b""):
