@@ -88,13 +88,15 @@ def forest(
     def paint(ax: Axes, _: str) -> None:
         ax.axvspan(-edge, edge, color=chart.theme.muted, alpha=0.18, lw=0)
         ax.axvline(0, color=chart.theme.ink, lw=1)
+        ratios: dict[str, dict[int, Interval]] = {}  # By candidate, then by row.
         for row, each in enumerate(rows):
             if each.primary and (ratio := each.primary.change.ratio):
-                pen = chart.pens[each.sides.candidate.name]
-                change, low, high = _in_percent([ratio])
-                ax.hlines([row], low, high, color=pen.color, lw=2.4)
-                ax.plot(change, [row], color=pen.color, marker=pen.marker, ms=7, ls="")
+                ratios.setdefault(each.sides.candidate.name, {})[row] = ratio
             mark_row(ax, row, change_and_verdict(each.primary), bold=each.verdict in DECIDED)
+        for name, own in ratios.items():
+            pen, (change, low, high) = chart.pens[name], _in_percent(list(own.values()))
+            ax.hlines(list(own), low, high, color=pen.color, lw=2.4)
+            ax.plot(change, list(own), color=pen.color, marker=pen.marker, ms=7, ls="")
         ax.use_sticky_edges = False
 
     def ticks(ax: Axes, _: str) -> None:
