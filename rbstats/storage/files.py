@@ -13,7 +13,6 @@ import tempfile
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, BinaryIO, cast
@@ -67,6 +66,8 @@ class InputFile:
         if isinstance(self._stored, bytes):
             yield self.sha256
             return
+        from concurrent.futures import ThreadPoolExecutor  # Slow to import.
+
         with ThreadPoolExecutor(1) as pool:
             yield pool.submit(self.sha256).result
 

@@ -211,7 +211,7 @@ class CompareResult(Result):
 
     @cached_property
     def _profiles(self) -> list[Profile]:
-        with ThreadPoolExecutor(3) as pool:  # NumPy ranks millions of timings on a core each.
+        with ThreadPoolExecutor(3) as pool:  # NumPy works on each batch on its own core.
             return list(pool.map(partial(request_profile, levels=self._levels), self._batches))
 
     def _profile(self, index: int) -> Profile:
