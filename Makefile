@@ -48,7 +48,7 @@ bench: $(call needs,bench) ## Time rbstats on simulated files, beside plain scri
 		printf '\n== %s\n' $$name; $(PY) benchmarks/$$name.py || missed=1; done; exit $$missed
 
 test-s3: $(call needs,test) .lab/seaweedfs/bin/weed ## Publish and fetch through a real S3 server (needs micromamba)
-	RBSTATS_WEED="$(CURDIR)/.lab/seaweedfs/bin/weed" $(PY) -m pytest -q tests/storage/real_s3.py
+	RBSTATS_WEED="$(CURDIR)/.lab/seaweedfs/bin/weed" $(PY) -m pytest -q tests/data_sets/real_s3.py
 
 test-lowest: .venv/has-lint ## Run the tests on the lowest versions that pyproject.toml allows
 	.venv/bin/uv venv -q --clear --python .venv/bin/python .venv-lowest

@@ -9,7 +9,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-from rbstats.storage.files import write_file
+from rbstats.read.storage.files import write_file
 
 HERE = Path(__file__).resolve().parent
 METADATA = {

@@ -18,15 +18,15 @@ if TYPE_CHECKING:
     from rbstats.analysis.summary import summary
     from rbstats.analysis.sweep.api import sweep
     from rbstats.analysis.warmup.api import warmup
-    from rbstats.datasets.fetch import dataset
+    from rbstats.data.fetch import dataset
     from rbstats.errors import RbstatsError
-    from rbstats.loading.load import load
     from rbstats.model.batch import Batch
+    from rbstats.read.load import load
     from rbstats.recording.api import record
     from rbstats.recording.versus import versus
-    from rbstats.reporting.api import report
+    from rbstats.show.report.api import report
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Batch",
     "RbstatsError",
@@ -52,12 +52,12 @@ _HOMES = {
     "RbstatsError": "errors",
     "Result": "analysis.result",
     "compare": "analysis.compare.api",
-    "dataset": "datasets.fetch",
+    "dataset": "data.fetch",
     "history": "analysis.history.api",
-    "load": "loading.load",
+    "load": "read.load",
     "memory": "analysis.memory.api",
     "record": "recording.api",
-    "report": "reporting.api",
+    "report": "show.report.api",
     "seeds": "analysis.seeds.api",
     "summary": "analysis.summary",
     "sweep": "analysis.sweep.api",

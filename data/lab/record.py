@@ -15,12 +15,12 @@ import tomllib
 from dataclasses import replace
 from pathlib import Path
 
-from rbstats.datasets import manifest
-from rbstats.formats.content import Hints
-from rbstats.loading.convert import write_batch
-from rbstats.loading.load import read
-from rbstats.storage.files import write_file
-from rbstats.storage.transfer import file_sha256
+from rbstats.data import manifest
+from rbstats.read.convert import write_batch
+from rbstats.read.formats.content import Hints
+from rbstats.read.load import read
+from rbstats.read.storage.files import write_file
+from rbstats.read.storage.transfer import file_sha256
 
 DATA = Path(__file__).resolve().parents[1]
 STUDIES, RECORDINGS = DATA / "studies", DATA.parent / ".lab" / "recordings"

@@ -14,13 +14,13 @@ from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.metrics import find_metric
 from rbstats.analysis.percentiles import request_profile
 from rbstats.errors import UsageError
-from rbstats.formats.registry import how_to_record_requests
 from rbstats.model.batch import Batch, kept_runs
 from rbstats.model.distribution import Distribution
 from rbstats.model.metrics import Metric, percentile_name, requests_needed
 from rbstats.model.run import Run
 from rbstats.model.units import SECONDS, Floats
 from rbstats.phrases import option
+from rbstats.read.formats.registry import how_to_record_requests
 from rbstats.stats.intervals import Interval
 
 Of = Literal["requests", "thread-totals", "runs"]

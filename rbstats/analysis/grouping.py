@@ -12,14 +12,13 @@ from datetime import UTC, date, datetime
 from numbers import Real
 
 from rbstats.errors import UsageError
-from rbstats.loading.identity import with_distinct_ids, without_copies
-from rbstats.loading.naming import with_distinct_names
 from rbstats.model.batch import Batch, all_runs, joined, kept_runs
+from rbstats.model.findings import Note
 from rbstats.model.labels import NO_VALUE, find_labels, group_runs, piece_of
-from rbstats.model.notes import Note
 from rbstats.model.run import Run
 from rbstats.phrases import excerpt, listing, option
-from rbstats.screening import no_usable_run, screen_window
+from rbstats.read.identity import with_distinct_ids, with_distinct_names, without_copies
+from rbstats.read.screening import no_usable_run, screen_window
 
 _BASELINE_NAME = re.compile(r"(origin/)?(main|master|trunk|base|baseline|before|old)", re.I)
 

@@ -13,12 +13,11 @@ from rbstats.analysis.options import as_list, check_keywords
 from rbstats.analysis.per_group import parts_of
 from rbstats.analysis.warmup.shared_cut import COST, trimmed_to_onset, with_warmup_cost
 from rbstats.errors import UsageError
-from rbstats.formats.content import Rows
-from rbstats.loading.load import Source, Where, checked_count, load, select
-from rbstats.loading.naming import with_distinct_names
-from rbstats.loading.trimming import trim
 from rbstats.model.batch import Batch, all_runs
 from rbstats.phrases import listing, option
+from rbstats.read.formats.content import Rows
+from rbstats.read.identity import with_distinct_names
+from rbstats.read.load import Source, Where, checked_count, load, select, trim
 
 Input: TypeAlias = "Batch | Sequence[Batch] | Source | Mapping[str, Batch | Source] | Arranged"
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rbstats.errors import UsageError
-from rbstats.formats.registry import how_to_record_requests
 from rbstats.model.batch import Batch
 from rbstats.model.metrics import (
     PARTS,
@@ -20,6 +19,7 @@ from rbstats.model.metrics import (
 from rbstats.model.run import Run
 from rbstats.model.units import BYTES, SECONDS, Direction, direction_of
 from rbstats.phrases import listing, option
+from rbstats.read.formats.registry import how_to_record_requests
 
 _STANDING_FOR = {**dict.fromkeys(TIMING_NAMES, ("time",)), "value": ("time", "throughput")}
 _DIRECTIONS: dict[str, Direction] = {"higher": "higher", "lower": "lower"}

@@ -12,14 +12,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rbstats.analysis.git import Repository
 from rbstats.errors import UsageError
-from rbstats.formats.table.dates import AmbiguousDatesError, read_dates
 from rbstats.model.batch import Batch
+from rbstats.model.findings import Note
 from rbstats.model.labels import natural_key
-from rbstats.model.notes import Note
 from rbstats.model.run import Run
 from rbstats.phrases import excerpt, listing, option
+from rbstats.read.formats.table.dates import AmbiguousDatesError, read_dates
+from rbstats.read.git import Repository
 
 Basis = Literal["repo", "dates", "label", "rows"]
 Points = Mapping[str, Sequence[Run]]

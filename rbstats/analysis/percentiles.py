@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rbstats.model import numbers
 from rbstats.model.batch import Batch, is_pooled
 from rbstats.model.distribution import Distribution, pooled_percentiles
 from rbstats.model.metrics import percentile_name, requests_needed
 from rbstats.model.units import SECONDS
-from rbstats.render import numbers
-from rbstats.render.document import Block, Table
+from rbstats.show.document import Block, Table
 
 _MANY = 10**5  # Timings, from which picking out a few is quicker than sorting them all.
 

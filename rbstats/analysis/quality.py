@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from rbstats.analysis.metrics import rounding_share
-from rbstats.formats.registry import FORMATS
+from rbstats.model import numbers
 from rbstats.model.batch import Batch, kept_runs
+from rbstats.model.findings import Note
 from rbstats.model.labels import NO_VALUE, as_number, natural_key
 from rbstats.model.metrics import (
     TIMING_NAMES,
@@ -20,12 +21,11 @@ from rbstats.model.metrics import (
     percentile_level,
     requests_needed,
 )
-from rbstats.model.notes import Note
 from rbstats.model.run import Run
 from rbstats.model.units import REQUEST_RATE, Floats
 from rbstats.phrases import counted, listing, option
-from rbstats.render import numbers
-from rbstats.screening import errors_checked
+from rbstats.read.formats.registry import FORMATS
+from rbstats.read.screening import errors_checked
 from rbstats.stats import diagnostics
 
 QUIET_LEVEL = 0.01

@@ -10,13 +10,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeVar, overload
 
 from rbstats.model.batch import Batch, all_runs
-from rbstats.model.notes import Note
+from rbstats.model.findings import Note
 from rbstats.phrases import counted, listing, option
-from rbstats.render.csv import to_csv
-from rbstats.render.document import Block, Document, Table
-from rbstats.render.html import to_html
-from rbstats.render.markdown import to_markdown
-from rbstats.render.text import to_text
+from rbstats.show.csv import to_csv
+from rbstats.show.document import Block, Document, Table
+from rbstats.show.html import to_html
+from rbstats.show.markdown import to_markdown
+from rbstats.show.text import to_text
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -26,15 +26,15 @@ from rbstats.analysis.result import (
     run_counts,
 )
 from rbstats.errors import UsageError
+from rbstats.model import numbers
 from rbstats.model.batch import Batch, kept_runs
 from rbstats.model.distribution import Distribution
+from rbstats.model.findings import Note, merge_notes
 from rbstats.model.metrics import percentile_level
-from rbstats.model.notes import Note, merge_notes
 from rbstats.model.run import USUAL_LEVELS, Run
 from rbstats.model.units import SECONDS, Floats
 from rbstats.phrases import listing
-from rbstats.render import numbers
-from rbstats.render.document import Block, Table
+from rbstats.show.document import Block, Table
 
 _MOST_PERCENTILES = 5  # ab prints up to 101, which would drown the other metrics.
 

@@ -10,9 +10,9 @@ from rbstats.phrases import counted
 
 
 def convert(arguments: Arguments) -> int:
-    from rbstats.loading.convert import as_one_batch, write_batch
-    from rbstats.loading.load import hints_from, read, select
     from rbstats.model.batch import all_runs
+    from rbstats.read.convert import as_one_batch, write_batch
+    from rbstats.read.load import hints_from, read, select
 
     hints = hints_from(
         arguments.get("unit"),

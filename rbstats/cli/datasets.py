@@ -9,12 +9,12 @@ from rbstats.cli import options
 from rbstats.cli.arguments import Arguments
 from rbstats.cli.options import Commands, command
 from rbstats.cli.terminal import say
-from rbstats.render.document import printable
+from rbstats.show.document import printable
 
 
 def fetch(arguments: Arguments) -> int:
-    from rbstats.datasets import fetch as fetching
-    from rbstats.datasets.manifest import fetched_beside, find_manifest, read_manifest
+    from rbstats.data import fetch as fetching
+    from rbstats.data.manifest import fetched_beside, find_manifest, read_manifest
 
     path, asked = find_manifest(arguments.get("manifest")), arguments.get("names", [])
     output = Path(arguments.get("output", fetched_beside(path)))
@@ -36,8 +36,8 @@ def fetch(arguments: Arguments) -> int:
 
 
 def publish(arguments: Arguments) -> int:
-    from rbstats.datasets.manifest import find_manifest, read_manifest
-    from rbstats.datasets.publish import publish
+    from rbstats.data.manifest import find_manifest, read_manifest
+    from rbstats.data.publish import publish
 
     manifest = read_manifest(find_manifest(arguments.get("manifest")), may_be_new=True)
     facts = {k: v for k, v in arguments.items() if k in ("description", "origin", "licence")}

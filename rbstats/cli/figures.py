@@ -16,8 +16,8 @@ from rbstats.phrases import option
 
 def plot(arguments: Arguments) -> int:
     from rbstats import plot as kinds
-    from rbstats.plot import files, page
-    from rbstats.plot.options import Options
+    from rbstats.show.figures import files, page
+    from rbstats.show.figures.options import Options
 
     inputs = pop_inputs(arguments)
     kind, output = arguments.pop("kind"), Path(arguments.pop("output"))
@@ -33,7 +33,7 @@ def plot(arguments: Arguments) -> int:
 
 
 def report(arguments: Arguments) -> int:
-    from rbstats.reporting.api import report as write_report
+    from rbstats.show.report.api import report as write_report
 
     result = write_report(*pop_inputs(arguments), **arguments)
     say(result.headline)

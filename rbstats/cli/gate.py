@@ -60,7 +60,7 @@ def exit_status(gate: Gate | None, display: Arguments) -> int:
 
 def show_with_gate(result: CompareResult, display: Arguments) -> int:
     """Print a comparison, and give the exit status."""
-    from rbstats.screening import require_runs
+    from rbstats.read.screening import require_runs
 
     refuse_a_stray_waiver(display, is_gated=result.gate is not None)
     show(result, display.get("format", "text"))

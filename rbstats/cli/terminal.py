@@ -8,7 +8,7 @@ import shutil
 import sys
 from typing import TYPE_CHECKING
 
-from rbstats.render.document import printable
+from rbstats.show.document import printable
 
 if TYPE_CHECKING:
     from rbstats.analysis.result import Result
@@ -22,7 +22,7 @@ def say(message: str) -> None:
 
 def show(result: Result, output_format: str) -> None:
     from rbstats.analysis.result import csv_of, document_of
-    from rbstats.render.text import WIDTH, to_text
+    from rbstats.show.text import WIDTH, to_text
 
     if output_format == "json":
         text = json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"

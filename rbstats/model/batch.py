@@ -10,8 +10,8 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from rbstats.model import frames
 from rbstats.model.distribution import Distribution
+from rbstats.model.findings import Note
 from rbstats.model.labels import (
     NO_VALUE,
     find_labels,
@@ -19,9 +19,8 @@ from rbstats.model.labels import (
     lost_its_labels,
     natural_key,
 )
-from rbstats.model.notes import Note
 from rbstats.model.run import Reading, Rejection, Run
-from rbstats.model.units import Floats
+from rbstats.model.units import SECONDS, Floats
 from rbstats.phrases import counted, listing
 
 if TYPE_CHECKING:
@@ -45,17 +44,17 @@ class Batch:
     @property
     def runs(self) -> pd.DataFrame:
         """One row for each kept run: its labels and metrics. Times are seconds."""
-        return frames.runs_frame(self.kept)
+        return _runs_frame(self.kept)
 
     @property
     def requests(self) -> pd.DataFrame:
         """One row for each measured request of the kept runs. Times are seconds."""
-        return frames.requests_frame(self.kept)
+        return _requests_frame(self.kept)
 
     @property
     def rejected(self) -> pd.DataFrame:
         """One row for each rejected run, with its reason."""
-        return frames.rejected_frame(self.rejections)
+        return _rejected_frame(self.rejections)
 
     def split(self, *labels: str | Sequence[str]) -> Batches:
         """One batch for each value of the labels, in natural order.
@@ -247,3 +246,58 @@ def implied_per(batches: Sequence[Batch]) -> str | None:
 def is_pooled(batch: Batch) -> bool:
     """Whether some caller holds its sorted timings, so that they cost nothing."""
     return batch in _POOLED
+
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _runs_frame(runs: Sequence[Run]) -> pd.DataFrame:
+    import pandas as pd
+
+    rows = [
+        {
+            "run": run.id,
+            **{name: value for name, value in run.labels.items() if name != "run"},
+            **{name: reading.value for name, reading in run.metrics.items()},
+            **({} if "requests" in run.metrics else {"requests": run.request_count}),
+            "source": run.origin.source,
+        }
+        for run in runs
+    ]
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=["run", "requests", "source"])
+
+
+def _requests_frame(runs: Sequence[Run]) -> pd.DataFrame:
+    import pandas as pd
+
+    # Run ids repeat between variants and benchmarks, so the frame needs those to load back.
+    parting = [n for n in ("variant", "benchmark") if len({run.labels.get(n) for run in runs}) > 1]
+    parts = []
+    for run in runs:
+        if (requests := run.requests) is not None:
+            columns: dict[str, Any] = {
+                "run": run.id,
+                **{name: run.labels.get(name, "") for name in parting},
+                "latency_s": requests.latency,
+                "start_s": requests.start,
+                "status": requests.status,
+                "thread": requests.thread,
+                "clock": requests.clock,
+                **requests.tags,
+                **{
+                    f"{name}_s" if column.unit == SECONDS else name: column.values
+                    for name, column in requests.columns.items()
+                },
+            }
+            parts.append(pd.DataFrame({k: v for k, v in columns.items() if v is not None}))
+    if not parts:
+        return pd.DataFrame(columns=["run", "latency_s"])
+    return pd.concat(parts, ignore_index=True)
+
+
+def _rejected_frame(rejections: Sequence[tuple[Run, Rejection]]) -> pd.DataFrame:
+    import pandas as pd
+
+    rows = [(run.id, why.reason, why.detail, run.origin.source) for run, why in rejections]
+    return pd.DataFrame(rows, columns=["run", "reason", "detail", "source"])

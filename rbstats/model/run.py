@@ -15,8 +15,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rbstats.model.distribution import Distribution
+from rbstats.model.findings import Note
 from rbstats.model.metrics import column_and_statistic, percentile_level, requests_needed
-from rbstats.model.notes import Note
 from rbstats.model.requests import Requests
 from rbstats.model.units import REQUEST_RATE, SECONDS, Floats
 

@@ -15,10 +15,13 @@ from typing import TYPE_CHECKING, Literal, overload
 from msgspec import structs
 
 from rbstats.analysis.compare.api import compare
-from rbstats.loading.load import load
+from rbstats.model import numbers
 from rbstats.model.batch import Batch
 from rbstats.model.run import Run, StoppingRule
 from rbstats.phrases import counted, listing
+from rbstats.read.load import load
+from rbstats.read.screening import screen
+from rbstats.read.storage.files import write_file
 from rbstats.recording import preparation
 from rbstats.recording.experiment import Experiment, read_experiment
 from rbstats.recording.folder import Folder, claimed
@@ -26,10 +29,7 @@ from rbstats.recording.progress import Progress
 from rbstats.recording.recorder import PlannedRun, Recorder, plan
 from rbstats.recording.revisions import revisions_in_words
 from rbstats.recording.stage import Site
-from rbstats.render import numbers
-from rbstats.screening import screen
 from rbstats.stats.sequential import first_decisive_look
-from rbstats.storage.files import write_file
 
 if TYPE_CHECKING:
     from rbstats.analysis.compare.result import CompareResult

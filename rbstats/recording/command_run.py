@@ -7,16 +7,16 @@ from typing import Any
 import msgspec
 
 from rbstats.errors import RbstatsError
-from rbstats.formats.fields import number, shaped, timings
-from rbstats.formats.gc_stat import counters
-from rbstats.formats.json_text import decode_json
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Outcome, Reading, Run
 from rbstats.model.units import BYTES
+from rbstats.read.formats.content import decode_json
+from rbstats.read.formats.fields import number, shaped, timings
+from rbstats.read.formats.gc_stat import counters
+from rbstats.read.storage.files import read_file
 from rbstats.recording.process import Watch
 from rbstats.recording.provenance import ruby_version
 from rbstats.recording.stage import RunFailedError, Stage
-from rbstats.storage.files import read_file
 
 
 class _Report(msgspec.Struct, forbid_unknown_fields=True):

@@ -19,11 +19,11 @@ import msgspec
 from rbstats.analysis.compare.gate import limits_in
 from rbstats.analysis.compare.same_work import check_allowed
 from rbstats.errors import InputError, naming
-from rbstats.formats.fields import TOO_LARGE
 from rbstats.model.labels import as_label
 from rbstats.model.run import StoppingRule
 from rbstats.phrases import excerpt, listing, share_in
-from rbstats.storage.files import read_file
+from rbstats.read.formats.fields import TOO_LARGE
+from rbstats.read.storage.files import read_file
 
 VERSION = 2  # From 2 on, what fills a placeholder in a command stays one word.
 

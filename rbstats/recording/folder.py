@@ -13,9 +13,9 @@ from pathlib import Path
 import msgspec
 
 from rbstats.errors import UsageError
+from rbstats.read.storage.files import write_file
 from rbstats.recording.experiment import Experiment
 from rbstats.recording.provenance import machine
-from rbstats.storage.files import write_file
 
 _OWN = ".rbstats"
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbstats.model.notes import Note
+from rbstats.model.findings import Note
 from rbstats.model.requests import NO_ANSWER, Requests
 from rbstats.model.run import Measured, Outcome, Run
 from rbstats.recording import server_timing

@@ -13,8 +13,9 @@ from pathlib import Path
 from msgspec import structs
 
 from rbstats.errors import UsageError, naming
-from rbstats.model.notes import Note
+from rbstats.model.findings import Note
 from rbstats.phrases import listing, option
+from rbstats.read.screening import screen
 from rbstats.recording.experiment import LOAD_SETTINGS, Experiment, Variant
 from rbstats.recording.folder import Folder
 from rbstats.recording.process import Cores
@@ -28,7 +29,6 @@ from rbstats.recording.revisions import (
 )
 from rbstats.recording.server_run import booted
 from rbstats.recording.stage import RunFailedError, Site, Stage, staged
-from rbstats.screening import screen
 
 _TRIAL_REQUESTS, _TRIAL_SECONDS = 20, 15.0
 _LOG_END_BYTES = 2**16

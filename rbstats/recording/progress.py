@@ -6,7 +6,7 @@ import html
 import sys
 from typing import Any
 
-from rbstats.render.document import printable
+from rbstats.show.document import printable
 
 
 class Progress:

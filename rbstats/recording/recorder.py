@@ -10,8 +10,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from rbstats.formats import batch_json
 from rbstats.model.run import Design, Run
+from rbstats.read.formats import batch_json
+from rbstats.read.storage.files import write_file
 from rbstats.recording import provenance
 from rbstats.recording.command_run import run_command
 from rbstats.recording.experiment import Experiment, Variant
@@ -19,7 +20,6 @@ from rbstats.recording.folder import Folder
 from rbstats.recording.revisions import commit_at
 from rbstats.recording.server_run import run_in_turns, run_server
 from rbstats.recording.stage import RunFailedError, Site, Stage, staged
-from rbstats.storage.files import write_file
 
 _FORMAT_NAME = "rbstats-record"
 

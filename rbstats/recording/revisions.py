@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rbstats.errors import UsageError
-from rbstats.model.notes import Note
+from rbstats.model.findings import Note
 from rbstats.phrases import listing
 from rbstats.recording.process import running, temporary_folder
 

@@ -7,13 +7,13 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 
-from rbstats.formats.content import Hints
-from rbstats.formats.gc_stat import over_time, parse_gc_stat
-from rbstats.loading.paths import InputPath
-from rbstats.loading.reading import read_one
-from rbstats.model.notes import Note
+from rbstats.model.findings import Note
 from rbstats.model.run import Reading, Run
 from rbstats.model.units import BYTES
+from rbstats.read.formats.content import Hints
+from rbstats.read.formats.gc_stat import over_time, parse_gc_stat
+from rbstats.read.paths import InputPath
+from rbstats.read.reading import read_one
 from rbstats.recording.client import Client, LoginError
 from rbstats.recording.experiment import Step
 from rbstats.recording.load_generator import Load

@@ -20,10 +20,10 @@ import rbstats
 from rbstats import Batch, Result
 from rbstats.analysis.result import Entry, as_json
 from rbstats.cli.parser import build_parser
-from rbstats.datasets.manifest import read_manifest
-from rbstats.formats import batch_json
-from rbstats.formats.content import Hints
-from rbstats.loading.load import read
+from rbstats.data.manifest import read_manifest
+from rbstats.read.formats import batch_json
+from rbstats.read.formats.content import Hints
+from rbstats.read.load import read
 
 PROMISED = set(Path(__file__).with_name("public_surface.txt").read_text().splitlines())
 STORED = DATA / "stored"

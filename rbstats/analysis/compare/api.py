@@ -31,13 +31,13 @@ from rbstats.analysis.options import (
     check_percentiles,
 )
 from rbstats.errors import UsageError
-from rbstats.formats.timed import lacks_a_unit
 from rbstats.model.batch import Batch, all_runs, implied_per, kept_runs
+from rbstats.model.findings import Note, merge_notes
 from rbstats.model.labels import ENDPOINT, NO_VALUE, find_label, find_labels
 from rbstats.model.metrics import Metric
-from rbstats.model.notes import Note, merge_notes
 from rbstats.phrases import listing, option
-from rbstats.screening import require_runs
+from rbstats.read.formats.timed import lacks_a_unit
+from rbstats.read.screening import require_runs
 
 
 def compare(

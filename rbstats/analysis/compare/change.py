@@ -12,9 +12,9 @@ import numpy as np
 
 from rbstats.analysis.compare.sides import Sample, Sides
 from rbstats.analysis.metrics import rounding_share
+from rbstats.model import numbers
 from rbstats.model.metrics import Metric
 from rbstats.model.units import Floats
-from rbstats.render import numbers
 from rbstats.stats import diagnostics, mann_whitney, signed_rank
 from rbstats.stats.intervals import Interval, agree_with
 from rbstats.stats.ranks import RankTest

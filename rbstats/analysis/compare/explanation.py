@@ -10,12 +10,12 @@ from rbstats.analysis.compare.change import DECIDED
 from rbstats.analysis.compare.comparison import Comparison
 from rbstats.analysis.compare.wording import cannot_confirm, looks_changed
 from rbstats.analysis.options import Criteria
+from rbstats.model import numbers
 from rbstats.model.metrics import describes_requests
+from rbstats.model.numbers import percent
 from rbstats.model.units import SECONDS
 from rbstats.phrases import listing
-from rbstats.render import numbers
-from rbstats.render.numbers import percent
-from rbstats.screening import answers_by_status, is_failure
+from rbstats.read.screening import answers_by_status, is_failure
 from rbstats.stats import mann_whitney
 
 _PLACES = {"db": "in the database", "view": "in views", "gc": "in GC", OTHER: "in other code"}

@@ -18,11 +18,11 @@ from rbstats.analysis.metrics import ask_direction, find_metric, metric_named
 from rbstats.analysis.options import Criteria, check_share
 from rbstats.analysis.result import Entry
 from rbstats.errors import UsageError
+from rbstats.model import numbers
 from rbstats.model.metrics import Metric
+from rbstats.model.numbers import percent
 from rbstats.model.run import Run
 from rbstats.phrases import listing, option, share_in
-from rbstats.render import numbers
-from rbstats.render.numbers import percent
 from rbstats.stats.significance import significant
 
 Limits: TypeAlias = "float | str | Sequence[float | str] | Mapping[str, float | str]"

@@ -14,11 +14,11 @@ from rbstats.analysis.compare.family import Judgement
 from rbstats.analysis.compare.gate import Gate
 from rbstats.analysis.options import PERCENTILES, Criteria
 from rbstats.analysis.percentiles import Profile, profile_table, request_title
+from rbstats.model import numbers
 from rbstats.model.batch import Batch
 from rbstats.model.units import SECONDS
 from rbstats.phrases import tallied
-from rbstats.render import numbers
-from rbstats.render.document import Block, Details, Heading, Table
+from rbstats.show.document import Block, Details, Heading, Table
 
 _MOST_IN_FULL = 4
 _MOST_ROWS = 12  # Beyond this, a table keeps to the rows that moved.

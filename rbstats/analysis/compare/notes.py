@@ -18,12 +18,12 @@ from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.compare.workloads import latency_if_paced, workload_notes
 from rbstats.analysis.metrics import ask_direction
 from rbstats.analysis.options import Criteria
-from rbstats.loading.identity import copies
+from rbstats.model import numbers
 from rbstats.model.batch import Batch
-from rbstats.model.notes import Note
+from rbstats.model.findings import Note
 from rbstats.phrases import counted, listing, option
-from rbstats.render import numbers
-from rbstats.screening import no_usable_run
+from rbstats.read.identity import copies
+from rbstats.read.screening import no_usable_run
 from rbstats.stats import mann_whitney
 from rbstats.stats.significance import significant
 

@@ -20,7 +20,7 @@ from rbstats.analysis.percentiles import Profile, request_profile
 from rbstats.analysis.result import BatchEntry, ByName, Entries, Entry, Record, Result, as_json, key
 from rbstats.model.metrics import Metric
 from rbstats.model.units import Direction
-from rbstats.render.document import Block
+from rbstats.show.document import Block
 
 
 @dataclass(frozen=True, eq=False, repr=False)

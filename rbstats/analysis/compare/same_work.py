@@ -14,15 +14,15 @@ from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.compare.workloads import SAME_WORK, median_of
 from rbstats.analysis.metrics import known_metrics, metric_named
 from rbstats.errors import UsageError
+from rbstats.model import numbers
+from rbstats.model.findings import Note
 from rbstats.model.labels import ENDPOINT, NO_VALUE, natural_key
 from rbstats.model.metrics import Metric
-from rbstats.model.notes import Note
+from rbstats.model.numbers import percent
 from rbstats.model.run import Run
 from rbstats.model.units import BYTES, REQUEST_RATE
 from rbstats.phrases import counted, listing, option
-from rbstats.render import numbers
-from rbstats.render.numbers import percent
-from rbstats.screening import answers_by_status
+from rbstats.read.screening import answers_by_status
 from rbstats.stats.diagnostics import fisher_exact
 from rbstats.stats.significance import significant
 

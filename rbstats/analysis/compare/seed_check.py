@@ -8,8 +8,8 @@ import numpy as np
 
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.metrics import rounding_share
+from rbstats.model.findings import Note
 from rbstats.model.labels import group_runs, natural_key
-from rbstats.model.notes import Note
 from rbstats.model.units import Floats
 from rbstats.phrases import listing, option
 from rbstats.stats.groups import anova

@@ -12,8 +12,8 @@ import numpy as np
 from rbstats.analysis.inputs import baseline_first
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch
+from rbstats.model.findings import Note
 from rbstats.model.labels import NO_VALUE, group_runs, natural_key
-from rbstats.model.notes import Note
 from rbstats.model.run import Run, StoppingRule
 from rbstats.model.units import Floats
 from rbstats.phrases import counted, listing, option

@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from statistics import median
 
 from rbstats.analysis.compare.sides import Sides
+from rbstats.model.findings import Note
 from rbstats.model.labels import as_number
 from rbstats.model.metrics import Metric
-from rbstats.model.notes import Note
 from rbstats.model.run import Run
 from rbstats.model.units import SECONDS
 from rbstats.phrases import listing

@@ -14,7 +14,6 @@ import numpy as np
 from rbstats.analysis import quality
 from rbstats.analysis.compare.gate import Limits
 from rbstats.analysis.compare.same_work import check_allowed
-from rbstats.analysis.git import Repository
 from rbstats.analysis.history.gate import (
     apply_gate,
     doubts,
@@ -31,9 +30,10 @@ from rbstats.analysis.options import as_list
 from rbstats.analysis.result import Entries
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, joined, kept_runs
-from rbstats.model.notes import Note, merge_notes
+from rbstats.model.findings import Note, merge_notes
 from rbstats.phrases import listing, option
-from rbstats.screening import require_runs
+from rbstats.read.git import Repository
+from rbstats.read.screening import require_runs
 from rbstats.stats.history import FEWEST_POINTS
 
 _MOST_POINTS = 20_000  # Searching a series that never changes takes time in the square of this.

@@ -17,10 +17,10 @@ from rbstats.analysis.metrics import known_metrics
 from rbstats.analysis.options import ALPHA
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch
-from rbstats.model.notes import Note
+from rbstats.model.findings import Note
+from rbstats.model.numbers import percent
 from rbstats.model.run import Run
 from rbstats.phrases import counted, listing, option
-from rbstats.render.numbers import percent
 from rbstats.stats.history import FEWEST_POINTS
 
 _ROUNDING = 1e-9

@@ -13,9 +13,9 @@ from rbstats.analysis.history.series import Change, Commit, Newest, Series, Stre
 from rbstats.analysis.history.wording import magnitude, moved_by, short, signed, span
 from rbstats.analysis.order import Basis
 from rbstats.analysis.result import Entries, Entry, Record, Result, key
+from rbstats.model import numbers
 from rbstats.phrases import counted, listing, tallied
-from rbstats.render import numbers
-from rbstats.render.document import Block, Table
+from rbstats.show.document import Block, Table
 from rbstats.stats.history import FEWEST_POINTS
 
 _MOST_ROWS = 10

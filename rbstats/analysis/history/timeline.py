@@ -16,15 +16,15 @@ from rbstats.analysis import quality
 from rbstats.analysis.metrics import find_metric
 from rbstats.analysis.order import Order, order_of
 from rbstats.errors import UsageError
-from rbstats.loading.identity import without_copies
-from rbstats.loading.paths import stem_of
 from rbstats.model.batch import Batch, all_runs
+from rbstats.model.findings import Note
 from rbstats.model.labels import NO_VALUE, find_label, find_labels, group_runs, natural_key
 from rbstats.model.metrics import PARTS, Metric
-from rbstats.model.notes import Note
 from rbstats.model.run import Run
 from rbstats.model.units import SECONDS, Floats, direction_of
 from rbstats.phrases import listing, option
+from rbstats.read.identity import without_copies
+from rbstats.read.paths import stem_of
 
 Cells = dict[str, list[Run]]
 """One series' runs, by the name of their point."""

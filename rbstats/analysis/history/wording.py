@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import re
 
+from rbstats.model import numbers
 from rbstats.model.metrics import Metric
-from rbstats.render import numbers
 
 
 def short(point: str) -> str:

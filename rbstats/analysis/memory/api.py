@@ -14,12 +14,12 @@ from rbstats.analysis.memory.result import MemoryResult
 from rbstats.analysis.memory.usage import usage_notes, usage_of
 from rbstats.analysis.options import check_keywords
 from rbstats.errors import InputError, UsageError
-from rbstats.formats.heap_dump import holds_heap_dump
-from rbstats.loading.paths import InputPath, find_files
 from rbstats.model.batch import Batch
-from rbstats.model.notes import Note, merge_notes
+from rbstats.model.findings import Note, merge_notes
 from rbstats.phrases import counted, listing, option
-from rbstats.screening import require_runs
+from rbstats.read.formats.heap_dump import holds_heap_dump
+from rbstats.read.paths import InputPath, find_files
+from rbstats.read.screening import require_runs
 
 
 def memory(*inputs: Input, per: str | None = None, **selection: Unpack[Selection]) -> MemoryResult:

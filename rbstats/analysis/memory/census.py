@@ -11,9 +11,9 @@ import numpy as np
 
 from rbstats.analysis.memory.holders import Holders, find_holders
 from rbstats.errors import UsageError, naming
-from rbstats.formats.heap_dump import Dump, Ints, numbering, read_dump
-from rbstats.loading.paths import InputPath
 from rbstats.model.units import Floats
+from rbstats.read.formats.heap_dump import Dump, Ints, numbering, read_dump
+from rbstats.read.paths import InputPath
 
 UNTRACED = 0
 

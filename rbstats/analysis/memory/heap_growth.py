@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from rbstats.analysis.memory.census import UNTRACED, Census, Objects, grouped, take_census, totals
 from rbstats.analysis.memory.holders import Steps, in_words
 from rbstats.analysis.result import Entries, Entry, key
-from rbstats.formats.heap_dump import Ints
-from rbstats.loading.paths import InputPath
-from rbstats.model.notes import Note
+from rbstats.model.findings import Note
 from rbstats.model.units import Floats
 from rbstats.phrases import counted
+from rbstats.read.formats.heap_dump import Ints
+from rbstats.read.paths import InputPath
 
 LEAST_OBJECTS, LEAST_BYTES = 40, 64 * 1024  # Taking a dump leaves a few objects of its own.
 

@@ -10,7 +10,7 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from rbstats.formats.heap_dump import Dump, Ints
+from rbstats.read.formats.heap_dump import Dump, Ints
 
 Steps = tuple[str, ...]
 

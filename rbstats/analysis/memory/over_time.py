@@ -9,10 +9,10 @@ from typing import Literal
 
 import numpy as np
 
-from rbstats.formats.gc_stat import SLOT_BYTES
-from rbstats.formats.heap_dump import Ints
 from rbstats.model.run import GcTrace, Run
 from rbstats.model.units import Floats
+from rbstats.read.formats.gc_stat import SLOT_BYTES
+from rbstats.read.formats.heap_dump import Ints
 from rbstats.stats.growth import (
     LEAST_GROWTH,
     SURE,

@@ -19,10 +19,10 @@ from rbstats.analysis.memory.usage import (
     size_in_words,
 )
 from rbstats.analysis.result import Entries, Record, Result, as_json, key, run_counts
+from rbstats.model import numbers
 from rbstats.model.units import SECONDS
 from rbstats.phrases import counted
-from rbstats.render import numbers
-from rbstats.render.document import Block, Code, Table
+from rbstats.show.document import Block, Code, Table
 
 _MOST_ROWS = 8
 _GEM = re.compile(r".*/gems/[^/]+/lib/")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from rbstats.analysis.result import Entry
-from rbstats.model.notes import Note
+from rbstats.model.findings import Note
 
 _LIMITS = {
     "RUBY_GC_MALLOC_LIMIT": "malloc_increase_bytes_limit",

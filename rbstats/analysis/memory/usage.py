@@ -12,12 +12,12 @@ from rbstats.analysis.memory.over_time import Cause, Trend, cause_of, object_tre
 from rbstats.analysis.memory.slots import Heap, heap_of
 from rbstats.analysis.result import BatchEntry, Entries, Entry, key
 from rbstats.errors import UsageError
+from rbstats.model import numbers
 from rbstats.model.batch import Batch
-from rbstats.model.notes import Note
+from rbstats.model.findings import Note
 from rbstats.model.run import Run
 from rbstats.model.units import BYTES, SECONDS
 from rbstats.phrases import counted, listing, tallied
-from rbstats.render import numbers
 from rbstats.stats.growth import FEWEST_SAMPLES, Kind
 from rbstats.stats.intervals import Interval, median_interval
 

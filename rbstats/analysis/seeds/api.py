@@ -26,11 +26,11 @@ from rbstats.analysis.result import Entries
 from rbstats.analysis.seeds.result import SeedBatch, SeedChange, SeedRuns, SeedsResult, Verdict
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, kept_runs
+from rbstats.model.findings import Note, merge_notes
 from rbstats.model.labels import find_labels, group_runs, natural_key
 from rbstats.model.metrics import Metric
-from rbstats.model.notes import Note, merge_notes
 from rbstats.phrases import counted, option
-from rbstats.screening import require_runs
+from rbstats.read.screening import require_runs
 from rbstats.stats import groups
 from rbstats.stats.significance import holm, significant
 

@@ -20,13 +20,13 @@ from rbstats.analysis.result import (
     key,
     run_counts,
 )
+from rbstats.model import numbers
 from rbstats.model.labels import natural_key
 from rbstats.model.metrics import Metric
+from rbstats.model.numbers import percent
 from rbstats.model.units import Floats
 from rbstats.phrases import counted, listing
-from rbstats.render import numbers
-from rbstats.render.document import Block, Table
-from rbstats.render.numbers import percent
+from rbstats.show.document import Block, Table
 from rbstats.stats.significance import significant
 
 Verdict = Literal["seed-dependent", "consistent", "inconclusive", "too-few-runs"]

@@ -16,14 +16,14 @@ from rbstats.analysis.per_group import Part, parts_of
 from rbstats.analysis.result import Entries
 from rbstats.analysis.sweep.result import ScalabilityFit, Setting, SweepBatch, SweepResult
 from rbstats.errors import UsageError
+from rbstats.model import numbers
 from rbstats.model.batch import Batch, implied_per, joined, kept_runs
+from rbstats.model.findings import Note, merge_notes
 from rbstats.model.labels import NO_VALUE, as_number, find_labels, group_runs, natural_key
 from rbstats.model.metrics import Metric
-from rbstats.model.notes import Note, merge_notes
 from rbstats.model.units import Floats
 from rbstats.phrases import counted, listing, option
-from rbstats.render import numbers
-from rbstats.screening import require_runs
+from rbstats.read.screening import require_runs
 from rbstats.stats import winner
 from rbstats.stats.intervals import median_interval
 from rbstats.stats.scalability import FEWEST_SETTINGS, fit_scalability

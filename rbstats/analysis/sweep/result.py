@@ -16,12 +16,12 @@ from rbstats.analysis.result import (
     key,
     run_counts,
 )
+from rbstats.model import numbers
 from rbstats.model.labels import as_number
 from rbstats.model.metrics import Metric
 from rbstats.model.units import Floats
 from rbstats.phrases import listing
-from rbstats.render import numbers
-from rbstats.render.document import Block, Table
+from rbstats.show.document import Block, Table
 from rbstats.stats.scalability import LEVELLED, NEAR_THE_TOP, scalability_law
 
 _MOST_IN_A_HEADLINE = 6

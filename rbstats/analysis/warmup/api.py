@@ -16,12 +16,12 @@ from rbstats.analysis.warmup.result import WarmupBatch, WarmupResult
 from rbstats.analysis.warmup.timeline import Timelines
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, implied_per, kept_runs
+from rbstats.model.findings import Note, merge_notes
 from rbstats.model.labels import as_number, find_label
 from rbstats.model.metrics import Metric
-from rbstats.model.notes import Note, merge_notes
+from rbstats.model.numbers import percent
 from rbstats.phrases import counted, listing, option
-from rbstats.render.numbers import percent
-from rbstats.screening import require_runs
+from rbstats.read.screening import require_runs
 from rbstats.stats.warmup import (
     BAND,
     FEWEST_REQUESTS,

@@ -9,11 +9,11 @@ from typing import Any
 
 from rbstats.analysis.per_group import PartEntry
 from rbstats.analysis.result import Entries, Entry, Record, Result, key, run_counts
+from rbstats.model import numbers
 from rbstats.model.metrics import Metric
 from rbstats.model.units import SECONDS, Floats
 from rbstats.phrases import counted, listing, option
-from rbstats.render import numbers
-from rbstats.render.document import Block, Table
+from rbstats.show.document import Block, Table
 from rbstats.stats.curves import r_squared
 from rbstats.stats.warmup import Kind, Warmup
 

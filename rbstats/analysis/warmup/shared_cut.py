@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from rbstats.analysis.warmup.timeline import Timelines
 from rbstats.errors import UsageError
-from rbstats.loading.trimming import trim_run
 from rbstats.model.batch import Batch, implied_per
-from rbstats.model.notes import Note
+from rbstats.model.findings import Note
 from rbstats.model.run import Reading, Run
 from rbstats.phrases import counted, option
+from rbstats.read.load import trim_run
 
 COST = "warmup_cost"
 

@@ -9,10 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from rbstats.errors import UsageError
-from rbstats.loading.trimming import is_in_time_order, why_not_in_time_order
 from rbstats.model.requests import Requests
 from rbstats.model.run import Run
 from rbstats.model.units import Floats
+from rbstats.read.load import is_in_time_order, why_not_in_time_order
 from rbstats.stats.warmup import FEWEST_REQUESTS, PooledRuns, Warmup
 
 _FEWEST_OF_AN_ENDPOINT = 8

@@ -1,0 +1,213 @@
+"""Fetching data sets into a folder, and finding them there."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+from rbstats.data.manifest import DataSet, Manifest, find_manifest, read_manifest
+from rbstats.errors import InputError, RbstatsError, UsageError
+from rbstats.phrases import counted, listing, option
+from rbstats.read.storage import https, progress
+from rbstats.read.storage.archives import unpack_into
+from rbstats.read.storage.files import replacing, write_file
+from rbstats.read.storage.s3_cache import cache_folder, cached
+from rbstats.read.storage.transfer import download, file_sha256, in_parallel, inside
+
+
+@dataclass(frozen=True)
+class FetchedFolder:
+    """Each data set has a folder in it, and what vouches for them is in ``.rbstats``.
+
+    With ``force``, files that rbstats did not write are replaced too.
+    """
+
+    path: Path
+    force: bool = False
+
+    def folder(self, dataset: DataSet) -> Path:
+        return self.path / dataset.name
+
+    def download(self, dataset: DataSet) -> Path:
+        return self.path / ".rbstats" / "downloads" / dataset.name
+
+    def holds(self, dataset: DataSet) -> bool:
+        """Whether this version is unpacked, and no file of it has changed since."""
+        sha256, files = self._receipt(dataset)
+        sums = (file_sha256(self.folder(dataset) / name) for name in files)
+        return sha256 == dataset.sha256 and list(sums) == list(files.values())
+
+    def unpack(self, dataset: DataSet, archive: Path) -> None:
+        """Nothing is replaced until all of it has unpacked. Files that others added stay."""
+        folder, (_, before) = self.folder(dataset), self._receipt(dataset)
+        try:
+            (own := self.path / ".rbstats").mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=own) as scratch:
+                names = unpack_into(archive, dataset.file, Path(scratch))
+                files = {str(name): file_sha256(Path(scratch, name)) for name in names}
+                new = {folder / name: files[name] for name in files if name not in before}
+                self.protect([path for path in new if _holds_other_than(path, new[path])])
+                for name in files:
+                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    os.replace(Path(scratch, name), folder / name)
+            for name in before.keys() - files.keys():
+                if file_sha256(folder / name) == before[name]:
+                    (folder / name).unlink()
+        except OSError as error:
+            raise UsageError(f"{folder}: {error.strerror}. Choose another folder.") from None
+        receipt = {"sha256": dataset.sha256, "files": files}
+        write_file(self._receipt_path(dataset), json.dumps(receipt).encode())
+
+    def protect(self, foreign: Sequence[Path]) -> None:
+        """Refuse to go on if files that rbstats did not write would be replaced."""
+        if foreign and not self.force:
+            raise UsageError(
+                f"{listing(foreign, 3)} would be replaced, but rbstats did not write what is "
+                f"there. Choose another folder, or pass {option('force', True)}."
+            )
+
+    def _receipt_path(self, dataset: DataSet) -> Path:
+        return self.path / ".rbstats" / f"{dataset.name}.json"
+
+    def _receipt(self, dataset: DataSet) -> tuple[str, dict[str, str]]:
+        try:
+            receipt = json.loads(self._receipt_path(dataset).read_bytes())
+            return receipt["sha256"], dict(receipt["files"])
+        except (OSError, ValueError, KeyError, TypeError):
+            return "", {}
+
+
+def _holds_other_than(path: Path, sha256: str | None) -> bool:
+    return path.exists() and file_sha256(path) != sha256
+
+
+def dataset(name: str, *, manifest: str | os.PathLike[str] | None = None) -> Path:
+    """The folder of a fetched data set, verified against the manifest.
+
+    Args:
+        name: As in the manifest.
+        manifest: By default, the nearest ``data/manifest.json`` from the working folder upwards.
+
+    Returns:
+        A path to pass to :func:`rbstats.load`, or to any analysis.
+
+    Example:
+        Outside a checkout there is no manifest to name ``jit``.
+
+        >>> try:
+        ...     runs = rbstats.load(rbstats.dataset("jit"))
+        ... except rbstats.RbstatsError as error:
+        ...     print(error)
+        data/manifest.json: there is no manifest. Run this in a checkout, or pass manifest=.
+    """
+    listed = read_manifest(find_manifest(manifest))
+    wanted, fetched = listed.named(name), FetchedFolder(listed.fetched)
+    if not fetched.holds(wanted):
+        raise UsageError(
+            f"the data set {name} is missing or has changed. Run `rbstats fetch`, or `make fetch`."
+        )
+    return fetched.folder(wanted)
+
+
+def fetch(
+    manifest: Manifest, names: Sequence[str], fetched: FetchedFolder, mirror: str
+) -> Iterator[str]:
+    """Yields a line for each data set. One that fails does not stop the others."""
+    if mirror and not (mirror.startswith("s3://") or https.is_web(mirror)):
+        raise UsageError(f"{mirror}: a mirror is s3://BUCKET/PREFIX or https://HOST/PATH.")
+    wanted = [manifest.named(name) for name in dict.fromkeys(names or manifest.datasets)]
+    received: dict[str, int] = dict.fromkeys((each.name for each in wanted), 0)
+    with progress.bar(sum(d.size for d in wanted), "Fetching") as update:
+
+        def advance(name: str, size: int) -> None:
+            received[name] = size
+            update(sum(received.values()))
+
+        def attempt(dataset: DataSet) -> str | RbstatsError:
+            try:
+                return _fetch(manifest, dataset, fetched, mirror, partial(advance, dataset.name))
+            except RbstatsError as error:
+                return error
+
+        outcomes = list(in_parallel(attempt, wanted))
+    yield from (each for each in outcomes if isinstance(each, str))
+    if errors := [each for each in outcomes if not isinstance(each, str)]:
+        others = (
+            f" ({counted(len(errors) - 1, 'other data set')} failed too.)" if errors[1:] else ""
+        )
+        raise InputError(f"{errors[0]}{others}")
+
+
+def _fetch(
+    manifest: Manifest,
+    dataset: DataSet,
+    fetched: FetchedFolder,
+    mirror: str,
+    advance: Callable[[int], None],
+) -> str:
+    if fetched.holds(dataset):
+        advance(dataset.size)
+        return f"{dataset.name}: already in {fetched.folder(dataset)}"
+    archive, how = manifest.shipped(dataset), "verified"
+    if mirror or (found := file_sha256(archive)) != dataset.sha256:
+        if (url := _mirrored(mirror, dataset) if mirror else dataset.url) is None:
+            problem = f"its SHA-256 is {found}, not {dataset.sha256}" if found else "it is missing"
+            raise InputError(f"{archive}: {problem}. Restore it with `git restore`.")
+        archive = fetched.download(dataset)
+        if file_sha256(archive) != dataset.sha256:
+            size, sha256, how = dataset.size, dataset.sha256, "downloaded"
+            download(_source(url), archive, shown=url, size=size, sha256=sha256, advance=advance)
+    fetched.unpack(dataset, archive)
+    advance(dataset.size)
+    return f"{dataset.name}: {how}, and unpacked in {fetched.folder(dataset)}"
+
+
+def _mirrored(mirror: str, dataset: DataSet) -> str:
+    return f"{mirror.rstrip('/')}/{quote(dataset.file) if https.is_web(mirror) else dataset.file}"
+
+
+def _source(url: str) -> Callable[[], Iterator[bytes]]:
+    if https.is_web(url):
+        return partial(https.chunks, url)
+    from rbstats.read.storage.s3 import Bucket, split_url
+
+    bucket, key = split_url(url)
+    return partial(Bucket(bucket).chunks, key)
+
+
+def fetch_prefix(url: str, fetched: FetchedFolder) -> str:
+    """Copy every object under an S3 prefix. No manifest vouches for them."""
+    from rbstats.read.storage.s3 import Bucket, split_url
+
+    name, prefix = split_url(url)
+    bucket = Bucket(name)
+    objects = bucket.listing(prefix)
+    folder = fetched.path
+    if objects[0].key != prefix:
+        folder /= inside(Path(prefix).name or name, url)
+    targets = [folder / inside(stored.name, url) for stored in objects]
+    copies = dict(zip(targets, cached(bucket, objects), strict=True))
+    changed = {t for t, copy in copies.items() if _holds_other_than(t, file_sha256(copy))}
+    fetched.protect(sorted(target for target in changed if not _receipt_of(target).exists()))
+    for target, copy in copies.items():
+        if target in changed or not target.exists():
+            with replacing(target) as stream, open(copy, "rb") as content:
+                shutil.copyfileobj(content, stream)
+        with suppress(OSError):  # Without its receipt, a later fetch only asks before replacing it.
+            _receipt_of(target).touch()
+    return f"{url}: {counted(len(objects), 'file')} in {folder}"
+
+
+def _receipt_of(target: Path) -> Path:
+    """An empty file in the cache, which exists if what ``target`` now holds was fetched to it."""
+    facts = repr((os.path.realpath(target), file_sha256(target)))
+    return cache_folder() / f"{hashlib.sha256(facts.encode()).hexdigest()}.fetched"

@@ -1,1 +1,0 @@
-"""From what the user names (files, folders, globs, DataFrames) to screened batches."""

@@ -1,0 +1,1 @@
+"""Bytes to screened batches: storage, formats and loading."""

@@ -1,0 +1,200 @@
+"""A file's content, as the readers see it."""
+
+from __future__ import annotations
+
+import io
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import IO, Any, Literal
+
+import msgspec
+
+from rbstats.errors import InputError, UsageError
+from rbstats.model.run import Run
+from rbstats.model.units import Unit
+from rbstats.phrases import excerpt
+from rbstats.read.storage.files import InputFile
+
+Rows = Literal["runs", "requests"]
+
+_HEAD_BYTES = 2**16
+# Not every line that opens with a bracket is JSON: a tagged Rails log's does too.
+_JSON_START = re.compile(
+    r"""\s*(\{\s*(["}]|\Z)|\[\s*([\[\]{"]|\Z|(-?[\d.eE+-]+|null|true|false|NaN|-?Infinity)
+        \s*(,|\]\s*\Z|\Z)))""",
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says about files that do not describe themselves."""
+
+    unit: Unit | None = None
+    rows: Rows | None = None
+    decimal: Literal[".", ","] | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)  # The column that has each role.
+
+
+@dataclass(frozen=True)
+class Content:
+    """A file's unpacked bytes, read and decoded only as far as a reader asks.
+
+    ``data``, ``text``, ``json`` and ``json_items`` hold the whole file. Recognise a format by the
+    rest, and read one that can be large through :meth:`open` or :meth:`lines`.
+    """
+
+    source: InputFile | bytes
+    stem: str  # The file's name, less its folder and suffixes.
+    hints: Hints
+
+    def open(self) -> IO[bytes]:
+        """A new stream of the bytes, from their start. It need not be closed, and may not seek."""
+        return io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open()
+
+    def lines(self) -> IO[str]:
+        """A new stream of the text, whose lines all end in LF."""
+        return self._decoded(self.open())
+
+    @cached_property
+    def data(self) -> bytes:
+        return self.source if isinstance(self.source, bytes) else self.source.read()
+
+    @cached_property
+    def text(self) -> str:
+        return self.lines().read()
+
+    @cached_property
+    def opening(self) -> bytes:
+        """Enough of the bytes to recognise a format by."""
+        return self.open().read(_HEAD_BYTES)
+
+    @cached_property
+    def head(self) -> str:
+        """:attr:`opening` as text. Its last line may be cut short."""
+        return self._decoded(io.BytesIO(self.opening)).read()
+
+    @cached_property
+    def encoding(self) -> str:
+        """UTF-8, or what a byte-order mark says, as in a file that PowerShell redirected."""
+        return json.detect_encoding(self.opening)
+
+    @cached_property
+    def first_line(self) -> str:
+        return self.head.lstrip().partition("\n")[0].strip()
+
+    @cached_property
+    def is_json(self) -> bool:
+        """Whether the text starts as JSON does."""
+        return bool(_JSON_START.match(self.head))
+
+    @property
+    def is_json_lines(self) -> bool:
+        """Whether the first line is a whole JSON object, and more follows."""
+        return self._first_of_lines is not None
+
+    @cached_property
+    def json(self) -> Any:
+        """The JSON value (a list, for JSON Lines); None if the text does not start as JSON."""
+        if not self.is_json:
+            return None
+        return decode_json(self.data if self.encoding == "utf-8" else self.text.encode())
+
+    @property
+    def json_items(self) -> list[Any]:
+        """The items of a JSON list, or the one value: JSON Lines of one line decode as that."""
+        return self.json if isinstance(self.json, list) else [self.json]
+
+    @property
+    def first_object(self) -> dict[str, Any]:
+        """The first of :attr:`json_items`; empty unless that is an object."""
+        try:
+            first = self._first_of_lines or next(iter(self.json_items), None)
+        except InputError:  # A log may start with a damaged line. Any other reader will say so.
+            return {}
+        return first if isinstance(first, dict) else {}
+
+    def json_has(self, *keys: str) -> bool:
+        """Whether the file is one JSON object, with all of these keys."""
+        is_object = not self.is_json_lines and isinstance(self.json, dict)
+        return is_object and all(key in self.json for key in keys)
+
+    def json_lists(self, key: str, inner: str) -> bool:
+        """Whether the JSON has, under ``key``, a list that starts with an object with ``inner``."""
+        items = self.json[key] if self.json_has(key) else None
+        return isinstance(items, list) and any(
+            isinstance(x, dict) and inner in x for x in items[:1]
+        )
+
+    @cached_property
+    def _first_of_lines(self) -> dict[str, Any] | None:
+        if not self.first_line.endswith("}") or self.first_line == self.head.strip():
+            return None
+        try:
+            return msgspec.json.decode(self.first_line, type=dict[str, Any])
+        except (msgspec.DecodeError, RecursionError):
+            return None
+
+    def _decoded(self, stream: IO[bytes]) -> IO[str]:
+        # A bad byte becomes U+FFFD, and so costs a log nothing. Loading reports one in a name.
+        return io.TextIOWrapper(stream, self.encoding, errors="replace")
+
+
+@dataclass(frozen=True)
+class Format:
+    """``name`` is stored with each run; ``title`` is for people."""
+
+    name: str
+    title: str
+    recognise: Callable[[Content], bool]
+    read: Callable[[Content], Iterable[Run]]
+    # How to make this tool record each request, for analyses that a summary cannot feed.
+    for_requests: str = ""
+
+
+def data_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each line that is neither blank nor a comment, stripped, with its number."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if (line := line.strip()) and not line.startswith("#"):
+            yield number, line
+
+
+TOO_DEEP = (
+    "the JSON is nested too deeply: hundreds of levels, where a result has a few. Flatten it."
+)
+
+
+def decode_json(data: bytes) -> Any:
+    """Decode UTF-8. Several documents, one a line, give a list of them."""
+    try:
+        try:
+            return msgspec.json.decode(data)
+        except msgspec.DecodeError as error:
+            if "trailing characters" not in str(error):
+                raise
+            return msgspec.json.Decoder().decode_lines(data)
+    except RecursionError:
+        raise UsageError(TOO_DEEP) from None
+    except UnicodeDecodeError:
+        raise InputError("the JSON is not UTF-8 text. Save it as UTF-8.") from None
+    except msgspec.DecodeError as error:
+        raise _explained(data, str(error)) from None
+
+
+def _explained(data: bytes, message: str) -> InputError:
+    found = re.search(r"\(byte (\d+)\)", message)
+    if found is None:
+        problem = "the JSON stops short" if "truncated" in message else f"bad JSON ({message})"
+        lines = data.rstrip().count(b"\n") + 1
+        return InputError(f"line {lines}: {problem}. Copy or record the file again.")
+    offset = int(found[1])
+    line = data.count(b"\n", 0, offset) + 1
+    column = offset - data.rfind(b"\n", 0, offset)
+    near = data[offset : offset + 20].decode(errors="replace")
+    place = f"line {line}, column {column}"
+    if word := re.match("NaN|Infinity", near):
+        return InputError(f"{place}: {word[0]} is not a timing. Remove it, or measure again.")
+    return InputError(f"{place}: bad JSON at {excerpt(near)}. Correct it, or copy the file again.")

@@ -1,0 +1,301 @@
+"""The output of Ruby's ``ObjectSpace.dump_all``, from Ruby 2.5 to 4.0, read as a stream.
+
+A dump holds the contents of its process's strings, secrets included. They are never decoded,
+and no message may quote a dump.
+"""
+
+from __future__ import annotations
+
+import gzip
+import re
+import struct
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+from string import hexdigits
+from typing import IO, Annotated, Any, cast
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from rbstats.errors import InputError
+from rbstats.model.units import Floats
+from rbstats.read.storage.files import Limit
+
+DUMP_MIB = Limit("RBSTATS_MAX_DUMP_MIB", 16384)
+TAKE_AGAIN = "Take it again, with File.open(path, 'w') { |f| ObjectSpace.dump_all(output: f) }."
+
+Ints = NDArray[np.signedinteger[Any]]
+
+_ROW = re.compile(
+    r'\{\s*"(?:address":\s*"0x[0-9a-f]+",\s*"type":\s*"[A-Z]+"|type":\s*"ROOT",\s*"root")'
+)
+_OPENING_BYTES = 2**16
+_CHUNK_BYTES = 2**19  # The rows of one chunk fit in the processor's cache.
+_LONGEST_ROW = 2**30
+_MOST_BAD_ROWS = 20
+_MOST_LOST = 100
+_NOTABLE = ("ROOT", "CLASS", "MODULE", "DATA")
+_NOWHERE = msgspec.Raw(b'"0x"')
+_HEX_DIGITS = bytes(int(chr(byte), 16) if chr(byte) in hexdigits else 0 for byte in range(256))
+
+
+class _Row(msgspec.Struct, gc=False):
+    """In the order in which Ruby writes them, which the decoder reads most quickly."""
+
+    address: msgspec.Raw = _NOWHERE
+    type: str = ""
+    class_address: msgspec.Raw = msgspec.field(default=_NOWHERE, name="class")
+    imemo_type: str = ""
+    references: msgspec.Raw = msgspec.Raw(b"[]")
+    file: str = ""
+    line: float = 0  # Ruby writes line -1, of a template's preamble, as 2**64 - 1.
+    generation: Annotated[int, msgspec.Meta(ge=-1, lt=2**31)] = -1
+    memsize: Annotated[int, msgspec.Meta(ge=0, le=2**53)] = 0
+    root: str = ""
+    struct: str = ""
+    name: str = ""
+    real_class_name: str = ""  # Of a singleton class, from Ruby 3.0.
+
+
+_DECODER = msgspec.json.Decoder(_Row)
+
+
+@dataclass(frozen=True, eq=False)
+class Dump:
+    """One value in each array for each row. Rows refer to each other by position, or by -1."""
+
+    address: Ints
+    kind: Ints  # In ``kinds``: a type such as "STRING" or, for an IMEMO, its own such as "env".
+    class_row: Ints
+    file: Ints  # In ``files``, of which the first is empty: the object was not traced.
+    line: Ints
+    generation: Ints  # How many collections had run when the object was made; -1 if untraced.
+    size: Ints
+    reference_counts: Ints
+    references: Ints  # Those of every row, in the rows' order.
+    kinds: list[str]
+    files: list[str]
+    roots: dict[int, str]
+    names: dict[int, str]  # Of the classes and modules that have one.
+    singletons: dict[int, str]  # The name of the ordinary class behind each.
+    bad_rows: int
+
+    def is_kind(self, wanted: Callable[[str], bool]) -> NDArray[np.bool_]:
+        return np.array([wanted(kind) for kind in self.kinds])[self.kind]
+
+
+def is_heap_dump(head: str | bytes) -> bool:
+    """Whether a file's opening holds a row of a dump, even if the file is damaged."""
+    return bool(_ROW.search(head if isinstance(head, str) else head.decode("latin-1")))
+
+
+def holds_heap_dump(path: str) -> bool:
+    """The same of a file. If it cannot be read, whoever reads it next will say why."""
+    with suppress(OSError, EOFError, zlib.error), _opened(path) as stream:
+        return is_heap_dump(stream.read(_OPENING_BYTES))
+    return False
+
+
+def read_dump(path: str) -> Dump:
+    columns = _Columns()
+    try:
+        with _opened(path) as stream:
+            for chunk in _whole_lines(stream):
+                columns.add(chunk)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError("the gzip data is cut short or damaged. Copy the file again.") from None
+    except OSError as error:
+        raise InputError(f"{error.strerror}. Check the path and its permissions.") from None
+    return _checked(columns.joined())
+
+
+def _opened(path: str) -> IO[bytes]:
+    with open(path, "rb") as stream:
+        is_gzipped = stream.read(2) == b"\x1f\x8b"
+    return cast(IO[bytes], gzip.open(path)) if is_gzipped else open(path, "rb")
+
+
+def _whole_lines(stream: IO[bytes]) -> Iterator[bytes]:
+    size, limit = 0, DUMP_MIB.value
+    while chunk := stream.read(_CHUNK_BYTES):
+        rest = stream.readline(_LONGEST_ROW)
+        if len(rest) == _LONGEST_ROW:
+            raise InputError(f"one of its rows is longer than 1 GiB. {TAKE_AGAIN}")
+        if (size := size + len(chunk) + len(rest)) > limit * 2**20:
+            raise DUMP_MIB.exceeded(f"it holds more than {limit:,} MiB once unpacked")
+        yield chunk + rest
+
+
+def numbering() -> defaultdict[str, int]:
+    """Gives each new word the next number. The empty word is 0."""
+    numbers: defaultdict[str, int] = defaultdict(count(1).__next__)
+    numbers[""] = 0
+    return numbers
+
+
+@dataclass
+class _Columns:
+    """A dump's rows as numbers, gathered a chunk at a time."""
+
+    parts: defaultdict[str, list[Ints]] = field(default_factory=lambda: defaultdict(list))
+    kinds: defaultdict[str, int] = field(default_factory=numbering)
+    files: defaultdict[str, int] = field(default_factory=numbering)
+    roots: dict[int, str] = field(default_factory=dict)
+    names: dict[int, str] = field(default_factory=dict)
+    singletons: dict[int, str] = field(default_factory=dict)
+    tracers: list[int] = field(default_factory=list)
+    rows: int = 0
+    bad_rows: int = 0
+
+    def add(self, chunk: bytes) -> None:
+        rows, kinds, files = self._decoded(chunk), self.kinds, self.files
+        kind = _packed([kinds[row.imemo_type or row.type] for row in rows])
+        is_notable = np.array([name in _NOTABLE for name in kinds])
+        for at in np.flatnonzero(is_notable[kind]).tolist():
+            self._note(self.rows + at, rows[at])
+        self.rows += len(rows)
+        lists = [row.references for row in rows]
+        references, ends = _addresses(lists)
+        columns = {
+            "address": _addresses([row.address for row in rows])[0],
+            "kind": kind,
+            "class": _addresses([row.class_address for row in rows])[0],
+            "file": _packed([files[row.file] for row in rows]),
+            "line": _lines(_packed([row.line for row in rows], "d")),
+            "generation": _packed([row.generation for row in rows]),
+            "size": _packed([row.memsize for row in rows], "q"),
+            "counts": np.diff(ends.searchsorted(_packed([*map(len, lists)]).cumsum()), prepend=0),
+        }
+        if any(len(values) != len(rows) for values in columns.values()):
+            raise InputError(f"before line {self.rows + 1}: an address is damaged. {TAKE_AGAIN}")
+        for name, values in (*columns.items(), ("references", references)):
+            self.parts[name].append(values)
+
+    def _note(self, position: int, row: _Row) -> None:
+        if row.root:
+            self.roots[position] = row.root
+        elif row.real_class_name:
+            self.singletons[position] = row.real_class_name
+        elif row.name:
+            self.names[position] = row.name
+        elif row.struct.startswith("ObjectTracing"):
+            self.tracers.append(position)
+
+    def _decoded(self, chunk: bytes) -> list[_Row]:
+        """Ruby leaves some names unescaped, so a few bad rows do not condemn a dump."""
+        if (rows := _rows_of(chunk)) is not None:
+            return rows
+        rows = []
+        for line in chunk.splitlines(keepends=True):
+            rows += (found := _rows_of(line)) or []
+            self.bad_rows += found is None
+            place = f"line {self.rows + len(rows) + self.bad_rows}"
+            if found is None and not line.endswith(b"\n"):
+                raise InputError(f"{place}: the dump is cut short. {TAKE_AGAIN}")
+            if self.bad_rows > _MOST_BAD_ROWS:
+                raise InputError(
+                    f"{place}: this and {_MOST_BAD_ROWS} earlier lines are not rows of a heap "
+                    f"dump. {TAKE_AGAIN}"
+                )
+        return rows
+
+    def joined(self) -> Dump:
+        def whole(name: str) -> Ints:
+            return np.concatenate(self.parts.pop(name))
+
+        if not self.rows:
+            raise InputError(f"the dump is cut short: it holds no objects. {TAKE_AGAIN}")
+        address = whole("address")
+        rows_of, size = _row_finder(address), whole("size")
+        size[self.tracers] = 0  # The table of lines grows, but is no part of the app.
+        return Dump(
+            address=address,
+            kind=whole("kind"),
+            class_row=rows_of(whole("class")),
+            file=whole("file"),
+            line=whole("line"),
+            generation=whole("generation"),
+            size=size,
+            reference_counts=whole("counts"),
+            references=rows_of(whole("references")),
+            kinds=list(self.kinds),
+            files=list(self.files),
+            roots=self.roots,
+            names=self.names,
+            singletons=self.singletons,
+            bad_rows=self.bad_rows,
+        )
+
+
+def _rows_of(lines: bytes) -> list[_Row] | None:
+    """None for bad JSON. The decoder's error is dropped, as it can carry the text."""
+    try:
+        return _DECODER.decode_lines(lines)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+
+
+def _packed(numbers: Sequence[float], code: str = "i") -> NDArray[Any]:
+    """Several times as quick as ``np.array``."""
+    return np.frombuffer(struct.pack(f"{len(numbers)}{code}", *numbers), code)
+
+
+def _lines(written: Floats) -> Ints:
+    return np.where((written > 0) & (written < 2**31), written, 0).astype(np.int32)
+
+
+def _addresses(pieces: list[msgspec.Raw]) -> tuple[Ints, Ints]:
+    """Each ``"0x7f3a"`` in pieces of JSON as a number, and where in their text it ends."""
+    text = b"".join(pieces)
+    quotes = np.flatnonzero(np.frombuffer(text, np.uint8) == ord('"'))
+    ends = quotes[1::2]
+    digits = np.frombuffer(bytes(16) + text.translate(_HEX_DIGITS), np.uint8)
+    # The 16 digits before each closing quote, less those that belong to what precedes it.
+    last = np.ndarray(len(text) + 1, "V16", digits, strides=(1,))[ends].view(np.uint8)
+    numbers = (last[::2] << 4 | last[1::2]).view(">i8")
+    widths = (ends - quotes[: 2 * len(ends) : 2] - len('"0x')).clip(0, 15)
+    return numbers & ((1 << 4 * widths) - 1), ends
+
+
+def _row_finder(addresses: Ints) -> Callable[[Ints], Ints]:
+    rows = np.argsort(addresses, kind="stable").astype(np.int32)
+    ascending = addresses[rows]
+    if np.mean((np.diff(ascending, prepend=0) == 0) & (ascending > 0)) > 0.01:
+        raise InputError("it holds several dumps. Write each to a file of its own.")
+
+    # Objects lie at least 40 bytes apart, so this table finds most of them without a search.
+    mask = 2 ** (len(rows).bit_length() + 2) - 1
+    table = np.zeros(mask + 1, np.int32)
+    table[ascending >> 5 & mask] = rows
+
+    def rows_of(wanted: Ints) -> Ints:
+        found = table[wanted >> 5 & mask]
+        found[wanted == 0] = -1
+        missed = np.flatnonzero((addresses[found] != wanted) & (wanted != 0))
+        at = ascending.searchsorted(wanted[missed]).clip(max=len(rows) - 1)
+        found[missed] = np.where(ascending[at] == wanted[missed], rows[at], -1)
+        return np.asarray(found)
+
+    return rows_of
+
+
+def _checked(dump: Dump) -> Dump:
+    if not dump.roots:
+        raise InputError(
+            "the dump has no roots: it has lost its first lines, or was taken with `since:`. "
+            + TAKE_AGAIN
+        )
+    # A dump cut at the end of a line is sound JSON, but refers to the objects that were lost.
+    # Up to Ruby 2.7 a whole one lacks a dozen too: those made while it was being written.
+    lost = int((dump.references < 0).sum())
+    if lost > min(_MOST_LOST, len(dump.references) / 20) + dump.bad_rows * _MOST_LOST:
+        raise InputError(
+            f"line {len(dump.kind)}: the dump is cut short, as {lost:,} of its references lead "
+            f"to objects that are not in it. {TAKE_AGAIN}"
+        )
+    return dump

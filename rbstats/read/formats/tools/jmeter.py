@@ -1,0 +1,146 @@
+"""JMeter's CSV results (.jtl), whose set of columns is configurable."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from rbstats.model.findings import Note
+from rbstats.model.requests import NO_ANSWER, Requests
+from rbstats.model.run import Measured, Run
+from rbstats.model.units import MILLISECONDS, Floats
+from rbstats.phrases import counted
+from rbstats.read.formats.content import Content, Format
+from rbstats.read.formats.table.cells import Column, Mask, Sheet
+from rbstats.read.formats.table.columns import statuses
+from rbstats.read.formats.table.delimited import ToolTable
+from rbstats.read.formats.table.numbers import Numbers
+from rbstats.read.formats.tools.request_table import (
+    answer_sizes,
+    clock_times,
+    endpoint_tag,
+    from_clock,
+    runs_of,
+)
+
+_LAYOUTS = (
+    ToolTable("elapsed", "responseCode", "label"),
+    ToolTable("elapsed", "responseCode", "timeStamp"),
+    ToolTable("elapsed", "threadName", "timeStamp"),
+    ToolTable("elapsed", "success", "label", "timeStamp"),
+)
+_TRANSACTION = "Number of samples in transaction"
+_NUMBERED = re.compile(r"(-\d{1,9}){1,9}\Z")
+
+
+def _layout(content: Content) -> ToolTable | None:
+    return next((layout for layout in _LAYOUTS if layout.recognise(content)), None)
+
+
+def _read(content: Content) -> Iterator[Run]:
+    sheet = _without_transactions((_layout(content) or _LAYOUTS[0]).sheet(content))
+    sheet = _without_unstamped(sheet)
+    elapsed = sheet.column("elapsed")  # The column named Latency is the time to the first byte.
+    stamp, code, thread, label, success = map(
+        sheet.find, ("timeStamp", "responseCode", "threadName", "label", "success")
+    )
+    every = Requests(
+        Numbers(sheet, content.hints.decimal).complete(elapsed, MILLISECONDS),
+        start=_starts(sheet, stamp) if stamp else None,
+        status=statuses(sheet, _http_codes(code, success)) if code else None,
+        thread=thread.codes.astype(np.int32) if thread else None,
+        tags=endpoint_tag(label.cells) if label else {},
+    )
+    requests, rows = _without_sub_results(every)
+    if len(rows) < len(sheet):
+        sheet = sheet.take(rows)
+    failed = None if success is None else _failed(sheet.column("success"))
+    blank = Run(measured=Measured(rounding=1e-3))
+    sizes = answer_sizes(sheet, "bytes", content.hints.decimal)
+    return map(from_clock, runs_of(sheet, requests, blank, failed=failed, sizes=sizes))
+
+
+def _failed(success: Column) -> Mask:
+    return success.mapped(lambda cell: cell.lower() != "true", bool)
+
+
+def _without_unstamped(sheet: Sheet) -> Sheet:
+    """A sample stamped 0 never began. It is left out, unless it reports a failure."""
+    stamp, success, code = map(sheet.find, ("timeStamp", "success", "responseCode"))
+    if stamp is None:
+        return sheet
+    unstamped = clock_times(sheet, stamp) == 0
+    if success is not None:
+        unstamped &= ~_failed(success)
+    if code is not None:
+        unstamped &= code.mapped(lambda cell: cell[:1] in "23", bool)
+    if not unstamped.any() or unstamped.all():
+        return sheet
+    finding = f"Skipped {counted(int(unstamped.sum()), 'sample')} with a timeStamp of 0."
+    kept = sheet.take(np.flatnonzero(~unstamped))
+    return replace(kept, notes=[*sheet.notes, Note("row-skipped", finding)])
+
+
+def _starts(sheet: Sheet, stamp: Column) -> Floats:
+    """A failure that is stamped 0 counts as made when the test began."""
+    times = clock_times(sheet, stamp)
+    return np.where(times == 0, times[times > 0].min(), times) if times.any() else times
+
+
+def _without_sub_results(every: Requests) -> tuple[Requests, list[int]]:
+    """The samples, and their rows. A sample takes the status of a sub-result that failed.
+
+    The redirects and embedded resources of the sample `home` follow it, as `home-0` and so on.
+    """
+    names = every.tags["endpoint"].tolist() if every.tags else []
+    if not any(map(_NUMBERED.search, set(names))):
+        return every, list(range(len(every)))
+    status = None if every.status is None else every.status.copy()
+    rows: list[int] = []
+    latest: dict[int, int] = {}  # The row of each thread's last sample.
+    for row in range(len(every)):
+        thread = 0 if every.thread is None else int(every.thread[row])
+        if thread not in latest or not _is_part_of(every, row, latest[thread]):
+            latest[thread] = row
+            rows.append(row)
+        elif status is not None and (status[row] >= 500 or status[row] == NO_ANSWER):
+            sample = latest[thread]
+            status[sample] = status[sample] if status[sample] >= 500 else status[row]
+    return replace(every, status=status).take(np.array(rows)), rows
+
+
+def _is_part_of(every: Requests, row: int, sample: int) -> bool:
+    """A sampler of the plan may itself be named `home-0`, but it starts after `home` has ended."""
+    name, own = every.tags["endpoint"][[sample, row]]
+    if not (own.startswith(name) and _NUMBERED.match(own, len(name))):
+        return False
+    start, latency = every.start, every.latency
+    return start is None or bool(start[row] + latency[row] / 2 <= start[sample] + latency[sample])
+
+
+def _http_codes(code: Column, success: Column | None) -> Column:
+    """Samplers other than HTTP write words, or nothing; `success` then says how they ended."""
+    if success is None:
+        return code
+    cells = [
+        cell if cell[:3].isdigit() and len(cell) < 6 else "200" if ok.lower() == "true" else "0"
+        for cell, ok in zip(code.cells, success.cells, strict=True)
+    ]
+    return Column(code.heading, cells)
+
+
+def _without_transactions(sheet: Sheet) -> Sheet:
+    """A Transaction Controller's rows repeat its requests, unless they are all there is."""
+    if message := sheet.find("responseMessage"):
+        rows = [row for row, cell in enumerate(message.cells) if not cell.startswith(_TRANSACTION)]
+    elif url := sheet.find("URL"):
+        rows = [row for row, cell in enumerate(url.cells) if cell != "null"]
+    else:
+        return sheet
+    return sheet.take(rows) if 0 < len(rows) < len(sheet) else sheet
+
+
+FORMAT = Format("jmeter", "JMeter CSV", lambda content: _layout(content) is not None, _read)

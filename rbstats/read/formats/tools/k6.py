@@ -1,0 +1,259 @@
+"""k6: the points of ``--out json`` and ``--out csv``, and its summary as JSON."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from rbstats.errors import InputError
+from rbstats.model.findings import Note
+from rbstats.model.metrics import percentile_name
+from rbstats.model.requests import NO_ANSWER, Requests
+from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
+from rbstats.model.units import REQUEST_RATE, Floats
+from rbstats.phrases import counted, excerpt
+from rbstats.read.formats.content import Content, Format
+from rbstats.read.formats.fields import AGAIN, TOO_LARGE, check_range, iso_time, number, shaped
+from rbstats.read.formats.logs.endpoints import endpoint_of
+from rbstats.read.formats.table.delimited import ToolTable
+from rbstats.read.formats.table.numbers import Numbers
+from rbstats.read.formats.tools.load_test import was_paced
+
+_DURATION = "http_req_duration"
+_WANTED = (_DURATION, "checks", "vus", "data_received", "dropped_iterations")
+_TAGS = ("group", "name", "url", "method", "scenario", "status", "check")
+_TABLE = ToolTable("metric_name", "timestamp", "metric_value", "check")
+_NOT_THE_TEST = ("::setup", "::teardown")
+_STATISTICS = {"avg": "mean", "med": "p50", "min": "p0", "max": "p100"}
+_NO_REQUESTS = f"k6 made no HTTP request: there is no {_DURATION}. Check the test's script."
+
+
+class _Point(NamedTuple):
+    line: int
+    metric: str
+    time: str
+    value: float
+    tags: dict[str, Any]
+
+
+def _run_of_points(points: Iterable[_Point]) -> Run:
+    by_metric: dict[str, list[_Point]] = {metric: [] for metric in _WANTED}
+    for point in points:
+        if not str(point.tags.get("group")).startswith(_NOT_THE_TEST):
+            by_metric[point.metric].append(point)
+    if not by_metric[_DURATION]:
+        raise InputError(_NO_REQUESTS)
+    requests = _requests(by_metric[_DURATION])
+    assert requests.status is not None and requests.clock is not None
+    users, received = _values(by_metric["vus"]), _values(by_metric["data_received"]).sum()
+    dropped = int(_values(by_metric["dropped_iterations"]).sum())
+    in_flight = requests.latency.sum() / (requests.span() or np.inf)
+    # One bad answer fails several checks, and one that is a failure by its status counts as that.
+    checks = Counter(str(p.tags.get("check")) for p in by_metric["checks"] if not p.value)
+    failed = int(((requests.status == NO_ANSWER) | (requests.status >= 500)).sum())
+    turned_down = min(max(checks.values(), default=0), len(requests)) - failed
+    return Run(
+        notes=_dropped(dropped),
+        measured=Measured(
+            requests=requests.by_start(),
+            fixed_rate=bool(dropped or not len(users) or was_paced(in_flight, users.max())),
+        ),
+        outcome=Outcome(
+            tally=Tally(0, failed_checks=turned_down) if turned_down > 0 else None,
+            answer_size=float(received) / len(requests) or None,
+        ),
+        origin=Origin(
+            started=float(requests.clock.min()),
+            read_as=f"a point of {_DURATION} (ms) is a request; status from its tags",
+        ),
+    )
+
+
+def _requests(points: Sequence[_Point]) -> Requests:
+    latency, ends = _values(points) / 1000, np.array([_moment(point) for point in points])
+    tags = {
+        "endpoint": [_endpoint(point.tags) for point in points],
+        "scenario": [str(point.tags.get("scenario", "")) for point in points],
+    }
+    if len(set(tags["scenario"])) < 2:
+        del tags["scenario"]
+    clock = ends - latency  # k6 stamps a request when it ends.
+    is_coarse = bool((ends == ends.round()).all())  # Whole seconds give no order or throughput.
+    return Requests(
+        latency,
+        start=None if is_coarse else np.round(clock - clock.min(), 6),
+        status=np.array([_status(point) for point in points], dtype=np.int16),
+        tags={name: np.array(each, dtype=object) for name, each in tags.items() if any(each)},
+        clock=clock,
+    )
+
+
+def _values(points: Sequence[_Point]) -> Floats:
+    values = np.array([point.value for point in points], dtype=np.float64)
+    return check_range(values, lambda index: f"line {points[index].line}")
+
+
+def _moment(point: _Point) -> float:
+    """K6_CSV_TIME_FORMAT allows a date, or Unix time in s, ms, us or ns."""
+    if re.fullmatch(r"\d{10}(\d{3}){0,3}", point.time):
+        return int(point.time) / 10.0 ** (len(point.time) - 10)
+    if (moment := iso_time(point.time)) is None:
+        raise InputError(f"line {point.line}: {excerpt(point.time)} is not a time. {AGAIN}")
+    return moment
+
+
+def _status(point: _Point) -> int:
+    if not re.fullmatch(r"0|[1-9]\d\d", status := str(point.tags.get("status"))):
+        raise InputError(
+            f"line {point.line}: the request has no readable status. Record it again, with status "
+            "among k6's system tags."
+        )
+    return int(status)
+
+
+def _endpoint(tags: dict[str, Any]) -> str:
+    """The name that the script gave a request, which is otherwise its URL."""
+    name = str(tags.get("name") or tags.get("url") or "")
+    return endpoint_of(str(tags.get("method", "")), name) if "://" in name else name
+
+
+def _dropped(count: int) -> tuple[Note, ...]:
+    finding = f"k6 dropped {counted(count, 'iteration')}, so the load was less than planned."
+    remedy = "Allow more virtual users, or lower the rate."
+    return (Note("unfinished-requests", finding, remedy),) if count else ()
+
+
+class _Data(msgspec.Struct):
+    time: str = ""
+    value: float = float("nan")
+    tags: dict[str, Any] | None = None
+
+
+class _Line(msgspec.Struct):
+    type: str
+    metric: str
+    data: _Data
+
+
+def _recognise_json(content: Content) -> bool:
+    line = content.first_line
+    return content.is_json and all(
+        re.search(pattern, line[:4096])
+        for pattern in (r'"type": ?"(Metric|Point)"', '"metric":', r'"data": ?\{')
+    )
+
+
+def _json_points(content: Content) -> Iterator[_Point]:
+    """Nine lines in ten are of other metrics, and are not decoded."""
+    decode = msgspec.json.Decoder(_Line).decode
+    is_wanted = re.compile(f'"metric": ?"(?:{"|".join(_WANTED)})"').search
+    for line_number, text in enumerate(content.lines(), 1):
+        if is_wanted(text) or (text.strip() and not text.rstrip().endswith("}")):
+            try:
+                line = decode(text)
+            except (msgspec.DecodeError, RecursionError, *TOO_LARGE):
+                raise InputError(f"line {line_number}: this is not a point. {AGAIN}") from None
+            if line.type == "Point" and line.metric in _WANTED:
+                data = line.data
+                yield _Point(line_number, line.metric, data.time, data.value, data.tags or {})
+
+
+def _read_json(content: Content) -> Iterator[Run]:
+    yield _run_of_points(_json_points(content))
+
+
+def _csv_points(content: Content) -> Iterator[_Point]:
+    sheet = _TABLE.sheet(content)
+    names = sheet.column("metric_name").cells
+    sheet = sheet.take([row for row, name in enumerate(names) if name in _WANTED])
+    values = Numbers(sheet, content.hints.decimal).complete(sheet.column("metric_value")).tolist()
+    metrics, times = sheet.column("metric_name").cells, sheet.column("timestamp").cells
+    tags = {name: column.cells for name in _TAGS if (column := sheet.find(name))}
+    for row, line in enumerate(sheet.positions):
+        own = {name: cells[row] for name, cells in tags.items()}
+        yield _Point(line, metrics[row], times[row], values[row], own)
+
+
+def _read_csv(content: Content) -> Iterator[Run]:
+    yield _run_of_points(_csv_points(content))
+
+
+def _recognise_summary(content: Content) -> bool:
+    metrics = content.first_object.get("metrics")
+    return isinstance(metrics, dict) and bool({_DURATION, "iteration_duration"} & metrics.keys())
+
+
+def _read_summary(content: Content) -> Iterator[Run]:
+    for document in shaped(content.json_items, list[dict[str, Any]]):
+        metrics = shaped(document.get("metrics"), dict[str, dict[str, Any]], "metrics")
+        # handleSummary nests under "values" what --summary-export writes flat.
+        flat = {name: each.get("values", each) for name, each in metrics.items()}
+        yield _summary_run(shaped(flat, dict[str, dict[str, Any]], "metrics"))
+
+
+def _summary_run(metrics: dict[str, dict[str, Any]]) -> Run:
+    def figure(metric: str, key: str) -> float:
+        return number(metrics[metric].get(key), f"metrics.{metric}.{key}")
+
+    def optional(metric: str, key: str) -> float:
+        return figure(metric, key) if metric in metrics else 0.0
+
+    if _DURATION not in metrics or not (requests := int(optional("http_reqs", "count"))):
+        raise InputError(_NO_REQUESTS)
+    recorded = {"throughput": Reading(figure("http_reqs", "rate"), REQUEST_RATE)}
+    for key in metrics[_DURATION]:
+        if name := _statistic(key):
+            recorded[name] = Reading(figure(_DURATION, key) / 1000)
+    in_flight = recorded["throughput"].value * recorded.get("mean", Reading(0)).value
+    users, dropped = optional("vus", "max"), int(optional("dropped_iterations", "count"))
+    failed = int(optional("http_req_failed", "passes"))  # What "passes" is the test for failure.
+    turned_down = max(min(int(optional("checks", "fails")), requests) - failed, 0)
+    counts_failures = "http_req_failed" in metrics or turned_down  # Only since k6 0.31.
+    outcome = Outcome(
+        tally=Tally(requests, failed, failed_checks=turned_down) if counts_failures else None,
+        answer_size=optional("data_received", "count") / requests or None,
+    )
+    is_paced = bool(dropped or not users or was_paced(in_flight, users))
+    return Run(
+        notes=_dropped(dropped),
+        measured=Measured(recorded=recorded, fixed_rate=is_paced),
+        outcome=outcome,
+        origin=Origin(read_as=f"a summary is one run; latencies from {_DURATION} (ms)"),
+    )
+
+
+def _statistic(key: str) -> str | None:
+    level = re.fullmatch(r"p\((\d{1,2}(?:\.\d{1,6})?)\)", key)
+    return percentile_name(float(level[1])) if level else _STATISTICS.get(key)
+
+
+JSON = Format("k6", "k6 JSON", _recognise_json, _read_json)
+CSV = Format("k6-csv", "k6 CSV", _TABLE.recognise, _read_csv)
+SUMMARY = Format(
+    "k6-summary",
+    "k6 summary",
+    _recognise_summary,
+    _read_summary,
+    "For each request, record with k6 run --out json=FILE.",
+)
+
+
+def written_again(runs: Sequence[Run]) -> list[Run]:
+    """The runs that a fuller file among these holds too: k6 can write all three at once.
+
+    k6 times to the nanosecond, so two tests do not share their fastest or their slowest request.
+    """
+    seen: dict[tuple[str, int], str] = {}
+    again = []
+    for name in (JSON.name, CSV.name, SUMMARY.name):
+        for run in (run for run in runs if run.origin.format == name):
+            readings = {metric: run.reading(metric) for metric in ("p0", "p100")}
+            marks = [(metric, round(x.value * 1e9)) for metric, x in readings.items() if x]
+            if {seen.setdefault(mark, name) for mark in marks if mark[1]} - {name}:
+                again.append(run)
+    return again

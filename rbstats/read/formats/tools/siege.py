@@ -1,0 +1,109 @@
+"""siege's log, with a row for each run under marks that name the variants; and its JSON."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect
+from collections.abc import Iterator
+from typing import Annotated
+
+import msgspec
+
+from rbstats.model.run import Measured, Outcome, Reading, Run, Tally
+from rbstats.model.units import REQUEST_RATE
+from rbstats.read.formats.content import Content, Format
+from rbstats.read.formats.fields import LARGEST, shaped
+from rbstats.read.formats.table.cells import Column
+from rbstats.read.formats.table.delimited import ToolTable
+from rbstats.read.formats.table.numbers import Numbers
+from rbstats.read.formats.tools.request_table import clock_times
+
+_LOG = ToolTable("Date & Time", "Trans", "Trans Rate")
+_MARK = re.compile(r'"?\*{4} (.*) \*{4}[",;\s]*')
+_ABORTED = "siege aborted"
+_STEP = 0.01
+_Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+_Figure = Annotated[float, msgspec.Meta(ge=0, le=LARGEST)]
+
+
+class _Summary(msgspec.Struct):
+    """What --json-output prints."""
+
+    transactions: _Count
+    successful_transactions: _Count
+    failed_transactions: _Count
+    transaction_rate: _Figure
+    response_time: _Figure
+    concurrency: _Figure
+    data_transferred: _Figure = 0.0  # In MiB.
+
+
+def _recognise(content: Content) -> bool:
+    return "successful_transactions" in content.first_object or _LOG.recognise(content)
+
+
+def _read(content: Content) -> Iterator[Run]:
+    if not content.is_json:
+        return _logged_runs(content)
+    return (_run(shaped(item, _Summary)) for item in content.json_items)
+
+
+def _logged_runs(content: Content) -> Iterator[Run]:
+    lines = content.text.split("\n")
+    marks = {
+        n: found[1].strip() for n, line in enumerate(lines, 1) if (found := _MARK.fullmatch(line))
+    }
+    unmarked = "\n".join("" if n in marks else line for n, line in enumerate(lines, 1))
+    sheet = _LOG.sheet(Content(unmarked.encode(errors="replace"), content.stem, content.hints))
+    numbers = Numbers(sheet, content.hints.decimal)
+    done, good, failed, rate = (
+        numbers.complete(sheet.column(name)).tolist()
+        for name in ("Trans", "OKAY", "Failed", "Trans Rate")
+    )
+
+    def where_defined(heading: str) -> list[float]:
+        """With no transactions, siege writes inf or nan."""
+        cells = [c if n else "0" for c, n in zip(sheet.column(heading).cells, done, strict=True)]
+        return [float(value) for value in numbers.complete(Column(heading, cells))]
+
+    mean, concurrency = where_defined("Resp Time"), where_defined("Concurrent")
+    started = clock_times(sheet, sheet.column("Date & Time")).tolist()
+    variants = [n for n, text in marks.items() if not text.startswith(_ABORTED)]
+    # siege writes this mark below the row of the run that it gave up.
+    aborted = {bisect(sheet.positions, n) - 1: marks[n] for n in marks.keys() - variants}
+    for row, position in enumerate(sheet.positions):
+        counts = int(done[row]), int(good[row]), int(failed[row])
+        summary = _Summary(*counts, rate[row], mean[row], concurrency[row])
+        run = _run(summary).with_origin(started=started[row])
+        if above := bisect(variants, position):
+            run = run.with_labels({"variant": marks[variants[above - 1]]})
+        yield run.with_outcome(succeeded=False, failure=aborted[row]) if row in aborted else run
+
+
+def _run(summary: _Summary) -> Run:
+    done, failed = summary.transactions, summary.failed_transactions
+    recorded = {
+        "throughput": Reading(summary.transaction_rate, REQUEST_RATE, _STEP),
+        "mean": Reading(summary.response_time, rounding=_STEP),
+    }
+    # A 520 is neither OKAY nor Failed, like a 404.
+    doubtful = failed + max(done - summary.successful_transactions, 0)
+    # In steps of 0.01 MiB, a small total says too little of an answer's size.
+    is_sized = done and summary.data_transferred >= 10 * _STEP
+    return Run(
+        labels={"concurrency": f"{summary.concurrency:.2f}"},
+        measured=Measured(recorded=recorded if done else {}),
+        outcome=Outcome(
+            tally=Tally(done + failed, possible_5xx=doubtful),
+            answer_size=summary.data_transferred * 2**20 / done if is_sized else None,
+        ),
+    )
+
+
+FORMAT = Format(
+    "siege",
+    "siege",
+    _recognise,
+    _read,
+    "siege logs only a mean; for each request use `rbstats record`, or hey -o csv.",
+)

@@ -1,0 +1,210 @@
+"""Which runs are rejected, and why. A slow run is never rejected for being slow."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from rbstats.errors import UsageError
+from rbstats.model.batch import Batch
+from rbstats.model.findings import Note
+from rbstats.model.requests import NO_ANSWER, Requests
+from rbstats.model.run import Reading, Rejection, Run, Tally
+from rbstats.model.units import REQUEST_RATE
+from rbstats.phrases import counted, listing, option
+
+_NOTHING_COUNTED = Tally(0)
+_OF_REQUESTS = ("http-5xx", "possible-5xx", "transport-error", "failed-checks")
+
+
+def screen(runs: Sequence[Run], *, max_error_rate: float = 0.0) -> list[Run]:
+    """Mark the runs to reject. Tolerated failures lose their timings."""
+    return _screen_checksums([_screen(run, max_error_rate) if run.kept else run for run in runs])
+
+
+def screen_window(run: Run) -> Run:
+    """A stretch of a log only describes, so its failures are counted, not held against it."""
+    if not (statuses := _statuses(run)):
+        return run
+    of_the_whole = ("some-4xx", "errors-tolerated")
+    notes = tuple(note for note in run.notes if note.code not in of_the_whole)
+    run = run.with_fields(notes=notes).with_outcome(rejection=None)
+    failed = _tally(run.with_outcome(tally=None), statuses).failed
+    if failed == sum(statuses.values()):
+        return _screen(run, 0.0)
+    return _without_failures(run, failed) if failed else run
+
+
+def answers_by_status(run: Run) -> Mapping[str, int]:
+    """How many requests got each status, such as ``"302"`` or ``"3xx"``; empty if unknown."""
+    if run.outcome.statuses or run.requests is None or run.requests.status is None:
+        return run.outcome.statuses
+    counts = np.bincount(run.requests.status)
+    return {str(code): int(counts[code]) for code in np.flatnonzero(counts)}
+
+
+def is_failure(status: str) -> bool:
+    return status[0] in "056789"
+
+
+def errors_checked(run: Run) -> bool:
+    """Whether the run's format could have shown a failure."""
+    has_statuses = run.requests is not None and run.requests.status is not None
+    outcome = run.outcome
+    return has_statuses or (outcome.tally, outcome.succeeded, outcome.failed_share) != (None,) * 3
+
+
+def require_runs(batches: Sequence[Batch]) -> None:
+    for batch in batches:
+        if not batch.kept:
+            raise UsageError(no_usable_run(batch))
+
+
+def no_usable_run(batch: Batch) -> str:
+    each = [f"run {run.id}, {why.reason}: {why.detail}" for run, why in batch.rejections]
+    more = f"; and {len(each) - 3} more" if len(each) > 3 else ""
+    tolerable = any(why.reason in _OF_REQUESTS for _, why in batch.rejections)
+    tolerate = f", or tolerate some failed requests with {option('max_error_rate')}"
+    return (
+        f"{batch.origin}: no usable run, as all were rejected ({'; '.join(each[:3])}{more}). "
+        f"Remove the cause and record again{tolerate if tolerable else ''}."
+    )
+
+
+def _screen(run: Run, max_error_rate: float) -> Run:
+    statuses = _statuses(run)
+    tally = _tally(run, statuses)
+    tolerated = tally.failed <= max_error_rate * tally.requests * (1 + 1e-12)
+    # A crash explains the requests that got no answer, but not a 5xx before it.
+    if not tolerated and (tally.http_5xx or run.outcome.succeeded is not False):
+        return run.with_outcome(rejection=_failed_requests(tally, statuses))
+    if run.outcome.succeeded is False:
+        return run.with_outcome(
+            rejection=Rejection("failed", run.outcome.failure or "the run failed")
+        )
+    if (share := run.outcome.failed_share or 0) > max_error_rate * (1 + 1e-12):
+        detail = f"{share * 100:.3g}% of its requests failed, and the file does not say how"
+        return run.with_outcome(rejection=Rejection("possible-5xx", detail))
+    if tally.failed:
+        run = _without_failures(run, tally.failed)
+    run = _screen_answers(run)
+    if run.kept and not _has_measurements(run):
+        return run.with_outcome(rejection=Rejection("empty", "it has no timings"))
+    return run
+
+
+def _has_measurements(run: Run) -> bool:
+    if run.request_count is not None:
+        return run.request_count > 0
+    return bool(run.measured.recorded or run.measured.memory or run.measured.gc_stat)
+
+
+def _statuses(run: Run) -> dict[int, int]:
+    """How many of the listed requests, warmup included, got each status."""
+    phases = (run.measured.warmup, run.requests)
+    if not (listed := [each.status for each in phases if each and each.status is not None]):
+        return {}
+    codes, counts = np.unique(np.concatenate(listed), return_counts=True)
+    return dict(zip(codes.tolist(), counts.tolist(), strict=True))
+
+
+def _tally(run: Run, statuses: Mapping[int, int]) -> Tally:
+    """All the run's requests, listed or only counted, by how they ended."""
+    counts = run.outcome.tally or _NOTHING_COUNTED
+    if not statuses:
+        return counts
+    return Tally(
+        counts.requests + sum(statuses.values()),
+        possible_5xx=counts.possible_5xx,
+        transport=counts.transport + statuses.get(NO_ANSWER, 0),
+        failed_checks=counts.failed_checks,
+        http_5xx=counts.http_5xx + sum(n for code, n in statuses.items() if code >= 500),
+    )
+
+
+def _failed_requests(tally: Tally, statuses: Mapping[int, int]) -> Rejection:
+    def of_all(count: int) -> str:
+        if count > tally.requests:
+            return counted(count, "request")
+        return f"{count:,} of {counted(tally.requests, 'request')}"
+
+    if tally.http_5xx:
+        codes = [f"{n:,} x {code}" for code, n in statuses.items() if code >= 500]
+        which = f" ({listing(codes)})" if codes else ""
+        return Rejection("http-5xx", f"{of_all(tally.http_5xx)} got a 5xx{which}")
+    if count := tally.possible_5xx:
+        detail = f"{of_all(count)} did not succeed, and the tool does not say which were 5xx"
+        return Rejection("possible-5xx", detail)
+    if count := tally.failed_checks:
+        return Rejection("failed-checks", f"{of_all(count)} failed the tool's check on the answer")
+    return Rejection("transport-error", f"{of_all(tally.transport)} got no answer in time")
+
+
+def _without_failures(run: Run, failed: int) -> Run:
+    def answered(phase: Requests | None) -> Requests | None:
+        if phase is None or phase.status is None:
+            return phase
+        phase = phase.by_start()  # Failures took time too: the starts keep it.
+        assert phase.status is not None
+        return phase.take((phase.status != NO_ANSWER) & (phase.status < 500))
+
+    run = run.with_outcome(statuses=answers_by_status(run))
+    requests, recorded = answered(run.requests), dict(run.measured.recorded)
+    is_listed = requests is not None and requests.status is not None
+    if is_listed and run.requests and requests and (span := run.requests.span()):
+        recorded.setdefault("throughput", Reading(len(requests) / span, REQUEST_RATE))
+    effect = "left out of its timings" if is_listed else "still inside the tool's figures"
+    finding = f"Run {run.id} kept: {counted(failed, 'failed request')}, {effect}."
+    notes = (*run.notes, Note("errors-tolerated", finding))
+    return run.with_fields(notes=notes).with_measured(
+        requests=requests, warmup=answered(run.measured.warmup), recorded=recorded
+    )
+
+
+def _screen_answers(run: Run) -> Run:
+    """Answers that came, but not from the code that was meant to be measured."""
+    counts = {code: n for code, n in answers_by_status(run).items() if not is_failure(code)}
+    if not counts:
+        return run
+    client, answers = sum(n for code, n in counts.items() if code[0] == "4"), sum(counts.values())
+    # The experiment says what it expects, which may be a 404.
+    if run.outcome.unexpected is not None:
+        client = min(client, run.outcome.unexpected)
+    for count, reason, code, what in (
+        (client, "mostly-4xx", "some-4xx", "4xx"),
+        (
+            run.outcome.unexpected or 0,
+            "unexpected-status",
+            "some-unexpected",
+            "not the expected status",
+        ),
+    ):
+        facts = f"{count:,} of {counted(answers, 'answer')} were {what}"
+        if count > answers / 2:
+            return run.with_outcome(rejection=Rejection(reason, facts))
+        if count and count >= (run.outcome.unexpected or 0):
+            note = Note(code, f"In run {run.id}, {facts}.", "Their timings count; check the URLs.")
+            return run.with_notes(note)
+    return run
+
+
+def _screen_checksums(runs: list[Run]) -> list[Run]:
+    """Reject a checksum that is not the commonest for its workload; with a tie, none is."""
+    votes: dict[str, Counter[str]] = {}
+    for run in runs:
+        if run.kept and run.outcome.checksum is not None:
+            votes.setdefault(run.outcome.workload, Counter())[run.outcome.checksum] += 1
+
+    def screened(run: Run) -> Run:
+        if not run.kept or run.outcome.checksum is None or len(votes[run.outcome.workload]) == 1:
+            return run
+        (usual, most), (_, next_most) = votes[run.outcome.workload].most_common(2)
+        if most > next_most and run.outcome.checksum == usual:
+            return run
+        others = f"most runs have {usual}" if most > next_most else "no checksum is the commonest"
+        detail = f"its checksum is {run.outcome.checksum}, and {others}"
+        return run.with_outcome(rejection=Rejection("wrong-checksum", detail))
+
+    return [screened(run) for run in runs]

@@ -1,0 +1,227 @@
+"""Local files: reading within the limit on size, and writes that are whole or absent."""
+
+from __future__ import annotations
+
+import gzip
+import hashlib
+import io
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+import threading
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, BinaryIO, cast
+
+from rbstats.errors import InputError, UsageError
+
+STDIN = "-"
+TARS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+
+_HELD_WHOLE = 2**22  # Bytes. A file up to this size is read once and kept, which is quicker.
+_BUFFER = 2**18
+
+
+class InputFile:
+    """Bytes that can be read any number of times, each time from their start.
+
+    ``stored`` is the bytes themselves, or an open file of which ``size`` bytes count: a log that
+    is still being written then gives every reader the same lines.
+    """
+
+    def __init__(self, stored: bytes | IO[bytes], size: int = 0) -> None:
+        self._stored = stored
+        self._size = size
+        self._turn = threading.Lock()
+        self.is_gzipped = self._as_stored().read(2) == b"\x1f\x8b"
+
+    def open(self) -> IO[bytes]:
+        """A new stream of the unpacked bytes. It need not be closed, and may not seek."""
+        if not self.is_gzipped:
+            return self._as_stored()
+        return io.BufferedReader(_Checked(gzip.GzipFile(fileobj=self._as_stored())), _BUFFER)
+
+    def read(self) -> bytes:
+        """All of the unpacked bytes."""
+        if isinstance(self._stored, bytes) and not self.is_gzipped:
+            return self._stored
+        whole = io.BytesIO()
+        shutil.copyfileobj(self.open(), whole, _BUFFER)
+        return whole.getvalue()
+
+    def sha256(self, *, unpacked: bool = False) -> str:
+        digest, stream = hashlib.sha256(), self.open() if unpacked else self._as_stored()
+        while chunk := stream.read(_HELD_WHOLE):
+            digest.update(chunk)
+        return digest.hexdigest()
+
+    @contextmanager
+    def hashing(self) -> Iterator[Callable[[], str]]:
+        """Gives ``sha256``. For a large file a thread works it out while the block reads."""
+        if isinstance(self._stored, bytes):
+            yield self.sha256
+            return
+        from concurrent.futures import ThreadPoolExecutor  # Slow to import.
+
+        with ThreadPoolExecutor(1) as pool:
+            yield pool.submit(self.sha256).result
+
+    def _as_stored(self) -> IO[bytes]:
+        if isinstance(self._stored, bytes):
+            return io.BytesIO(self._stored)
+        return io.BufferedReader(_View(self._stored, self._size, self._turn), _BUFFER)
+
+
+@contextmanager
+def opened(path: str) -> Iterator[InputFile]:
+    """The file at ``path``, for the length of the block; ``-`` is standard input."""
+    with ExitStack() as stack:
+        with _explained():
+            stream = sys.stdin.buffer if path == STDIN else stack.enter_context(open(path, "rb", 0))
+            size = 0 if path == STDIN else os.fstat(stream.fileno()).st_size
+            check_size(size)
+            if not size:  # A pipe has no size, and can be read only once.
+                copy = stack.enter_context(tempfile.SpooledTemporaryFile(_HELD_WHOLE))
+                shutil.copyfileobj(io.BufferedReader(_Checked(stream)), copy)
+                file = InputFile(copy, copy.tell())
+            else:
+                file = InputFile(stream.read() if size <= _HELD_WHOLE else stream, size)
+        yield file
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"the gzip data is damaged ({error}). Copy the file again.") from error
+    except OSError as error:
+        raise InputError(f"{error.strerror}. Check the path and its permissions.") from error
+
+
+class _Checked(io.RawIOBase):
+    """A stream of unknown length, which is refused once it passes the limit."""
+
+    def __init__(self, stream: IO[bytes] | gzip.GzipFile) -> None:
+        self._stream, self._position = stream, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with _explained():
+            count = self._fill(memoryview(buffer))
+        self._position += count
+        check_size(self._position)
+        return count
+
+    def _fill(self, buffer: memoryview) -> int:
+        return cast("io.BufferedIOBase", self._stream).readinto(buffer)
+
+
+class _View(_Checked):
+    """The start of a file, from a position of its own, so that several can be read at once."""
+
+    def __init__(self, stream: IO[bytes], size: int, turn: threading.Lock) -> None:
+        super().__init__(stream)
+        self._size, self._turn = size, turn
+
+    def _fill(self, buffer: memoryview) -> int:
+        with self._turn:
+            self._stream.seek(self._position)
+            return super()._fill(buffer[: self._size - self._position])
+
+
+def check_size(size: int) -> None:
+    if size > FILE_MIB.value * 2**20:
+        raise FILE_MIB.exceeded(f"it holds more than {FILE_MIB.value:,} MiB once unpacked")
+
+
+def read_file(path: str) -> bytes:
+    """The whole of a small file, such as a manifest."""
+    with opened(path) as file:
+        return file.read()
+
+
+def pack(data: bytes) -> bytes:
+    """Gzip with no date or name in it, so that equal content gives equal bytes."""
+    buffer = io.BytesIO()
+    with gzip.GzipFile(fileobj=buffer, mode="wb", mtime=0, filename="") as stream:
+        stream.write(data)
+    return buffer.getvalue()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A stream that takes the name ``path`` only if the block ends without an error."""
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.is_file():
+        raise UsageError(f"{path}: this is not a regular file. Name a file to write.")
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with open(draft, "xb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        reason = error.strerror or error
+        raise UsageError(f"{path}: cannot write it ({reason}). Choose another place.") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_file(path: Path, data: bytes) -> None:
+    with replacing(path) as stream:
+        stream.write(data)
+
+
+def refuse_to_overwrite(outputs: Iterable[Path], inputs: Iterable[str]) -> None:
+    """Inputs are never changed, under whatever name or link they are reached."""
+    existing = {file: path for path in outputs if (file := _file_at(path))}
+    for source in set(inputs) if existing else ():
+        if (file := _file_at(source)) in existing:
+            raise UsageError(
+                f"{existing[file]}: this is one of the inputs. Choose another name for the output."
+            )
+
+
+def _file_at(path: Path | str) -> tuple[int, int] | None:
+    """What tells a file from all others; None if there is none."""
+    try:
+        status = os.stat(path)
+    except NotADirectoryError:  # It was read from an archive, which is then the input.
+        return _file_at(Path(path).parent)
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A default, and the environment variable that changes it."""
+
+    variable: str
+    default: int
+
+    @property
+    def value(self) -> int:
+        text = os.environ.get(self.variable, "").strip()
+        if text and not (text.isdecimal() and int(text) > 0):
+            raise UsageError(f"{self.variable} is {text!r}. Set it to a whole number above 0.")
+        return int(text) if text else self.default
+
+    def exceeded(self, problem: str) -> UsageError:
+        return UsageError(
+            f"{problem}. If the file is right, raise the limit: {self.variable}={self.value * 4}."
+        )
+
+
+FILE_MIB = Limit("RBSTATS_MAX_FILE_MIB", 1024)

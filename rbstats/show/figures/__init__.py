@@ -1,0 +1,1 @@
+"""Results and batches as figures. ``rbstats.plot`` names the public ones."""

@@ -1,0 +1,120 @@
+"""Figures as files: the same bytes every time, carrying what drew them."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rbstats import __version__
+from rbstats.errors import UsageError
+from rbstats.model.batch import Batch, all_runs
+from rbstats.read.storage.files import refuse_to_overwrite, write_file
+from rbstats.show.document import printable
+from rbstats.show.figures.style import THEMES
+
+_DPI = 200  # Sharp on a dense screen at 700 pixels wide.
+_SVG_NAME = re.compile(rb'(?<= id=")|(?<=xlink:href="#)|(?<=clip-path="url\(#)|(?<=fill: url\(#)')
+
+
+@dataclass(frozen=True)
+class _Drawing:
+    provenance: dict[str, Any]
+    alt: str
+    sources: frozenset[str]
+
+
+_DRAWINGS: WeakKeyDictionary[Figure, list[_Drawing]] = WeakKeyDictionary()
+
+
+def remember(
+    figure: Figure, kind: str, options: Mapping[str, Any], batches: Sequence[Batch], alt: str
+) -> None:
+    inputs = [{"name": batch.name, "sha256": batch.file_sums} for batch in batches]
+    given = {name: _plain(value) for name, value in options.items() if value is not None}
+    provenance = {"kind": kind, "options": given, "inputs": inputs}
+    sources = frozenset(run.origin.source for run in all_runs(batches))
+    _DRAWINGS.setdefault(figure, []).append(_Drawing(provenance, printable(alt), sources))
+
+
+def _plain(value: Any) -> Any:
+    """One spelling for each option, so that Python and the command line write the same bytes."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, set):
+        return sorted(map(_plain, value), key=str)
+    if isinstance(value, str | bool | None):
+        return value
+    if hasattr(value, "__len__"):
+        return [_plain(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def figure_of(drawn: Axes | Figure) -> Figure:
+    return drawn.figure.figure  # By way of any subfigure.
+
+
+def alt_text(drawn: Axes | Figure) -> str:
+    return " ".join(each.alt for each in _DRAWINGS.get(figure_of(drawn), ()))
+
+
+def as_bytes(drawn: Axes | Figure, suffix: str) -> bytes:
+    figure = figure_of(drawn)
+    drawings = [each.provenance for each in _DRAWINGS.get(figure, ())]
+    facts = json.dumps({"rbstats": __version__, "figures": drawings}, sort_keys=True, default=str)
+    title = alt_text(figure)
+    metadata: dict[str, dict[str, Any]] = {
+        "png": {"Title": title, "Description": facts, "Software": "rbstats"},
+        "svg": {"Title": title, "Description": facts, "Creator": "rbstats", "Date": None},
+        "pdf": {"Title": title, "Subject": facts, "Creator": "rbstats", "CreationDate": None},
+    }
+    buffer = io.BytesIO()
+    with THEMES["light"].applied():  # The colours are the figure's own by now.
+        figure.savefig(buffer, format=suffix, dpi=_DPI, metadata=metadata[suffix])
+    data = buffer.getvalue()
+    if suffix == "svg":  # Matplotlib numbers ids from 1, which collide when a page inlines two.
+        data = _SVG_NAME.sub(b"r%s-" % hashlib.sha256(data).hexdigest()[:6].encode(), data)
+    return data
+
+
+def checked_suffix(path: Path) -> str:
+    if (suffix := path.suffix.lower()[1:]) not in ("png", "svg", "pdf"):
+        raise UsageError(f"{path}: the suffix chooses the format. Use .png, .svg or .pdf.")
+    return suffix
+
+
+def save(drawn: Axes | Figure, path: str | os.PathLike[str]) -> None:
+    """Write a figure as PNG, SVG or PDF, by the path's suffix.
+
+    The bytes depend only on the data, the options and the libraries' versions. The file carries
+    its alt text as its title, its inputs' SHA-256, and the options that drew it.
+
+    Args:
+        drawn: What a function of :mod:`rbstats.plot` returned, or its ``Figure``.
+        path: The file to write. Its folder is made if need be.
+
+    Returns:
+        Nothing. The file is whole, or else as it was before.
+
+    Example:
+        >>> from pathlib import Path
+        >>> ax = rbstats.plot.cdf({"main": [1.0, 1.2, 1.1, 1.3]}, unit="s")
+        >>> rbstats.plot.save(ax, "figures/cdf.svg")
+        >>> "Median time: 1.15 s for main" in Path("figures/cdf.svg").read_text("utf-8")
+        True
+    """
+    target = Path(path).expanduser()
+    suffix = checked_suffix(target)
+    drawings = _DRAWINGS.get(figure_of(drawn), ())
+    refuse_to_overwrite([target], (source for each in drawings for source in each.sources))
+    write_file(target, as_bytes(drawn, suffix))

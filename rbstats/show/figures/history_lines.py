@@ -1,0 +1,295 @@
+"""``history``: each series with its levels, or the changes of a whole suite."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Unpack
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from rbstats.analysis.history import api
+from rbstats.analysis.history.result import HistoryResult, Move
+from rbstats.analysis.history.series import Series
+from rbstats.analysis.history.wording import magnitude, short, signed, span
+from rbstats.analysis.inputs import Input
+from rbstats.analysis.options import as_list
+from rbstats.errors import UsageError
+from rbstats.model.batch import Batch, joined
+from rbstats.phrases import excerpt, listing, option
+from rbstats.show.figures.axis import Scale, rounded
+from rbstats.show.figures.chart import WHOLE, Chart
+from rbstats.show.figures.drawing import Layout, draw
+from rbstats.show.figures.inputs import result_to_draw
+from rbstats.show.figures.options import Options
+from rbstats.show.figures.style import SMALL, Theme
+from rbstats.show.figures.text import width_of, wrapped
+from rbstats.stats.history import FEWEST_POINTS
+
+MOST_SERIES = 6  # Drawn one by one, unasked.
+_MOST_NAMED_ROWS = 40
+_MARKERS = {"worse": "^", "better": "v"}
+
+
+def history(
+    *inputs: Input | HistoryResult,
+    over: str | None = None,
+    repo: str | os.PathLike[str] | None = None,
+    per: str | None = None,
+    metric: str | None = None,
+    series: str | Sequence[str] | None = None,
+    overview: bool | None = None,
+    ax: Axes | None = None,
+    **options: Unpack[Options],
+) -> Axes:
+    """Each series with its levels, changes and blips, or an overview of a suite's changes.
+
+    Args:
+        inputs: A result of :func:`rbstats.history`, or that function's inputs.
+        over, repo, per, metric: As for :func:`rbstats.history`.
+        series: The names of those to draw. All are still analysed together.
+        overview: Whether to draw a row of marks for each series, rather than a panel. By default,
+            for more than six series that were not named.
+        ax: An ``Axes`` to draw on.
+        options: Those in ``help(rbstats.plot)``.
+
+    Returns:
+        The ``Axes``; the first, if there are several.
+
+    Example:
+        >>> import pandas as pd
+        >>> times = [50, 51, 49, 50, 52, 50, 49, 51, 60, 61, 59, 60, 62, 60]
+        >>> nights = pd.DataFrame({"build": range(1, 15), "time_ms": times})
+        >>> rbstats.plot.history(rbstats.history(nights, over="build")).get_xlabel()
+        'build'
+    """
+    own = {"over": over, "repo": repo, "per": per, "metric": metric}
+    chart, result = result_to_draw(history, api.history, HistoryResult, inputs, options, own)
+    chart = replace(chart, own={**own, "series": series, "overview": overview})
+    names = [each.name for each in result.series]
+    if unknown := [name for name in as_list(series) if name not in names]:
+        raise UsageError(
+            f"{option('series')}: none is named {excerpt(unknown[0])}. "
+            f"Choose from {listing(names, 12)}."
+        )
+    chosen = [result.series[name] for name in as_list(series)] or list(result.series)
+    if overview or (overview is None and not series and len(chosen) > MOST_SERIES):
+        return _overview(chart, ax, result, chosen)
+    return _panels(chart, ax, result, chosen)
+
+
+def _colour(theme: Theme, verdict: str) -> str:
+    return theme.palette[1 if verdict == "worse" else 0]
+
+
+def _panels(chart: Chart, ax: Axes | None, result: HistoryResult, chosen: Sequence[Series]) -> Axes:
+    named = {each.name: each for each in chosen}
+    runs = {n: [run for own in s._track.cells.values() for run in own] for n, s in named.items()}
+    chart = chart.with_panels("series", {n: [Batch(n, tuple(own))] for n, own in runs.items()})
+    chart = replace(chart, columns=1 if len(chosen) <= MOST_SERIES else 2)
+    scales = {n: Scale.of(s._track.metric, [s._track.values]) for n, s in named.items()}
+    places = {name: index for index, name in enumerate(result.order)}
+    findings = {name: _in_brief(each) for name, each in named.items()}
+    alone = chosen[0].name if len(chosen) == 1 else None
+    labels = {scale.label for scale in scales.values()}
+
+    def paint(ax: Axes, panel: str) -> None:
+        _paint_series(ax, named[panel], scales[panel], places, chart)
+
+    def ticks(ax: Axes, panel: str) -> None:
+        _name_points(ax, result.order, chart.panel_width - 1)
+        if len(labels) > 1:
+            direction = "\u2193" if named[panel].direction == "lower" else "\u2191"
+            ax.set_ylabel(
+                f"{scales[panel].unit or named[panel].metric} ({direction} better)", size=SMALL
+            )
+
+    title = f"{len(chosen)} of {len(result.series):,} series, with their levels and changes"
+    if len(chosen) == len(result.series):
+        title = result.headline
+    elif alone:
+        title = f"{alone}: {findings[alone]}"
+    layout = Layout(
+        title=title,
+        xlabel=result.over,
+        ylabel=next(iter(labels)) if len(labels) == 1 else "",
+        key="A dot is a point's median, and the line its level. Orange is worse and blue better: "
+        "a rule marks a change, a band a blip, a slope a drift, and a ring an unusual last point.",
+        findings=findings,
+        values="y",
+        log=any(scale.range > 4 for scale in scales.values()),
+        height=3.2 if alone else 2.1,
+        share_y=False,
+        by_panel=False,
+    )
+    return draw(chart, ax, layout, paint, ticks)
+
+
+def _paint_series(
+    ax: Axes, series: Series, scale: Scale, places: dict[str, int], chart: Chart
+) -> None:
+    theme, values = chart.theme, scale(series._track.values)
+    known = np.flatnonzero(~np.isnan(values))
+    size = 4.5 if len(known) <= 60 else 3 if len(known) <= 250 else 2
+    ax.plot(known, values[known], "o", ms=size, mew=0, color=theme.muted, label="points")
+    levels = rounded(scale(series._levels))
+    starts = known.searchsorted([places[change.at] for change in series.changes])
+    for own in np.split(known, starts):
+        ax.plot(own, levels[own], color=theme.ink, lw=1.4, label="level")
+    ranked = sorted(series.changes, key=lambda change: -magnitude(change.ratio))
+    for change in ranked:
+        colour = _colour(theme, change.verdict)
+        width = 1.6 if magnitude(change.ratio) >= magnitude(ranked[0].ratio) / 5 else 0.5
+        ax.axvline(places[change.at] - 0.5, color=colour, lw=width, zorder=1, label="change")
+    for blip in series.blips:
+        edges = places[blip.from_] - 0.5, places[blip.to] + 0.5
+        ax.axvspan(*edges, color=_colour(theme, blip.verdict), alpha=0.2, lw=0, label="blip")
+    for drift in series.drifts:
+        own = known[(known >= places[drift.from_]) & (known <= places[drift.to])]
+        ax.plot(own, levels[own], color=_colour(theme, drift.verdict), lw=2.2, label="drift")
+    if series.newest and series.newest.verdict in _MARKERS:
+        ring = _colour(theme, series.newest.verdict)
+        ax.plot(known[-1], values[known[-1]], "o", ms=9, mfc="none", mec=ring, label="newest")
+    captions = [(places[change.at] - 0.5, signed(change.ratio)) for change in ranked]
+    _caption(ax, captions, len(places), chart.panel_width - 1, theme)
+    ax.margins(y=0.2)
+    ax.set_xlim(*_reach(len(places)))
+    ax.grid(visible=False, axis="x")
+
+
+def _reach(points: int) -> tuple[float, float]:
+    return -0.5 - points / 60, points - 0.5 + points / 60
+
+
+def _caption(
+    ax: Axes, captions: Sequence[tuple[float, str]], points: int, inches: float, theme: Theme
+) -> None:
+    """Words along the top, each over its place, for as many of the first as do not collide."""
+    taken: list[tuple[float, float]] = []
+    for place, text in captions:
+        half = (width_of(text, SMALL - 1) + 0.1) / inches * points / 2
+        middle = min(max(place, half), points - half)
+        if all(abs(middle - other) > half + reach for other, reach in taken):
+            taken.append((middle, half))
+            ax.text(
+                middle, 0.995, text, transform=ax.get_xaxis_transform(), ha="center", va="top",
+                size=SMALL - 1, clip_on=True,
+                bbox={"fc": theme.paper, "lw": 0, "pad": 1},
+            )  # fmt: skip
+
+
+def _name_points(ax: Axes, order: Sequence[str], inches: float) -> None:
+    names = [short(name) for name in order]
+    widest = min(width_of(max(names, key=len), SMALL), 1.3)
+    low, high = ax.get_xlim()
+    locator = MaxNLocator(max(1, int(inches / (widest + 0.25))), integer=True)
+    places = [
+        int(x)
+        for x in locator.tick_values(low, high)
+        if max(low, 0) <= x <= min(high, len(names) - 1)
+    ]
+    ax.set_xticks(places, [wrapped(names[x], 1.3, SMALL, lines=2) for x in places])
+    ax.tick_params(axis="x", bottom=True)
+
+
+def _in_brief(series: Series) -> str:
+    if series.points < FEWEST_POINTS:
+        return "too few points to tell"
+    found = [(c.ratio, f"{signed(c.ratio)} at {short(c.at)}") for c in series.changes]
+    found += [(d.ratio, f"{signed(d.ratio)} over {span(d.from_, d.to)}") for d in series.drifts]
+    if not found:
+        return "no lasting change"
+    largest = max(found, key=lambda each: magnitude(each[0]))[1]
+    return largest + (f", and {len(found) - 1} smaller" if len(found) > 1 else "")
+
+
+def _overview(
+    chart: Chart, ax: Axes | None, result: HistoryResult, chosen: Sequence[Series]
+) -> Axes:
+    """A row of marks for each series, under bars that count the marks at each point."""
+    chart = replace(chart, panels={WHOLE: [joined("all", chart.batches)]})
+    theme, places = chart.theme, {name: index for index, name in enumerate(result.order)}
+    rows, are_named = len(chosen), len(chosen) <= _MOST_NAMED_ROWS
+    inches = max(1.0, 0.19 * rows) if are_named else 4.5
+    longest = min(2.9, max(width_of(each.name[:80], SMALL - 1) for each in chosen))
+    room = chart.panel_width - (longest + 0.4 if are_named else 0.7)
+    strip = rows / inches  # An inch, in rows.
+    names = {each.name for each in chosen}
+    moves = [own for move in result.moves if (own := _among(move, names)).worse or own.better]
+    moves.sort(key=lambda move: -len(move.worse + move.better))
+
+    def paint(ax: Axes, _: str) -> None:
+        _paint_marks(ax, chosen, places, theme, 1.0 if are_named else 0.4)
+        _paint_counts(ax, moves, places, theme, strip)
+        captions = [
+            (
+                places[move.at],
+                f"{wrapped(short(move.at), 1.3, SMALL, lines=1)}\n{count} series",
+            )
+            for move in moves[:6]
+            if (count := len(move.worse + move.better)) > 1
+        ]
+        _caption(ax, captions, len(places), room, theme)
+        ax.set_xlim(*_reach(len(places)))
+        ax.set_ylim(rows - 0.3, -1 - 1.1 * strip)
+
+    def ticks(ax: Axes, _: str) -> None:
+        _name_points(ax, result.order, room)
+        labels = [wrapped(each.name, 2.9, SMALL - 1, lines=1) for each in chosen if are_named]
+        ax.set_yticks(range(len(labels)), labels, size=SMALL - 1)
+        ax.grid(visible=False, axis="x")
+
+    layout = Layout(
+        title=result.headline,
+        xlabel=result.over,
+        ylabel="" if are_named else f"{rows:,} series, by name from the top",
+        key="Each row is a series. An orange triangle is a change for the worse, and a "
+        "blue one for the better; the larger, the greater. A line is a drift. Bars count changes.",
+        alt=" ".join(
+            f"{short(move.at)}: {len(move.worse)} worse, {len(move.better)} better."
+            for move in moves[:3]
+        ),
+        height=inches + 1.8,
+    )
+    return draw(chart, ax, layout, paint, ticks)
+
+
+def _among(move: Move, names: set[str]) -> Move:
+    worse, better = ([name for name in own if name in names] for own in (move.worse, move.better))
+    return replace(move, worse=worse, better=better)
+
+
+def _paint_marks(
+    ax: Axes, chosen: Sequence[Series], places: dict[str, int], theme: Theme, scale: float
+) -> None:
+    for verdict, marker in _MARKERS.items():
+        marks = [
+            (places[change.at], row, min(magnitude(change.ratio), 0.5))
+            for row, each in enumerate(chosen)
+            for change in each.changes
+            if change.verdict == verdict
+        ]
+        x, y, sizes = np.reshape(marks, (-1, 3)).T
+        areas = np.round(scale * (8 + 130 * np.sqrt(sizes)), 1)
+        ax.scatter(
+            x, y, areas, _colour(theme, verdict), marker=marker, lw=0, zorder=3, label=verdict
+        )
+    for row, each in enumerate(chosen):
+        for drift in each.drifts:
+            ends, colour = [places[drift.from_], places[drift.to]], _colour(theme, drift.verdict)
+            ax.plot(ends, [row, row], color=colour, lw=2 * scale, alpha=0.45, label="drift")
+
+
+def _paint_counts(
+    ax: Axes, moves: Sequence[Move], places: dict[str, int], theme: Theme, inch: float
+) -> None:
+    x = np.array([places[move.at] for move in moves])
+    worse, better = np.reshape([(len(m.worse), len(m.better)) for m in moves], (-1, 2)).T
+    unit = 0.7 * inch / max([3, *(worse + better)])
+    width = max(0.6, len(places) / 200)
+    ax.bar(x, -worse * unit, width, -1, color=_colour(theme, "worse"), lw=0)
+    ax.bar(x, -better * unit, width, -1 - worse * unit, color=_colour(theme, "better"), lw=0)
+    ax.axhline(-1, color=theme.muted, lw=0.8)

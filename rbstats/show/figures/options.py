@@ -1,0 +1,41 @@
+"""The options that every figure takes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Literal, cast
+
+from rbstats.analysis.inputs import Selection
+from rbstats.analysis.options import check_keywords
+from rbstats.errors import UsageError
+from rbstats.phrases import in_the_shell, option
+from rbstats.show.figures.style import theme_named
+
+
+class Options(Selection, total=False):
+    """Those that choose the runs, and those of the look."""
+
+    title: str | None
+    size: tuple[float, float] | None
+    xlim: tuple[float | None, float | None] | None
+    ylim: tuple[float | None, float | None] | None
+    log: bool | None
+    theme: Literal["light", "dark"]
+    colors: Mapping[str, str] | None
+
+
+def selection_in(options: Options) -> Selection:
+    return cast(Selection, {k: v for k, v in options.items() if k in Selection.__annotations__})
+
+
+def check_options(options: Options) -> None:
+    check_keywords(options, Options.__annotations__)
+    theme_named(options.get("theme", "light"))
+    if (size := options.get("size")) and not (len(size) == 2 and all(2 <= x <= 50 for x in size)):
+        example = option("size", "7x4.5" if in_the_shell() else (7, 4.5))
+        raise UsageError(f"a size is a width and a height, from 2 to 50 inches, as in {example}.")
+    for name, limits in (("xlim", options.get("xlim")), ("ylim", options.get("ylim"))):
+        ends = [end for end in limits or () if end is not None]
+        if not all(map(math.isfinite, ends)) or (len(ends) == 2 and ends[0] >= ends[1]):
+            raise UsageError(f"give a low end, then a higher one, as in {option(name, (0, 250))}.")

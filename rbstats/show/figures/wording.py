@@ -1,0 +1,107 @@
+"""Titles and alt texts that state what a figure shows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from rbstats.analysis.compare.change import DECIDED
+from rbstats.analysis.compare.comparison import Comparison
+from rbstats.analysis.compare.family import Judgement
+from rbstats.analysis.compare.sides import baseline_title
+from rbstats.analysis.compare.wording import size_in_words, title, verdict_word
+from rbstats.analysis.options import Criteria
+from rbstats.model import numbers
+from rbstats.model.metrics import percentile_name
+from rbstats.model.units import Floats
+from rbstats.phrases import listing, tallied
+from rbstats.show.figures.axis import Scale
+
+MOST_NAMED = 3
+_MOST_SENTENCES = 12
+_LONGEST = 80  # Characters, beyond which the legend alone gives the names.
+
+
+def values_title(what: str, values: Mapping[str, float], scale: Scale) -> str:
+    """``Median request time: 152 ms for glibc, 141 ms for jemalloc``. It names no winner."""
+    known = {name: value for name, value in values.items() if np.isfinite(value)}
+    if not known:
+        return what
+    low, high = min(known, key=known.__getitem__), max(known, key=known.__getitem__)
+    spelled = {name: f"{scale.spell(value)} for {name}" for name, value in known.items()}
+    full = ", ".join(spelled.values())
+    if len(known) > MOST_NAMED:
+        full = f"from {spelled[low]} to {spelled[high]}"
+    brief = " to ".join(dict.fromkeys(scale.spell(known[name]) for name in (low, high)))
+    return f"{what}: {full if len(full) <= _LONGEST else brief}"
+
+
+def findings_title(found: Sequence[tuple[str, str, str]]) -> str:
+    """From each batch's name, class and finding: the findings or, of many, the classes."""
+    if len(found) <= MOST_NAMED:
+        return "; ".join(f"{name}: {finding}" for name, _, finding in found)
+    return f"{len(found)} variants: {tallied(kind for _, kind, _ in found)}"
+
+
+def verdict_title(comparisons: Sequence[Comparison], criteria: Criteria) -> str:
+    """It names the metric, as another may have moved where this one did not."""
+    first, metric = comparisons[0], comparisons[0].metric.name
+    against = baseline_title(each.sides.baseline.name for each in comparisons)
+    if not any(each.primary for each in comparisons):
+        return f"The change in {metric} from {against} could not be tested"
+    if first.metric.direction is None:  # Then nothing is better or worse.
+        if len(comparisons) == 1 and first.primary:
+            return f"{first.sides.title}: {size_in_words(first.primary.change)}"
+        return f"The change in {metric} from {against}"
+    finding = title(comparisons, criteria)
+    return finding if metric in finding else f"{finding} ({metric})"
+
+
+def change_and_verdict(judgement: Judgement | None, *, only_sure: bool = False) -> str:
+    """``+96.0%  worse``, to stand beside a row."""
+    if judgement is None:
+        return "not tested"
+    verdict = "" if only_sure and judgement.verdict not in DECIDED else judgement.verdict or ""
+    return f"{judgement.change.in_figures()}  {verdict.replace('-', ' ')}".rstrip()
+
+
+def comparison_in_words(comparison: Comparison) -> str:
+    """For alt text: the two medians, the change and its interval, and the verdict."""
+    if comparison.primary is None:
+        return f"{comparison.sides.title} could not be tested"
+    change = comparison.primary.change
+    old, new = (
+        numbers.quantity(median, change.metric.unit)
+        for median in (change.baseline_median, change.candidate_median)
+    )
+    ends = "" if change.difference.low is None else f" ({change.interval_in_figures()})"
+    return (
+        f"{comparison.sides.title}: {change.metric.name} is {new} against {old}, a change of "
+        f"{change.in_figures()}{ends}, {verdict_word(comparison).replace('-', ' ')}"
+    )
+
+
+def percentiles_in_words(
+    panels: Mapping[str, Mapping[str, Floats]], levels: Sequence[float], scale: Scale
+) -> str:
+    """For alt text: each name's values at these levels, panel by panel."""
+    sentences = []
+    for panel, found in panels.items():
+        for name, values in found.items():
+            pairs = zip(levels, values.tolist(), strict=True)
+            spelled = [f"{percentile_name(p)} {scale.spell(v)}" for p, v in pairs if np.isfinite(v)]
+            if spelled:
+                sentences.append(f"{in_panel(name, panel)} has {listing(spelled)}")
+    return as_alt(sentences)
+
+
+def in_panel(name: str, panel: str) -> str:
+    return f"{name} ({panel})" if panel else name
+
+
+def as_alt(sentences: Sequence[str]) -> str:
+    """The first of them, as many as a listener can bear."""
+    left = len(sentences) - _MOST_SENTENCES
+    more = [f"The figure shows {left} more"] if left > 0 else []
+    return " ".join(f"{each}." for each in [*sentences[:_MOST_SENTENCES], *more])

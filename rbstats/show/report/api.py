@@ -1,0 +1,116 @@
+"""``rbstats.report``."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Unpack, cast
+
+from rbstats.analysis.compare.api import compare
+from rbstats.analysis.compare.result import CompareResult
+from rbstats.analysis.history.result import HistoryResult
+from rbstats.analysis.inputs import Arranged, Input, Selection
+from rbstats.analysis.options import check_keywords
+from rbstats.analysis.result import Result
+from rbstats.analysis.summary import summary
+from rbstats.errors import UsageError
+from rbstats.read.screening import require_runs
+from rbstats.show.figures.inputs import given_result, refuse_with_a_result, runs_to_draw
+from rbstats.show.figures.options import Options
+from rbstats.show.markdown import to_markdown
+from rbstats.show.report.appendix import command_for
+from rbstats.show.report.contents import Contents
+from rbstats.show.report.folder import Folder
+from rbstats.show.report.history_page import HistoryContents, history_to_report
+from rbstats.show.report.web_page import web_page
+
+
+def report(
+    *inputs: Input | CompareResult | HistoryResult,
+    output: str | os.PathLike[str],
+    force: bool = False,
+    title: str | None = None,
+    theme: Literal["light", "dark"] = "light",
+    metric: str | Sequence[str] | None = None,
+    baseline: str | None = None,
+    paired_by: str | Sequence[str] | None = None,
+    per: str | None = None,
+    alpha: float | None = None,
+    margin: float | None = None,
+    effect: float | None = None,
+    percentiles: Sequence[float] | None = None,
+    over: str | None = None,
+    repo: str | os.PathLike[str] | None = None,
+    **selection: Unpack[Selection],
+) -> Result:
+    """Write ``report.md`` and its figures, a self-contained ``report.html``, and CSV tables.
+
+    A second report into one folder replaces the first. Other files there are left alone.
+
+    Args:
+        inputs: A result of :func:`rbstats.compare`, or what that takes. One batch is described.
+        output: The folder to write to.
+        force: Also replace files that rbstats did not write, or that were edited since.
+        title: In place of the verdict, which then comes first below it.
+        theme: Of the figures and the page.
+        metric, baseline, paired_by, per, alpha, margin, effect, percentiles, selection:
+            Without a result, as for :func:`rbstats.compare`.
+        over: Report on the history over this label instead, as :func:`rbstats.history` finds it.
+            A result of that may also be the input.
+        repo: The Git repository that orders commits, for ``over`` or ``baseline="previous"``.
+
+    Returns:
+        The result of :func:`rbstats.compare`; with one batch, that of :func:`rbstats.summary`.
+
+    Example:
+        >>> from pathlib import Path
+        >>> runs = {"main": [10, 11, 12, 13, 14], "pr": [20, 22, 24, 26, 28]}
+        >>> result = rbstats.compare(runs, unit="ms")
+        >>> rbstats.report(result, output="report").verdict
+        'worse'
+        >>> Path("report/figures/runs.png").exists()
+        True
+    """
+    check_keywords(selection, Selection.__annotations__)
+    options: dict[str, Any] = {
+        "metric": metric, "per": per, "percentiles": percentiles, "baseline": baseline,
+        "paired_by": paired_by, "alpha": alpha, "margin": margin, "effect": effect,
+        "over": over, "repo": repo,
+    }  # fmt: skip
+    given = {name: value for name, value in options.items() if value is not None}
+    result, drawing = given_result(inputs), cast(Options, {**selection, "theme": theme})
+    contents: Contents | HistoryContents
+    if over or isinstance(result, HistoryResult):
+        result = history_to_report(inputs, drawing, given)
+        folder, contents = Folder(output, result._batches, force), HistoryContents(result, theme)
+    else:
+        if result is not None:
+            _check_result(result, given)
+        runs = runs_to_draw(inputs, drawing, given)
+        folder = Folder(output, runs.batches, force)
+        result = _analysed(runs, given) if result is None else result
+        contents = Contents(result, runs, given, theme)
+    look = {"title": title, "theme": None if theme == "light" else theme}
+    document = contents.document(title, command_for(inputs, {**given, **selection, **look}))
+    markdown = to_markdown(document, level=2)
+    page = web_page(document, markdown, contents.files, theme)
+    folder.write({**contents.files, "report.md": markdown.encode(), "report.html": page.encode()})
+    return result
+
+
+def _check_result(result: Result, given: Mapping[str, Any]) -> None:
+    if not isinstance(result, CompareResult):
+        raise UsageError(
+            "a report is of a result of compare or history, and this is a "
+            f"{type(result).__name__}. Pass it one of those, or the runs themselves."
+        )
+    refuse_with_a_result(given)
+
+
+def _analysed(runs: Arranged, given: Mapping[str, Any]) -> Result:
+    if len(runs.batches) > 1:
+        return compare(runs, **given)
+    require_runs(runs.batches)
+    return summary(
+        runs, **{k: v for k, v in given.items() if k in ("metric", "per", "percentiles")}
+    )

@@ -1,0 +1,82 @@
+"""A report's checks on its runs: whether their seeds or their warmup mattered."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from rbstats import plot
+from rbstats.analysis.compare.seed_check import SEED
+from rbstats.analysis.inputs import Arranged
+from rbstats.analysis.result import Result, csv_of
+from rbstats.analysis.seeds.api import seeds
+from rbstats.analysis.warmup.api import warmup
+from rbstats.errors import RbstatsError
+from rbstats.model.batch import kept_runs
+from rbstats.model.findings import Note
+from rbstats.phrases import option
+from rbstats.read.parallel import most_workers
+from rbstats.read.workers import in_workers
+from rbstats.show.document import Block, Heading
+from rbstats.show.report.attachments import Attachments, Kind
+
+_WORTH_A_WORKER = 100_000  # Requests.
+
+
+class Checks:
+    """The sections' ``blocks``, with their ``notes`` and ``attachments``.
+
+    ``per`` is the label that the report splits by, and ``deciding`` the options of ``seeds``.
+    """
+
+    def __init__(
+        self, runs: Arranged, per: str | None, deciding: Mapping[str, Any], theme: str
+    ) -> None:
+        self.attachments = Attachments(theme)
+        self.notes: list[Note] = []
+        self.blocks: list[Block] = [
+            Heading("Seeds"),
+            *self._seeds(runs, per, deciding),
+            Heading("Warmup"),
+            *self._warmup(runs, per),
+        ]
+
+    def _seeds(self, runs: Arranged, per: str | None, deciding: Mapping[str, Any]) -> list[Block]:
+        if len({run.labels.get(SEED) for run in kept_runs(runs.batches)}) < 2:
+            return ["Not checked: the runs were not made under several seeds."]
+        if per:
+            return [f"Not checked: run seeds on each {per}, choosing it with {option('where')}."]
+        return self._check(partial(seeds, runs, **deciding), plot.seeds)
+
+    def _warmup(self, runs: Arranged, per: str | None) -> list[Block]:
+        """It is the process that warms up, so a run is not taken apart by its requests' tags."""
+        is_tag = any(run.requests and per in run.requests.tags for run in kept_runs(runs.batches))
+        return self._check(partial(warmup, runs, per=None if is_tag else per), plot.warmup)
+
+    def _check(self, analysis: Callable[[], Result], kind: Kind) -> list[Block]:
+        try:
+            found = analysis()
+        except RbstatsError as error:
+            return [f"Not checked: {error}"]
+        self.attachments.table(kind.__name__, csv_of(found))
+        self.notes += found._notes
+        figure = self.attachments.figure_if_any(kind, found)
+        return [f"{found.headline}.", *figure, *found._blocks()]
+
+
+def begin_checks(
+    runs: Arranged, per: str | None, deciding: Mapping[str, Any], theme: str
+) -> Callable[[], Checks]:
+    """A function that gives the checks. Large ones are made meanwhile, on another core.
+
+    Ctrl-C waits for a worker, so the checks of a whole suite, which take long, get none.
+    """
+    job = partial(Checks, runs, per, deciding, theme)
+    requests = sum(len(run.requests) for run in kept_runs(runs.batches) if run.requests)
+    if requests >= _WORTH_A_WORKER and per is None and most_workers() > 1:
+        with suppress(OSError):
+            answers = in_workers(1, [job], [0])
+            return lambda: list(answers).pop()  # To its end, which ends the worker.
+    return job

@@ -1,0 +1,113 @@
+"""What a report on a history says, and the figures and tables that go with it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from rbstats.analysis.history import api
+from rbstats.analysis.history.result import HistoryResult
+from rbstats.analysis.inputs import Input
+from rbstats.analysis.options import as_list
+from rbstats.analysis.result import Result, csv_of, rejected_table
+from rbstats.errors import UsageError
+from rbstats.model.batch import joined
+from rbstats.phrases import option
+from rbstats.show.csv import to_csv
+from rbstats.show.document import Block, Document, Heading, Image
+from rbstats.show.figures.history_lines import MOST_SERIES, history
+from rbstats.show.figures.inputs import result_to_draw
+from rbstats.show.figures.options import Options
+from rbstats.show.report import appendix
+from rbstats.show.report.attachments import Attachments
+
+_MOST_DRAWN = 3 * MOST_SERIES
+_METHOD = (
+    "A point's value is the median of its runs. Each series is cut into the levels that fit it "
+    "best, and a cut must explain more than the noise from point to point could. About one quiet "
+    "series in twenty shows a change by chance, usually a small one. A change's size is the "
+    "Hodges-Lehmann ratio of the levels on its two sides. A history shows when a timing changed, "
+    "which a new machine or dependency can also cause: to confirm a commit, measure it against "
+    "its parent with rbstats versus."
+)
+
+
+def history_to_report(
+    inputs: Sequence[Input | Result], options: Options, given: Mapping[str, Any]
+) -> HistoryResult:
+    """``given`` are the report's options, most of which only a comparison has."""
+    own = {name: given[name] for name in ("over", "repo", "per", "metric") if name in given}
+    if unfit := given.keys() - own.keys():
+        raise UsageError(f"{option(min(unfit))} does not apply to a history. Leave it out.")
+    if "metric" in own:
+        own["metric"], *others = as_list(own["metric"])
+        if others:
+            raise UsageError(f"a history follows one metric. Give {option('metric')} once.")
+    return result_to_draw(history, api.history, HistoryResult, inputs, options, own)[1]
+
+
+class HistoryContents:
+    """As the sections are written, ``files`` gathers each figure and table by its path."""
+
+    def __init__(self, result: HistoryResult, theme: str) -> None:
+        self._result, self._attachments = result, Attachments(theme)
+        self.files = self._attachments.files
+
+    def document(self, title: str | None, command: appendix.Command | None) -> Document:
+        result = self._result
+        self._attachments.table("history", csv_of(result))
+        self._attachments.table("points", to_csv(list(self._points())))
+        extent, *findings = result._blocks()
+        is_suite = len(result.series) > MOST_SERIES
+        inputs = result._batches
+        if len(inputs) > MOST_SERIES:  # A folder for each night.
+            inputs = [joined(f"{len(inputs):,} inputs", inputs)]
+        blocks: list[Block] = [
+            *([result.headline] if title else []),
+            extent,
+            self._figure("history"),
+            *findings,
+            *(self._largest() if is_suite else []),
+            *rejected_table(result._batches),
+            Heading("Method"),
+            _METHOD,
+            Heading("Reproduce"),
+            *appendix.reproduction(replace(result, _batches=inputs), command),
+        ]
+        return Document(title or result.headline, blocks, result._notes)
+
+    def _largest(self) -> Iterator[Block]:
+        """Those whose newest point is worse, and then those that changed most."""
+        result = self._result
+        worse = [pair for pair in result._unusual if pair[1].verdict == "worse"][:MOST_SERIES]
+        found = [
+            *worse,
+            *result._changes,
+            *result._stretches("drifts"),
+            *result._stretches("blips"),
+        ]
+        names = list(dict.fromkeys(each.name for each, _ in found))[:_MOST_DRAWN]
+        if names:
+            yield Heading("The series that changed most")
+        for number, first in enumerate(range(0, len(names), MOST_SERIES), 1):
+            yield self._figure(f"series-{number}", series=names[first : first + MOST_SERIES])
+
+    def _figure(self, name: str, **options: Any) -> Image:
+        return self._attachments.figure(name, history, self._result, **options)
+
+    def _points(self) -> Iterator[dict[str, Any]]:
+        for each in self._result.series:
+            for point, value, level in zip(
+                self._result.order, each.values, each.levels, strict=True
+            ):
+                if not math.isnan(value):
+                    known = None if math.isnan(level) else level
+                    yield {
+                        "series": each.name,
+                        "point": point,
+                        "value": value,
+                        "level": known,
+                        "unit": each.unit,
+                    }

@@ -1,0 +1,1 @@
+"""What each kind of result says: its headline, sentences and tables."""
