@@ -10,10 +10,12 @@ dependencies:
   - msgspec>=0.19
   - numpy>=1.26
   - pandas>=2.2.2
+  - pooch>=1.8
   - psutil>=5.9.8
   - python-dateutil>=2.8.2
   - rich>=13.7
   - scipy>=1.13
+  - tomli-w>=1.0
   # Notebooks and workbooks
   - ipykernel>=6.29
   - jupyterlab>=4.2

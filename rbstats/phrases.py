@@ -10,6 +10,8 @@ from contextlib import contextmanager
 
 _FLAGS = {"columns": "column", "colors": "color", "mirror": "from"}
 _reader = ["python"]
+# Control codes, direction overrides, and the surrogates of undecodable file names.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @contextmanager
@@ -90,3 +92,8 @@ def share_in(text: str) -> float:
     if float(text) >= 1:
         raise ValueError(f"{text!r} is ambiguous. Write {text}% for a percentage")
     return float(text)
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that would act on a terminal or break a line."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)

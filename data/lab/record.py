@@ -73,7 +73,7 @@ def pack_runs(recording: Path, folder: Path) -> tuple[Path, str]:
     for variant in batch.split("variant"):
         if variant.name in DEMO.get(folder.name, ()):
             demo = DATA / "demo" / f"{variant.name}.json"
-            write_batch(replace(variant, notes=()), demo, [], force=True)
+            write_batch(replace(variant, findings=()), demo, [], force=True)
     origin = "Recorded for rbstats on {date}, on {cores} cores ({processor})"
     return file, origin.format(**json.loads(machine))
 

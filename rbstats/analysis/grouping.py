@@ -13,7 +13,7 @@ from numbers import Real
 
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs, joined, kept_runs
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.labels import NO_VALUE, find_labels, group_runs, piece_of
 from rbstats.model.run import Run
 from rbstats.phrases import excerpt, listing, option
@@ -32,7 +32,7 @@ class Arranged:
     """
 
     batches: list[Batch]
-    notes: list[Note]
+    findings: list[Finding]
     by: list[str]
     likelier_baseline: str | None = None
     as_read: Sequence[Run] = ()  # The runs in the order of their files and rows.
@@ -59,7 +59,7 @@ def group(
         found = _by_labels(_joined(chosen), by)
         if _are_a_tools_commands(chosen) and _name_the_same_benchmarks(found.batches, per, []):
             matched = _matched_by_name(found.batches)
-            found = replace(found, batches=matched.batches, notes=matched.notes)
+            found = replace(found, batches=matched.batches, findings=matched.findings)
     elif _name_the_same_benchmarks(loaded, per, [baseline or "", *rename]):
         found = _matched_by_name(chosen)
     else:
@@ -69,11 +69,11 @@ def group(
     batches = _renamed([_settled(batch) for batch in found.batches], rename)
     names = {old.name: new.name for old, new in zip(found.batches, batches, strict=True)}
     likelier = found.likelier_baseline and names[found.likelier_baseline]
-    notes = [*found.notes, *_spelled_alike(batches)]
-    return replace(found, batches=batches, notes=notes, likelier_baseline=likelier)
+    notes = [*found.findings, *_spelled_alike(batches)]
+    return replace(found, batches=batches, findings=notes, likelier_baseline=likelier)
 
 
-def _spelled_alike(batches: Sequence[Batch]) -> Iterator[Note]:
+def _spelled_alike(batches: Sequence[Batch]) -> Iterator[Finding]:
     """They stay apart, since `-o` and `-O` may be meant."""
     spellings: dict[str, list[str]] = {}
     for batch in batches:
@@ -234,7 +234,7 @@ def _around(when: object, everything: Batch) -> list[Batch]:
     for name, is_before in (("before", True), ("after", False)):
         masks = ((run, (clock < moment) == is_before) for run, clock in clocks.items())
         pieces = [piece_of(run, mask, name, window=True) for run, mask in masks if mask.any()]
-        sides.append(Batch(name, tuple(pieces), everything.notes))
+        sides.append(Batch(name, tuple(pieces), everything.findings))
     return sides
 
 
@@ -268,7 +268,7 @@ def _settled(batch: Batch) -> Batch:
     screened = [screen_window(run) if run.measured.window else run for run in batch.members]
     runs, notes = without_copies(screened, final=True)
     runs = runs if batch.path else with_distinct_ids(runs)
-    return replace(batch, members=tuple(runs), notes=(*batch.notes, *notes))
+    return replace(batch, members=tuple(runs), findings=(*batch.findings, *notes))
 
 
 def _renamed(batches: Sequence[Batch], rename: Mapping[str, str]) -> list[Batch]:
@@ -294,7 +294,7 @@ def _parted(old: str, new: str, names: Sequence[str]) -> tuple[str, str]:
     return start, whole[len(start) + 1 :]
 
 
-def _expanded_glob(batches: Sequence[Batch]) -> list[Note]:
+def _expanded_glob(batches: Sequence[Batch]) -> list[Finding]:
     if len(batches) < 3 or not all(len(b.members) == 1 and os.path.isfile(b.path) for b in batches):
         return []
     folders = list(dict.fromkeys(os.path.dirname(batch.path) or "." for batch in batches))

@@ -106,7 +106,12 @@ def _batches_in(source: Any, options: Mapping[str, Any]) -> Iterator[Batch]:
 
 
 def _check_read_alike(batches: Sequence[Batch]) -> None:
-    guesses = {run.origin.rows_guessed: run.origin.source for run in all_runs(batches)}
+    guesses = {
+        each.case: run.origin.source
+        for run in all_runs(batches)
+        for each in run.findings
+        if each.code == "rows-assumed"
+    }
     if "runs" in guesses and "requests" in guesses:
         raise UsageError(
             f"{guesses['runs']} would be read as one run a number, but {guesses['requests']} as "
@@ -116,7 +121,7 @@ def _check_read_alike(batches: Sequence[Batch]) -> None:
 
 
 def _trim(arranged: Arranged, warmup: object, per: str | None, metrics: Sequence[str]) -> Arranged:
-    batches, notes = arranged.batches, list(arranged.notes)
+    batches, notes = arranged.batches, list(arranged.findings)
     if COST in (text.partition(":")[0] for text in metrics):
         batches, said = with_warmup_cost(batches, per)
         notes += said
@@ -125,7 +130,7 @@ def _trim(arranged: Arranged, warmup: object, per: str | None, metrics: Sequence
         notes += said
     else:
         batches = [trim(batch, checked_count(warmup)) for batch in batches]
-    return replace(arranged, batches=batches, notes=notes)
+    return replace(arranged, batches=batches, findings=notes)
 
 
 def split_per(batches: Sequence[Batch], per: str | None) -> list[Batch]:

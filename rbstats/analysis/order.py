@@ -14,7 +14,7 @@ import numpy as np
 
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.labels import natural_key
 from rbstats.model.run import Run
 from rbstats.phrases import excerpt, listing, option
@@ -45,7 +45,7 @@ class Order:
 
     names: list[str]
     basis: Basis
-    notes: list[Note]
+    notes: list[Finding]
     commits: Mapping[str, str]
 
 
@@ -55,7 +55,7 @@ def in_order(
     repo: str | os.PathLike[str] | None = None,
     *,
     runs: Sequence[Run] = (),
-) -> tuple[list[Batch], list[Note]]:
+) -> tuple[list[Batch], list[Finding]]:
     """Batches that were split by a label, oldest first, and what to know about that order.
 
     ``runs`` are their runs as they were read, before the split sorted them. Without a label the
@@ -223,7 +223,7 @@ def _labelled_dates(points: Points) -> dict[str, float] | None:
     return None
 
 
-def _against_numbers(ordered: Sequence[str], label: str) -> list[Note]:
+def _against_numbers(ordered: Sequence[str], label: str) -> list[Finding]:
     for earlier, later in pairwise(ordered):
         if int(later) < int(earlier):
             finding = f"The runs' dates put {label} {later} after {earlier}, and were followed."

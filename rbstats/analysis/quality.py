@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from rbstats.analysis.metrics import rounding_share
 from rbstats.model import numbers
 from rbstats.model.batch import Batch, kept_runs
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.labels import NO_VALUE, as_number, natural_key
 from rbstats.model.metrics import (
     TIMING_NAMES,
@@ -39,40 +38,21 @@ _PER_RUN_LABEL = re.compile(
     re.IGNORECASE,
 )
 _SETTINGS = ("threads", "workers", "processes", "concurrency", "version", "ruby", "ruby_version")
-# Notes that would be ambiguous without the name of their batch.
-_ABOUT_ONE_RUN = (
-    "some-4xx",
-    "some-unexpected",
-    "errors-tolerated",
-    "empty-cells",
-    "row-skipped",
-    "checks-failed",
-)
 
 
-def loading_notes(batches: Sequence[Batch]) -> Iterator[Note]:
+def loading_notes(batches: Sequence[Batch]) -> Iterator[Finding]:
     """What loading found, and what the formats could not show."""
-    for batch in batches:
-        yield from batch.notes
-        for note in dict.fromkeys(note for run in batch.kept for note in run.notes):
-            is_named = note.code in _ABOUT_ONE_RUN and len(batches) > 1
-            yield replace(note, finding=f"{batch.name}: {note.finding}") if is_named else note
+    own = [dict.fromkeys(each for run in batch.kept for each in run.findings) for batch in batches]
+    for batch, findings in zip(batches, own, strict=True):
+        yield from batch.findings
+        for each in findings:
+            yield each if all(each in other for other in own) else each.at(batch.name)
     runs = kept_runs(batches)
     unchecked = [b.name for b in batches if not all(map(errors_checked, b.kept))]
     if unchecked:
         finding = f"Errors could not be checked in {listing(unchecked)}: no status is recorded."
         remedy = "A failed request is often a fast one, so check the server's log."
         yield Note("errors-unchecked", finding, remedy if any(map(_is_of_a_server, runs)) else "")
-    for ambiguity in dict.fromkeys(run.origin.ambiguity for run in runs):
-        if ambiguity:
-            yield Note("reading-ambiguous", ambiguity)
-    guesses = {run.origin.rows_guessed for run in runs}
-    if "runs" in guesses:
-        remedy = f"If they are the requests of one run, pass {option('rows', 'requests')}."
-        yield Note("rows-assumed", "Each number was read as one run.", remedy)
-    if "requests" in guesses:
-        remedy = f"If each number is a run of its own, pass {option('rows', 'runs')}."
-        yield Note("rows-assumed", "Each file was read as the requests of one run.", remedy)
 
 
 def _is_of_a_server(run: Run) -> bool:
@@ -93,19 +73,7 @@ def how_it_was_read(runs: Iterable[Run]) -> list[str]:
     return ["; ".join(filter(None, (titles.get(name, name), how))) for name, how in ways]
 
 
-def inferred_reading_notes(batches: Sequence[Batch]) -> Iterator[Note]:
-    """How the inputs were read, where their files did not say."""
-    names: dict[str, list[str]] = {}
-    for batch in batches:
-        inferred = (r for r in batch.members if r.origin.inferred and not r.origin.rows_guessed)
-        for line in how_it_was_read(inferred):
-            names.setdefault(line, []).append(batch.name)
-    remedy = f"If that is wrong, use {option('rows')} or {option('columns')}."
-    for line, own in names.items():
-        yield Note("read-as", f"Read {listing(own, 3)} as: {line}.", remedy)
-
-
-def mixed_notes(batch: Batch, *, ignoring: Collection[str] = ()) -> Iterator[Note]:
+def mixed_notes(batch: Batch, *, ignoring: Collection[str] = ()) -> Iterator[Finding]:
     """A batch should hold one configuration, measured one way."""
     runs = batch.kept
     if len(formats := sorted({run.origin.format for run in runs})) > 1:
@@ -153,7 +121,7 @@ def outlying_runs(batch: Batch, metric: Metric) -> list[Run]:
     return [runs[index] for index in diagnostics.outliers(np.log(values))]
 
 
-def outlier_notes(batch: Batch, metric: Metric, group: str | None = None) -> Iterator[Note]:
+def outlier_notes(batch: Batch, metric: Metric, group: str | None = None) -> Iterator[Finding]:
     for run in outlying_runs(batch, metric):
         typical, reading = float(np.median(batch.values(metric.name))), run.reading(metric.name)
         value = numbers.quantity(reading.value if reading else None, metric.unit, like=typical)
@@ -180,7 +148,7 @@ def run_times(batches: Sequence[Batch], *, or_blocks: bool = False) -> list[Floa
     return None
 
 
-def drift_notes(batches: Sequence[Batch], metric: Metric) -> Iterator[Note]:
+def drift_notes(batches: Sequence[Batch], metric: Metric) -> Iterator[Finding]:
     measured = [b.with_runs([run for run in b.kept if run.reading(metric.name)]) for b in batches]
     if (times := run_times(measured, or_blocks=True)) is None:
         return
@@ -197,7 +165,7 @@ def drift_notes(batches: Sequence[Batch], metric: Metric) -> Iterator[Note]:
         )
 
 
-def short_run_notes(batches: Sequence[Batch], metrics: Sequence[str]) -> Iterator[Note]:
+def short_run_notes(batches: Sequence[Batch], metrics: Sequence[str]) -> Iterator[Finding]:
     runs = [run for batch in batches if not batch.single_timings for run in batch.kept]
     counts = [run.request_count or 0 for run in runs]
     for name in metrics:

@@ -15,26 +15,18 @@ from rbstats.analysis.inputs import Input, Selection, arrange, split_per
 from rbstats.analysis.metrics import find_metric, known_metrics, metric_named
 from rbstats.analysis.options import PERCENTILES, as_list, check_percentiles
 from rbstats.analysis.percentiles import Profile, profile_table, request_profile, request_title
-from rbstats.analysis.result import (
-    BatchEntry,
-    Entries,
-    Entry,
-    Record,
-    Result,
-    as_json,
-    key,
-    run_counts,
-)
+from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, as_json, key
 from rbstats.errors import UsageError
 from rbstats.model import numbers
 from rbstats.model.batch import Batch, kept_runs
 from rbstats.model.distribution import Distribution
-from rbstats.model.findings import Note, merge_notes
+from rbstats.model.findings import Finding
 from rbstats.model.metrics import percentile_level
 from rbstats.model.run import USUAL_LEVELS, Run
 from rbstats.model.units import SECONDS, Floats
 from rbstats.phrases import listing
 from rbstats.show.document import Block, Table
+from rbstats.show.results import run_counts
 
 _MOST_PERCENTILES = 5  # ab prints up to 101, which would drown the other metrics.
 
@@ -69,13 +61,13 @@ def summary(
     batches = split_per(arranged.batches, per)
     runs = kept_runs(batches)
     extra = [find_metric(text, runs).name for text in wanted if runs]
-    notes = [*arranged.notes, *quality.loading_notes(batches)]
+    notes = [*arranged.findings, *quality.loading_notes(batches)]
     notes += [note for batch in batches for note in _batch_notes(batch)]
     notes += quality.short_run_notes(batches, list(dict.fromkeys(["p90", "p99", *extra])))
-    return SummaryResult(batches, merge_notes(notes), levels, extra)
+    return SummaryResult(batches, tuple(notes), levels, extra)
 
 
-def _batch_notes(batch: Batch) -> Iterator[Note]:
+def _batch_notes(batch: Batch) -> Iterator[Finding]:
     mixed = list(quality.mixed_notes(batch))
     yield from mixed
     if batch.kept and not mixed:
@@ -133,15 +125,15 @@ class SummaryBatch(BatchEntry):
 
     @key
     def read_as(self) -> str:
-        return ". ".join(quality.how_it_was_read(self._batch.members))
+        return ". ".join(quality.how_it_was_read(self.batch.members))
 
     @key
     def request_percentiles(self) -> dict[str, float | None] | None:
-        return self._every_percentile(self._batch.pooled())
+        return self._every_percentile(self.batch.pooled())
 
     @key
     def thread_total_percentiles(self) -> dict[str, float | None] | None:
-        return self._every_percentile(self._batch.thread_totals())
+        return self._every_percentile(self.batch.thread_totals())
 
     @key
     def gc_share(self) -> float | None:
@@ -153,7 +145,7 @@ class SummaryBatch(BatchEntry):
 
     @key
     def metrics(self) -> dict[str, Spread]:
-        batch, names = self._batch, known_metrics(self._batch.kept)
+        batch, names = self.batch, known_metrics(self.batch.kept)
         if sum(percentile_level(name) is not None for name in names) > _MOST_PERCENTILES:
             names = [name for name in names if percentile_level(name) in (None, *USUAL_LEVELS)]
         is_one_request = batch.single_timings and any(run.requests for run in batch.kept)
@@ -167,13 +159,13 @@ class SummaryBatch(BatchEntry):
 
     @key
     def runs(self) -> Entries[RunEntry]:
-        return Entries(map(self._run_entry, self._batch.members))
+        return Entries(map(self._run_entry, self.batch.members))
 
     def _run_entry(self, run: Run) -> RunEntry:
         readings = ((name, run.reading(name)) for name in (*run.metrics, *self._extra_metrics))
         values = {name: reading.value for name, reading in readings if reading}
         why = run.outcome.rejection
-        reason, detail = (why.reason, why.detail) if why else (None, None)
+        reason, detail = (why.code, why.clause) if why else (None, None)
         return RunEntry(
             run.id, run.origin.source, run.kept, reason, detail, run.request_count,
             dict(run.labels), values,
@@ -185,7 +177,7 @@ class SummaryBatch(BatchEntry):
 
     @cached_property
     def _gc_shares(self) -> tuple[float | None, float | None]:
-        listed = (run.requests for run in self._batch.kept)
+        listed = (run.requests for run in self.batch.kept)
         every = [each for each in listed if each and "gc" in each.columns]
         if not every or any(each.columns["gc"].unit != SECONDS for each in every):
             return None, None
@@ -213,16 +205,16 @@ class SummaryResult(Result):
 
     @key
     def batches(self) -> Entries[SummaryBatch]:
-        return Entries(SummaryBatch(b, self._levels, self._extra_metrics) for b in self._batches)
+        return Entries(SummaryBatch(b, self._levels, self._extra_metrics) for b in self.inputs)
 
     @property
     def headline(self) -> str:
         """The batches, and how many runs they have."""
-        return f"{listing(batch.name for batch in self._batches)}: {run_counts(self._batches)}"
+        return f"{listing(batch.name for batch in self.inputs)}: {run_counts(self.inputs)}"
 
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = [*_readings(self.batches)]
-        batches = [batch for batch in self._batches if batch.kept]
+        batches = [batch for batch in self.inputs if batch.kept]
         if not batches:
             return [*blocks, "Every run was rejected, so there is nothing to summarise."]
         profiles = [request_profile(batch, self._levels) for batch in batches]
@@ -239,7 +231,7 @@ class SummaryResult(Result):
             blocks += [*_gc_sentence(entry), *([_table(entry)] if entry.metrics else [])]
         return blocks
 
-    def _records(self) -> list[Record]:
+    def records(self) -> list[Record]:
         records = []
         for batch in self.batches:
             for run in batch.runs:

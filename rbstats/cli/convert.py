@@ -11,6 +11,7 @@ from rbstats.phrases import counted
 
 def convert(arguments: Arguments) -> int:
     from rbstats.model.batch import all_runs
+    from rbstats.model.findings import in_words
     from rbstats.read.convert import as_one_batch, write_batch
     from rbstats.read.load import hints_from, read, select
 
@@ -26,7 +27,7 @@ def convert(arguments: Arguments) -> int:
     batch = as_one_batch(chosen, output, named=any(name for name, _ in named))
     sources = [run.origin.source for run in all_runs(batches)]
     write_batch(batch, output, sources, force=arguments.get("force", False))
-    for note in batch.notes:
+    for note in in_words(batch.findings):
         say(note.message)
     of = f" of {len(batch.variants)} variants" if len(batch.variants) > 1 else ""
     place = "stdout" if output == "-" else output

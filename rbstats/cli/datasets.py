@@ -9,7 +9,7 @@ from rbstats.cli import options
 from rbstats.cli.arguments import Arguments
 from rbstats.cli.options import Commands, command
 from rbstats.cli.terminal import say
-from rbstats.show.document import printable
+from rbstats.phrases import printable
 
 
 def fetch(arguments: Arguments) -> int:

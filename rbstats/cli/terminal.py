@@ -8,7 +8,7 @@ import shutil
 import sys
 from typing import TYPE_CHECKING
 
-from rbstats.show.document import printable
+from rbstats.phrases import printable
 
 if TYPE_CHECKING:
     from rbstats.analysis.result import Result
@@ -21,7 +21,7 @@ def say(message: str) -> None:
 
 
 def show(result: Result, output_format: str) -> None:
-    from rbstats.analysis.result import csv_of, document_of
+    from rbstats.show.results import csv_of, document_of
     from rbstats.show.text import WIDTH, to_text
 
     if output_format == "json":

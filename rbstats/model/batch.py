@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from rbstats.model.distribution import Distribution
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.labels import (
     NO_VALUE,
     find_labels,
@@ -19,7 +19,7 @@ from rbstats.model.labels import (
     lost_its_labels,
     natural_key,
 )
-from rbstats.model.run import Reading, Rejection, Run
+from rbstats.model.run import Reading, Run
 from rbstats.model.units import SECONDS, Floats
 from rbstats.phrases import counted, listing
 
@@ -38,7 +38,7 @@ class Batch:
 
     name: str
     members: tuple[Run, ...]
-    notes: tuple[Note, ...] = ()
+    findings: tuple[Finding, ...] = ()
     path: str = ""  # The input as the user wrote it; empty for a group.
 
     @property
@@ -81,15 +81,15 @@ class Batch:
                 for name, value in zip(names, key, strict=True)
             ]
 
-        notes = (*self.notes, *self._unplaced(names))
+        notes = (*self.findings, *self._unplaced(names))
         return Batches(
             Batch(", ".join(value or NO_VALUE for value in key), tuple(groups[key]), notes)
             for key in sorted(groups, key=order)
         )
 
-    def _unplaced(self, labels: Sequence[str]) -> list[Note]:
+    def _unplaced(self, labels: Sequence[str]) -> list[Finding]:
         return [
-            Note("unreadable", f"Rejected as unreadable, and so in no group: {why.detail}")
+            Finding("runs-in-no-group", error=why.clause)
             for run, why in self.rejections
             if any(lost_its_labels(run, label) for label in labels)
         ]
@@ -99,7 +99,7 @@ class Batch:
         return tuple(run for run in self.members if run.kept)
 
     @property
-    def rejections(self) -> list[tuple[Run, Rejection]]:
+    def rejections(self) -> list[tuple[Run, Finding]]:
         return [(run, run.outcome.rejection) for run in self.members if run.outcome.rejection]
 
     @property
@@ -234,7 +234,7 @@ def kept_runs(batches: Iterable[Batch]) -> list[Run]:
 
 def joined(name: str, batches: Sequence[Batch]) -> Batch:
     """All their runs and notes, as one batch."""
-    return Batch(name, tuple(all_runs(batches)), tuple(n for b in batches for n in b.notes))
+    return Batch(name, tuple(all_runs(batches)), tuple(n for b in batches for n in b.findings))
 
 
 def implied_per(batches: Sequence[Batch]) -> str | None:
@@ -296,8 +296,8 @@ def _requests_frame(runs: Sequence[Run]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def _rejected_frame(rejections: Sequence[tuple[Run, Rejection]]) -> pd.DataFrame:
+def _rejected_frame(rejections: Sequence[tuple[Run, Finding]]) -> pd.DataFrame:
     import pandas as pd
 
-    rows = [(run.id, why.reason, why.detail, run.origin.source) for run, why in rejections]
+    rows = [(run.id, why.code, why.clause, run.origin.source) for run, why in rejections]
     return pd.DataFrame(rows, columns=["run", "reason", "detail", "source"])

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from rbstats.model.distribution import Distribution
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.metrics import column_and_statistic, percentile_level, requests_needed
 from rbstats.model.requests import Requests
 from rbstats.model.units import REQUEST_RATE, SECONDS, Floats
@@ -43,13 +43,6 @@ class Tally(Struct, frozen=True):
     @property
     def failed(self) -> int:
         return self.possible_5xx + self.transport + self.http_5xx + self.failed_checks
-
-
-class Rejection(Struct, frozen=True):
-    """Why a run is not used: a stable reason, and the facts behind it."""
-
-    reason: str
-    detail: str
 
 
 class MemoryTrace(Struct, frozen=True, eq=False):
@@ -149,7 +142,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     answer_size: float | None = None  # The mean, in bytes.
     checksum: str | None = None
     workload: str = ""  # Checksums are comparable only between equal workloads.
-    rejection: Rejection | None = None
+    rejection: Finding | None = None
 
 
 class StoppingRule(Struct, frozen=True, kw_only=True):
@@ -186,10 +179,7 @@ class Origin(Struct, frozen=True, kw_only=True):
     source: str = ""
     sha256: str = ""  # Of the file that was read.
     identity: str = ""  # Equal for copies of one run, also after `convert`.
-    rows_guessed: Literal["runs", "requests"] | None = None
     read_as: str = ""  # What a row is, and which columns gave the timing and the status.
-    inferred: bool = False  # Whether ``read_as`` was worked out, rather than stated.
-    ambiguity: str = ""  # Another reading that could turn a gate, and the option that settles it.
 
 
 class Run(Struct, frozen=True, eq=False, kw_only=True, dict=True):
@@ -200,7 +190,7 @@ class Run(Struct, frozen=True, eq=False, kw_only=True, dict=True):
     measured: Measured = Measured()
     outcome: Outcome = Outcome()
     origin: Origin = Origin()
-    notes: tuple[Note, ...] = ()
+    findings: tuple[Finding, ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """With the metrics that a worker has worked out."""
@@ -213,9 +203,19 @@ class Run(Struct, frozen=True, eq=False, kw_only=True, dict=True):
         """With these labels too."""
         return replace(self, labels={**self.labels, **labels})
 
-    def with_notes(self, *notes: Note) -> Run:
-        """With these notes too."""
-        return replace(self, notes=(*self.notes, *notes))
+    def with_findings(self, *findings: Finding) -> Run:
+        """With these findings too."""
+        return replace(self, findings=(*self.findings, *findings))
+
+    def read_as(self, how: str, *, inferred: bool) -> Run:
+        """Say how it was read. What was worked out, rather than stated, is a finding too."""
+        others = tuple(each for each in self.findings if each.code != "read-as")
+        findings = (*others, Finding("read-as", how=how)) if inferred else others
+        return replace(self, origin=replace(self.origin, read_as=how), findings=findings)
+
+    def has_finding(self, key: str) -> bool:
+        """``key`` is a code, or a code and its case."""
+        return any(key in (each.code, each.key) for each in self.findings)
 
     def with_measured(self, **changes: Any) -> Run:
         return replace(self, measured=replace(self.measured, **changes))

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.run import Run
 from rbstats.phrases import counted, listing
 from rbstats.read.formats.tools import ab, benchmark_ips, k6
 from rbstats.read.paths import stem_of
 
 
-def with_companions_joined(runs: Sequence[Run]) -> tuple[list[Run], list[Note]]:
+def with_companions_joined(runs: Sequence[Run]) -> tuple[list[Run], list[Finding]]:
     """Apart, companions would count one run two or three times."""
     if len({run.origin.format for run in runs}) < 2:
         return list(runs), []
@@ -21,7 +21,7 @@ def with_companions_joined(runs: Sequence[Run]) -> tuple[list[Run], list[Note]]:
     return whole, skipped + joined
 
 
-def _without_repeats(runs: Sequence[Run]) -> tuple[list[Run], list[Note]]:
+def _without_repeats(runs: Sequence[Run]) -> tuple[list[Run], list[Finding]]:
     """k6 and benchmark-ips can write one run in several ways, of which the fullest is kept."""
     if not (again := {*k6.written_again(runs), *benchmark_ips.printed_again(runs)}):
         return list(runs), []
@@ -30,7 +30,7 @@ def _without_repeats(runs: Sequence[Run]) -> tuple[list[Run], list[Note]]:
     return [run for run in runs if run not in again], [Note("files-joined", finding)]
 
 
-def _with_abs_files_joined(runs: Sequence[Run]) -> tuple[list[Run], list[Note]]:
+def _with_abs_files_joined(runs: Sequence[Run]) -> tuple[list[Run], list[Finding]]:
     """They share a folder and a name."""
     groups: dict[tuple[str, str], list[Run]] = {}
     for run in runs:

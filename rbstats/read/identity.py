@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from pathlib import PurePath
 
 from rbstats.model.batch import Batch
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.run import Run
 from rbstats.phrases import counted, listing
 from rbstats.read.paths import name_of, shared_folder, stem_of
@@ -38,7 +38,7 @@ def _is_copy(run: Run, other: Run) -> bool:
     )
 
 
-def without_copies(runs: Sequence[Run], *, final: bool = False) -> tuple[list[Run], list[Note]]:
+def without_copies(runs: Sequence[Run], *, final: bool = False) -> tuple[list[Run], list[Finding]]:
     """Count each run once. Until the batch is ``final``, labels may yet part a run and its copy."""
     marks = [mark for run in runs for mark in _fingerprints(run)]
     if len(set(marks)) == len(marks):

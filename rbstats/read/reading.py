@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from rbstats.errors import InputError, RbstatsError, UnknownFormatError, UsageError
-from rbstats.model.findings import Note
-from rbstats.model.run import Origin, Outcome, Rejection, Run
+from rbstats.model.findings import Finding, Note
+from rbstats.model.run import Origin, Outcome, Run
 from rbstats.phrases import counted, excerpt, listing
 from rbstats.read.formats import batch_json, registry
 from rbstats.read.formats.content import TOO_DEEP, Content, Hints
@@ -101,7 +101,7 @@ def _with_names_checked(run: Run) -> Run:
         if _UNDECODED in name:
             raise UsageError(f"{excerpt(name)} {_OTHER_ENCODING} {_SAVE_AS_UTF_8}")
     note = Note("not-utf-8", f"A label that shows {_UNDECODED} {_OTHER_ENCODING}", _SAVE_AS_UTF_8)
-    return run.with_notes(note)
+    return run.with_findings(note)
 
 
 def stamp(
@@ -125,7 +125,7 @@ def stamp(
     return stamped
 
 
-def collect(results: Sequence[FileResult], shown: str) -> tuple[list[Run], list[Note]]:
+def collect(results: Sequence[FileResult], shown: str) -> tuple[list[Run], list[Finding]]:
     """Join the files' runs. Among good files a damaged one is a rejected run, not an error."""
     skipped = [result for result in results if result.is_skipped]
     results = [result for result in results if not result.is_skipped]
@@ -150,7 +150,7 @@ def _has_good(results: Sequence[FileResult]) -> bool:
 def _unreadable(result: FileResult) -> Run:
     path = result.file.path
     detail = f"{os.path.basename(path)}{str(result.error).removeprefix(path)}"
-    rejection = Rejection("unreadable", detail)
+    rejection = Finding("unreadable", error=detail)
     return Run(
         id=stem_of(path),
         labels=result.file.labels,

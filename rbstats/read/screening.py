@@ -9,11 +9,11 @@ import numpy as np
 
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.requests import NO_ANSWER, Requests
-from rbstats.model.run import Reading, Rejection, Run, Tally
+from rbstats.model.run import Reading, Run, Tally
 from rbstats.model.units import REQUEST_RATE
-from rbstats.phrases import counted, listing, option
+from rbstats.phrases import option
 
 _NOTHING_COUNTED = Tally(0)
 _OF_REQUESTS = ("http-5xx", "possible-5xx", "transport-error", "failed-checks")
@@ -29,8 +29,8 @@ def screen_window(run: Run) -> Run:
     if not (statuses := _statuses(run)):
         return run
     of_the_whole = ("some-4xx", "errors-tolerated")
-    notes = tuple(note for note in run.notes if note.code not in of_the_whole)
-    run = run.with_fields(notes=notes).with_outcome(rejection=None)
+    notes = tuple(note for note in run.findings if note.code not in of_the_whole)
+    run = run.with_fields(findings=notes).with_outcome(rejection=None)
     failed = _tally(run.with_outcome(tally=None), statuses).failed
     if failed == sum(statuses.values()):
         return _screen(run, 0.0)
@@ -63,9 +63,9 @@ def require_runs(batches: Sequence[Batch]) -> None:
 
 
 def no_usable_run(batch: Batch) -> str:
-    each = [f"run {run.id}, {why.reason}: {why.detail}" for run, why in batch.rejections]
+    each = [f"run {run.id}, {why.code}: {why.clause}" for run, why in batch.rejections]
     more = f"; and {len(each) - 3} more" if len(each) > 3 else ""
-    tolerable = any(why.reason in _OF_REQUESTS for _, why in batch.rejections)
+    tolerable = any(why.code in _OF_REQUESTS for _, why in batch.rejections)
     tolerate = f", or tolerate some failed requests with {option('max_error_rate')}"
     return (
         f"{batch.origin}: no usable run, as all were rejected ({'; '.join(each[:3])}{more}). "
@@ -81,17 +81,16 @@ def _screen(run: Run, max_error_rate: float) -> Run:
     if not tolerated and (tally.http_5xx or run.outcome.succeeded is not False):
         return run.with_outcome(rejection=_failed_requests(tally, statuses))
     if run.outcome.succeeded is False:
-        return run.with_outcome(
-            rejection=Rejection("failed", run.outcome.failure or "the run failed")
-        )
+        said = run.outcome.failure
+        why = Finding("failed/saying", said=said) if said else Finding("failed/silently")
+        return run.with_outcome(rejection=why)
     if (share := run.outcome.failed_share or 0) > max_error_rate * (1 + 1e-12):
-        detail = f"{share * 100:.3g}% of its requests failed, and the file does not say how"
-        return run.with_outcome(rejection=Rejection("possible-5xx", detail))
+        return run.with_outcome(rejection=Finding("possible-5xx/share", share=share))
     if tally.failed:
         run = _without_failures(run, tally.failed)
     run = _screen_answers(run)
     if run.kept and not _has_measurements(run):
-        return run.with_outcome(rejection=Rejection("empty", "it has no timings"))
+        return run.with_outcome(rejection=Finding("empty"))
     return run
 
 
@@ -124,22 +123,16 @@ def _tally(run: Run, statuses: Mapping[int, int]) -> Tally:
     )
 
 
-def _failed_requests(tally: Tally, statuses: Mapping[int, int]) -> Rejection:
-    def of_all(count: int) -> str:
-        if count > tally.requests:
-            return counted(count, "request")
-        return f"{count:,} of {counted(tally.requests, 'request')}"
-
-    if tally.http_5xx:
-        codes = [f"{n:,} x {code}" for code, n in statuses.items() if code >= 500]
-        which = f" ({listing(codes)})" if codes else ""
-        return Rejection("http-5xx", f"{of_all(tally.http_5xx)} got a 5xx{which}")
-    if count := tally.possible_5xx:
-        detail = f"{of_all(count)} did not succeed, and the tool does not say which were 5xx"
-        return Rejection("possible-5xx", detail)
-    if count := tally.failed_checks:
-        return Rejection("failed-checks", f"{of_all(count)} failed the tool's check on the answer")
-    return Rejection("transport-error", f"{of_all(tally.transport)} got no answer in time")
+def _failed_requests(tally: Tally, statuses: Mapping[int, int]) -> Finding:
+    errors = {code: count for code, count in statuses.items() if code >= 500}
+    kinds = {
+        "http-5xx/listed" if errors else "http-5xx/counted": tally.http_5xx,
+        "possible-5xx/counted": tally.possible_5xx,
+        "failed-checks": tally.failed_checks,
+        "transport-error": tally.transport,
+    }
+    key, failed = next((key, count) for key, count in kinds.items() if count)
+    return Finding(key, failed=failed, requests=max(tally.requests, failed), statuses=errors)
 
 
 def _without_failures(run: Run, failed: int) -> Run:
@@ -155,10 +148,8 @@ def _without_failures(run: Run, failed: int) -> Run:
     is_listed = requests is not None and requests.status is not None
     if is_listed and run.requests and requests and (span := run.requests.span()):
         recorded.setdefault("throughput", Reading(len(requests) / span, REQUEST_RATE))
-    effect = "left out of its timings" if is_listed else "still inside the tool's figures"
-    finding = f"Run {run.id} kept: {counted(failed, 'failed request')}, {effect}."
-    notes = (*run.notes, Note("errors-tolerated", finding))
-    return run.with_fields(notes=notes).with_measured(
+    key = "errors-tolerated/listed" if is_listed else "errors-tolerated/counted"
+    return run.with_findings(Finding(key, run=run.id, failed=failed)).with_measured(
         requests=requests, warmup=answered(run.measured.warmup), recorded=recorded
     )
 
@@ -172,21 +163,14 @@ def _screen_answers(run: Run) -> Run:
     # The experiment says what it expects, which may be a 404.
     if run.outcome.unexpected is not None:
         client = min(client, run.outcome.unexpected)
-    for count, reason, code, what in (
-        (client, "mostly-4xx", "some-4xx", "4xx"),
-        (
-            run.outcome.unexpected or 0,
-            "unexpected-status",
-            "some-unexpected",
-            "not the expected status",
-        ),
+    for count, most, some in (
+        (client, "mostly-4xx", "some-4xx"),
+        (run.outcome.unexpected or 0, "unexpected-status", "some-unexpected"),
     ):
-        facts = f"{count:,} of {counted(answers, 'answer')} were {what}"
         if count > answers / 2:
-            return run.with_outcome(rejection=Rejection(reason, facts))
+            return run.with_outcome(rejection=Finding(most, count=count, answers=answers))
         if count and count >= (run.outcome.unexpected or 0):
-            note = Note(code, f"In run {run.id}, {facts}.", "Their timings count; check the URLs.")
-            return run.with_notes(note)
+            return run.with_findings(Finding(some, run=run.id, count=count, answers=answers))
     return run
 
 
@@ -203,8 +187,7 @@ def _screen_checksums(runs: list[Run]) -> list[Run]:
         (usual, most), (_, next_most) = votes[run.outcome.workload].most_common(2)
         if most > next_most and run.outcome.checksum == usual:
             return run
-        others = f"most runs have {usual}" if most > next_most else "no checksum is the commonest"
-        detail = f"its checksum is {run.outcome.checksum}, and {others}"
-        return run.with_outcome(rejection=Rejection("wrong-checksum", detail))
+        key = "wrong-checksum/odd" if most > next_most else "wrong-checksum/tie"
+        return run.with_outcome(rejection=Finding(key, checksum=run.outcome.checksum, usual=usual))
 
     return [screened(run) for run in runs]

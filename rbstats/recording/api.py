@@ -247,7 +247,7 @@ class _Recording:
 
 def _outcome(run: Run) -> str:
     if rejection := run.outcome.rejection:
-        return f"rejected, {rejection.reason}: {rejection.detail}"
+        return f"rejected, {rejection.code}: {rejection.clause}"
     known = [run.metrics[name] for name in ("throughput", "time", "p50") if name in run.metrics]
     return numbers.quantity(known[0].value, known[0].unit) if known else "done"
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.requests import NO_ANSWER, Requests
 from rbstats.model.run import Measured, Outcome, Run
 from rbstats.recording import server_timing
@@ -163,7 +163,7 @@ class Load:
                 succeeded=complete,
                 failure="" if complete else failure,
             ),
-            notes=tuple(self._notes(names)),
+            findings=tuple(self._notes(names)),
         )
 
     def _requests(
@@ -182,7 +182,7 @@ class Load:
             clock=(began + self._unix_offset).round(3) if self._variant.turn else None,
         )
 
-    def _notes(self, names: list[str]) -> Iterator[Note]:
+    def _notes(self, names: list[str]) -> Iterator[Finding]:
         variant = self._variant
         if len(names) > server_timing.MOST_COLUMNS:
             yield Note(

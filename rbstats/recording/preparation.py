@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec import structs
 
 from rbstats.errors import UsageError, naming
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.phrases import listing, option
 from rbstats.read.screening import screen
 from rbstats.recording.experiment import LOAD_SETTINGS, Experiment, Variant
@@ -62,7 +62,7 @@ def sites_of(
         sites: list[Site] = []
         trees: dict[str, Path] = {}
         for variant in experiment.variants:
-            name, notes = variant.name, list[Note]()
+            name, notes = variant.name, list[Finding]()
             if (revision := revisions.get(name)) and name not in trees:
                 tree = checked_out(revision, variant.copy, folder.log("git"))
                 trees[name] = stack.enter_context(tree)
@@ -137,7 +137,7 @@ def seconds_of_a_run(site: Site, folder: Folder, seed: int) -> tuple[float, bool
         if is_cut and "timed out" in run.outcome.failure:
             return time.monotonic() - began, True
         if rejection := screen([run])[0].outcome.rejection:
-            raise RunFailedError(rejection.detail)
+            raise RunFailedError(rejection.clause)
     seconds = time.monotonic() - began
     if variant.mix and run.requests and (span := run.requests.span()):
         seconds += (variant.warmup + variant.requests - warmup - requests) * span / requests

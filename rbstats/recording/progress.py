@@ -6,7 +6,7 @@ import html
 import sys
 from typing import Any
 
-from rbstats.show.document import printable
+from rbstats.phrases import printable
 
 
 class Progress:

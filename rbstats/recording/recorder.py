@@ -117,7 +117,9 @@ class Recorder:
         place = {"block": planned.block, "seed": planned.seed, "order": planned.order}
         labels = variant.run_labels() | {key: str(value) for key, value in place.items()}
         workload = [f"seed={planned.seed}", *(f"{k}={v[0]}" for k, v in variant.matrix.items())]
-        run = run.with_fields(id=str(planned.order), labels=labels, notes=(*site.notes, *run.notes))
+        run = run.with_fields(
+            id=str(planned.order), labels=labels, findings=(*site.notes, *run.findings)
+        )
         run = run.with_outcome(workload=" ".join(workload)).with_origin(
             started=round(started, 3),
             machine=self._machine,

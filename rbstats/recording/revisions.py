@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rbstats.errors import UsageError
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.phrases import listing
 from rbstats.recording.process import running, temporary_folder
 
@@ -178,7 +178,7 @@ def ignored_files(revision: Revision, copied: Sequence[str]) -> list[str]:
 
 def revision_notes(
     names: tuple[str, str], baseline: Revision, candidate: Revision, command: str
-) -> Iterator[Note]:
+) -> Iterator[Finding]:
     """What would make a comparison of two revisions mean something else than it seems to."""
     if baseline.folder != candidate.folder:
         return

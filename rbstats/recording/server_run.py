@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.run import Reading, Run
 from rbstats.model.units import BYTES
 from rbstats.read.formats.content import Hints
@@ -185,7 +185,7 @@ class _Server:
             recorded |= self._costs(usage)
             if variant.gc_stat or variant.gc_samples or (variant.probe and _is_probed(run)):
                 run = self._with_gc_stats(run)
-            run = run.with_notes(*self._notes(run, usage))
+            run = run.with_findings(*self._notes(run, usage))
         return run.with_measured(recorded=recorded, memory=self.watch.trace())
 
     def _costs(self, usage: Usage) -> dict[str, Reading]:
@@ -201,12 +201,12 @@ class _Server:
         if not self._gc_stats:
             finding = f"{self._gc_path} gave no GC.stat."
             note = Note("gc-stat-missing", finding, "Make it answer GC.stat.to_json.")
-            return run.with_notes(note)
+            return run.with_findings(note)
         seconds, stats = zip(*self._gc_stats, strict=True)
         trace = over_time(stats, seconds) if len(stats) > 1 else None
         return run.with_measured(gc_stat=stats[-1], gc_trace=trace)
 
-    def _notes(self, run: Run, usage: Usage) -> Iterator[Note]:
+    def _notes(self, run: Run, usage: Usage) -> Iterator[Finding]:
         variant = self._stage.variant
         if usage.forked and (usage.pss is None or usage.rss > _SHARED * usage.pss):
             yield Note(

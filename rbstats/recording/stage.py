@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.run import Outcome, Run
 from rbstats.recording.client import HOST
 from rbstats.recording.experiment import LOAD_SETTINGS, PLACEHOLDER, Variant, fill
@@ -40,7 +40,7 @@ class Site:
     version: int  # Of the experiment file.
     cores: Cores
     revision: Revision | None
-    notes: Sequence[Note]
+    notes: Sequence[Finding]
 
 
 @dataclass(frozen=True)

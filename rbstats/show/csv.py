@@ -6,7 +6,7 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 
-from rbstats.show.document import printable
+from rbstats.phrases import printable
 
 
 def to_csv(records: Sequence[Mapping[str, object]]) -> str:

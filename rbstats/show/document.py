@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rbstats.model.findings import Note
-
-# Control codes, direction overrides, and the surrogates of undecodable file names.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from rbstats.model.findings import Worded
 
 
 @dataclass(frozen=True)
@@ -63,9 +59,4 @@ Block = Table | Heading | Code | Image | Details | str
 class Document:
     headline: str
     blocks: Sequence[Block]
-    notes: Sequence[Note]
-
-
-def printable(text: str) -> str:
-    """Spell out the characters that would act on a terminal or break a line."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    notes: Sequence[Worded]

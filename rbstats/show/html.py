@@ -7,8 +7,9 @@ import html
 import posixpath
 from collections.abc import Sequence
 
+from rbstats.phrases import printable
 from rbstats.show import markdown
-from rbstats.show.document import Block, Code, Details, Document, Heading, Image, Table, printable
+from rbstats.show.document import Block, Code, Details, Document, Heading, Image, Table
 
 PAGE_WIDTHS = (20, 24, 30, 38, 46, 52)  # In rem; the last is the widest that a report gets.
 _WRAPPED = 16  # Characters: a column of words can be wrapped to this.

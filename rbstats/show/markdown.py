@@ -6,7 +6,8 @@ import html
 import re
 from collections.abc import Iterable
 
-from rbstats.show.document import Block, Code, Details, Document, Heading, Table, printable
+from rbstats.phrases import printable
+from rbstats.show.document import Block, Code, Details, Document, Heading, Table
 
 # An underscore inside a word is inert, and left alone so that the source stays readable.
 _ACTIVE = re.compile(r"[\\`*\[\]<>|$~&]|(?<![^\W_])_|_(?![^\W_])|(?<!\w)[@#](?=\w)|#$")

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
-from rbstats.show.document import Block, Code, Details, Document, Heading, Table, printable
+from rbstats.phrases import printable
+from rbstats.show.document import Block, Code, Details, Document, Heading, Table
 
 WIDTH = 80
 _GAP = 2

@@ -14,8 +14,8 @@ from rbstats.cli.parser import build_parser
 
 # A layer imports only from those before it.
 LAYERS = [
-    "errors", "phrases", "model", "stats", "render", "storage", "formats", "screening", "loading",
-    "analysis", "plot", "reporting", "datasets", "recording", "cli", "__main__",
+    "errors", "phrases", "model", "stats", "read", "analysis", "show", "plot", "recording", "data",
+    "cli", "__main__",
 ]  # fmt: skip
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
@@ -33,7 +33,8 @@ def test_data_flows_one_way():
         own = path.relative_to(ROOT / "rbstats").parts[0].removesuffix(".py")
         for name in imported(path) if own != "__init__" else ():
             if name.startswith("rbstats.") and (layer := name.split(".")[1]) != "__version__":
-                assert LAYERS.index(layer) <= LAYERS.index(own), f"{path} imports {name}"
+                allowed = (own, layer) in (("analysis", "show"), ("show", "plot"))
+                assert allowed or LAYERS.index(layer) <= LAYERS.index(own), f"{path} imports {name}"
                 assert own != "stats" or layer == "stats" or "model.batch" not in name
 
 

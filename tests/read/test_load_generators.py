@@ -57,12 +57,12 @@ def test_k6s_requests_have_endpoints_and_only_fine_timestamps_give_a_throughput(
     ],
 )
 def test_k6s_failures_reject_the_run(name, reason):
-    assert only(K6 / name).outcome.rejection.reason == reason
+    assert only(K6 / name).outcome.rejection.code == reason
 
 
 def test_k6s_status_0_is_no_answer():
     text = as_lines(k6_points("ok.json.gz")).replace('"status": "200"', '"status": "0"', 9)
-    assert only(write("a.json", text)).outcome.rejection.reason == "transport-error"
+    assert only(write("a.json", text)).outcome.rejection.code == "transport-error"
 
 
 def test_k6s_setup_is_left_out_and_an_arrival_rate_is_fixed():
@@ -119,7 +119,7 @@ def test_ohas_deadline_is_no_failure(name):
 def test_ohas_failures_reject_the_run(name, old, new, reason):
     text = (FAULTS / name).read_text().replace("[200]", '["200"]').replace(old, new)
     text = text.replace('["', "[").replace('"]', "]")
-    assert only(write(name, text)).outcome.rejection.reason == reason
+    assert only(write(name, text)).outcome.rejection.code == reason
 
 
 def test_oha_prints_in_the_unit_of_its_slowest_request():
@@ -136,8 +136,8 @@ def test_oha_cut_before_its_errors_is_refused(cli):
 
 def test_requests_that_hung_until_ohas_deadline_are_noted():
     text = (FAULTS / "oha.txt").read_text()
-    assert not only(write("a.txt", text)).notes
-    (note,) = only(write("a.txt", text.replace("[10] aborted", "[50] aborted"))).notes
+    assert not only(write("a.txt", text)).findings
+    (note,) = only(write("a.txt", text.replace("[10] aborted", "[50] aborted"))).findings
     assert note.code == "unfinished-requests"
 
 
@@ -156,7 +156,7 @@ def test_ohas_csv():
     before = only(FAULTS / "oha-csv/before.csv.gz")
     assert before.requests.latency[:2].tolist() == [0.0205, 0.0184]
     assert before.outcome.answer_size == 120
-    assert only(FAULTS / "oha-csv/after.csv.gz").outcome.rejection.reason == "http-5xx"
+    assert only(FAULTS / "oha-csv/after.csv.gz").outcome.rejection.code == "http-5xx"
 
 
 def test_autocannons_500s_fail_the_gate(cli):
@@ -173,10 +173,10 @@ def test_what_autocannon_does_not_count_as_an_error():
         return only(TOOLS / f"autocannon/{name}.json")
 
     for name in ("drop", "close"):  # The server took 10 ms, but the files say 87 and 247.
-        assert [note.code for note in run(name).notes] == ["unfinished-requests"]
+        assert [note.code for note in run(name).findings] == ["unfinished-requests"]
         assert "mean" not in run(name).metrics
     assert run("warmup").request_count == 167
-    assert run("mis").outcome.rejection.reason == "failed-checks"
+    assert run("mis").outcome.rejection.code == "failed-checks"
     assert run("redir").outcome.statuses == {"302": 120}
     assert run("rate").kept and run("rate").measured.fixed_rate
     # 120 requests took 0.63 s, but the file says 1.01.
@@ -203,7 +203,7 @@ def test_wrk_against_wrk2_gets_a_note(cli):
 
 def test_an_old_wrks_timeouts_reject_the_run():
     rejection = only(FAULTS / "wrk-old.txt").outcome.rejection
-    assert rejection.detail == "50 of 100,000 requests got no answer in time"
+    assert rejection.clause == "50 of 100,000 requests got no answer in time"
 
 
 def test_each_run_has_its_own_url(cli):

@@ -35,7 +35,7 @@ def run_of(source, **hints):
 
 
 def notes(run):
-    return {note.code: note.finding for note in run.notes}
+    return {note.code: note.sentence for note in run.findings}
 
 
 def milliseconds(run):
@@ -65,7 +65,7 @@ def test_nginx_sees_all_fourteen(name):
         set(run.requests.tags) == {"endpoint"} and run.requests.tags["endpoint"][0] == "/posts/:id"
     )
     assert run.origin.started == pytest.approx(1798277053, abs=0.1)
-    assert (run.origin.format, run.origin.inferred) == ("nginx-log", name == "bare")
+    assert (run.origin.format, run.has_finding("read-as")) == ("nginx-log", name == "bare")
     assert "throughput" not in run.metrics
 
 

@@ -52,7 +52,7 @@ def test_the_text_and_json_of_the_same_processes_agree_and_count_once():
 
 def test_a_report_that_crashed_is_a_failed_run():
     batch = rbstats.load(IPS / "crash.txt")
-    assert [(run.labels["variant"], why.reason) for run, why in batch.rejections] == [
+    assert [(run.labels["variant"], why.code) for run, why in batch.rejections] == [
         (LONG, "failed")
     ]
 
@@ -176,9 +176,9 @@ def test_labels_and_commands_are_matched_by_name(cli):
 def test_one_label_at_several_sizes_is_not_several_runs(cli):
     outcome = cli("compare", *sides("bm", "sizes-{}"), *GATE)
     assert outcome.status == 2 and "different sizes" in outcome.words + outcome.err
-    assert rbstats.load(FAULTS / "bm/five-sizes.txt").kept[0].origin.ambiguity
+    assert rbstats.load(FAULTS / "bm/five-sizes.txt").kept[0].has_finding("reading-ambiguous")
     disturbed = "".join(f"1.0 0.0 1.0 ({time})\n" for time in (1.0, 1.1, 9.0))
-    assert not rbstats.load(write("a.txt", disturbed)).kept[0].origin.ambiguity
+    assert not rbstats.load(write("a.txt", disturbed)).kept[0].has_finding("reading-ambiguous")
 
 
 def test_benchmark_driver():
@@ -229,7 +229,7 @@ def test_hyperfine_2():
 def test_hyperfines_running_maximum_gives_no_memory_verdict():
     path = FAULTS / "hyperfine-1.20-memory.json"
     batch = rbstats.load(path)
-    assert "peak_rss" not in batch.runs and batch.kept[0].notes[0].code == "memory-unusable"
+    assert "peak_rss" not in batch.runs and batch.kept[0].findings[0].code == "memory-unusable"
     alone = {"results": json.loads(path.read_text())["results"][:1]}
     assert rbstats.load(write("a.json", json.dumps(alone))).runs.peak_rss[0] == 208_863_232
 
@@ -242,7 +242,7 @@ def test_pyperfs_format_6_has_totals_for_warmups():
 def test_ruby_benchs_folder_is_its_json_files():
     batch = rbstats.load(FAULTS / "ruby-bench-folder")
     assert [run.origin.format for run in batch.members] == ["ruby-bench"] * 10
-    assert [note.code for note in batch.notes] == ["files-skipped"]
+    assert [note.code for note in batch.findings] == ["files-skipped"]
     assert batch.kept[1].metrics["mean"].value == pytest.approx(0.0282, abs=5e-5)  # As its CSV.
     assert batch.kept[1].origin.ruby.startswith("ruby 3.4.2")
 
@@ -268,7 +268,7 @@ def test_yjit_metrics():
 def test_the_results_that_the_collector_deleted_are_reported():
     batch = rbstats.load(FAULTS / "collector-bad-digest.json")
     ((run, why),) = batch.rejections
-    assert "checksum was wrong" in why.detail and len(batch.kept) == 31
+    assert "checksum was wrong" in why.clause and len(batch.kept) == 31
     own = [r for r in batch.kept if r.labels["variant"] == run.labels["variant"]]
     assert len(own) == 7
     without_plan = json.loads(collector()) | {"summary": {"bad_digest": 2}}

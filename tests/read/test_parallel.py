@@ -25,7 +25,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux fork
 def whole(batch):
     """All that was read, to the last bit."""
     outcomes = [(run.origin.source, run.outcome.rejection, run.metrics) for run in batch.members]
-    return batch_json.encode(batch.name, batch.members), outcomes, batch.notes
+    return batch_json.encode(batch.name, batch.members), outcomes, batch.findings
 
 
 @pytest.fixture

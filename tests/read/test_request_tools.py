@@ -37,7 +37,7 @@ def test_idle_time_in_a_jmeter_file_is_not_the_tests(cli, rows, code):
     run = only_run(table("a.jtl", JMETER, rows))
     assert run.metrics["throughput"].value == pytest.approx(40)
     assert (run.origin.started, run.outcome.answer_size) == (1767262500, 9000)
-    assert [note.code for note in run.notes] == [code]
+    assert [note.code for note in run.findings] == [code]
 
 
 def test_a_stall_is_the_tests_time():
@@ -49,12 +49,12 @@ def test_a_stall_is_the_tests_time():
 
 def test_a_failure_stamped_0_still_counts():
     run = only_run(table("a.jtl", JMETER, [*samples(50), (0, 0, "list", 503, 0, "false", 0)]))
-    assert run.outcome.rejection.reason == "http-5xx"
+    assert run.outcome.rejection.code == "http-5xx"
 
 
 def test_a_failed_assertion_rejects_the_run():
     run = only_run(table("a.jtl", JMETER, samples(5, success="false")))
-    assert (run.outcome.rejection.reason, run.outcome.tally.failed_checks) == ("failed-checks", 40)
+    assert (run.outcome.rejection.code, run.outcome.tally.failed_checks) == ("failed-checks", 40)
 
 
 @pytest.mark.parametrize(
@@ -112,9 +112,7 @@ def test_vegeta_has_a_fixed_rate_unless_each_start_follows_an_answer(step, is_fi
 def test_locust_fails_a_request_by_its_exception(code, exception, reason):
     header = "timestamp,request_type,name,response_time_ms,response_length,status_code,exception"
     rows = [(1760000000 + n, "WS", "ping", 1.5, 4, code, exception) for n in range(3)]
-    assert (
-        getattr(only_run(table("a.csv", header, rows)).outcome.rejection, "reason", None) == reason
-    )
+    assert getattr(only_run(table("a.csv", header, rows)).outcome.rejection, "code", None) == reason
 
 
 @pytest.mark.parametrize(("failed", "reason"), [(0, None), (10, "possible-5xx")])
@@ -126,7 +124,7 @@ def test_sieges_json(failed, reason):
     }  # fmt: skip
     run = only_run(write("a.json", json.dumps(summary)))
     assert run.metrics["throughput"].value == 100  # siege's own `throughput` is megabytes a second.
-    assert getattr(run.outcome.rejection, "reason", None) == reason
+    assert getattr(run.outcome.rejection, "code", None) == reason
 
 
 def test_sieges_mark_of_an_abort_rejects_the_run_above_it_and_names_no_variant():

@@ -129,7 +129,7 @@ def test_summaries_that_tick_roughly_could_be_one_process(cli):
         return table(name, "timestamp,rps", rows)
 
     paths = samples("before.csv", 100), samples("after.csv", 120)
-    assert "reading-ambiguous" in codes(rbstats.compare(*paths))
+    assert "rows-ambiguous" in codes(rbstats.compare(*paths))
     cli("compare", *paths, *GATE).refused("--rows runs")
     assert cli("compare", *paths, *GATE, "--rows", "runs").status == 0
 

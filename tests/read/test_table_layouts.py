@@ -226,7 +226,7 @@ def test_requests_and_minutes_of_one_process_are_not_runs(header, cells):
 
 def test_a_rate_or_a_percentile_shows_that_rows_are_runs():
     batch = rbstats.load(table("a.csv", "rps,p99_ms", [(100, 5), (104, 6), (98, 7)]))
-    assert batch.runs.throughput.tolist() == [100, 104, 98] and batch.kept[0].origin.inferred
+    assert batch.runs.throughput.tolist() == [100, 104, 98] and batch.kept[0].has_finding("read-as")
 
 
 def test_rows_that_sum_up_endpoints_are_matched_by_name():

@@ -70,7 +70,7 @@ def planted(dice):
 def unaccounted(batch, headings):
     """The headings that became no label, tag or column, and that no message names."""
     run = batch.members[0]
-    told = " ".join([run.origin.read_as, *(note.message for note in run.notes)])
+    told = " ".join([run.origin.read_as, *(note.sentence + note.remedy for note in run.findings)])
     kept = {*run.labels, *run.measured.recorded}
     if run.requests is not None:
         kept |= {*run.requests.tags, *run.requests.columns}
@@ -140,7 +140,7 @@ def test_a_large_table_reads_as_a_small_one_does(monkeypatch, change):
             batch = rbstats.load(path, max_error_rate=0.5)
         except rbstats.RbstatsError as error:
             return str(error)
-        return batch.requests.round(12).to_csv(), [run.notes for run in batch.members]
+        return batch.requests.round(12).to_csv(), [run.findings for run in batch.members]
 
     as_small = reading()
     monkeypatch.setattr(delimited, "LARGE", 0)

@@ -100,14 +100,14 @@ def test_a_hung_server_does_not_hold_up_the_others():
     path.write_text(f"{path.read_text()}request_timeout = 0.1\n")
     whole, hung = rbstats.record(path, "runs").members
     assert (len(whole.requests), len(hung.requests)) == (12, 3)
-    assert "3 requests in a row" in hung.outcome.rejection.detail
+    assert "3 requests in a row" in hung.outcome.rejection.clause
 
 
 @on_linux
 def test_pss_counts_shared_pages_once():
     (run,) = rbstats.record(servers("forks", requests=2), "runs").kept
     assert run.metrics["rss"].value > 2**27 > run.metrics["pss"].value > 2**26
-    assert [note.code for note in run.notes] == ["shared-memory"]
+    assert [note.code for note in run.findings] == ["shared-memory"]
 
 
 def test_cpu_time_is_absent_where_that_of_children_is_unknown(monkeypatch):
@@ -298,7 +298,7 @@ def test_the_probe_under_rails():
     )
     run = probed("puma -e production -b tcp://127.0.0.1:{port}", load)
     columns, is_posts = run.requests.columns, run.requests.tags["endpoint"] == "/posts"
-    assert (columns["queries"].values == np.where(is_posts, 2, 1)).all() and not run.notes
+    assert (columns["queries"].values == np.where(is_posts, 2, 1)).all() and not run.findings
     assert set(columns) == {"db", "view", "queries", "gc", "allocations"}
     assert (columns["db"].values > 0).all() and (columns["db"].values < run.requests.latency).all()
     assert len(run.measured.gc_trace.time) == 12 and run.origin.ruby.startswith("ruby ")

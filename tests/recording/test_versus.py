@@ -158,7 +158,7 @@ def test_two_servers_take_turns(cli, sides):
     outcome = cli("versus", *sides, "--blocks", "1", "--requests", "3", "--warmup", "0", "-o", "r")
     runs = rbstats.load("r").kept
     assert outcome.status == 0 and [len(run.requests) for run in runs] == [3, 3]
-    assert runs[0].origin.design.turn == 1 and not runs[0].notes
+    assert runs[0].origin.design.turn == 1 and not runs[0].findings
     assert "Nothing was run" in cli("record", "r/.rbstats/experiment.toml", "-o", "r").err
 
 

@@ -156,7 +156,9 @@ def calls_during(work, *functions):
 
 
 def test_a_report_works_each_thing_out_once(monkeypatch):
-    monkeypatch.setattr(plot.files, "as_bytes", lambda *_: b"")  # Slow under a profiler.
+    monkeypatch.setattr(
+        "rbstats.show.figures.files.as_bytes", lambda *_: b""
+    )  # Slow under a profiler.
     steps = (group, rbstats.compare, rbstats.summary, rbstats.seeds, rbstats.warmup, Batch._pool)
     main, pr = app("main"), app("pr")
     calls = calls_during(lambda: rbstats.report(main, pr, output="out"), *steps)

@@ -32,7 +32,7 @@ from rbstats.analysis.options import (
 )
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs, implied_per, kept_runs
-from rbstats.model.findings import Note, merge_notes
+from rbstats.model.findings import Finding, Note
 from rbstats.model.labels import ENDPOINT, NO_VALUE, find_label, find_labels
 from rbstats.model.metrics import Metric
 from rbstats.phrases import listing, option
@@ -93,7 +93,7 @@ def compare(
     """
     levels, allowed = check_percentiles(percentiles), check_allowed(as_list(allow, "allow"))
     arranged = arrange(inputs, selection, per=per, metric=metric, baseline=baseline)
-    batches, notes = arranged.batches, list(arranged.notes)
+    batches, notes = arranged.batches, list(arranged.findings)
     if rule := stopping_rule(kept_runs(batches)):
         # Only an argument that was left out is the default's very object.
         alpha, margin = (
@@ -132,20 +132,21 @@ def compare(
     tails = dict.fromkeys([*(each.name for each in metrics), "p90", "p99"])
     notes += quality.short_run_notes([b for sides in every for b in sides.both], list(tails))
     notes += quality.loading_notes(batches)
-    notes += quality.inferred_reading_notes(batches)
     return CompareResult(
-        batches, merge_notes(notes), alpha, margin, effect, gate,
+        batches, tuple(notes), alpha, margin, effect, gate,
         comparisons, doubts, levels, per, baseline, pairing,
     )  # fmt: skip
 
 
-def _unsure_of_the_inputs(arranged: Arranged, baseline: str | None, *, gated: bool) -> list[Note]:
+def _unsure_of_the_inputs(
+    arranged: Arranged, baseline: str | None, *, gated: bool
+) -> list[Finding]:
     """A guess may describe, but a gate asks rather than rest on one."""
     for run in all_runs(arranged.batches) if gated else ():
-        if run.origin.ambiguity:
-            raise UsageError(
-                f"{run.origin.source}: the gate will not guess. {run.origin.ambiguity}"
-            )
+        for each in run.findings:
+            if each.kind.claim == "read" and each.code != "unit-assumed":
+                guess = f"{each.sentence} {each.remedy}"
+                raise UsageError(f"{run.origin.source}: the gate will not guess. {guess}")
     unitless = [b for b in arranged.batches if any(map(lacks_a_unit, b.kept))] if gated else []
     if unitless and any(batch.kept and batch not in unitless for batch in arranged.batches):
         raise UsageError(
@@ -164,7 +165,7 @@ def _unsure_of_the_inputs(arranged: Arranged, baseline: str | None, *, gated: bo
     return [Note("baseline-assumed", finding.replace("would be", "is"), remedy)]
 
 
-def _implied_per(batches: Sequence[Batch], notes: list[Note]) -> str | None:
+def _implied_per(batches: Sequence[Batch], notes: list[Finding]) -> str | None:
     """Different benchmarks are not repeated runs of one, so they are never ranked together."""
     if implied_per(batches) is None or any(b.label_values("benchmark") == [""] for b in batches):
         return None
@@ -175,7 +176,10 @@ def _implied_per(batches: Sequence[Batch], notes: list[Note]) -> str | None:
 
 
 def _in_order(
-    arranged: Arranged, baseline: str | None, repo: str | os.PathLike[str] | None, notes: list[Note]
+    arranged: Arranged,
+    baseline: str | None,
+    repo: str | os.PathLike[str] | None,
+    notes: list[Finding],
 ) -> list[Batch]:
     if baseline != PREVIOUS:
         if repo is not None:

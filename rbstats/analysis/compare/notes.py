@@ -20,7 +20,7 @@ from rbstats.analysis.metrics import ask_direction
 from rbstats.analysis.options import Criteria
 from rbstats.model import numbers
 from rbstats.model.batch import Batch
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.phrases import counted, listing, option
 from rbstats.read.identity import copies
 from rbstats.read.screening import no_usable_run
@@ -33,7 +33,7 @@ def notes_on(
     criteria: Criteria,
     by: Collection[str],
     paired_by: Sequence[str],
-) -> Iterator[Note]:
+) -> Iterator[Finding]:
     """``by`` holds the labels in which the sides are meant to differ."""
     for comparison in comparisons:
         yield from baseline_rejection_notes(comparison.sides)
@@ -46,7 +46,7 @@ def notes_on(
 
 def _experiment(
     comparison: Comparison, by: Collection[str], paired_by: Sequence[str]
-) -> Iterator[Note]:
+) -> Iterator[Finding]:
     sides, metric = comparison.sides, comparison.metric
     if not sides.usable:
         yield from (Note("no-usable-runs", no_usable_run(b)) for b in sides.both if not b.kept)
@@ -70,7 +70,7 @@ def _experiment(
         yield from _unequal_noise(sides, metric.name)
 
 
-def _slices(batch: Batch) -> Iterator[Note]:
+def _slices(batch: Batch) -> Iterator[Finding]:
     """Runs that follow one another with no pause for a restart were cut from one log."""
     clocks = [run.requests.clock for run in batch.kept if run.requests]
     known = sorted(
@@ -88,7 +88,7 @@ def _slices(batch: Batch) -> Iterator[Note]:
         )
 
 
-def _provenance(sides: Sides) -> Iterator[Note]:
+def _provenance(sides: Sides) -> Iterator[Finding]:
     """The sides should differ in one thing, and never in the machine."""
     facts = {
         name: [{getattr(run.origin, name) for run in batch.kept} - {""} for batch in sides.both]
@@ -120,13 +120,13 @@ def _provenance(sides: Sides) -> Iterator[Note]:
         )
 
 
-def _shared_runs(sides: Sides) -> Iterator[Note]:
+def _shared_runs(sides: Sides) -> Iterator[Finding]:
     if shared := copies(sides.candidate.kept, sides.baseline.kept):
         finding = f"{sides.title}: the same {counted(len(shared), 'run')} on both sides."
         yield Note("duplicate-runs", finding, "Check that the inputs are the files you meant.")
 
 
-def _tools(sides: Sides) -> Iterator[Note]:
+def _tools(sides: Sides) -> Iterator[Finding]:
     old, new = ({run.origin.format for run in batch.kept} for batch in sides.both)
     if old != new and not old | new <= {"table", "numbers"}:
         remedy = "Tools time and count requests differently: measure both sides with one."
@@ -140,7 +140,7 @@ def _tools(sides: Sides) -> Iterator[Note]:
         )
 
 
-def _order(sides: Sides) -> Iterator[Note]:
+def _order(sides: Sides) -> Iterator[Finding]:
     times = quality.run_times(sides.both)
     if times is None or min(map(len, times)) < 3 or sides.runs[0].measured.window:
         return
@@ -155,7 +155,7 @@ def _order(sides: Sides) -> Iterator[Note]:
         )
 
 
-def _blocks(sides: Sides) -> Iterator[Note]:
+def _blocks(sides: Sides) -> Iterator[Finding]:
     old, new = (set(batch.label_values("block")) - {""} for batch in sides.both)
     if len(old & new) > 1:
         finding = "Both sides have block labels, which this comparison does not use."
@@ -163,7 +163,7 @@ def _blocks(sides: Sides) -> Iterator[Note]:
         yield Note("pairing-available", finding, remedy)
 
 
-def _unequal_noise(sides: Sides, metric: str) -> Iterator[Note]:
+def _unequal_noise(sides: Sides, metric: str) -> Iterator[Finding]:
     few, many = sorted(sides.both, key=lambda batch: len(batch.kept))
     small, large = few.values(metric), many.values(metric)
     if 2 < len(small) <= len(large) / 1.5 and small.std(ddof=1) > 2 * large.std(ddof=1):
@@ -175,7 +175,7 @@ def _unequal_noise(sides: Sides, metric: str) -> Iterator[Note]:
         )
 
 
-def _noisier_throughout(comparisons: Sequence[Comparison]) -> Iterator[Note]:
+def _noisier_throughout(comparisons: Sequence[Comparison]) -> Iterator[Finding]:
     """Relabelling runs assumes that the sides are equally noisy, which matters in a family."""
     tested = [
         c for c in comparisons if c.primary and c.primary.change.can_decide and not c.sides.paired
@@ -198,7 +198,7 @@ def _noisier_throughout(comparisons: Sequence[Comparison]) -> Iterator[Note]:
         )
 
 
-def _missing_metrics(comparison: Comparison) -> Iterator[Note]:
+def _missing_metrics(comparison: Comparison) -> Iterator[Finding]:
     name = comparison.metric.name
     if undirected := [f.change.metric.name for f in comparison.judgements if f.verdict is None]:
         finding = (
@@ -213,7 +213,7 @@ def _missing_metrics(comparison: Comparison) -> Iterator[Note]:
             yield Note("metric-missing", finding, "They are left out of its test.")
 
 
-def _verdict(comparison: Comparison, criteria: Criteria) -> Iterator[Note]:
+def _verdict(comparison: Comparison, criteria: Criteria) -> Iterator[Finding]:
     if comparison.primary is None:
         return
     sides, name, change = comparison.sides, comparison.metric.name, comparison.primary.change

@@ -164,7 +164,7 @@ class CompareResult(Result):
     @key
     def batches(self) -> Entries[ComparedBatch]:
         return Entries(
-            ComparedBatch(batch, partial(self._profile, i)) for i, batch in enumerate(self._batches)
+            ComparedBatch(batch, partial(self._profile, i)) for i, batch in enumerate(self.inputs)
         )
 
     @key
@@ -186,7 +186,7 @@ class CompareResult(Result):
     def headline(self) -> str:
         """The verdict, its size, and whatever else moved or is in doubt."""
         return wording.headline(
-            self._comparisons, self._batches, self._doubts, self._criteria, self._per
+            self._comparisons, self.inputs, self._doubts, self._criteria, self._per
         )
 
     def __getattr__(self, name: str) -> Any:
@@ -212,7 +212,7 @@ class CompareResult(Result):
     @cached_property
     def _profiles(self) -> list[Profile]:
         with ThreadPoolExecutor(3) as pool:  # NumPy works on each batch on its own core.
-            return list(pool.map(partial(request_profile, levels=self._levels), self._batches))
+            return list(pool.map(partial(request_profile, levels=self._levels), self.inputs))
 
     def _profile(self, index: int) -> Profile:
         return self._profiles[index]
@@ -226,12 +226,12 @@ class CompareResult(Result):
         """Empty with groups, which pooling would mix."""
         if self._per is not None:
             return []
-        return layout.percentile_table(self._comparisons, self._batches, self._profiles)
+        return layout.percentile_table(self._comparisons, self.inputs, self._profiles)
 
     def _blocks(self) -> list[Block]:
         return layout.folded(self._verdict_blocks(), self._percentile_table())
 
-    def _records(self) -> list[Record]:
+    def records(self) -> list[Record]:
         return [
             {
                 "baseline": each.baseline,

@@ -15,7 +15,7 @@ from rbstats.analysis.compare.workloads import SAME_WORK, median_of
 from rbstats.analysis.metrics import known_metrics, metric_named
 from rbstats.errors import UsageError
 from rbstats.model import numbers
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.labels import ENDPOINT, NO_VALUE, natural_key
 from rbstats.model.metrics import Metric
 from rbstats.model.numbers import percent
@@ -50,7 +50,7 @@ class Doubt:
     """A reason that no gate can pass. ``summary`` is a clause, for the headline and the gate."""
 
     summary: str
-    note: Note
+    note: Finding
     fails: bool = False
 
 
@@ -69,7 +69,7 @@ def doubts_about(sides: Sides, meant: Collection[str], alpha: float) -> Iterator
     yield from _rejections(sides, alpha)
     if not sides.usable:
         return
-    for note in {note: None for run in sides.runs for note in run.notes}:
+    for note in {note: None for run in sides.runs for note in run.findings}:
         if note.code == "unfinished-requests":
             yield Doubt("some requests began and never ended", note)
     yield from list(_statuses(sides)) or _statuses_of_endpoints(sides)
@@ -132,7 +132,7 @@ def _rejection_gap(sides: Sides) -> tuple[float, float]:
     return new / new_size - old / old_size, fisher_exact(old, old_size, new, new_size)
 
 
-def _rejection_note(sides: Sides, p: float) -> Note:
+def _rejection_note(sides: Sides, p: float) -> Finding:
     counts = [f"{b.rejected_count} of {len(b.members)} in {b.name}" for b in sides.both]
     where = "" if sides.group is None else f" for {sides.group}"
     return Note(
@@ -142,7 +142,7 @@ def _rejection_note(sides: Sides, p: float) -> Note:
     )
 
 
-def baseline_rejection_notes(sides: Sides) -> Iterator[Note]:
+def baseline_rejection_notes(sides: Sides) -> Iterator[Finding]:
     """Where it is the baseline that lost more runs, which holds no gate back."""
     gap, p = _rejection_gap(sides)
     if gap <= -0.05 or (gap < 0 and p <= 0.05):
@@ -153,7 +153,7 @@ def _rejections(sides: Sides, alpha: float) -> Iterator[Doubt]:
     gap, p = _rejection_gap(sides)
     if gap > 0:
         new = sides.candidate
-        reasons = sorted({why.reason for _, why in new.rejections})
+        reasons = sorted({why.code for _, why in new.rejections})
         all_broken = gap == 1 and not set(reasons) & set(_NOT_THE_SERVERS_FAULT)
         where = "" if sides.group is None else f" of {sides.group}"
         were = "was" if new.rejected_count == 1 else "were"

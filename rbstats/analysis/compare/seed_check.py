@@ -8,7 +8,7 @@ import numpy as np
 
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.metrics import rounding_share
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.labels import group_runs, natural_key
 from rbstats.model.units import Floats
 from rbstats.phrases import listing, option
@@ -48,7 +48,7 @@ def dependence_p(sides: Sides, metric: str) -> float | None:
     return anova(cells, least_variance=rounding_share(metric, sides.both) ** 2 / 12)
 
 
-def differing_seed_notes(sides: Sides) -> Iterator[Note]:
+def differing_seed_notes(sides: Sides) -> Iterator[Finding]:
     old, new = ({run.labels.get(SEED, "") for run in b.members} - {""} for b in sides.both)
     fresh_each_run = len(old) + len(new) == sum(len(batch.members) for batch in sides.both) > 6
     if old and new and old != new and not fresh_each_run:

@@ -12,7 +12,7 @@ import numpy as np
 from rbstats.analysis.inputs import baseline_first
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.labels import NO_VALUE, group_runs, natural_key
 from rbstats.model.run import Run, StoppingRule
 from rbstats.model.units import Floats
@@ -157,7 +157,11 @@ def baseline_title(baselines: Iterable[str]) -> str:
 
 
 def sides_of(
-    baseline: Batch, candidate: Batch, per: str | None, paired_by: Sequence[str], notes: list[Note]
+    baseline: Batch,
+    candidate: Batch,
+    per: str | None,
+    paired_by: Sequence[str],
+    notes: list[Finding],
 ) -> Iterator[Sides]:
     """The comparisons between two batches. What cannot be matched is added to ``notes``."""
     groups = (
@@ -185,7 +189,7 @@ def _labels_of_a_block(baseline: Batch, candidate: Batch) -> list[str]:
 
 
 def _groups(
-    baseline: Batch, candidate: Batch, per: str, notes: list[Note]
+    baseline: Batch, candidate: Batch, per: str, notes: list[Finding]
 ) -> list[tuple[str | None, Batch, Batch]]:
     old, new = (
         {key[0] or NO_VALUE: runs for key, runs in group_runs(batch.members, [per]).items()}
@@ -205,7 +209,7 @@ def _groups(
 
 
 def _pairs(
-    baseline: Batch, candidate: Batch, labels: Sequence[str], notes: list[Note]
+    baseline: Batch, candidate: Batch, labels: Sequence[str], notes: list[Finding]
 ) -> list[tuple[Run, Run]]:
     old, new = _keyed(baseline, labels), _keyed(candidate, labels)
     pairs = [(run, new[key]) for key, run in old.items() if key in new]

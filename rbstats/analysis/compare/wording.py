@@ -12,13 +12,13 @@ from rbstats.analysis.compare.same_work import Doubt
 from rbstats.analysis.compare.sides import Sides, baseline_title
 from rbstats.analysis.options import Criteria
 from rbstats.analysis.quality import outlying_runs
-from rbstats.analysis.result import run_counts
 from rbstats.model import numbers
 from rbstats.model.batch import Batch
 from rbstats.model.metrics import PARTS, column_and_statistic, describes_requests
 from rbstats.model.numbers import percent
 from rbstats.model.units import SECONDS
 from rbstats.phrases import counted, listing, tallied
+from rbstats.show.results import run_counts
 from rbstats.stats.mann_whitney import Overlap
 from rbstats.stats.significance import significant
 

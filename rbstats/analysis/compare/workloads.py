@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from statistics import median
 
 from rbstats.analysis.compare.sides import Sides
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.labels import as_number
 from rbstats.model.metrics import Metric
 from rbstats.model.run import Run
@@ -39,7 +39,7 @@ def latency_if_paced(sides: Sides) -> Metric | None:
     return Metric(name, SECONDS, "lower") if waiting.p <= 0.05 or mean > 0.2 else None
 
 
-def workload_notes(sides: Sides, by: Collection[str]) -> Iterator[Note]:
+def workload_notes(sides: Sides, by: Collection[str]) -> Iterator[Finding]:
     """``by`` holds the labels in which the sides are meant to differ."""
     if not sides.usable:
         return

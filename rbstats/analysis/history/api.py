@@ -17,7 +17,6 @@ from rbstats.analysis.compare.same_work import check_allowed
 from rbstats.analysis.history.gate import (
     apply_gate,
     doubts,
-    is_about_rows,
     refuse_any_of_several,
     threshold_and_metric,
 )
@@ -30,7 +29,7 @@ from rbstats.analysis.options import as_list
 from rbstats.analysis.result import Entries
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, joined, kept_runs
-from rbstats.model.findings import Note, merge_notes
+from rbstats.model.findings import Finding, Note
 from rbstats.phrases import listing, option
 from rbstats.read.git import Repository
 from rbstats.read.screening import require_runs
@@ -89,7 +88,7 @@ def history(
         require_runs(batches)
     labels = [*as_list(selection.get("by")), *as_list(per)]
     timeline = timeline_of(batches, over=over, per=labels, metric=metric, repo=repo)
-    points, notes = timeline.order.names, [*gathered.notes, *timeline.notes]
+    points, notes = timeline.order.names, [*gathered.findings, *timeline.notes]
     if len(points) > _MOST_POINTS:
         raise UsageError(
             f"{timeline.over} has {len(points):,} values, and a history takes {_MOST_POINTS:,}. "
@@ -104,21 +103,16 @@ def history(
         *(each.note for each in doubted),
     ]
     named = batches if len(batches) < 3 else [joined("the inputs", batches)]
-    notes += [
-        note
-        for note in quality.loading_notes(named)
-        if note.code != "reading-ambiguous" or not is_about_rows(note.message)
-    ]
-    notes += quality.inferred_reading_notes(named)
+    notes += [note for note in quality.loading_notes(named) if note.code != "rows-ambiguous"]
     doubted = [each for each in doubted if each.note.code not in allowed]
     gate = None if threshold is None else apply_gate(timeline, series, threshold, doubted)
     basis = timeline.order.basis
     result = HistoryResult(batches, (), timeline.over, points, basis, series, gate)
-    return replace(result, _notes=merge_notes([*_shared_noise_notes(result), *notes]))
+    return replace(result, findings=[*_shared_noise_notes(result), *notes])
 
 
 def _commits_between(
-    timeline: Timeline, repo: str | os.PathLike[str] | None, notes: list[Note]
+    timeline: Timeline, repo: str | os.PathLike[str] | None, notes: list[Finding]
 ) -> Between:
     """Without a repository, only the measured commit is known, if its runs carry its subject."""
 
@@ -141,7 +135,7 @@ def _commits_between(
     return between
 
 
-def _series_notes(series: Sequence[Series]) -> Iterator[Note]:
+def _series_notes(series: Sequence[Series]) -> Iterator[Finding]:
     if few := [each.name for each in series if each.points < FEWEST_POINTS]:
         yield Note(
             "too-few-points",
@@ -156,7 +150,7 @@ def _series_notes(series: Sequence[Series]) -> Iterator[Note]:
         yield Note("constant-series", finding, remedy)
 
 
-def _shared_noise_notes(result: HistoryResult) -> Iterator[Note]:
+def _shared_noise_notes(result: HistoryResult) -> Iterator[Finding]:
     if points := [short(move.at) for move in result.moves if move.may_be_the_machine]:
         yield Note(
             "shared-noise",
@@ -167,7 +161,7 @@ def _shared_noise_notes(result: HistoryResult) -> Iterator[Note]:
         )
 
 
-def _machine_notes(series: Sequence[Series]) -> Iterator[Note]:
+def _machine_notes(series: Sequence[Series]) -> Iterator[Finding]:
     for each in series:
         for change in each.changes:
             old, new = (
@@ -179,7 +173,7 @@ def _machine_notes(series: Sequence[Series]) -> Iterator[Note]:
                 yield Note("machine-changed", finding, "Measure both points on one machine.")
 
 
-def _disturbed_notes(series: Sequence[Series]) -> Iterator[Note]:
+def _disturbed_notes(series: Sequence[Series]) -> Iterator[Finding]:
     """A busy machine only ever slows a run, so a real change shows in the quickest runs too."""
 
     def best(track: Track, point: str) -> float | None:

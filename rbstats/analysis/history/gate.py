@@ -52,11 +52,6 @@ def refuse_any_of_several(given: Limits | None, metric: str | None, runs: Sequen
             )
 
 
-def is_about_rows(doubt: str) -> bool:
-    """Whether a point's rows are runs or requests, it counts once: that cannot turn a history."""
-    return [x for x in ("rows", "columns", "unit", "decimal") if option(x) in doubt] == ["rows"]
-
-
 def doubts(timeline: Timeline, series: Sequence[Series]) -> Iterator[Doubt]:
     """What keeps the newest point from vouching for the whole suite."""
     *earlier, newest = timeline.order.names
@@ -101,8 +96,9 @@ def apply_gate(
     point = timeline.order.names[-1]
     for track in timeline.tracks:
         for run in track.cells.get(point, ()):
-            if run.origin.ambiguity and not is_about_rows(run.origin.ambiguity):
-                raise UsageError(f"{run.origin.source}: {run.origin.ambiguity}")
+            for each in run.findings:
+                if each.code == "reading-ambiguous":
+                    raise UsageError(f"{run.origin.source}: {each.sentence} {each.remedy}")
     current = [(each, each.newest) for each in series if each.newest and each.newest.at == point]
     current.sort(key=lambda pair: -_worse_by(*pair))
     beyond = [pair for pair in current if _worse_by(*pair) > threshold + _ROUNDING]

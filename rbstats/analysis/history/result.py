@@ -241,7 +241,7 @@ class HistoryResult(Result):
         if self.gate:
             yield f"Gate {self.gate.status}: {self.gate.reason}."
 
-    def _records(self) -> list[Record]:
+    def records(self) -> list[Record]:
         """A row for each change, drift and blip, and for each series' newest point."""
         records = []
         for each in self.series:

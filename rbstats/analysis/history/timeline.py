@@ -17,7 +17,7 @@ from rbstats.analysis.metrics import find_metric
 from rbstats.analysis.order import Order, order_of
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.labels import NO_VALUE, find_label, find_labels, group_runs, natural_key
 from rbstats.model.metrics import PARTS, Metric
 from rbstats.model.run import Run
@@ -55,7 +55,7 @@ class Timeline:
     tracks: list[Track]
     skipped: dict[str, Cells]
     unplaced: list[Run]
-    notes: list[Note]
+    notes: list[Finding]
 
 
 def timeline_of(
@@ -66,7 +66,7 @@ def timeline_of(
     metric: str | None,
     repo: str | os.PathLike[str] | None,
 ) -> Timeline:
-    notes: list[Note] = []
+    notes: list[Finding] = []
     over, batches = _with_point_label(batches, over, notes)
     runs = all_runs(_told_apart(batches, over))
     points = {name: own for (name,), own in group_runs(runs, [over]).items() if name}
@@ -98,7 +98,7 @@ def _name(key: Sequence[str]) -> str:
 
 
 def _with_point_label(
-    batches: Sequence[Batch], over: str | None, notes: list[Note]
+    batches: Sequence[Batch], over: str | None, notes: list[Finding]
 ) -> tuple[str, Sequence[Batch]]:
     """Where no run has the label, a point is a recorded commit, an input, a folder or a file."""
     runs = all_runs(batches)
@@ -180,7 +180,7 @@ def _series_labels(runs: Sequence[Run], points: Cells, over: str, per: Sequence[
 def _settings_among_rows(points: Cells) -> list[str]:
     """A point's rows may have been taken for requests, though they are of several settings."""
     first, last = (list(points.values())[index][0] for index in (0, -1))
-    if last.origin.rows_guessed != "requests" or not (first.requests and last.requests):
+    if not last.has_finding("rows-assumed/requests") or not (first.requests and last.requests):
         return []
     return [
         name
@@ -208,7 +208,7 @@ def _names_series(label: str, points: Cells, known: Sequence[str]) -> bool:
 
 
 def _tracks(
-    series: Mapping[str, Cells], points: Sequence[str], text: str | None, notes: list[Note]
+    series: Mapping[str, Cells], points: Sequence[str], text: str | None, notes: list[Finding]
 ) -> list[Track]:
     tracks, errors = [], []
     for name in sorted(series, key=natural_key):
@@ -237,7 +237,7 @@ def _tracks(
     return tracks
 
 
-def _once_each(runs: list[Run], notes: list[Note]) -> list[Run]:
+def _once_each(runs: list[Run], notes: list[Finding]) -> list[Run]:
     if len(runs) == 1:
         return runs
     runs, said = without_copies(runs, final=True)
@@ -287,7 +287,7 @@ def _reading(run: Run, metric: Metric) -> float | None:
     return None if is_speed and not reading.value else reading.value
 
 
-def _pooling_notes(track: Track, over: str) -> Iterator[Note]:
+def _pooling_notes(track: Track, over: str) -> Iterator[Finding]:
     """The runs at a point should be repeats of one measurement."""
     runs = next(reversed(track.cells.values()))
     if len(runs) > 1:

@@ -15,7 +15,7 @@ from rbstats.analysis.memory.usage import usage_notes, usage_of
 from rbstats.analysis.options import check_keywords
 from rbstats.errors import InputError, UsageError
 from rbstats.model.batch import Batch
-from rbstats.model.findings import Note, merge_notes
+from rbstats.model.findings import Finding, Note
 from rbstats.phrases import counted, listing, option
 from rbstats.read.formats.heap_dump import holds_heap_dump
 from rbstats.read.paths import InputPath, find_files
@@ -52,7 +52,7 @@ def memory(*inputs: Input, per: str | None = None, **selection: Unpack[Selection
         arranged = arrange(others, selection)
         batches = split_per(arranged.batches, per)
         require_runs(batches)
-        notes += arranged.notes
+        notes += arranged.findings
     elif given := [option(name) for name, value in {**selection, "per": per}.items() if value]:
         raise UsageError(f"heap dumps hold no runs to choose from. Leave out {listing(given)}.")
     usages = [usage_of(batch) for batch in batches]
@@ -60,10 +60,12 @@ def memory(*inputs: Input, per: str | None = None, **selection: Unpack[Selection
         notes += [*quality.mixed_notes(batch), *usage_notes(usage)]
     notes += [note for note in quality.loading_notes(batches) if note.code != "errors-unchecked"]
     growth, said = heap_growth(dumps) if dumps else (None, [])
-    return MemoryResult(batches, merge_notes([*said, *notes]), usages, per, growth)
+    return MemoryResult(batches, [*said, *notes], usages, per, growth)
 
 
-def _dumps_and_others(inputs: Sequence[Input]) -> tuple[list[InputPath], list[Input], list[Note]]:
+def _dumps_and_others(
+    inputs: Sequence[Input],
+) -> tuple[list[InputPath], list[Input], list[Finding]]:
     dumps: list[InputPath] = []
     others, skipped = [], []
     for source in inputs:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from rbstats.analysis.memory.census import UNTRACED, Census, Objects, grouped, take_census, totals
 from rbstats.analysis.memory.holders import Steps, in_words
 from rbstats.analysis.result import Entries, Entry, key
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.units import Floats
 from rbstats.phrases import counted
 from rbstats.read.formats.heap_dump import Ints
@@ -110,7 +110,7 @@ def _holds(outer: SiteGrowth, inner: SiteGrowth) -> bool:
     )
 
 
-def heap_growth(files: Sequence[InputPath]) -> tuple[HeapGrowth, list[Note]]:
+def heap_growth(files: Sequence[InputPath]) -> tuple[HeapGrowth, list[Finding]]:
     census = take_census(files)
     untraced = census.groups.site == UNTRACED
     dumps = Entries(
@@ -290,7 +290,7 @@ def _whole(amount: Floats) -> tuple[int, int]:
     return int(amount[0]), int(amount[1])
 
 
-def _notes(growth: HeapGrowth, moved: int, bad_rows: int) -> Iterator[Note]:
+def _notes(growth: HeapGrowth, moved: int, bad_rows: int) -> Iterator[Finding]:
     first, last = growth.dumps[0], growth.dumps[-1]
     if last.untraced == last.objects:
         yield Note(

@@ -18,11 +18,12 @@ from rbstats.analysis.memory.usage import (
     rate_in_words,
     size_in_words,
 )
-from rbstats.analysis.result import Entries, Record, Result, as_json, key, run_counts
+from rbstats.analysis.result import Entries, Record, Result, as_json, key
 from rbstats.model import numbers
 from rbstats.model.units import SECONDS
 from rbstats.phrases import counted
 from rbstats.show.document import Block, Code, Table
+from rbstats.show.results import run_counts
 
 _MOST_ROWS = 8
 _GEM = re.compile(r".*/gems/[^/]+/lib/")
@@ -57,7 +58,7 @@ class MemoryResult(Result):
         parts = [dumps_in_brief(self.heap_growth)] if self.heap_growth else []
         if self._usages:
             findings = "; ".join(f"{each.name}: {in_brief(each)}" for each in self._usages)
-            parts.append(f"{findings} ({run_counts(self._batches)})")
+            parts.append(f"{findings} ({run_counts(self.inputs)})")
         return "; ".join(parts)
 
     def _blocks(self) -> list[Block]:
@@ -68,7 +69,7 @@ class MemoryResult(Result):
             *_heap_blocks(self._usages),
         ]
 
-    def _records(self) -> list[Record]:
+    def records(self) -> list[Record]:
         sites: list[Record] = as_json(self.heap_growth.sites) if self.heap_growth else []
         return [*sites, *map(_record, self._usages)]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from rbstats.analysis.result import Entry
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 
 _LIMITS = {
     "RUBY_GC_MALLOC_LIMIT": "malloc_increase_bytes_limit",
@@ -44,7 +44,7 @@ class Heap(Entry):
     available_slots: int
     fragmentation: float
     settings: dict[str, int]
-    _notes: Sequence[Note]
+    _notes: Sequence[Finding]
 
 
 def heap_of(stats: Sequence[Mapping[str, int]]) -> Heap | None:
@@ -63,7 +63,7 @@ def heap_of(stats: Sequence[Mapping[str, int]]) -> Heap | None:
     )
 
 
-def _slot_settings(stat: Mapping[str, int]) -> tuple[dict[str, str], list[Note]]:
+def _slot_settings(stat: Mapping[str, int]) -> tuple[dict[str, str], list[Finding]]:
     """The counter that gives each setting. Only the counters tell which Ruby this is."""
     sizes = [key.partition(".")[0] for key in stat if key.endswith(".heap_eden_slots")]
     if _SINCE_3_3 in stat and sizes:

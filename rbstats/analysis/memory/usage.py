@@ -14,7 +14,7 @@ from rbstats.analysis.result import BatchEntry, Entries, Entry, key
 from rbstats.errors import UsageError
 from rbstats.model import numbers
 from rbstats.model.batch import Batch
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.run import Run
 from rbstats.model.units import BYTES, SECONDS
 from rbstats.phrases import counted, listing, tallied
@@ -85,7 +85,7 @@ class Usage(BatchEntry):
 
     @key
     def rss(self) -> float | None:
-        sizes = self._batch.values("rss")
+        sizes = self.batch.values("rss")
         return float(np.median(sizes)) if len(sizes) else None
 
 
@@ -187,7 +187,7 @@ def in_brief(usage: Usage) -> str:
     return text + (" between restarts" if trend.restarts else "")
 
 
-def usage_notes(usage: Usage) -> Iterator[Note]:
+def usage_notes(usage: Usage) -> Iterator[Finding]:
     name, trend = usage.name, usage._trend
     if trend is None and usage.heap is None:
         yield Note(
@@ -214,7 +214,7 @@ def usage_notes(usage: Usage) -> Iterator[Note]:
         yield from usage.heap._notes
 
 
-def _too_short(usage: Usage, trend: Trend) -> Note:
+def _too_short(usage: Usage, trend: Trend) -> Finding:
     opening, rate = f"{usage.name} is too short to tell:", trend.growth.rate
     if not trend.courses:
         why = f"no process has {FEWEST_SAMPLES} samples"

@@ -26,7 +26,7 @@ from rbstats.analysis.result import Entries
 from rbstats.analysis.seeds.result import SeedBatch, SeedChange, SeedRuns, SeedsResult, Verdict
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, kept_runs
-from rbstats.model.findings import Note, merge_notes
+from rbstats.model.findings import Finding, Note
 from rbstats.model.labels import find_labels, group_runs, natural_key
 from rbstats.model.metrics import Metric
 from rbstats.phrases import counted, option
@@ -80,7 +80,7 @@ def seeds(
     """
     criteria = Criteria(alpha=alpha, effect=effect)
     arranged = arrange(inputs, selection, metric=metric, baseline=baseline)
-    batches, notes = arranged.batches, list(arranged.notes)
+    batches, notes = arranged.batches, list(arranged.findings)
     require_runs(batches)
     runs = kept_runs(batches)
     tested = find_metric(metric, runs)
@@ -101,7 +101,7 @@ def seeds(
     notes += quality.loading_notes(batches)
     return SeedsResult(
         batches,
-        merge_notes(notes),
+        tuple(notes),
         *_conclude(tests, criteria, rounding, by_ranks=not compared),
         per_seed=Entries(c for sides in compared for c in _changes(sides, tested, criteria.alpha)),
         _entries=entries,
@@ -165,8 +165,8 @@ def _conclude(
     return _Conclusion("inconclusive", p, detectable, needed)
 
 
-def _batch_notes(entry: SeedBatch) -> Iterator[Note]:
-    batch = entry._batch
+def _batch_notes(entry: SeedBatch) -> Iterator[Finding]:
+    batch = entry.batch
     yield from quality.mixed_notes(batch)
     if entry.p is None:
         has = counted(len(entry.seeds), "seed") if entry.seeds else f"no {SEED} label"

@@ -10,16 +10,7 @@ import numpy as np
 
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.options import Criteria
-from rbstats.analysis.result import (
-    BatchEntry,
-    Entries,
-    Entry,
-    Record,
-    Result,
-    as_json,
-    key,
-    run_counts,
-)
+from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, as_json, key
 from rbstats.model import numbers
 from rbstats.model.labels import natural_key
 from rbstats.model.metrics import Metric
@@ -27,6 +18,7 @@ from rbstats.model.numbers import percent
 from rbstats.model.units import Floats
 from rbstats.phrases import counted, listing
 from rbstats.show.document import Block, Table
+from rbstats.show.results import run_counts
 from rbstats.stats.significance import significant
 
 Verdict = Literal["seed-dependent", "consistent", "inconclusive", "too-few-runs"]
@@ -158,7 +150,7 @@ class SeedsResult(Result):
 
     @property
     def headline(self) -> str:
-        counts = f"{counted(len(self._seeds), 'seed')}, {run_counts(self._batches)}"
+        counts = f"{counted(len(self._seeds), 'seed')}, {run_counts(self.inputs)}"
         return f"{self._subject} across seeds: {self.verdict} ({counts})"
 
     @property
@@ -170,7 +162,7 @@ class SeedsResult(Result):
     def _subject(self) -> str:
         if len(self._compared) == 1:
             return self._compared[0].title
-        return listing(batch.name for batch in self._batches)
+        return listing(batch.name for batch in self.inputs)
 
     @property
     def _paired(self) -> bool:
@@ -241,7 +233,7 @@ class SeedsResult(Result):
         medians = (self._quantity(float(np.median(side))) for side in change._values)
         return [change.seed, runs, *medians, numbers.change(change.ratio)]
 
-    def _records(self) -> list[Record]:
+    def records(self) -> list[Record]:
         rows = as_json(self.per_seed) or [
             {"batch": batch.name, **row} for batch in self._entries for row in as_json(batch.seeds)
         ]

@@ -18,7 +18,7 @@ from rbstats.analysis.sweep.result import ScalabilityFit, Setting, SweepBatch, S
 from rbstats.errors import UsageError
 from rbstats.model import numbers
 from rbstats.model.batch import Batch, implied_per, joined, kept_runs
-from rbstats.model.findings import Note, merge_notes
+from rbstats.model.findings import Finding, Note
 from rbstats.model.labels import NO_VALUE, as_number, find_labels, group_runs, natural_key
 from rbstats.model.metrics import Metric
 from rbstats.model.units import Floats
@@ -77,13 +77,13 @@ def sweep(
     swept = _joined_if_one_setting_each(arranged.batches, labels)
     per = _implied_per(swept, labels) if per is None else per
     parts = parts_of(swept, per)
-    batches, notes = [part.batch for part in parts], list(arranged.notes)
+    batches, notes = [part.batch for part in parts], list(arranged.findings)
     entries = [_across_settings(part, labels, ranked_by, alpha, notes) for part in parts]
     for batch in batches:
         for setting in batch.split(labels):
             notes += quality.mixed_notes(setting.named(batch.name), ignoring=labels)
     notes += quality.loading_notes(batches)
-    return SweepResult(batches, merge_notes(notes), list(labels), entries, ranked_by, per)
+    return SweepResult(batches, tuple(notes), list(labels), entries, ranked_by, per)
 
 
 def _joined_if_one_setting_each(batches: Sequence[Batch], labels: Sequence[str]) -> Sequence[Batch]:
@@ -103,7 +103,7 @@ def _implied_per(batches: Sequence[Batch], labels: Sequence[str]) -> str | None:
 
 
 def _across_settings(
-    part: Part, labels: Sequence[str], metric: Metric, alpha: float, notes: list[Note]
+    part: Part, labels: Sequence[str], metric: Metric, alpha: float, notes: list[Finding]
 ) -> SweepBatch:
     batch = part.batch
     values = _values_by_setting(batch, labels, metric, notes)
@@ -134,7 +134,7 @@ def _across_settings(
 
 
 def _values_by_setting(
-    batch: Batch, labels: Sequence[str], metric: Metric, notes: list[Note]
+    batch: Batch, labels: Sequence[str], metric: Metric, notes: list[Finding]
 ) -> dict[tuple[str, ...], Floats]:
     groups = group_runs(batch.members, labels)
     values = {}
@@ -159,7 +159,7 @@ def _by_size(setting: tuple[str, ...]) -> list[tuple[float, Any]]:
 
 
 def _fit(
-    name: str, settings: Sequence[Setting], metric: Metric, notes: list[Note]
+    name: str, settings: Sequence[Setting], metric: Metric, notes: list[Finding]
 ) -> ScalabilityFit | None:
     usable = [each for each in settings if (each._number or 0) > 0 and each._values.min() > 0]
     if (distinct := len({each._number for each in usable})) < FEWEST_SETTINGS:

@@ -7,21 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rbstats.analysis.per_group import PartEntry
-from rbstats.analysis.result import (
-    Entries,
-    Entry,
-    Record,
-    Result,
-    as_json,
-    key,
-    run_counts,
-)
+from rbstats.analysis.result import Entries, Entry, Record, Result, as_json, key
 from rbstats.model import numbers
 from rbstats.model.labels import as_number
 from rbstats.model.metrics import Metric
 from rbstats.model.units import Floats
 from rbstats.phrases import listing
 from rbstats.show.document import Block, Table
+from rbstats.show.results import run_counts
 from rbstats.stats.scalability import LEVELLED, NEAR_THE_TOP, scalability_law
 
 _MOST_IN_A_HEADLINE = 6
@@ -229,12 +222,12 @@ class SweepResult(Result):
         if (more := len(findings) - _MOST_IN_A_HEADLINE) > 0:
             findings[_MOST_IN_A_HEADLINE:] = [f"and {more} more"]
         subject = f"{self.metric} over {listing(self.over)}"
-        return f"{subject}: {'; '.join(findings)} ({run_counts(self._batches)})"
+        return f"{subject}: {'; '.join(findings)} ({run_counts(self.inputs)})"
 
     def _blocks(self) -> list[Block]:
         return [block for each in self._entries for block in (each._table(), each.message)]
 
-    def _records(self) -> list[Record]:
+    def records(self) -> list[Record]:
         return [
             {"batch": batch.name, **row.pop("labels"), **row}
             for batch in self._entries

@@ -16,7 +16,7 @@ from rbstats.analysis.warmup.result import WarmupBatch, WarmupResult
 from rbstats.analysis.warmup.timeline import Timelines
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, implied_per, kept_runs
-from rbstats.model.findings import Note, merge_notes
+from rbstats.model.findings import Finding, Note
 from rbstats.model.labels import as_number, find_label
 from rbstats.model.metrics import Metric
 from rbstats.model.numbers import percent
@@ -69,7 +69,7 @@ def warmup(
     arranged = arrange(inputs, selection)
     per = implied_per(arranged.batches) if per is None else per
     parts = parts_of(arranged.batches, per)
-    batches, notes = [part.batch for part in parts], list(arranged.notes)
+    batches, notes = [part.batch for part in parts], list(arranged.findings)
     require_runs(batches)
     runs, fitted = kept_runs(batches), None
     if over is None:
@@ -82,10 +82,10 @@ def warmup(
         entries = [_from_counts(part, over, fitted, notes) for part in parts]
     notes += [n for batch in batches for n in quality.mixed_notes(batch, ignoring=[over or ""])]
     notes += quality.loading_notes(batches)
-    return WarmupResult(batches, merge_notes(notes), over, entries, fitted, per)
+    return WarmupResult(batches, tuple(notes), over, entries, fitted, per)
 
 
-def _from_requests(parts: Sequence[Part], notes: list[Note]) -> Iterator[WarmupBatch]:
+def _from_requests(parts: Sequence[Part], notes: list[Finding]) -> Iterator[WarmupBatch]:
     every = [(part, Timelines(part.batch.kept)) for part in parts]
     latest: dict[str | None, int] = {}
     for part, timelines in every:
@@ -116,7 +116,7 @@ def _for_whole_runs(entry: WarmupBatch, whole: Batch, per: str) -> WarmupBatch:
     return replace(entry, discard=max(counts, default=entry.discard))
 
 
-def _request_notes(name: str, timelines: Timelines) -> Iterator[Note]:
+def _request_notes(name: str, timelines: Timelines) -> Iterator[Finding]:
     pool, fit = timelines.pool, timelines.fit
     if pool is None or fit is None:
         longest = max(len(each.latency) for each in timelines.every)
@@ -150,14 +150,14 @@ def _request_notes(name: str, timelines: Timelines) -> Iterator[Note]:
         )
 
 
-def _close_call(name: str, fit: Warmup) -> Iterator[Note]:
+def _close_call(name: str, fit: Warmup) -> Iterator[Finding]:
     if rival := close_rival(fit):
         until = f" until request {rival.onset:,}" if rival.onset else ""
         finding = f"{name} is a close call: {rival.kind}{until} fits nearly as well."
         yield Note("close-call", finding, "Record more runs, or longer ones.")
 
 
-def _from_counts(part: Part, label: str, metric: Metric, notes: list[Note]) -> WarmupBatch:
+def _from_counts(part: Part, label: str, metric: Metric, notes: list[Finding]) -> WarmupBatch:
     batch = part.batch
     values = _values_by_count(batch, label, metric)
     if len(values) < _FEWEST_COUNTS:

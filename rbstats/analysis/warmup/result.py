@@ -8,12 +8,13 @@ from itertools import zip_longest
 from typing import Any
 
 from rbstats.analysis.per_group import PartEntry
-from rbstats.analysis.result import Entries, Entry, Record, Result, key, run_counts
+from rbstats.analysis.result import Entries, Entry, Record, Result, key
 from rbstats.model import numbers
 from rbstats.model.metrics import Metric
 from rbstats.model.units import SECONDS, Floats
 from rbstats.phrases import counted, listing, option
 from rbstats.show.document import Block, Table
+from rbstats.show.results import run_counts
 from rbstats.stats.curves import r_squared
 from rbstats.stats.warmup import Kind, Warmup
 
@@ -161,7 +162,7 @@ class WarmupResult(Result):
     @property
     def headline(self) -> str:
         classes = "; ".join(f"{each.name}: {each._in_brief}" for each in self._entries)
-        return f"{classes} ({run_counts(self._batches)})"
+        return f"{classes} ({run_counts(self.inputs)})"
 
     def _blocks(self) -> list[Block]:
         rows = [_fit_row(each.name, each.fit) for each in self._entries if each.fit]
@@ -180,7 +181,7 @@ class WarmupResult(Result):
             footer += " Time lost is counted up to the latest onset, for every side alike."
         return _filled(header, list(map(_row, self._entries)), footer=footer, words=(0, 1))
 
-    def _records(self) -> list[Record]:
+    def records(self) -> list[Record]:
         return [
             {
                 "name": each.name,

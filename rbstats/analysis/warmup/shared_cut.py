@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from rbstats.analysis.warmup.timeline import Timelines
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, implied_per
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.run import Reading, Run
 from rbstats.phrases import counted, option
 from rbstats.read.load import trim_run
@@ -47,7 +47,9 @@ def _replaced(batches: Sequence[Batch], runs: dict[Run, Run]) -> list[Batch]:
     return [batch.with_runs([runs.get(run, run) for run in batch.members]) for batch in batches]
 
 
-def trimmed_to_onset(batches: Sequence[Batch], per: str | None) -> tuple[list[Batch], list[Note]]:
+def trimmed_to_onset(
+    batches: Sequence[Batch], per: str | None
+) -> tuple[list[Batch], list[Finding]]:
     """Discard, on every side alike, as many requests as the slowest to settle needs."""
     trimmed: dict[Run, Run] = {}
     notes, auto = [], option("warmup", "auto")
@@ -66,7 +68,9 @@ def trimmed_to_onset(batches: Sequence[Batch], per: str | None) -> tuple[list[Ba
     return _replaced(batches, trimmed), notes
 
 
-def with_warmup_cost(batches: Sequence[Batch], per: str | None) -> tuple[list[Batch], list[Note]]:
+def with_warmup_cost(
+    batches: Sequence[Batch], per: str | None
+) -> tuple[list[Batch], list[Finding]]:
     """Give each run the time that it lost before the latest onset of any side."""
     costed: dict[Run, Run] = {}
     notes = []

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from rbstats.errors import InputError
+from rbstats.model.findings import Finding
 from rbstats.model.run import Origin, Reading, Run
 from rbstats.model.units import SECONDS, Floats, Unit, spelled
 from rbstats.read.formats.content import Content, Format, Hints, data_lines
@@ -46,7 +47,7 @@ def runs_of(numbers: list[Any], hints: Hints) -> list[Run]:
     unit, notes = assumed_unit(None, hints)
     refuse_rate_of_requests(unit)
     origin = Origin(read_as=f"a list is a run; a number is a request ({spelled(unit)})")
-    blank = Run(notes=notes, origin=origin)
+    blank = Run(findings=notes, origin=origin)
     lists = (timings(each, f"list {index}") for index, each in enumerate(numbers, 1))
     return [blank.with_measured(requests=listed_requests(unit.convert(each))) for each in lists]
 
@@ -57,12 +58,9 @@ def _runs(values: Floats, written: Unit | None, hints: Hints) -> list[Run]:
     rows = hints.rows or ("requests" if len(values) > MOST_RUNS else "runs")
     if unit.base != SECONDS and not hints.rows:
         rows = "runs"  # A rate or a size is no request's timing.
-    origin = Origin(
-        rows_guessed=None if hints.rows else rows,
-        read_as=f"a number is a {rows.removesuffix('s')} ({spelled(unit)})",
-        inferred=not hints.rows,
-    )
-    blank = Run(notes=notes, origin=origin)
+    origin = Origin(read_as=f"a number is a {rows.removesuffix('s')} ({spelled(unit)})")
+    guessed = () if hints.rows else (Finding(f"rows-assumed/{rows}"),)
+    blank = Run(findings=(*notes, *guessed), origin=origin)
     if rows == "requests":
         refuse_rate_of_requests(unit)
         return [blank.with_measured(requests=listed_requests(values))]

@@ -14,7 +14,7 @@ import numpy as np
 
 from rbstats.errors import InputError
 from rbstats.model.distribution import Distribution
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.requests import Column, Order, Requests
 from rbstats.model.run import (
     Design,
@@ -24,7 +24,6 @@ from rbstats.model.run import (
     Origin,
     Outcome,
     Reading,
-    Rejection,
     Run,
     Tally,
 )
@@ -94,6 +93,13 @@ class _Tally(_Part):
     failed_checks: _Count = 0
 
 
+class _Note(_Part, kw_only=True):
+    code: str
+    case: str = ""
+    finding: str
+    remedy: str = ""
+
+
 class _Run(_Part):
     id: str = ""
     format: str = ""
@@ -123,7 +129,7 @@ class _Run(_Part):
     answer_size: _Size | None = None
     checksum: str | None = None
     workload: str = ""
-    notes: list[Note] = []
+    notes: list[_Note] = []
     gc_stat: dict[str, _Count] | None = None
     gc_trace: _GcTrace | None = None
     memory: _Memory | None = None
@@ -150,8 +156,7 @@ _OUTCOME = (
     "workload",
 )
 _ORIGIN = (
-    "format", "identity", "started", "machine", "ruby", "commit", "command", "design",
-    "rows_guessed", "read_as", "inferred", "ambiguity",
+    "format", "identity", "started", "machine", "ruby", "commit", "command", "design", "read_as",
 )  # fmt: skip
 
 
@@ -176,7 +181,10 @@ def _stored(run: Run) -> _Run:
     stored = _Run(
         id=run.id,
         labels=dict(run.labels),
-        notes=list(run.notes),
+        notes=[
+            _Note(code=f.code, case=f.case, finding=f.sentence, remedy=f.remedy)
+            for f in run.findings
+        ],
         **_picked(run.measured, _MEASURED),
         **_picked(run.outcome, _OUTCOME),
         **_picked(run.origin, _ORIGIN),
@@ -192,8 +200,8 @@ def _stored(run: Run) -> _Run:
     )
     if run.outcome.tally:
         stored.tally = _Tally(**msgspec.structs.asdict(run.outcome.tally))
-    if run.outcome.rejection and run.outcome.rejection.reason == "unreadable":
-        stored.unreadable = run.outcome.rejection.detail
+    if run.outcome.rejection and run.outcome.rejection.code == "unreadable":
+        stored.unreadable = run.outcome.rejection.sentence
     if memory := run.measured.memory:
         process = None if memory.process is None else list(memory.process)
         stored.memory = _Memory(memory.time.tolist(), memory.rss.tolist(), process)
@@ -256,7 +264,7 @@ def _run(stored: _Run, place: str) -> Run:
     outcome = Outcome(
         **_picked(stored, _OUTCOME),
         tally=Tally(**msgspec.structs.asdict(stored.tally)) if stored.tally else None,
-        rejection=Rejection("unreadable", stored.unreadable) if stored.unreadable else None,
+        rejection=Finding("unreadable", error=stored.unreadable) if stored.unreadable else None,
     )
     origin = Origin(**_picked(stored, _ORIGIN))
     return Run(
@@ -265,8 +273,20 @@ def _run(stored: _Run, place: str) -> Run:
         measured=measured,
         outcome=outcome,
         origin=origin,
-        notes=tuple(stored.notes),
+        findings=tuple(_findings(stored)),
     )
+
+
+def _findings(stored: _Run) -> Iterator[Finding]:
+    """Files of 0.1.0 keep three kinds of guess apart from their notes."""
+    for note in stored.notes:
+        yield Finding.as_stored(f"{note.code}/{note.case}", note.finding, note.remedy)
+    if stored.ambiguity:
+        yield Finding.as_stored("reading-ambiguous", stored.ambiguity)
+    if stored.rows_guessed:
+        yield Finding(f"rows-assumed/{stored.rows_guessed}")
+    elif stored.inferred:
+        yield Finding("read-as", how=stored.read_as)
 
 
 def _gc_trace(stored: _GcTrace | None, place: str) -> GcTrace | None:

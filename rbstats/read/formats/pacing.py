@@ -79,4 +79,4 @@ def without_pauses(run: Run) -> Run:
         "If each had a server of its own, save each to a file of its own.",
     )
     moved = replace(requests, start=np.round(closed, 6), clock=run.request_clock())
-    return run.with_notes(note).with_measured(requests=moved)
+    return run.with_findings(note).with_measured(requests=moved)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from rbstats.errors import InputError, UnknownFormatError
+from rbstats.model.findings import Note
 from rbstats.model.run import Run
 from rbstats.phrases import excerpt, listing
 from rbstats.read.formats import bare, batch_json, gc_stat, logs, mem_over_time
@@ -128,7 +129,7 @@ def _naming_others(first: Format, others: Sequence[PrintedFormat]) -> Format:
     )
 
     def read(content: Content) -> Iterator[Run]:
-        return (run.with_origin(ambiguity=doubt) for run in first.read(content))
+        return (run.with_findings(Note("reading-ambiguous", doubt)) for run in first.read(content))
 
     return replace(first, read=read)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbstats.errors import UsageError
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.requests import Requests
 from rbstats.model.run import Run
 from rbstats.model.units import SECONDS, Floats, Unit, direction_of
@@ -15,10 +15,9 @@ from rbstats.read.formats.content import Hints
 
 MOST_RUNS = 100
 """More bare numbers than this are taken for the requests of one run."""
-_NO_UNIT = "The timings have no unit, so they were read as seconds."
 
 
-def assumed_unit(written: Unit | None, hints: Hints) -> tuple[Unit, tuple[Note, ...]]:
+def assumed_unit(written: Unit | None, hints: Hints) -> tuple[Unit, tuple[Finding, ...]]:
     """The file's unit, else the user's, else seconds with a note."""
     if written is not None:
         finding = f"A file states its own unit, which was used in place of {option('unit')}."
@@ -28,13 +27,12 @@ def assumed_unit(written: Unit | None, hints: Hints) -> tuple[Unit, tuple[Note, 
         ) else ()
     if hints.unit:
         return hints.unit, ()
-    remedy = f"If they are not, pass {option('unit')} (ms, us, ns, or a rate such as req/s)."
-    return Unit(SECONDS), (Note("unit-assumed", _NO_UNIT, remedy),)
+    return Unit(SECONDS), (Finding("unit-assumed"),)
 
 
 def lacks_a_unit(run: Run) -> bool:
     """Whether its timings were read as seconds only because nothing said otherwise."""
-    return any(note.finding == _NO_UNIT for note in run.notes)
+    return any(note.code == "unit-assumed" and not note.stored for note in run.findings)
 
 
 def metric_for(base_unit: str) -> str:

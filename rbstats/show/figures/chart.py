@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from rbstats.analysis.result import run_counts
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs
 from rbstats.model.labels import NO_VALUE, find_label, group_runs, natural_key
 from rbstats.phrases import listing, option
-from rbstats.plot import page
+from rbstats.show.figures import page
 from rbstats.show.figures.options import Options
 from rbstats.show.figures.style import Pen, Theme, pens_for, theme_named
+from rbstats.show.results import run_counts
 
 WHOLE = ""
 """The name of the one panel of a figure that is not split."""
@@ -103,7 +103,7 @@ class Chart:
     def counts(self) -> str:
         """The sentence that says how many runs there are, and which were rejected."""
         rejected = [f"{b.rejected_count} of {b.name}" for b in self.batches if b.rejected_count]
-        reasons = {why.reason for batch in self.batches for _, why in batch.rejections}
+        reasons = {why.code for batch in self.batches for _, why in batch.rejections}
         which = f" ({listing(rejected, 3)}: {listing(sorted(reasons))})" if rejected else ""
         shown = [batch for batches in self.panels.values() for batch in batches] or self.batches
         return f"{run_counts(shown, self.batches)}{which}."

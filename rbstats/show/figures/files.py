@@ -19,8 +19,8 @@ from matplotlib.figure import Figure
 from rbstats import __version__
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs
+from rbstats.phrases import printable
 from rbstats.read.storage.files import refuse_to_overwrite, write_file
-from rbstats.show.document import printable
 from rbstats.show.figures.style import THEMES
 
 _DPI = 200  # Sharp on a dense screen at 700 pixels wide.

@@ -25,6 +25,6 @@ def group_panels(
         panels = {}
         for each in sorted(entries[WHOLE], key=lambda each: natural_key(each.group or "")):
             panels.setdefault(f"{per} {each.group}", {})[each._variant] = each
-        batches = {panel: [each._batch for each in own.values()] for panel, own in panels.items()}
+        batches = {panel: [each.batch for each in own.values()] for panel, own in panels.items()}
         chart = chart.with_panels(per, batches)
     return chart.with_pens(list({name: None for own in panels.values() for name in own})), panels

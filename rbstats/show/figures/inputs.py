@@ -86,14 +86,14 @@ def runs_to_draw(inputs: Sequence[Any], options: Options, own: Mapping[str, Any]
     check_options(options)
     if (result := given_result(inputs)) is not None:
         refuse_with_a_result(selection_in(options))
-        return Arranged(list(result._batches), [], [])
+        return Arranged(list(result.inputs), [], [])
     later = {name: own.get(name) for name in ("per", "metric", "baseline")}
     return arrange(inputs, selection_in(options), **later)
 
 
 def chart_of(kind: str, of: Result | Arranged, options: Options, own: Mapping[str, Any]) -> Chart:
     """A figure is shared without its report, so it carries a comparison's doubt itself."""
-    batches = of.batches if isinstance(of, Arranged) else of._batches
+    batches = of.batches if isinstance(of, Arranged) else of.inputs
     doubt = of._doubts[0].summary if isinstance(of, CompareResult) and of._doubts else ""
     return Chart(kind, options, own, batches, {WHOLE: batches}, doubt=doubt)
 

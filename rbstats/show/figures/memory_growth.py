@@ -79,7 +79,7 @@ def _in_panels(chart: Chart, result: MemoryResult) -> tuple[Chart, _Panels]:
     panels: dict[str, list[Usage]] = {}
     for usage in result.batches:
         panels.setdefault(f"{per} {usage.name.rpartition(': ')[2]}", []).append(usage)
-    batches = {name: [usage._batch for usage in own] for name, own in panels.items()}
+    batches = {name: [usage.batch for usage in own] for name, own in panels.items()}
     names = list(dict.fromkeys(_series(usage, per) for usage in result.batches))
     return chart.with_panels(per, batches).with_pens(names), panels
 

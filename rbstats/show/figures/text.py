@@ -8,7 +8,7 @@ from typing import Literal
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from rbstats.show.document import printable
+from rbstats.phrases import printable
 from rbstats.show.figures.style import FONT
 
 _LONGEST = 400  # Characters; more never fit.

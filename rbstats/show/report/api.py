@@ -82,7 +82,7 @@ def report(
     contents: Contents | HistoryContents
     if over or isinstance(result, HistoryResult):
         result = history_to_report(inputs, drawing, given)
-        folder, contents = Folder(output, result._batches, force), HistoryContents(result, theme)
+        folder, contents = Folder(output, result.inputs, force), HistoryContents(result, theme)
     else:
         if result is not None:
             _check_result(result, given)

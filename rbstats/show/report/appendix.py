@@ -75,7 +75,7 @@ def reproduction(result: Result, command: Command | None) -> Iterator[Block]:
     else:
         yield f"Made in Python by rbstats.report, version {__version__}."
     rows = []
-    for batch in result._batches:
+    for batch in result.inputs:
         sums = batch.file_sums
         listed = "".join(f"{each}\n" for each in sums).encode()
         digest = sums[0] if len(sums) == 1 else hashlib.sha256(listed).hexdigest()

@@ -10,17 +10,18 @@ from typing import Any
 from rbstats import plot
 from rbstats.analysis.compare.seed_check import SEED
 from rbstats.analysis.inputs import Arranged
-from rbstats.analysis.result import Result, csv_of
+from rbstats.analysis.result import Result
 from rbstats.analysis.seeds.api import seeds
 from rbstats.analysis.warmup.api import warmup
 from rbstats.errors import RbstatsError
 from rbstats.model.batch import kept_runs
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.phrases import option
 from rbstats.read.parallel import most_workers
 from rbstats.read.workers import in_workers
 from rbstats.show.document import Block, Heading
 from rbstats.show.report.attachments import Attachments, Kind
+from rbstats.show.results import blocks_of, csv_of
 
 _WORTH_A_WORKER = 100_000  # Requests.
 
@@ -35,7 +36,7 @@ class Checks:
         self, runs: Arranged, per: str | None, deciding: Mapping[str, Any], theme: str
     ) -> None:
         self.attachments = Attachments(theme)
-        self.notes: list[Note] = []
+        self.notes: list[Finding] = []
         self.blocks: list[Block] = [
             Heading("Seeds"),
             *self._seeds(runs, per, deciding),
@@ -61,9 +62,9 @@ class Checks:
         except RbstatsError as error:
             return [f"Not checked: {error}"]
         self.attachments.table(kind.__name__, csv_of(found))
-        self.notes += found._notes
+        self.notes += found.findings
         figure = self.attachments.figure_if_any(kind, found)
-        return [f"{found.headline}.", *figure, *found._blocks()]
+        return [f"{found.headline}.", *figure, *blocks_of(found)]
 
 
 def begin_checks(

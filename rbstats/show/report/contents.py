@@ -12,15 +12,16 @@ from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.inputs import Arranged
 from rbstats.analysis.options import PERCENTILES, as_list
 from rbstats.analysis.percentiles import request_profile
-from rbstats.analysis.result import Result, csv_of, rejected_table
+from rbstats.analysis.result import Result
 from rbstats.analysis.summary import summary
 from rbstats.model.batch import Batch
-from rbstats.model.findings import merge_notes
+from rbstats.model.findings import in_words
 from rbstats.show.csv import to_csv
 from rbstats.show.document import Block, Details, Document, Heading
 from rbstats.show.report import appendix
 from rbstats.show.report.attachments import Attachments
 from rbstats.show.report.checks import begin_checks
+from rbstats.show.results import blocks_of, csv_of, rejected_table
 
 _MOST_PANELS = 6
 
@@ -51,7 +52,7 @@ class Contents:
             *([result.headline] if title else []),
             *(self._comparison(self._compared) if self._compared else self._summary()),
             Heading("Rejected runs"),
-            *(rejected_table(result._batches, title="") or ["No run was rejected."]),
+            *(rejected_table(result.inputs, title="") or ["No run was rejected."]),
         ]
         checks = begun()
         self.files |= checks.attachments.files
@@ -64,7 +65,7 @@ class Contents:
             *appendix.reproduction(result, command),
         ]
         return Document(
-            title or result.headline, blocks, merge_notes([*result._notes, *checks.notes])
+            title or result.headline, blocks, in_words([*result.findings, *checks.notes])
         )
 
     def _comparison(self, result: CompareResult) -> Iterator[Block]:
@@ -95,7 +96,7 @@ class Contents:
 
     def _summary(self) -> Iterator[Block]:
         figure = self._attachments.figure_if_any
-        yield from self._result._blocks()
+        yield from blocks_of(self._result)
         yield from self._pointer_to_the_notes()
         yield from figure(plot.runs, self._runs, **self._given("metric", "per"))
         percentiles = [
@@ -105,7 +106,9 @@ class Contents:
         yield from _section("Percentiles", percentiles)
 
     def _pointer_to_the_notes(self) -> list[Block]:
-        return ["Before you quote this, read the notes at the end."] if self._result._notes else []
+        return (
+            ["Before you quote this, read the notes at the end."] if self._result.findings else []
+        )
 
     def _given(self, *names: str) -> dict[str, Any]:
         given = {name: self._options.get(name) for name in names}
@@ -116,7 +119,7 @@ class Contents:
     def _described(self) -> dict[str, Batch]:
         """By name, each batch or else its part in each group."""
         if not (self._compared and self._compared._per):
-            return {batch.name: batch for batch in self._result._batches}
+            return {batch.name: batch for batch in self._result.inputs}
         every = [each.sides for each in self._compared._comparisons]
         parts = [(batch, sides.group) for sides in every for batch in sides.both]
         names = [batch.name for batch in self._runs.batches]
@@ -129,7 +132,7 @@ class Contents:
         profiles = {n: request_profile(b, levels).as_dict() for n, b in self._described().items()}
         rows = [{"batch": n, **{f"p{k}_s": v for k, v in p.items()}} for n, p in profiles.items()]
         self._attachments.table("percentiles", to_csv(rows))
-        runs = (summary(self._runs) if self._compared else self._result)._records()
+        runs = (summary(self._runs) if self._compared else self._result).records()
         self._attachments.table(
             "runs", to_csv([{k: v for k, v in r.items() if k != "source"} for r in runs])
         )

@@ -11,9 +11,10 @@ from rbstats.analysis.history import api
 from rbstats.analysis.history.result import HistoryResult
 from rbstats.analysis.inputs import Input
 from rbstats.analysis.options import as_list
-from rbstats.analysis.result import Result, csv_of, rejected_table
+from rbstats.analysis.result import Result
 from rbstats.errors import UsageError
 from rbstats.model.batch import joined
+from rbstats.model.findings import in_words
 from rbstats.phrases import option
 from rbstats.show.csv import to_csv
 from rbstats.show.document import Block, Document, Heading, Image
@@ -22,6 +23,7 @@ from rbstats.show.figures.inputs import result_to_draw
 from rbstats.show.figures.options import Options
 from rbstats.show.report import appendix
 from rbstats.show.report.attachments import Attachments
+from rbstats.show.results import blocks_of, csv_of, rejected_table
 
 _MOST_DRAWN = 3 * MOST_SERIES
 _METHOD = (
@@ -59,9 +61,9 @@ class HistoryContents:
         result = self._result
         self._attachments.table("history", csv_of(result))
         self._attachments.table("points", to_csv(list(self._points())))
-        extent, *findings = result._blocks()
+        extent, *findings = blocks_of(result)
         is_suite = len(result.series) > MOST_SERIES
-        inputs = result._batches
+        inputs = result.inputs
         if len(inputs) > MOST_SERIES:  # A folder for each night.
             inputs = [joined(f"{len(inputs):,} inputs", inputs)]
         blocks: list[Block] = [
@@ -70,13 +72,13 @@ class HistoryContents:
             self._figure("history"),
             *findings,
             *(self._largest() if is_suite else []),
-            *rejected_table(result._batches),
+            *rejected_table(result.inputs),
             Heading("Method"),
             _METHOD,
             Heading("Reproduce"),
-            *appendix.reproduction(replace(result, _batches=inputs), command),
+            *appendix.reproduction(replace(result, inputs=inputs), command),
         ]
-        return Document(title or result.headline, blocks, result._notes)
+        return Document(title or result.headline, blocks, in_words(result.findings))
 
     def _largest(self) -> Iterator[Block]:
         """Those whose newest point is worse, and then those that changed most."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.requests import NO_ANSWER
 from rbstats.model.run import Tally
 from rbstats.phrases import counted, listing
@@ -26,7 +26,7 @@ def unlisted_failures(scan: Scan, chosen: Collector) -> Tally | None:
     return Tally(failed, transport=unanswered, http_5xx=untimed + unseen)
 
 
-def notes(scan: Scan, chosen: Collector, name: str) -> Iterator[Note]:
+def notes(scan: Scan, chosen: Collector, name: str) -> Iterator[Finding]:
     """A request that vanished may have failed, so more than the log's ends explain is a doubt."""
     total = max(chosen.answered + chosen.without_status, scan.rails.begun)
     few = max(3, min(total // 20, 64))
@@ -75,7 +75,7 @@ def _without_an_end(scan: Scan, chosen: Collector, few: int) -> tuple[int, int]:
     return missing - cut_off + chosen.without_status, cut_off
 
 
-def _odd_statuses(chosen: Collector, name: str) -> Iterator[Note]:
+def _odd_statuses(chosen: Collector, name: str) -> Iterator[Finding]:
     if chosen.thrown:
         yield Note(
             "status-0",

@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 
 from rbstats.errors import InputError, UnknownFormatError, UsageError
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.requests import Column, Requests
 from rbstats.model.run import Measured, Origin, Outcome, Run
 from rbstats.phrases import counted, listing, option
@@ -80,6 +80,9 @@ def _read(content: Content) -> Iterator[Run]:
     if chosen.is_unit_assumed:
         notes += assumed_unit(None, Hints())[1]
     is_whole_ms = np.allclose(requests.latency, requests.latency.round(3), rtol=0, atol=1e-9)
+    origin = _origin(chosen, requests)
+    if chosen.source is UNNAMED or UNNAMED_TIME in chosen.timing_fields:
+        notes += (Finding("read-as", how=origin.read_as),)
     yield Run(
         labels=labels,
         measured=Measured(requests=requests, rounding=1e-3 if is_whole_ms else 1e-5),
@@ -87,8 +90,8 @@ def _read(content: Content) -> Iterator[Run]:
             tally=accounting.unlisted_failures(scan, chosen),
             answer_size=float(np.mean(chosen.sizes, dtype=float)) if chosen.sizes else None,
         ),
-        origin=_origin(chosen, requests),
-        notes=(
+        origin=origin,
+        findings=(
             _NO_THROUGHPUT if chosen.source.is_proxy or chosen.source is UNNAMED else _INSIDE_RAILS,
             *accounting.notes(scan, chosen, content.stem),
             *notes,
@@ -152,12 +155,12 @@ def _with_the_apps_details(chosen: Collector, scan: Scan) -> Requests:
 
 def _with_settled_tags(
     requests: Requests, name: str
-) -> tuple[Requests, dict[str, str], tuple[Note, ...]]:
+) -> tuple[Requests, dict[str, str], tuple[Finding, ...]]:
     """A version that never varies is a label. Endpoints are kept if nearly all are known."""
     tags = dict(requests.tags)
     constant = [tag for tag in VERSION_TAGS if tag in tags and (tags[tag] == tags[tag][0]).all()]
     labels = {tag: str(tags.pop(tag)[0]) for tag in constant}
-    notes: tuple[Note, ...] = ()
+    notes: tuple[Finding, ...] = ()
     if "endpoint" in tags and (unknown := tags["endpoint"] == "").any():
         tags["endpoint"][unknown] = _UNKNOWN
         if unknown.mean() > 0.1:  # Those that overlap are the slower, so the rest would mislead.
@@ -180,7 +183,6 @@ def _origin(chosen: Collector, requests: Requests) -> Origin:
         started=None if requests.clock is None else float(requests.clock.min()),
         format=source.format,
         read_as=read_as,
-        inferred=source is UNNAMED or UNNAMED_TIME in fields,
     )
 
 

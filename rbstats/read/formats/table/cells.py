@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from rbstats.errors import InputError
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.units import Floats, parse_unit, split_unit
 from rbstats.phrases import excerpt
 
@@ -140,7 +140,7 @@ class Sheet:
     positions: Sequence[int]
     noun: str = "line"
     delimiter: str = ""
-    notes: list[Note] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
     repeats: list[int] = field(default_factory=list)  # Where the header came again.
 
     def __len__(self) -> int:
@@ -285,9 +285,9 @@ def _is_total(cell: str) -> bool:
     return cell.lower().rstrip(":") in _TOTALS
 
 
-def _skipped_total(sheet: Sheet, position: int, word: str) -> Note:
+def _skipped_total(sheet: Sheet, position: int, word: str) -> Finding:
     return _skipped(sheet, position, f"is a row of totals ({excerpt(word)})")
 
 
-def _skipped(sheet: Sheet, position: int, problem: str) -> Note:
+def _skipped(sheet: Sheet, position: int, problem: str) -> Finding:
     return Note("row-skipped", f"{sheet.noun.title()} {position} {problem}, and was skipped.")

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rbstats.errors import InputError, RbstatsError
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.metrics import PARTS
 from rbstats.model.requests import NO_ANSWER, Column, Requests
 from rbstats.model.run import Run, Tally
@@ -60,15 +59,15 @@ def runs(table: Table) -> list[Run]:
         _sequence(table, every),
     )
     is_guess = not (table.hints.rows or "run" in table.roles or ordering or status)
-    origin: dict[str, Any] = {
-        "read_as": _read_as(timing, unit, status),
-        "inferred": is_guess
-        or not all(f.stated or f.has_usual_name for f in (timing, status) if f),
-        "rows_guessed": "requests" if is_guess and "endpoint" not in table.roles else None,
-    }
+    inferred = is_guess or not all(f.stated or f.has_usual_name for f in (timing, status) if f)
+    if is_guess and "endpoint" not in table.roles:
+        table.notes.append(Finding("rows-assumed/requests"))
+        inferred = False
     found = []
     for rows in table.groups:
-        run = table.run_at(int(rows[0]), names).with_origin(**origin)
+        run = table.run_at(int(rows[0]), names).read_as(
+            _read_as(timing, unit, status), inferred=inferred
+        )
         run = run.with_outcome(
             tally=_tally(every, failed, rows), answer_size=mean_size(sizes, rows)
         )

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from rbstats.model.findings import Finding
 from rbstats.model.metrics import TIMING_NAMES
 from rbstats.model.requests import NO_ANSWER, Requests
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
@@ -52,6 +53,7 @@ def runs(table: Table, groups: Sequence[Rows] | None = None) -> list[Run]:
     read_as = f"a row is {row_is}; {_sources(table, metrics)}"
     inferred = not (table.hints.rows or ("run" in table.roles and groups is None))
     inferred |= any(note.code == "column-unused" for note in table.notes)
+    guessed = (Finding("read-as", how=read_as),) if inferred else ()
     cells = [(name, table.labels[name].cells) for name in names]
     means = [(metric.name, metric.unit, _means(metric.values, groups)) for metric in metrics]
     found = []
@@ -70,9 +72,8 @@ def runs(table: Table, groups: Sequence[Rows] | None = None) -> list[Run]:
             labels=labels,
             measured=Measured(recorded=recorded),
             outcome=_outcome(labels, failures, rows, requests, mean_size(sizes, rows)),
-            origin=_shared_origin(
-                started=table.started_at(first), read_as=read_as, inferred=inferred
-            ),
+            origin=_shared_origin(started=table.started_at(first), read_as=read_as),
+            findings=guessed,
         )
         found.append(run if status is None else _answered(run, status[rows].tolist()))
     return found

@@ -11,7 +11,7 @@ import re
 import numpy as np
 
 from rbstats.errors import InputError, RbstatsError
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.run import Run
 from rbstats.model.units import Floats
 from rbstats.phrases import excerpt, listing, option
@@ -41,12 +41,11 @@ def table_runs(sheet: Sheet, hints: Hints) -> list[Run]:
 def _finished(table: Table, runs: list[Run]) -> list[Run]:
     doubt_unread_failures(table)
     _doubt_warmup_rows(table)
-    notes, doubt = tuple(dict.fromkeys(table.notes)), " ".join(dict.fromkeys(table.doubts))
-    if not notes and not doubt:
-        return runs
-    return [
-        run.with_fields(notes=(*notes, *run.notes)).with_origin(ambiguity=doubt) for run in runs
-    ]
+    notes = [*dict.fromkeys(table.notes)]
+    for doubt in dict.fromkeys(table.doubts):
+        named = [x for x in ("rows", "columns", "unit", "decimal") if option(x) in doubt]
+        notes.append(Note("rows-ambiguous" if named == ["rows"] else "reading-ambiguous", doubt))
+    return [run.with_findings(*notes) for run in runs] if notes else runs
 
 
 def _doubt_warmup_rows(table: Table) -> None:
@@ -69,7 +68,11 @@ def _wide_runs(variants: wide.Variants, hints: Hints) -> list[Run]:
         _name_the_benchmarks(table, any_text=True)
         is_one_each = len(table.groups) == len(table.sheet)
         runs = per_run.runs(table)
-        runs = runs if is_one_each else [run.with_origin(rows_guessed="runs") for run in runs]
+        runs = (
+            runs
+            if is_one_each
+            else [run.with_findings(Finding("rows-assumed/runs")) for run in runs]
+        )
     else:
         runs = _runs(table)
     if variants.lacks_a_direction and not hints.unit:
@@ -78,7 +81,7 @@ def _wide_runs(variants: wide.Variants, hints: Hints) -> list[Run]:
     kind = "request" if runs[0].requests is not None else "run"
     read_as = f"a column for each variant ({listing(variants.names)}); a cell is a {kind}"
     inferred = "variant" not in hints.columns or is_open
-    return [run.with_origin(read_as=read_as, inferred=inferred) for run in _finished(table, runs)]
+    return [run.read_as(read_as, inferred=inferred) for run in _finished(table, runs)]
 
 
 def _runs(table: Table) -> list[Run]:

@@ -125,7 +125,7 @@ def sheets_runs(sheets: Mapping[str, Sheet], hints: Hints, noun: str) -> list[Ru
             found += [_titled(run, title, noun) for run in table_runs(sheet, hints)]
     if skipped := [title for title in sheets if title not in known]:
         note = Note("sheets-skipped", f"No timing was found in the {noun}s {listing(skipped)}.")
-        found = [run.with_notes(note) for run in found]
+        found = [run.with_findings(note) for run in found]
     return found
 
 
@@ -134,7 +134,7 @@ def _titled(run: Run, title: str, noun: str) -> Run:
     label = "benchmark" if "variant" in run.labels else "variant"
     value = f"{title}: {run.labels[label]}" if label in run.labels else title
     read_as = f"a {noun} for each {label}; {run.origin.read_as}"
-    return run.with_labels({label: value}).with_origin(read_as=read_as, inferred=True)
+    return run.with_labels({label: value}).read_as(read_as, inferred=True)
 
 
 def _markdown_sheets(content: Content) -> dict[str, Sheet]:

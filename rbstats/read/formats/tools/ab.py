@@ -90,7 +90,7 @@ def _text_run(out: Printout) -> Run:
     size = int(bodies[1]) / tally.requests if bodies and tally and tally.requests else None
     return Run(
         labels=labels,
-        notes=(_LENGTHS,) if lengths else (),
+        findings=(_LENGTHS,) if lengths else (),
         measured=Measured(recorded=recorded),
         outcome=Outcome(tally=tally, answer_size=size),
         origin=Origin(read_as="each printout is one run; its rate, latencies and counts of errors"),

@@ -95,7 +95,7 @@ def _run(document: dict[str, Any]) -> tuple[str, Run]:
         recorded |= _latencies(test)
     return test.url if isinstance(test.url, str) else "", Run(
         labels=labels,
-        notes=(_LOST,) if test.lost else (),
+        findings=(_LOST,) if test.lost else (),
         measured=Measured(recorded=recorded, fixed_rate=test.is_paced),
         outcome=_outcome(test, document),
         origin=Origin(

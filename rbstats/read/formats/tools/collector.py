@@ -56,7 +56,7 @@ def _read(content: Content) -> Iterator[Run]:
         return iter(runs + deleted)
     finding = f"The collector deleted {counted(count, 'result')} with a wrong checksum."
     note = Note("results-deleted", finding, "A benchmark may have computed the wrong answer.")
-    return (run.with_fields(notes=(note,)) for run in runs)
+    return (run.with_fields(findings=(note,)) for run in runs)
 
 
 def _run(entry: Any, index: int) -> Run:

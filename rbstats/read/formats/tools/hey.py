@@ -30,7 +30,7 @@ def _read(content: Content) -> Iterator[Run]:
         start=numbers.complete(offset) if offset else None,
         status=statuses(sheet, status) if status else None,
     )
-    return runs_of(sheet, requests, Run(notes=(_LEFT_OUT,), measured=Measured(rounding=1e-4)))
+    return runs_of(sheet, requests, Run(findings=(_LEFT_OUT,), measured=Measured(rounding=1e-4)))
 
 
 FORMAT = Format("hey", "hey CSV", _TABLE.recognise, _read)

@@ -92,7 +92,7 @@ def _times(entry: _Command, place: str, *, is_alone: bool) -> Iterator[Run]:
         yield Run(
             measured=Measured(recorded=recorded),
             outcome=_outcome(codes[index]) if codes else Outcome(),
-            notes=(_RUNNING_MAXIMUM,) if has_sizes and not is_alone else (),
+            findings=(_RUNNING_MAXIMUM,) if has_sizes and not is_alone else (),
         )
 
 

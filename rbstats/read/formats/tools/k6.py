@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from rbstats.errors import InputError
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding, Note
 from rbstats.model.metrics import percentile_name
 from rbstats.model.requests import NO_ANSWER, Requests
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
@@ -58,7 +58,7 @@ def _run_of_points(points: Iterable[_Point]) -> Run:
     failed = int(((requests.status == NO_ANSWER) | (requests.status >= 500)).sum())
     turned_down = min(max(checks.values(), default=0), len(requests)) - failed
     return Run(
-        notes=_dropped(dropped),
+        findings=_dropped(dropped),
         measured=Measured(
             requests=requests.by_start(),
             fixed_rate=bool(dropped or not len(users) or was_paced(in_flight, users.max())),
@@ -122,7 +122,7 @@ def _endpoint(tags: dict[str, Any]) -> str:
     return endpoint_of(str(tags.get("method", "")), name) if "://" in name else name
 
 
-def _dropped(count: int) -> tuple[Note, ...]:
+def _dropped(count: int) -> tuple[Finding, ...]:
     finding = f"k6 dropped {counted(count, 'iteration')}, so the load was less than planned."
     remedy = "Allow more virtual users, or lower the rate."
     return (Note("unfinished-requests", finding, remedy),) if count else ()
@@ -220,7 +220,7 @@ def _summary_run(metrics: dict[str, dict[str, Any]]) -> Run:
     )
     is_paced = bool(dropped or not users or was_paced(in_flight, users))
     return Run(
-        notes=_dropped(dropped),
+        findings=_dropped(dropped),
         measured=Measured(recorded=recorded, fixed_rate=is_paced),
         outcome=outcome,
         origin=Origin(read_as=f"a summary is one run; latencies from {_DURATION} (ms)"),

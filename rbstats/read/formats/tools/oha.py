@@ -69,7 +69,7 @@ def _run(
             fixed_rate=is_inflated or was_paced(in_flight, users),
         )
     return Run(
-        notes=(_STUCK,) if stuck else (),
+        findings=(_STUCK,) if stuck else (),
         measured=measured,
         outcome=outcome_of(statuses, unanswered=unanswered, answer_size=answer_size),
         origin=Origin(read_as="each summary is one run; its rate, latencies and statuses"),
@@ -164,7 +164,7 @@ def _read_csv(content: Content) -> Iterator[Run]:
         status=statuses_in(sheet, sheet.column("status")),
     )
     read_as = "a row is a request; timing from request-duration (s); status from status"
-    blank = Run(notes=(_LEFT_OUT,), origin=Origin(read_as=read_as))
+    blank = Run(findings=(_LEFT_OUT,), origin=Origin(read_as=read_as))
     sizes = answer_sizes(sheet, "bytes", content.hints.decimal)
     return runs_of(sheet, requests, blank, sizes=sizes)
 

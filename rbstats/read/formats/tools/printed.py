@@ -9,6 +9,7 @@ from itertools import pairwise
 from statistics import median
 
 from rbstats.errors import InputError
+from rbstats.model.findings import Note
 from rbstats.model.metrics import percentile_name
 from rbstats.model.run import Reading, Run
 from rbstats.phrases import excerpt
@@ -193,7 +194,7 @@ def checked_for_sizes(runs: Sequence[Run]) -> list[Run]:
                 f"{max(values) / min(values):,.0f}, so they look like different sizes of work "
                 "rather than repeated runs. Give each size a label of its own."
             )
-            return [run.with_origin(ambiguity=doubt) for run in runs]
+            return [run.with_findings(Note("reading-ambiguous", doubt)) for run in runs]
     return list(runs)
 
 

@@ -84,7 +84,7 @@ def runs_of(
 
     ``failed`` marks the rows that the tool itself turned down, and ``sizes`` are in bytes.
     """
-    blank = blank.with_fields(notes=(*sheet.notes, *blank.notes))
+    blank = blank.with_fields(findings=(*sheet.notes, *blank.findings))
     added = {name: column for name in ("variant", "run") if (column := sheet.find(name))}
     if not len(sheet):
         yield blank.with_measured(requests=requests)
@@ -93,7 +93,7 @@ def runs_of(
         run = blank.with_fields(id=labels.get("run", blank.id), labels={**blank.labels, **labels})
         own = requests.take(rows)
         if own.start is not None and (start := _end_to_end(sheet, own, rows)) is not None:
-            own, run = replace(own, start=start), run.with_notes(_APPENDED)
+            own, run = replace(own, start=start), run.with_findings(_APPENDED)
         if failed is not None:
             run = run.with_outcome(tally=_turned_down(own, failed[rows]))
         if sizes is not None:

@@ -72,7 +72,7 @@ def _run(document: Any, place: str, run_id: str, started: float | None) -> Run:
     return Run(
         id=run_id,
         labels=labels,
-        notes=(_MASTER_ONLY,) if "rss" in recorded else (),
+        findings=(_MASTER_ONLY,) if "rss" in recorded else (),
         measured=Measured(
             requests=_threads(file.requests, f"{place}requests.times", cumulative),
             warmup=warmup or None,

@@ -79,7 +79,7 @@ def _read(content: Content) -> Iterator[Run]:
     run = _from_ab(file) if file.version == 1 else _from_wrk(file)
     if size := (file.mem or {}).get("final bytes"):
         rss = Reading(number(size, "mem.final bytes"), BYTES)
-        run = run.with_notes(_ONE_PROCESS)
+        run = run.with_findings(_ONE_PROCESS)
         run = run.with_measured(recorded={**run.measured.recorded, "rss": rss})
     labels, stamp = labels_of(file.settings, file.environment), file.settings.get("timestamp")
     started = float(stamp) if isinstance(stamp, int) and 0 < stamp < 10**10 else None
@@ -110,7 +110,7 @@ def _from_wrk(file: _File) -> Run:
         transport=sum(count for kind, count in errors if kind != "status"),
     )
     return Run(
-        notes=(_ESTIMATE, UNANSWERED),
+        findings=(_ESTIMATE, UNANSWERED),
         measured=Measured(
             histogram=histogram,
             recorded={"throughput": Reading(histogram.size / seconds, REQUEST_RATE)},

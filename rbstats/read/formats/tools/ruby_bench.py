@@ -75,7 +75,7 @@ def _runs(entry: Any, place: str, labels: dict[str, str]) -> Iterator[Run]:
     warmup = _warmup(process.warmup, bench)
     whole = Run(
         labels=labels,
-        notes=(_NOT_TIMES,) if process.warmup and warmup is None else (),
+        findings=(_NOT_TIMES,) if process.warmup and warmup is None else (),
         measured=Measured(requests=Requests(bench), warmup=warmup, recorded=recorded),
         origin=Origin(ruby=process.ruby, command=process.command_line, read_as=f"{_READ_AS} (s)"),
     )

@@ -53,7 +53,7 @@ def _run(out: Printout) -> Run:
     was_answered = outcome.tally is not None and outcome.tally.requests
     return Run(
         labels={"load_threads": load[1], "concurrency": load[2]} if load else {},
-        notes=(UNANSWERED,),
+        findings=(UNANSWERED,),
         measured=Measured(
             recorded=recorded | _latencies(out) if was_answered else {}, fixed_rate=is_wrk2
         ),

@@ -1,0 +1,134 @@
+"""The gate of every command. A pass is a claim, and it needs evidence."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from rbstats.analysis.result import Entry, key
+from rbstats.errors import UsageError
+from rbstats.model.findings import Finding, catalogue, most_important_first
+from rbstats.model.metrics import Metric
+from rbstats.phrases import listing, option
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """One metric of one benchmark, endpoint or series, against its limit.
+
+    Changes are shares, and positive is worse. ``least`` and ``most`` are the interval's ends.
+    """
+
+    subject: str
+    metric: Metric
+    limit: float
+    worse_by: float | None = None  # None where it could not be measured.
+    least: float = -math.inf
+    most: float = math.inf
+    could_fail: bool = False  # Whether there is data enough for a large change to be sure.
+    surely_beyond: bool = False  # Beyond its limit, allowing for the number of checks.
+    required: bool = True  # Whether a pass must prove it. Any check can fail the gate.
+
+    @property
+    def excess(self) -> float:
+        return math.inf if self.worse_by is None else self.worse_by - self.limit
+
+    @property
+    def is_proved(self) -> bool:
+        return self.could_fail and self.most <= self.limit + _ROUNDING
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Gate(Entry):
+    """``status`` is passed, failed or undecided; ``threshold`` is the share that settled it."""
+
+    threshold: float
+    status: Literal["passed", "failed", "undecided"]
+    findings: Sequence[Finding] = field(repr=False)
+
+    @key
+    def code(self) -> str:
+        """The finding that settled it."""
+        return self.findings[0].code
+
+    @key
+    def reason(self) -> str:
+        first = self.findings[0]
+        place = f"{first.place}: " if first.place else ""
+        waiver = f". If that is intended, pass {option('allow', first.code)}"
+        is_waivable = first.blocks and self.status == "undecided"
+        return place + "; ".join(each.clause for each in self.findings) + waiver * is_waivable
+
+
+def apply_gate(checks: Sequence[Check], doubts: Sequence[Finding], threshold: float) -> Gate:
+    """``doubts`` are the findings against the first four claims, less those that were waived."""
+    if guess := next((each for each in doubts if each.kind.claim == "read"), None):
+        raise UsageError(f"the gate will not guess. {guess.sentence} {guess.remedy}")
+    if errors := [each for each in doubts if each.key == "unequal-rejections/surely"]:
+        return Gate(threshold, "failed", errors[:1])
+    worst_first = sorted(checks, key=lambda check: -check.excess)
+    if failing := next((check for check in worst_first if check.surely_beyond), None):
+        key = "beyond-limit/zero" if math.isinf(failing.excess) else "beyond-limit/share"
+        return Gate(failing.limit, "failed", [_about(failing, key)])
+    if doubts:
+        return Gate(threshold, "undecided", doubts[:1])
+    if not any(check.required for check in checks):
+        return Gate(threshold, "undecided", [Finding("could-not-fail/nothing")])
+    for objection in (_could_not_fail, _likely_beyond, _too_wide):
+        for check in worst_first:
+            if finding := objection(check):
+                return Gate(check.limit, "undecided", [finding])
+    return Gate(threshold, "passed", _what_was_proved(checks))
+
+
+def _could_not_fail(check: Check) -> Finding | None:
+    if not check.required:
+        return None
+    if check.worse_by is None:
+        return _about(check, "could-not-fail/untested")
+    if check.metric.direction == "higher" and check.limit >= 1:
+        return _about(check, "could-not-fail/limit")
+    return None if check.could_fail else _about(check, "could-not-fail/few")
+
+
+def _likely_beyond(check: Check) -> Finding | None:
+    is_likely = check.required and check.least > 0 and check.excess > _ROUNDING
+    return _about(check, "likely-beyond-limit") if is_likely else None
+
+
+def _too_wide(check: Check) -> Finding | None:
+    return _about(check, "interval-wide") if check.required and not check.is_proved else None
+
+
+def _about(check: Check, key: str) -> Finding:
+    return Finding(
+        key, subject=check.subject, limit=check.limit, worse_by=check.worse_by, most=check.most
+    )
+
+
+def _what_was_proved(checks: Sequence[Check]) -> list[Finding]:
+    proved = [check for check in checks if check.is_proved]
+    if len(proved) == 1:
+        passed = _about(proved[0], "within-limits/one")
+    elif len({check.limit for check in proved}) == 1:
+        passed = Finding("within-limits/alike", count=len(proved), limit=proved[0].limit)
+    else:
+        passed = Finding("within-limits/various", count=len(proved))
+    unproved = [check.subject for check in checks if not check.is_proved]
+    return [passed, Finding("not-proved", subjects=unproved)] if unproved else [passed]
+
+
+def standing_doubts(findings: Iterable[Finding], allow: Sequence[str]) -> list[Finding]:
+    """The findings that block a pass, the gravest first, less those whose codes are allowed."""
+    allowed = {code.strip() for text in allow for code in text.split(",")}
+    blocking = [code for code, kind in catalogue().items() if kind.claim]
+    if unknown := allowed - set(blocking):
+        raise UsageError(
+            f"{option('allow', min(unknown))} is not a doubt that holds a gate back. "
+            f"Choose from {listing(blocking, len(blocking))}."
+        )
+    return most_important_first(f for f in findings if f.blocks and f.code not in allowed)
