@@ -79,11 +79,7 @@ def mixed_notes(batch: Batch, *, ignoring: Collection[str] = ()) -> Iterator[Fin
     if len(formats := sorted({run.origin.format for run in runs})) > 1:
         finding = f"{batch.name} mixes files of different formats ({listing(formats)})."
         yield Note("mixed-batch", finding, "If they describe the same runs, keep only one kind.")
-    varying = {}
-    for label in dict.fromkeys(name for run in runs for name in run.labels):
-        values = {run.labels.get(label, "") for run in runs}
-        if label not in ignoring and _is_setting(label, runs[0]) and _varies(label, values, runs):
-            varying[label] = values
+    varying = {k: values for k, values in varying_settings(runs).items() if k not in ignoring}
     if varying:
         shown = [
             f"{label} ({listing((v[:40] or NO_VALUE for v in sorted(values, key=natural_key)), 3)})"
@@ -96,6 +92,17 @@ def mixed_notes(batch: Batch, *, ignoring: Collection[str] = ()) -> Iterator[Fin
             f"Part them with {option('by', first)} or {option('per', first)}, or choose one with "
             f"{option('where')}.",
         )
+
+
+def varying_settings(runs: Sequence[Run]) -> dict[str, set[str]]:
+    """The labels that set a run up, and yet differ among these runs, with their values."""
+    labels = dict.fromkeys(name for run in runs for name in run.labels)
+    values = {label: {run.labels.get(label, "") for run in runs} for label in labels}
+    return {
+        label: own
+        for label, own in values.items()
+        if _is_setting(label, runs[0]) and _varies(label, own, runs)
+    }
 
 
 def _varies(label: str, values: set[str], runs: Sequence[Run]) -> bool:

@@ -43,7 +43,7 @@ class Requests:
 
     ``start`` is on the load generator's clock, and so gives a throughput. ``clock`` is the Unix
     time at which each request began, and only says when. ``columns`` hold what else was measured
-    of each request, such as ``db`` or ``allocations``.
+    of each request, such as ``db`` or ``allocations``. ``size`` is each answer's bytes, or NaN.
     """
 
     latency: Floats
@@ -54,6 +54,7 @@ class Requests:
     tags: Mapping[str, NDArray[np.object_]] = field(default_factory=dict)
     columns: Mapping[str, Column] = field(default_factory=dict)
     clock: Floats | None = None
+    size: Floats | None = None
 
     @classmethod
     def joined(cls, first: Requests, second: Requests) -> Requests:
@@ -93,6 +94,7 @@ class Requests:
             tags={name: column[which] for name, column in self.tags.items()},
             columns={name: column.take(which) for name, column in self.columns.items()},
             clock=None if self.clock is None else self.clock[which],
+            size=None if self.size is None else self.size[which],
         )
 
     def positions_by(self, tag: str) -> dict[str, NDArray[np.intp]]:
