@@ -18,7 +18,6 @@ from rbstats.model.numbers import change, percent
 from rbstats.model.requests import Column, Requests
 from rbstats.model.run import Measured, Outcome, Run
 from rbstats.show.figures.files import alt_text
-from rbstats.show.report import checks
 
 
 def app(name, endpoints=3, slow=1.0, favourite=0):
@@ -166,11 +165,10 @@ def test_a_report_works_each_thing_out_once(monkeypatch):
     assert len(list(Path("out/figures").glob("*.png"))) == 7
 
 
-def test_a_report_of_a_result_is_the_report_of_its_runs(monkeypatch):
+def test_a_report_of_a_result_is_the_report_of_its_runs():
     options = {"paired_by": "block", "metric": "mean", "warmup": 10}
     result = rbstats.compare(MAIN, PR, **options)
     assert rbstats.report(result, output="one") is result
-    monkeypatch.setattr(checks, "_WORTH_A_WORKER", 0)  # Nor does a worker change anything.
     rbstats.report(MAIN, PR, output="two", **options)
     assert contents("one") == contents("two")
     assert (

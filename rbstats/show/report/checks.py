@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -17,13 +16,9 @@ from rbstats.errors import RbstatsError
 from rbstats.model.batch import kept_runs
 from rbstats.model.findings import Finding
 from rbstats.phrases import option
-from rbstats.read.parallel import most_workers
-from rbstats.read.workers import in_workers
 from rbstats.show.document import Block, Heading
 from rbstats.show.report.attachments import Attachments, Kind
 from rbstats.show.results import blocks_of, csv_of
-
-_WORTH_A_WORKER = 100_000  # Requests.
 
 
 class Checks:
@@ -65,19 +60,3 @@ class Checks:
         self.notes += found.findings
         figure = self.attachments.figure_if_any(kind, found)
         return [f"{found.headline}.", *figure, *blocks_of(found)]
-
-
-def begin_checks(
-    runs: Arranged, per: str | None, deciding: Mapping[str, Any], theme: str
-) -> Callable[[], Checks]:
-    """A function that gives the checks. Large ones are made meanwhile, on another core.
-
-    Ctrl-C waits for a worker, so the checks of a whole suite, which take long, get none.
-    """
-    job = partial(Checks, runs, per, deciding, theme)
-    requests = sum(len(run.requests) for run in kept_runs(runs.batches) if run.requests)
-    if requests >= _WORTH_A_WORKER and per is None and most_workers() > 1:
-        with suppress(OSError):
-            answers = in_workers(1, [job], [0])
-            return lambda: list(answers).pop()  # To its end, which ends the worker.
-    return job

@@ -20,7 +20,7 @@ from rbstats.show.csv import to_csv
 from rbstats.show.document import Block, Details, Document, Heading
 from rbstats.show.report import appendix
 from rbstats.show.report.attachments import Attachments
-from rbstats.show.report.checks import begin_checks
+from rbstats.show.report.checks import Checks
 from rbstats.show.results import blocks_of, csv_of, rejected_table
 
 _MOST_PANELS = 6
@@ -46,7 +46,6 @@ class Contents:
     def document(self, title: str | None, command: appendix.Command | None) -> Document:
         result = self._result
         deciding = self._given("metric", "baseline", "paired_by", "alpha", "effect")
-        begun = begin_checks(self._runs, self._options.get("per"), deciding, self._theme)
         self._add_tables()
         blocks: list[Block] = [
             *([result.headline] if title else []),
@@ -54,7 +53,7 @@ class Contents:
             Heading("Rejected runs"),
             *(rejected_table(result.inputs, title="") or ["No run was rejected."]),
         ]
-        checks = begun()
+        checks = Checks(self._runs, self._options.get("per"), deciding, self._theme)
         self.files |= checks.attachments.files
         blocks += [
             *checks.blocks,
