@@ -6,14 +6,12 @@ from functools import partial
 
 import rbstats
 from rbstats.cli import gate, options
-from rbstats.cli.arguments import Arguments, pop_inputs
-from rbstats.cli.options import Commands, command
-from rbstats.cli.terminal import show
+from rbstats.cli.main import show
+from rbstats.cli.options import Arguments, Commands, command, pop_inputs
 
 
 def analyse(name: str, arguments: Arguments) -> int:
     """Any analysis: the arguments are the keywords of the Python function of that name."""
-
     output_format = arguments.pop("format", "text")
     show(getattr(rbstats, name)(*pop_inputs(arguments), **arguments), output_format)
     return 0
@@ -24,12 +22,22 @@ def compare(arguments: Arguments) -> int:
     return gate.show_with_gate(rbstats.compare(*pop_inputs(arguments), **arguments), display)
 
 
+def history(arguments: Arguments) -> int:
+    display = gate.pop_display(arguments)
+    gate.refuse_a_stray_waiver(display, is_gated="fail_if_worse" in arguments)
+    result = rbstats.history(*pop_inputs(arguments), **arguments)
+    show(result, display.get("format", "text"))
+    return gate.exit_status(result.gate, display)
+
+
 def add_commands(commands: Commands) -> None:
     _add_compare(commands)
     _add_summary(commands)
     _add_seeds(commands)
     _add_warmup(commands)
     _add_sweep(commands)
+    _add_memory(commands)
+    _add_history(commands)
 
 
 def _add_compare(commands: Commands) -> None:
@@ -132,3 +140,43 @@ def _add_sweep(commands: Commands) -> None:
     options.add_alpha(parser)
     options.add_format(parser)
     parser.set_defaults(run=partial(analyse, "sweep"))
+
+
+def _add_memory(commands: Commands) -> None:
+    parser = command(
+        commands,
+        "memory",
+        "say whether memory leaks and, from heap dumps, at which line",
+        """
+        rbstats memory runs/
+        rbstats memory gc_stat.jsonl
+        rbstats memory heap-1.json heap-2.json heap-3.json
+        """,
+    )
+    options.add_selection(parser, trims=False)
+    options.add_per(parser, "split each batch by this label too")
+    options.add_format(parser)
+    parser.set_defaults(run=partial(analyse, "memory"))
+
+
+def _add_history(commands: Commands) -> None:
+    parser = command(
+        commands,
+        "history",
+        "find the commits or nights at which each benchmark changed",
+        """
+        rbstats history nightly.csv --over date
+        rbstats history 'results/{commit}/{benchmark}.json' --over commit --repo .
+        rbstats history dev/bench/data.js --fail-if-worse 10%
+        """,
+        operands="INPUT... --over LABEL",
+    )
+    options.add_selection(parser)
+    add = parser.add_argument
+    add("--over", metavar="LABEL", help="what tells the points apart (default: commit)")
+    add("--repo", metavar="DIR", help="the Git repository, to order the commits and name them")
+    options.add_metric(parser, "the metric to follow")
+    options.add_per(parser, "a series for each value of this label")
+    options.add_format(parser)
+    gate.add_gate(parser)
+    parser.set_defaults(run=history)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from rbstats.cli import options
-from rbstats.cli.arguments import Arguments, pop_named_inputs
-from rbstats.cli.options import Commands, command
-from rbstats.cli.terminal import say
+from rbstats.cli.main import say
+from rbstats.cli.options import Arguments, Commands, command, pop_named_inputs
 from rbstats.phrases import counted
 
 

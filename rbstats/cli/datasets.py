@@ -6,9 +6,8 @@ import os
 from pathlib import Path
 
 from rbstats.cli import options
-from rbstats.cli.arguments import Arguments
-from rbstats.cli.options import Commands, command
-from rbstats.cli.terminal import say
+from rbstats.cli.main import say
+from rbstats.cli.options import Arguments, Commands, command
 from rbstats.phrases import printable
 
 

@@ -7,9 +7,8 @@ from argparse import BooleanOptionalAction
 from pathlib import Path
 
 from rbstats.cli import options
-from rbstats.cli.arguments import Arguments, pop_inputs
-from rbstats.cli.options import Commands, command
-from rbstats.cli.terminal import say
+from rbstats.cli.main import say
+from rbstats.cli.options import Arguments, Commands, command, pop_inputs
 from rbstats.errors import UsageError
 from rbstats.phrases import option
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from argparse import ArgumentParser
 from typing import TYPE_CHECKING
 
-from rbstats.cli import values
-from rbstats.cli.arguments import Arguments
-from rbstats.cli.terminal import say, show
+from rbstats.cli import options
+from rbstats.cli.main import say, show
+from rbstats.cli.options import Arguments
 from rbstats.errors import UsageError
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def add_gate(parser: ArgumentParser) -> None:
     add(
         "--fail-if-worse",
         action="append",
-        type=values.limit,
+        type=options.limit,
         metavar="[METRIC=]SHARE",
         help="exit 1 if surely worse by more than this, 3 if the runs cannot tell; repeatable, as "
         "in p99=20%%, rss=10%%, or any=5%% for every timing of every endpoint",

@@ -1,28 +1,67 @@
-"""The entry point: parse, run, and turn errors into one message and an exit status."""
+"""The edge of the process: it parses, runs a command, prints, and gives the exit status.
+
+Results go to standard output; progress and errors go to standard error.
+"""
 
 from __future__ import annotations
 
 import io
+import json
 import os
+import shutil
 import sys
 import traceback
-from argparse import ArgumentParser
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-from rbstats.cli.arguments import Arguments, gather_repeats
-from rbstats.cli.parser import build_parser
-from rbstats.cli.terminal import say
+from rbstats import __version__
+from rbstats.cli.options import Arguments, as_keywords
 from rbstats.errors import RbstatsError
-from rbstats.phrases import speaking_to_the_shell
+from rbstats.phrases import printable, speaking_to_the_shell
 
-_BAD_INPUT = 2
+if TYPE_CHECKING:
+    from rbstats.analysis.result import Result
+
+# Each module adds its commands' parsers, and imports their work only when one is run.
+_COMMANDS = {
+    "analyses": ("compare", "summary", "seeds", "warmup", "sweep", "memory", "history"),
+    "figures": ("plot", "report"),
+    "convert": ("convert",),
+    "record": ("versus", "record"),
+    "datasets": ("fetch", "publish"),
+}
+_BAD_INPUT = 2  # And every other error, since 1 must only ever mean a failed gate.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
+_NARROWEST = 36  # Columns.
+
+_EPILOG = """\
+examples:
+  rbstats compare a.json b.json
+  rbstats compare results/ --by RUBY_VERSION --format markdown
+  rbstats COMMAND --help
+
+inputs, which are recognised by their content (docs/formats.md has more):
+  benchmarks  benchmark-ips, Ruby's Benchmark, benchmark-driver, ruby-bench,
+              yjit-metrics, OptCarrot, Rails Ruby Bench, Rails Simpler Bench,
+              the Ractor collector, hyperfine, pyperf, github-action-benchmark
+  load tools  ab, wrk, wrk2, hey, oha, k6, autocannon, vegeta, siege, JMeter,
+              locust
+  logs        Rails, lograge, semantic_logger, nginx, Heroku's router
+  memory      GC.stat, heap dumps, RSS over time
+  and         tables (CSV, xlsx, Markdown, JSON), bare numbers, batch JSON, and
+              folders, zip or tar files of any of these
+
+exit status:
+  0 done, 1 the gate failed, 2 bad usage or input, 3 the gate could not tell"""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = build_parser()
-    arguments = _parse(parser, argv)
+    words = sys.argv[1:] if argv is None else argv
+    parser = build_parser(words[0] if words else None)
+    arguments = _parse(parser, words)
     if arguments.pop("command") is None:
         parser.print_help(sys.stderr)
         return _BAD_INPUT
@@ -31,42 +70,47 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
 
     try:
-        gather_repeats(arguments)
         with speaking_to_the_shell():
-            status: int = arguments.pop("run")(arguments)
+            status: int = arguments.pop("run")(as_keywords(arguments))
         sys.stdout.flush()
-    except RbstatsError as error:
-        say(f"rbstats: {error}")
-        return _BAD_INPUT
-    except MemoryError:
-        say("rbstats: out of memory. Give it fewer files at once, or more memory.")
-        return _BAD_INPUT
+        return status
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
         _discard_output()
         return _PIPE_CLOSED
-    except (
-        OSError
-    ) as error:  # Such as a full disk. Exit status 1 must only ever mean a failed gate.
+    except RbstatsError as error:
+        say(f"rbstats: {error}")
+    except MemoryError:
+        say("rbstats: out of memory. Give it fewer files at once, or more memory.")
+    except OSError as error:  # Such as a full disk.
         if error.filename is None:
             _discard_output()
         say(f"rbstats: {error.filename or 'cannot write the output'}: {error.strerror or error}.")
-        return _BAD_INPUT
     except Exception:
         traceback.print_exc()
         say("rbstats: this is a fault in rbstats. Please report it, with the lines above.")
-        return _BAD_INPUT
-    return status
+    return _BAD_INPUT
 
 
-def _discard_output() -> None:
-    """Or leaving would try to flush it again."""
-    with suppress(OSError):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def build_parser(command: str | None = None) -> ArgumentParser:
+    """Given a command's name, it loads only the module that has that command."""
+    parser = ArgumentParser(
+        prog="rbstats",
+        description="Is B really faster than A? Statistics for Ruby and web-server benchmarks.",
+        epilog=_EPILOG,
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"rbstats {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
+    chosen = [module for module, names in _COMMANDS.items() if command in names]
+    for module in chosen or _COMMANDS:
+        import_module(f"rbstats.cli.{module}").add_commands(commands)
+    return parser
 
 
-def _parse(parser: ArgumentParser, argv: Sequence[str] | None) -> Arguments:
+def _parse(parser: ArgumentParser, argv: Sequence[str]) -> Arguments:
     """Inputs may also follow options, which argparse does not allow after a subcommand."""
     namespace, rest = parser.parse_known_args(argv)
     arguments = vars(namespace)
@@ -79,3 +123,34 @@ def _parse(parser: ArgumentParser, argv: Sequence[str] | None) -> Arguments:
     if rest:
         arguments["inputs"] += rest
     return arguments
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def show(result: Result, output_format: str) -> None:
+    from rbstats.show.results import csv_of, document_of
+    from rbstats.show.text import WIDTH, to_text
+
+    if output_format == "json":
+        text = json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
+    elif output_format == "csv":
+        text = csv_of(result)
+    elif output_format == "markdown":
+        text = result.to_markdown()
+    else:
+        bold = (
+            sys.stdout.isatty()
+            and not os.environ.get("NO_COLOR")
+            and os.environ.get("TERM") != "dumb"
+        )
+        width = min(max(shutil.get_terminal_size().columns, _NARROWEST), WIDTH)
+        text = to_text(document_of(result), bold=bold, width=width)
+    sys.stdout.write(text)
+
+
+def _discard_output() -> None:
+    """Or leaving would try to flush it again."""
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

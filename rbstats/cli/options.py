@@ -1,14 +1,19 @@
-"""Options that several commands share. An option's ``dest`` is the Python keyword."""
+"""Options that several commands share, and their values. A ``dest`` is the Python keyword."""
 
 from __future__ import annotations
 
 import argparse
-from argparse import SUPPRESS, ArgumentParser
-from typing import TypeAlias
+import glob
+import os
+import re
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from typing import Any, TypeAlias
 
-from rbstats.cli import values
+from rbstats.errors import UsageError
+from rbstats.phrases import share_in
 
 Commands: TypeAlias = "argparse._SubParsersAction[ArgumentParser]"
+Arguments = dict[str, Any]
 
 
 def command(
@@ -43,14 +48,14 @@ def add_inputs(parser: ArgumentParser) -> None:
         "--column",
         dest="columns",
         action="append",
-        type=values.assignment,
+        type=_assignment,
         metavar="ROLE=NAME",
         help="say which column is which, as in latency=request_time or status=code",
     )
     add(
         "--where",
         action="append",
-        type=values.assignment,
+        type=_assignment,
         metavar="LABEL=VALUE[,VALUE]",
         help="keep only these runs; 1..12 is a range",
     )
@@ -61,17 +66,17 @@ def add_selection(parser: ArgumentParser, *, trims: bool = True) -> None:
     add = parser.add_argument_group("choosing the runs").add_argument
     add("--by", metavar="LABEL[,LABEL]", help="regroup all the runs into batches by these labels")
     add("--split-at", metavar="TIME", help="part a log's requests into before and after this time")
-    add("--rename", action="append", type=values.renaming, metavar="OLD=NEW", help="rename a batch")
+    add("--rename", action="append", type=_renaming, metavar="OLD=NEW", help="rename a batch")
     add(
         "--max-error-rate",
-        type=values.share,
+        type=share,
         metavar="R",
         help="tolerate this share of failed requests in a run (default: none)",
     )
     if trims:
         add(
             "--warmup",
-            type=values.warmup,
+            type=_warmup,
             metavar="N|auto",
             help="discard each run's first requests",
         )
@@ -87,11 +92,11 @@ def add_metric(parser: ArgumentParser, meaning: str, *, many: bool = False) -> N
 
 
 def add_alpha(parser: ArgumentParser) -> None:
-    parser.add_argument("--alpha", type=values.share, help="the chance of a false alarm (0.05)")
+    parser.add_argument("--alpha", type=share, help="the chance of a false alarm (0.05)")
 
 
 def add_effect(parser: ArgumentParser) -> None:
-    parser.add_argument("--effect", type=values.share, help="the change worth detecting (5%%)")
+    parser.add_argument("--effect", type=share, help="the change worth detecting (5%%)")
 
 
 def add_baseline(parser: ArgumentParser) -> None:
@@ -119,7 +124,7 @@ def add_per(parser: ArgumentParser, meaning: str) -> None:
 
 def add_percentiles(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--percentiles", type=values.levels, metavar="P,P", help="those to show, as in 50,90,99.9"
+        "--percentiles", type=_levels, metavar="P,P", help="those to show, as in 50,90,99.9"
     )
 
 
@@ -140,7 +145,7 @@ def add_pairing(parser: ArgumentParser) -> None:
 
 
 def add_margin(parser: ArgumentParser) -> None:
-    parser.add_argument("--margin", type=values.share, help="`equivalent` within this (2%%)")
+    parser.add_argument("--margin", type=share, help="`equivalent` within this (2%%)")
 
 
 def add_look(parser: ArgumentParser, *, of_one_figure: bool) -> None:
@@ -148,15 +153,15 @@ def add_look(parser: ArgumentParser, *, of_one_figure: bool) -> None:
     add("--title", help="in place of the finding")
     add("--theme", choices=("light", "dark"), help="(default: light)")
     if of_one_figure:
-        add("--size", type=values.size, metavar="WxH", help="in inches; 7 wide shows at 700 pixels")
-        add("--xlim", type=values.limits, metavar="LOW,HIGH", help="in the axis's own units")
-        add("--ylim", type=values.limits, metavar="LOW,HIGH", help="either end may be left empty")
+        add("--size", type=_size, metavar="WxH", help="in inches; 7 wide shows at 700 pixels")
+        add("--xlim", type=_axis_range, metavar="LOW,HIGH", help="in the axis's own units")
+        add("--ylim", type=_axis_range, metavar="LOW,HIGH", help="either end may be left empty")
         add("--log", action=argparse.BooleanOptionalAction, help="a log scale for the values")
         add(
             "--color",
             dest="colors",
             action="append",
-            type=values.renaming,
+            type=_renaming,
             metavar="NAME=COLOR",
             help="a variant's colour",
         )
@@ -164,3 +169,106 @@ def add_look(parser: ArgumentParser, *, of_one_figure: bool) -> None:
 
 def add_manifest(parser: ArgumentParser) -> None:
     parser.add_argument("--manifest", metavar="FILE", help="(default: data/manifest.json)")
+
+
+def as_keywords(arguments: Arguments) -> Arguments:
+    """Each repeatable NAME=VALUE option becomes the one mapping that Python takes."""
+    if "where" in arguments:
+        wanted: dict[str, list[str]] = {}
+        for label, text in arguments["where"]:
+            # A value may itself hold a comma, so the whole text is a choice too.
+            wanted.setdefault(label, []).extend(dict.fromkeys([*text.split(","), text]))
+        arguments["where"] = wanted
+    if "columns" in arguments:
+        pairs = arguments["columns"]
+        arguments["columns"] = {
+            role: ",".join(n for r, n in pairs if r == role) for role, _ in pairs
+        }
+    for option in arguments.keys() & {"rename", "colors"}:
+        arguments[option] = dict(arguments[option])
+    return arguments
+
+
+def pop_named_inputs(arguments: Arguments) -> list[tuple[str | None, str]]:
+    named = [_named_input(text) for text in arguments.pop("inputs")]
+    if sum(path == "-" for _, path in named) > 1:
+        raise UsageError("standard input (-) can be read only once. Save the other side to a file.")
+    return named
+
+
+def pop_inputs(arguments: Arguments) -> list[Any]:
+    return [path if name is None else {name: path} for name, path in pop_named_inputs(arguments)]
+
+
+def share(text: str) -> float:
+    try:
+        return share_in(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def limit(text: str) -> str:
+    """``5%`` or ``p99=20%``, checked here so that a slip shows before any file is read."""
+    share(text.rpartition("=")[2])
+    return text
+
+
+def _levels(text: str) -> list[float]:
+    try:
+        return [float(part.strip().removeprefix("p")) for part in text.split(",")]
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a list such as 50,90,99.9") from None
+
+
+def _warmup(text: str) -> int | str:
+    if text != "auto" and not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is neither a number of requests nor auto")
+    return text if text == "auto" else int(text)
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise ArgumentTypeError(f"{text!r} needs the form NAME=VALUE")
+    return name, value
+
+
+def _renaming(text: str) -> tuple[str, str]:
+    """The old name may hold ``=``, as a hyperfine command often does."""
+    old, _, new = text.rpartition("=")
+    if not (old and new):
+        raise ArgumentTypeError(f"{text!r} needs the form OLD=NEW")
+    return old, new
+
+
+def _named_input(text: str) -> tuple[str | None, str]:
+    """``NAME=INPUT`` or ``INPUT``. Both the name and the path may hold ``=``."""
+    if os.path.exists(text):
+        return None, text
+    splits = [(text[: m.start()], text[m.end() :]) for m in re.finditer("=", text) if m.start()]
+    for name, path in splits:
+        if path == "-" or os.path.exists(path):
+            return name, path
+    if splits and not re.search(r"[/*?{]", splits[0][0]) and not _matches_files(text):
+        return splits[0]
+    return None, text
+
+
+def _matches_files(pattern: str) -> bool:
+    return any(glob.iglob(re.sub(r"\{[^}]*\}", "*", pattern)))
+
+
+def _size(text: str) -> tuple[float, float]:
+    try:
+        width, height = map(float, re.split("[x,]", text))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a size in inches, such as 7x4.5") from None
+    return width, height
+
+
+def _axis_range(text: str) -> tuple[float | None, float | None]:
+    try:
+        low, high = (float(end) if end.strip() else None for end in text.split(","))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a range such as 0,250") from None
+    return low, high

@@ -8,9 +8,8 @@ from argparse import ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 
 from rbstats.cli import gate, options
-from rbstats.cli.arguments import Arguments
-from rbstats.cli.options import Commands, command
-from rbstats.cli.terminal import say
+from rbstats.cli.main import say
+from rbstats.cli.options import Arguments, Commands, command
 from rbstats.errors import UsageError
 
 

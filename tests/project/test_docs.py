@@ -8,7 +8,7 @@ import shutil
 import pytest
 from helpers import ROOT, TOOLS
 
-from rbstats.cli.parser import build_parser
+from rbstats.cli.main import build_parser
 
 PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS = build_parser()._subparsers._group_actions[0].choices

@@ -10,7 +10,7 @@ import tomllib
 import pytest
 from helpers import DATA, ROOT
 
-from rbstats.cli.parser import build_parser
+from rbstats.cli.main import build_parser
 
 # A layer imports only from those before it.
 LAYERS = [

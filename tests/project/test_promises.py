@@ -18,7 +18,7 @@ from helpers import BASELINE, DATA, JEMALLOC, ROOT, served, write
 import rbstats
 from rbstats import Result
 from rbstats.analysis.result import Entry, as_json
-from rbstats.cli.parser import build_parser
+from rbstats.cli.main import build_parser
 from rbstats.data.manifest import read_manifest
 from rbstats.read.formats import batch_json
 from rbstats.read.formats.content import Hints
