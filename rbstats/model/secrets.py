@@ -1,0 +1,148 @@
+"""The one door for commands, headers, query strings and environment values.
+
+A value is hidden for where it stands, since a name such as ``sig`` does not say that it is secret.
+It becomes ``***`` and four digits of its hash. They keep two endpoints or two commands apart, and
+are too few to give the value back. Text that has been through the door passes it unchanged.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from rbstats.model.findings import Finding
+from rbstats.model.requests import Requests
+from rbstats.model.run import Run
+
+_SECRET_NAME = r"""(?i:[\w-]{0,60}?(?:
+    passw(?:or)?d | passphrase | secret(?:_key_base)? | token | credentials? | (?:api|[_-])key
+    | authorization | cookie | (?<![a-z])(?:auth|pass|pwd) ))"""
+# Settings that benchmarkers vary, and group their runs by.
+_SETTING = r"""(?:
+    RUBY(?:OPT|LIB|_\w+) | (?:RBENV|RVM|rvm|GEM|MALLOC|LD|DYLD)_\w+ | (?:RAILS|RACK|APP)_ENV
+    | BUNDLE_(?:GEMFILE|PATH|BIN_PATH) | BUNDLER_(?:ORIG_\w+|VERSION) )\b"""
+_WORD = r"""(?:'[^']*'|"[^"]*"|[^\s'";&|])+"""
+_PLACES = [
+    rf"(?P<before>{before})(?P<value>{value})"
+    for before, value in (
+        (r"://", r"[^\s/'\"]+(?=@)"),  # A URL's user and password.
+        (r"(?<=[\w/*\]}])[?&][\w.%\[\]-]{1,200}=", r"[^\s&'\"]*[^\s&'\".,:;)]"),  # A query.
+        (r"(?<!\S)(?:-H|--header)[ =]?'[\w-]+:\ *", r"[^']+"),
+        (r"(?<!\S)(?:-H|--header)[ =]?\"[\w-]+:\ *", r"[^\"]+"),
+        (r"(?<!\S)(?:-H|--header)[ =]?[\w-]+:", _WORD),
+        (r"(?i:\b(?:authorization|cookie)):\ +", r"[^'\"\n]+"),
+        (r"(?<!\S)(?:-[uA]|--user)[ =]?(?=\S{1,200}:)", _WORD),  # curl's and ab's user:password.
+        (rf"(?<![\w-]){_SECRET_NAME}\]?=", _WORD),
+        (rf"(?<!\S)--{_SECRET_NAME}\ +(?!-)", _WORD),
+        # The environment of a command. Alone, as in ALLOC=jemalloc, it is a batch's name.
+        (rf"(?:^(?=\S+\s)|(?<=[\s;&('\"]))(?!{_SETTING})[A-Z_][A-Z0-9_]+=", _WORD),
+    )
+]
+_MAY_HOLD_ONE = re.compile(r"[=@]|:\s|(?<!\S)-")
+# Hidden already, too short to be a secret, a count, or only the name of a value.
+_HARMLESS = r"""['"]?(?:\*\*\*\w{0,4}|.{0,3}|\d{1,6}|(?:\w+ )?\$\{?[A-Z_]+\}?|\{\w+\})['"]?"""
+# An argument that mixes letters and digits, and is no path, file or option.
+_MADE_UP = r"""(?P<before>[\s=]['"]?(?:-[a-zA-Z])?+)
+    (?P<value>(?=[\w-]*\d)(?=[\w-]*[a-zA-Z])\w[\w+!@%-]{6,})(?![^\s'";&|])"""
+
+
+@lru_cache(maxsize=2**12)
+def without_secrets(text: str) -> str:
+    """Hide URLs' passwords and query values, headers, and the environment of a command.
+
+    >>> without_secrets("PGPASSWORD=hunter2 curl 'localhost/posts?page=2&sig=f00dfeed'")
+    "PGPASSWORD=***f52f curl 'localhost/posts?page=2&sig=***777e'"
+    """
+    for place in _PLACES if _MAY_HOLD_ONE.search(text) else ():
+        text = re.sub(place, _hide, text, flags=re.VERBOSE)
+    return text
+
+
+@lru_cache(maxsize=2**8)
+def command_without_secrets(command: str) -> str:
+    """In what is known to be a command, a bare argument may be a secret too."""
+    return re.sub(_MADE_UP, _hide, without_secrets(command), flags=re.VERBOSE)
+
+
+def mark_of(value: str) -> str:
+    """What stands in for a hidden value."""
+    return "***" + hashlib.sha256(value.encode(errors="replace")).hexdigest()[:4]
+
+
+def _hide(found: re.Match[str]) -> str:
+    return found["before"] + _hidden(found["value"])
+
+
+def _hidden(value: str) -> str:
+    return value if re.fullmatch(_HARMLESS, value) else mark_of(value)
+
+
+def run_without_secrets(run: Run) -> Run:
+    """The run as it may be shown or stored. It is the same object if it held nothing to hide."""
+    origin, outcome, measured = run.origin, run.outcome, run.measured
+    for name, text in run.labels.items():
+        is_count = len(text) < 7 and text.isdigit()  # They would crowd the cache.
+        if not is_count and (shown := _label(name, text, origin.command)) != text:
+            run = run.with_labels({name: shown})
+    command = command_without_secrets(origin.command)
+    # A local path stays, as it is what keeps an output from replacing that input.
+    source = without_secrets(origin.source) if "://" in origin.source else origin.source
+    if (command, source) != (origin.command, origin.source):
+        run = run.with_origin(command=command, source=source)
+    if run.findings and (findings := _facts(run.findings)) != run.findings:
+        run = run.with_fields(findings=findings)
+    if outcome.failure or outcome.workload or outcome.rejection:
+        said = {key: getattr(outcome, key) for key in ("failure", "workload", "rejection")}
+        if (hidden := _facts(said)) != said:
+            run = run.with_outcome(**hidden)
+    requests, warmup = _tags(measured.requests), _tags(measured.warmup)
+    if requests is not measured.requests or warmup is not measured.warmup:
+        run = run.with_measured(requests=requests, warmup=warmup)
+    return run
+
+
+@lru_cache(maxsize=2**12)
+def _label(name: str, text: str, command: str = "") -> str:
+    if _holds_secrets(name):
+        return _hidden(text)
+    if command and text.startswith(command):  # hyperfine names a variant by its command.
+        return command_without_secrets(text)
+    return without_secrets(text)
+
+
+@lru_cache(maxsize=2**10)
+def _holds_secrets(label: str) -> bool:
+    return bool(re.fullmatch(rf"{_SECRET_NAME}|env-(?!{_SETTING}).*", label, re.VERBOSE))
+
+
+def _tags(requests: Requests | None) -> Requests | None:
+    if requests is None:
+        return None
+    changed = {}
+    for name, column in requests.tags.items():
+        shown = {text: _label(name, text) for text in set(column.tolist())}
+        if any(text != hidden for text, hidden in shown.items()):
+            changed[name] = np.array([shown[text] for text in column.tolist()], dtype=object)
+    return replace(requests, tags={**requests.tags, **changed}) if changed else requests
+
+
+def _facts(value: Any) -> Any:
+    if isinstance(value, str):
+        return without_secrets(value)
+    if isinstance(value, Mapping):
+        return {_facts(key): _facts(each) for key, each in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_facts, value))
+    if isinstance(value, Finding):
+        parts = value.facts, value.place, value.stored
+        if (hidden := _facts(parts)) != parts:
+            value = copy(value)
+            value.facts, value.place, value.stored = hidden
+    return value
