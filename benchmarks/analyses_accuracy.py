@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import rbstats
-from rbstats.analysis.warmup.timeline import Timelines
+from rbstats.analysis.onset import Timelines
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Run
 from rbstats.model.units import Floats

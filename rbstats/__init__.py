@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from rbstats.analysis.history.api import history
     from rbstats.analysis.memory.api import memory
     from rbstats.analysis.result import Result
-    from rbstats.analysis.seeds.api import seeds
+    from rbstats.analysis.seeds import seeds
     from rbstats.analysis.summary import summary
-    from rbstats.analysis.sweep.api import sweep
-    from rbstats.analysis.warmup.api import warmup
+    from rbstats.analysis.sweep import sweep
+    from rbstats.analysis.warmup import warmup
     from rbstats.data.fetch import dataset
     from rbstats.errors import RbstatsError
     from rbstats.model.batch import Batch
@@ -58,11 +58,11 @@ _HOMES = {
     "memory": "analysis.memory.api",
     "record": "recording.api",
     "report": "show.report.api",
-    "seeds": "analysis.seeds.api",
+    "seeds": "analysis.seeds",
     "summary": "analysis.summary",
-    "sweep": "analysis.sweep.api",
+    "sweep": "analysis.sweep",
     "versus": "recording.versus",
-    "warmup": "analysis.warmup.api",
+    "warmup": "analysis.warmup",
 }
 
 

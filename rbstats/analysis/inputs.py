@@ -9,9 +9,9 @@ from typing import Any, Literal, TypeAlias, TypedDict
 
 from rbstats.analysis.grouping import Arranged as Arranged
 from rbstats.analysis.grouping import group, is_matched
+from rbstats.analysis.onset import COST, trimmed_to_onset, with_warmup_cost
 from rbstats.analysis.options import as_list, check_keywords
 from rbstats.analysis.per_group import parts_of
-from rbstats.analysis.warmup.shared_cut import COST, trimmed_to_onset, with_warmup_cost
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs
 from rbstats.phrases import listing, option

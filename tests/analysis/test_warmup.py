@@ -14,7 +14,7 @@ from helpers import (
 )
 
 import rbstats
-from rbstats.analysis.warmup.timeline import Timelines
+from rbstats.analysis.onset import Timelines
 from rbstats.stats.warmup import fit_over_counts
 
 INDEX = np.arange(1500)

@@ -23,7 +23,7 @@ def cold_start(name, tau, runs=4):
 
 def test_a_warmup_result_is_drawn_without_another_fit(monkeypatch):
     result = rbstats.warmup(cold_start("a", 10))
-    monkeypatch.setattr("rbstats.analysis.warmup.api.Timelines", pytest.fail)
+    monkeypatch.setattr("rbstats.analysis.warmup.Timelines", pytest.fail)
     ax, (batch,) = plot.warmup(result), result.batches
     bracket, onset = ax.lines[-2:]
     assert list(bracket.get_xdata()) == [batch.onset_low, batch.onset_high]

@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from rbstats.analysis import seeds as api
 from rbstats.analysis.inputs import Input
 from rbstats.analysis.options import ALPHA, EFFECT
-from rbstats.analysis.seeds import api
-from rbstats.analysis.seeds.result import SeedsResult
+from rbstats.analysis.seeds import SeedsResult
 from rbstats.errors import UsageError
 from rbstats.model import numbers
 from rbstats.model.labels import natural_key

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from rbstats.analysis import sweep as api
 from rbstats.analysis.inputs import Input
-from rbstats.analysis.sweep import api
-from rbstats.analysis.sweep.result import Setting, SweepBatch, SweepResult
+from rbstats.analysis.sweep import Setting, SweepBatch, SweepResult
 from rbstats.model.units import Floats
 from rbstats.show.figures.axis import Scale, Which, from_zero, name_rows, rounded, rows_height
 from rbstats.show.figures.chart import WHOLE, Chart

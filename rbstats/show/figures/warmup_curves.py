@@ -8,9 +8,9 @@ from typing import Unpack
 import numpy as np
 from matplotlib.axes import Axes
 
+from rbstats.analysis import warmup as api
 from rbstats.analysis.inputs import Input
-from rbstats.analysis.warmup import api
-from rbstats.analysis.warmup.result import WarmupBatch, WarmupResult
+from rbstats.analysis.warmup import WarmupBatch, WarmupResult
 from rbstats.errors import UsageError
 from rbstats.model.metrics import Metric
 from rbstats.model.units import SECONDS

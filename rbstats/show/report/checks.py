@@ -10,8 +10,8 @@ from rbstats import plot
 from rbstats.analysis.compare.seed_check import SEED
 from rbstats.analysis.inputs import Arranged
 from rbstats.analysis.result import Result
-from rbstats.analysis.seeds.api import seeds
-from rbstats.analysis.warmup.api import warmup
+from rbstats.analysis.seeds import seeds
+from rbstats.analysis.warmup import warmup
 from rbstats.errors import RbstatsError
 from rbstats.model.batch import kept_runs
 from rbstats.model.findings import Finding

@@ -1,1 +1,0 @@
-"""``seeds``: does the result survive another random seed?"""

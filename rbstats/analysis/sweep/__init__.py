@@ -1,1 +1,0 @@
-"""``sweep``: a metric against concurrency, threads or processes."""

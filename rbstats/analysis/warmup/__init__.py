@@ -1,1 +1,0 @@
-"""``warmup``: when does a run reach its steady state?"""
