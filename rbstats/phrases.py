@@ -10,8 +10,13 @@ from contextlib import contextmanager
 
 _FLAGS = {"columns": "column", "colors": "color", "mirror": "from"}
 _reader = ["python"]
-# Control codes, direction overrides, and the surrogates of undecodable file names.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control codes, direction overrides, the surrogates of undecodable file names, and the code points
+# that are no characters, which XML or HTML forbids: one range, and the last two of each plane.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufdd0-\ufdef"
+    + "".join(chr(plane << 16 | last) for plane in range(17) for last in (0xFFFE, 0xFFFF))
+    + "]"
+)
 
 
 @contextmanager
@@ -95,5 +100,5 @@ def share_in(text: str) -> float:
 
 
 def printable(text: str) -> str:
-    """Spell out the characters that would act on a terminal or break a line."""
+    """Spell out the characters that would act on a terminal, break a line or spoil a file."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)

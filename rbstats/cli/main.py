@@ -18,7 +18,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from rbstats import __version__
-from rbstats.cli.options import Arguments, as_keywords
+from rbstats.cli.options import TEXT_WITH_ALL_NOTES, Arguments, as_keywords
 from rbstats.errors import RbstatsError
 from rbstats.phrases import printable, speaking_to_the_shell
 
@@ -146,7 +146,8 @@ def show(result: Result, output_format: str) -> None:
             and os.environ.get("TERM") != "dumb"
         )
         width = min(max(shutil.get_terminal_size().columns, _NARROWEST), WIDTH)
-        text = to_text(document_of(result), bold=bold, width=width)
+        all_notes = output_format == TEXT_WITH_ALL_NOTES
+        text = to_text(document_of(result), bold=bold, width=width, all_notes=all_notes)
     sys.stdout.write(text)
 
 

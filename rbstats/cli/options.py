@@ -15,6 +15,8 @@ from rbstats.phrases import share_in
 Commands: TypeAlias = "argparse._SubParsersAction[ArgumentParser]"
 Arguments = dict[str, Any]
 
+TEXT_WITH_ALL_NOTES = "text with all notes"
+
 
 def command(
     commands: Commands, name: str, job: str, examples: str, operands: str = "INPUT..."
@@ -132,6 +134,9 @@ def add_format(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--format", choices=("text", "markdown", "csv", "json"), help="(default: text)"
     )
+    parser.add_argument(
+        "--all-notes", action="store_true", help="in text, show more than the three main notes"
+    )
 
 
 def add_output(parser: ArgumentParser, metavar: str, meaning: str) -> None:
@@ -172,7 +177,9 @@ def add_manifest(parser: ArgumentParser) -> None:
 
 
 def as_keywords(arguments: Arguments) -> Arguments:
-    """Each repeatable NAME=VALUE option becomes the one mapping that Python takes."""
+    """Options that are given several times, or in several flags, each become one value."""
+    if arguments.pop("all_notes", False) and arguments.get("format", "text") == "text":
+        arguments["format"] = TEXT_WITH_ALL_NOTES  # The other formats always hold them all.
     if "where" in arguments:
         wanted: dict[str, list[str]] = {}
         for label, text in arguments["where"]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from rbstats.model.findings import Worded
 
+_NOTES_SHOWN = 3
+
 
 @dataclass(frozen=True)
 class Table:
@@ -59,4 +61,10 @@ Block = Table | Heading | Code | Image | Details | str
 class Document:
     headline: str
     blocks: Sequence[Block]
-    notes: Sequence[Worded]
+    notes: Sequence[Worded]  # The most important first.
+
+    def sorted_notes(self) -> tuple[list[Worded], list[Worded], list[Worded]]:
+        """The doubts, which block a gate; the few others that are always shown; and the rest."""
+        doubts = [note for note in self.notes if note.effect != "informs"]
+        others = [note for note in self.notes if note.effect == "informs"]
+        return doubts, others[:_NOTES_SHOWN], others[_NOTES_SHOWN:]

@@ -7,29 +7,41 @@ import html
 import posixpath
 from collections.abc import Sequence
 
-from rbstats.phrases import printable
+from rbstats.model.findings import Worded
+from rbstats.phrases import counted, printable
 from rbstats.show import markdown
 from rbstats.show.document import Block, Code, Details, Document, Heading, Image, Table
 
 PAGE_WIDTHS = (20, 24, 30, 38, 46, 52)  # In rem; the last is the widest that a report gets.
 _WRAPPED = 16  # Characters: a column of words can be wrapped to this.
+_SET_APART = "border-left:4px solid #d4820a;padding-left:.8rem;margin:1rem 0"
 
 
 def to_html(document: Document, *, level: int = 4) -> str:
     """A fragment, as Jupyter displays it. The classes keep MathJax off names with dollars."""
     parts = [_block(Heading(document.headline), level)]
+    doubts, shown, rest = document.sorted_notes()
+    if doubts:
+        parts.append(f'<div style="{_SET_APART}"><strong>Doubts</strong>{_notes(doubts)}</div>')
     parts += [_block(block, level + 1) for block in document.blocks]
-    if document.notes:
-        items = (
-            f"<li>{escape(note.message)} <code>{escape(note.code)}</code></li>"
-            for note in document.notes
-        )
-        parts += [_block(Heading("Notes"), level + 1), "<ul>", *items, "</ul>"]
+    if shown:
+        parts += [_block(Heading("Notes"), level + 1), _notes(shown)]
+    if rest:
+        parts.append(_folded(counted(len(rest), "more note"), _notes(rest)))
     return "\n".join(['<div class="rbstats tex2jax_ignore mathjax_ignore">', *parts, "</div>"])
 
 
 def escape(text: str) -> str:
     return html.escape(printable(text))
+
+
+def _notes(notes: Sequence[Worded]) -> str:
+    items = (f"<li>{escape(note.message)} <code>{escape(note.code)}</code></li>" for note in notes)
+    return "\n".join(["<ul>", *items, "</ul>"])
+
+
+def _folded(summary: str, inner: str) -> str:
+    return f"<details><summary>{escape(summary)}</summary>\n{inner}\n</details>"
 
 
 def _block(block: Block, level: int) -> str:
@@ -42,8 +54,7 @@ def _block(block: Block, level: int) -> str:
     if isinstance(block, Table):
         return _table(block)
     if isinstance(block, Details):
-        inner = "\n".join(_block(each, level) for each in block.blocks)
-        return f"<details><summary>{escape(block.summary)}</summary>\n{inner}\n</details>"
+        return _folded(block.summary, "\n".join(_block(each, level) for each in block.blocks))
     return _figure(block)
 
 
@@ -64,7 +75,7 @@ def link(path: str, text: str) -> str:
 
 
 def to_copy(title: str, text: str) -> str:
-    return f"<details><summary>{title}</summary>{_block(Code(text.splitlines()), 0)}</details>"
+    return _folded(title, _block(Code(text.splitlines()), 0))
 
 
 def _table(table: Table) -> str:

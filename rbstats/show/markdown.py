@@ -6,7 +6,8 @@ import html
 import re
 from collections.abc import Iterable
 
-from rbstats.phrases import printable
+from rbstats.model.findings import Worded
+from rbstats.phrases import counted, printable
 from rbstats.show.document import Block, Code, Details, Document, Heading, Table
 
 # An underscore inside a word is inert, and left alone so that the source stays readable.
@@ -17,11 +18,24 @@ _OPENS_A_BLOCK = re.compile(r"^(\d+(?=[.)]\s)|(?=[#+=-]))")
 def to_markdown(document: Document, *, level: int = 3) -> str:
     """``level`` is that of the headline; 3 suits a paste into a post."""
     parts = [f"{'#' * level} {escape(document.headline)}"]
+    doubts, shown, rest = document.sorted_notes()
+    if doubts:
+        parts.append(f"> **Doubts**\n>\n{_notes(doubts, '> -')}")
     parts += [_block(block, level + 1) for block in document.blocks]
-    if document.notes:
-        parts.append(_block(Heading("Notes"), level + 1))
-        parts.append("\n".join(f"- {_line(n.message)} (`{n.code}`)" for n in document.notes))
+    if shown:
+        parts += [_block(Heading("Notes"), level + 1), _notes(shown)]
+    if rest:
+        parts.append(_folded(counted(len(rest), "more note"), [_notes(rest)]))
     return "\n\n".join(parts) + "\n"
+
+
+def _notes(notes: Iterable[Worded], bullet: str = "-") -> str:
+    return "\n".join(f"{bullet} {_line(note.message)} (`{note.code}`)" for note in notes)
+
+
+def _folded(summary: str, parts: Iterable[str]) -> str:
+    opening = f"<details><summary>{html.escape(printable(summary))}</summary>"
+    return "\n\n".join([opening, *parts, "</details>"])
 
 
 def escape(text: str) -> str:
@@ -39,8 +53,7 @@ def _block(block: Block, level: int) -> str:
     if isinstance(block, Heading):
         return f"{'#' * level} {escape(block.text)}"
     if isinstance(block, Details):
-        opening = f"<details><summary>{html.escape(printable(block.summary))}</summary>"
-        return "\n\n".join([opening, *(_block(each, level) for each in block.blocks), "</details>"])
+        return _folded(block.summary, (_block(each, level) for each in block.blocks))
     if isinstance(block, Code):
         body = "\n".join(map(printable, block.lines))
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])

@@ -3,26 +3,39 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
+import rich.table
 from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
 
-from rbstats.phrases import printable
+from rbstats.model.findings import Worded
+from rbstats.phrases import counted, in_the_shell, listing, option, printable
 from rbstats.show.document import Block, Code, Details, Document, Heading, Table
 
 WIDTH = 80
-_GAP = 2
-_NARROWEST = 10  # A column of words is folded down to this before the table is cut in two.
+# How narrow folding may make a heading, and a column of words, which must hold any verdict.
+_NARROWEST_HEADING, _NARROWEST_WORDS = 10, len("not-comparable")
 
 
-def to_text(document: Document, *, bold: bool = False, width: int = WIDTH) -> str:
+def to_text(
+    document: Document, *, bold: bool = False, width: int = WIDTH, all_notes: bool = False
+) -> str:
     """``bold`` uses terminal codes for the headline and headings."""
-    blocks = [Heading(document.headline), *document.blocks]
-    parts = [_block(block, bold, width) for block in blocks]
-    if document.notes:
-        items = (_wrap(f"{n.message} [{n.code}]", width, "  - ", "    ") for n in document.notes)
-        parts.append("\n".join([_block(Heading("Notes"), bold, width), *items]))
-    return "\n\n".join(part for part in parts if part) + "\n"
+
+    def section(title: str, bullet: str, notes: Sequence[Worded]) -> str:
+        items = [_wrap(f"{n.message} [{n.code}]", width, f"  {bullet} ", "    ") for n in notes]
+        return "\n".join([_block(Heading(title), bold, width), *items]) if items else ""
+
+    doubts, shown, rest = document.sorted_notes()
+    notes = section("Notes", "-", shown + rest if all_notes else shown)
+    if rest and not all_notes:
+        how = option("all_notes", True) if in_the_shell() else "result.notes"
+        more = f"{how} has {counted(len(rest), 'more note')}: {listing(n.code for n in rest)}."
+        notes += "\n" + _wrap(more, width, "  ", "  ")
+    parts = [_block(block, bold, width) for block in (Heading(document.headline), *document.blocks)]
+    return "\n\n".join(filter(None, [*parts, section("Doubts", "!", doubts), notes])) + "\n"
 
 
 def _block(block: Block, bold: bool, width: int) -> str:
@@ -35,9 +48,8 @@ def _block(block: Block, bold: bool, width: int) -> str:
     if isinstance(block, Code):
         return "\n".join(f"  {printable(line)}" for line in block.lines)
     if isinstance(block, Table):
-        grids = "\n\n".join(_grid(block, columns, width) for columns in _column_sets(block, width))
-        parts = (_wrap(block.title, width), grids, _wrap(block.footer, width, "  ", "  "))
-        return "\n".join(part for part in parts if part)
+        parts = (_wrap(block.title, width), _table(block, width))
+        return "\n".join(filter(None, (*parts, _wrap(block.footer, width, "  ", "  "))))
     return ""
 
 
@@ -47,74 +59,56 @@ def _wrap(text: str, width: int, first: str = "", rest: str = "") -> str:
     )
 
 
-def _least_width(table: Table, column: int) -> int:
-    """Numbers are never folded; names and headers may be."""
-    widest = max((cell_len(printable(row[column])) for row in table.rows), default=0)
-    if column in table.words:
-        widest = min(widest, _NARROWEST + 2)
-    return max(widest, min(cell_len(printable(table.header[column])), _NARROWEST))
+def _table(table: Table, width: int) -> str:
+    """Names and headings are folded to make room, but numbers never are.
+
+    What is still too wide becomes several tables, each of which repeats the first column.
+    """
+    most, least = [], []
+    for column, texts in enumerate(zip(table.header, *table.rows, strict=False)):
+        heading, *cells = (cell_len(printable(text)) for text in texts)
+        most.append(max([heading, *cells, 1]))
+        cells = [min(each, _NARROWEST_WORDS) for each in cells] if column in table.words else cells
+        least.append(max([min(heading, _NARROWEST_HEADING), *cells, 1]))
+    sets = [list(range(len(least)))]
+    if sum(least) + len(least) > width:
+        sets = [[0, *table.pinned]]
+        for column in (c for c in range(1, len(least)) if c not in table.pinned):
+            if sum(least[c] + 2 for c in (*sets[-1], column)) > width:
+                sets.append([0])
+            sets[-1].append(column)
+    return "\n\n".join(
+        _grid(table, {c: most[c] for c in sorted(columns)}, least, width) for columns in sets
+    )
 
 
-def _column_sets(table: Table, width: int) -> list[list[int]]:
-    """Cut a table that is too wide into several, each repeating the first column."""
-    columns = range(1, len(table.header))
+def _grid(table: Table, widths: dict[int, int], least: Sequence[int], page: int) -> str:
+    """``widths`` are those that the columns to be shown would like.
 
-    def needed(chosen: Sequence[int], gap: int) -> int:
-        return sum(_least_width(table, column) + gap for column in chosen)
+    rich would share out the page by itself, but it cuts numbers short when there is little room.
+    """
+    spare = page - sum(widths.values()) - len(widths)  # With gaps of one.
+    gap = 2
+    if 0 <= spare < len(widths):  # Closer columns read better than folded ones.
+        gap = 1
+        for column in [c for c in widths if c not in table.words][:spare]:
+            widths[column] += 1
+    elif sum(least[c] + gap for c in widths) > page:
+        gap = 1
+    for _ in range(sum(widths.values()) + gap * len(widths) - page):
+        widest = max(widths, key=lambda c: widths[c] - least[c])
+        folded = widest if widths[widest] > least[widest] else 0
+        widths[folded] = max(widths[folded] - 1, 1)
 
-    if needed([0, *columns], _GAP - 1) <= width:
-        return [[0, *columns]]
-    sets = [[0, *(column for column in columns if column in table.pinned)]]
-    for column in (column for column in columns if column not in table.pinned):
-        if needed([*sets[-1], column], _GAP) > width:
-            sets.append([0])
-        sets[-1].append(column)
-    return [sorted(each) for each in sets]
-
-
-def _layout(table: Table, columns: list[int], width: int) -> tuple[list[int], int]:
-    """The columns' widths and the gap between them, which narrows before any word is folded."""
-    rows = [table.header, *table.rows]
-    widths = [max(cell_len(printable(row[c])) for row in rows) for c in columns]
-    if 0 < (excess := sum(widths) + _GAP * len(widths) - width) <= len(widths):
-        numeric = [i for i, column in enumerate(columns) if column not in table.words]
-        for index in numeric[: len(widths) - excess]:
-            widths[index] += 1
-        return widths, _GAP - 1
-    least = [_least_width(table, c) for c in columns]
-    gap = _GAP if sum(least) + _GAP * len(least) <= width else _GAP - 1
-    for _ in range(sum(widths) + gap * len(widths) - width):
-        widest = max(range(len(widths)), key=lambda i: widths[i] - least[i])
-        widths[widest if widths[widest] > least[widest] else 0] -= 1
-    return [max(each, 1) for each in widths], gap
-
-
-def _grid(table: Table, columns: list[int], page: int) -> str:
-    """rich measures and folds the cells. Its own tables would add a tenth to a command's time."""
-    widths, gap = _layout(table, columns, page)
-
-    def lines(row: Sequence[str], *, at_bottom: bool = False) -> Iterator[str]:
-        cells = [_folded(printable(row[c]), w) for c, w in zip(columns, widths, strict=True)]
-        height = max(map(len, cells))
-        for cell in cells:
-            at = 0 if at_bottom else len(cell)
-            cell[at:at] = [""] * (height - len(cell))
-        for parts in zip(*cells, strict=True):
-            line = ""
-            for column, width, text in zip(columns, widths, parts, strict=True):
-                room = " " * (max(width, 1) - cell_len(text))
-                line += " " * gap + (text + room if column in table.words else room + text)
-            yield line.rstrip()
-
-    header = lines(table.header, at_bottom=True) if any(table.header) else ()
-    return "\n".join([*header, *(line for row in table.rows for line in lines(row))])
-
-
-def _folded(text: str, width: int) -> list[str]:
-    if cell_len(text) <= width:
-        return [text]
-    from rich.console import Console
-    from rich.text import Text
-
-    console = Console(force_jupyter=False)
-    return [each.plain.rstrip() for each in Text(text).wrap(console, width, overflow="fold")]
+    grid = rich.table.Table(box=None, padding=(0, 0, 0, gap), show_header=any(table.header))
+    for column, width in widths.items():
+        grid.add_column(
+            Text(printable(table.header[column])),  # A string would be read as markup.
+            width=width,
+            justify="left" if column in table.words else "right",
+            overflow="fold",
+        )
+    for row in table.rows:
+        grid.add_row(*(Text(printable(row[column])) for column in widths))
+    lines = Console(width=page + sum(widths.values())).render_lines(grid, pad=False)
+    return "\n".join("".join(part.text for part in line).rstrip() for line in lines)

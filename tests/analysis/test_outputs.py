@@ -11,7 +11,11 @@ from helpers import BASELINE, DATA, JEMALLOC, ROOT, batch_of, times_ms
 from markdown_it import MarkdownIt
 
 import rbstats
+from rbstats.model.findings import Worded
 from rbstats.show.document import Document, Table
+from rbstats.show.html import to_html
+from rbstats.show.markdown import to_markdown
+from rbstats.show.results import csv_of
 from rbstats.show.text import to_text
 
 ODD_NAMES = ["_base", "puma-$$", "a|b", "[red]x", "<b>", "=1+1", "*x*", "`y`"]
@@ -75,6 +79,55 @@ def test_a_table_folds_names_and_aligns_wide_letters():
         "  " + "long " * 14 + " 25.0 ms",
         "  long name",
     ]
+
+
+@pytest.mark.parametrize("width", [20, 36, 50, 80])
+def test_a_number_is_never_folded_or_cut(width):
+    row = ["Posts#index " * 5, "1,234.5 ms", "+127.1% to +128.9%", "+128.0%", "not-comparable"]
+    table = Table(["", "a long name " * 3, "interval", "change", ""], [row], "", "", (0, 4), (3, 4))
+    text = to_text(Document("", [table], []), width=width)
+    assert all(cell in text for cell in row[1:]) and "\u2026" not in text
+    assert width < 36 or max(map(len, text.splitlines())) <= width
+
+
+NOTES = [Worded("doubt", "blocks-pass", "It blocks.")]
+NOTES += [Worded(f"note-{n}", "informs", f"Fact {n}.") for n in range(5)]
+
+
+def test_text_shows_every_doubt_and_three_notes():
+    assert to_text(Document("Headline", [], NOTES)).splitlines()[2:] == [
+        "Doubts",
+        "  ! It blocks. [doubt]",
+        "",
+        "Notes",
+        *(f"  - Fact {n}. [note-{n}]" for n in range(3)),
+        "  result.notes has 2 more notes: note-3 and note-4.",
+    ]
+
+
+@pytest.mark.parametrize("command", ["compare", "summary"])
+def test_all_notes_shows_the_rest(cli, monkeypatch, command):
+    monkeypatch.setattr("rbstats.show.results.in_words", lambda _: NOTES)
+    brief, full = (cli(command, BASELINE, JEMALLOC, *flag).out for flag in ([], ["--all-notes"]))
+    assert brief.endswith("[note-2]\n  --all-notes has 2 more notes: note-3 and note-4.\n")
+    assert full.endswith("[note-2]\n  - Fact 3. [note-3]\n  - Fact 4. [note-4]\n")
+    assert cli.json(command, BASELINE, JEMALLOC, "--all-notes")["schema"] == 1
+
+
+def test_pages_lead_with_the_doubts_and_fold_the_lesser_notes():
+    document = Document("Headline", ["Body"], NOTES)
+    rendered = MarkdownIt("js-default", {"html": True}).render(to_markdown(document))
+    for page in (rendered, to_html(document)):
+        shown, folded = page.split("<details><summary>2 more notes")
+        assert shown.index("Doubts") < shown.index("It blocks.") < shown.index("Body")
+        assert "Fact 2." in shown and "Fact 3." in folded and "Fact 4." in folded
+
+
+@pytest.mark.parametrize("odd", ["\ufffe", "\uffff", "\ufdd0", "\U0010ffff", "\udc80", "\x00"])
+def test_what_is_no_character_is_spelled_out(odd):
+    result = rbstats.compare(batch_of("a", range(1, 6)), batch_of(f"b{odd}", range(11, 16)))
+    for text in (repr(result), result.to_markdown(), result._repr_html_(), csv_of(result)):
+        assert odd not in text and ascii(odd)[2:-1] in text
 
 
 @pytest.mark.parametrize(
