@@ -68,7 +68,7 @@ def _add_fetch(commands: Commands) -> None:
     options.add_manifest(parser)
     add("-o", "--output", metavar="DIR", help="(default: `fetched`, beside the manifest)")
     add("--from", dest="mirror", metavar="URL", help="get all from here (or set RBSTATS_DATA_URL)")
-    add("--force", action="store_true", help="also replace files that rbstats did not write")
+    add("--force", action="store_true", help="also replace others' files, and edited ones")
     add("--list", action="store_true", help="list the data sets, and stop")
     parser.set_defaults(run=fetch)
 

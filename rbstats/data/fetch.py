@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,11 +13,12 @@ from urllib.parse import quote
 
 from rbstats.data.manifest import DataSet, Manifest, find_manifest, read_manifest
 from rbstats.errors import InputError, RbstatsError, UsageError
-from rbstats.phrases import counted, listing, option
+from rbstats.phrases import counted
 from rbstats.read.storage import https, progress
 from rbstats.read.storage.archives import unpack_into
-from rbstats.read.storage.files import replacing, write_file
-from rbstats.read.storage.s3_cache import cache_folder, cached
+from rbstats.read.storage.files import write_file
+from rbstats.read.storage.outputs import Outputs
+from rbstats.read.storage.s3_cache import cached
 from rbstats.read.storage.transfer import download, file_sha256, in_parallel, inside
 
 
@@ -28,7 +26,7 @@ from rbstats.read.storage.transfer import download, file_sha256, in_parallel, in
 class FetchedFolder:
     """Each data set has a folder in it, and what vouches for them is in ``.rbstats``.
 
-    With ``force``, files that rbstats did not write are replaced too.
+    With ``force``, files that rbstats did not write, or that were edited since, are replaced too.
     """
 
     path: Path
@@ -48,32 +46,18 @@ class FetchedFolder:
 
     def unpack(self, dataset: DataSet, archive: Path) -> None:
         """Nothing is replaced until all of it has unpacked. Files that others added stay."""
-        folder, (_, before) = self.folder(dataset), self._receipt(dataset)
-        try:
-            (own := self.path / ".rbstats").mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=own) as scratch:
-                names = unpack_into(archive, dataset.file, Path(scratch))
-                files = {str(name): file_sha256(Path(scratch, name)) for name in names}
-                new = {folder / name: files[name] for name in files if name not in before}
-                self.protect([path for path in new if _holds_other_than(path, new[path])])
-                for name in files:
-                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                    os.replace(Path(scratch, name), folder / name)
-            for name in before.keys() - files.keys():
-                if file_sha256(folder / name) == before[name]:
-                    (folder / name).unlink()
-        except OSError as error:
-            raise UsageError(f"{folder}: {error.strerror}. Choose another folder.") from None
-        receipt = {"sha256": dataset.sha256, "files": files}
+        folder = self.folder(dataset)
+        before = {folder / name: sha256 for name, sha256 in self._receipt(dataset)[1].items()}
+        with tempfile.TemporaryDirectory(prefix="rbstats-") as scratch:
+            files = {
+                str(name): Path(scratch, name)
+                for name in unpack_into(archive, dataset.file, Path(scratch))
+            }
+            outputs = Outputs(force=self.force, sums=before)
+            outputs.write({folder / name: file for name, file in files.items()}, stale=before)
+            sums = {name: file_sha256(file) for name, file in files.items()}
+        receipt = {"sha256": dataset.sha256, "files": sums}
         write_file(self._receipt_path(dataset), json.dumps(receipt).encode())
-
-    def protect(self, foreign: Sequence[Path]) -> None:
-        """Refuse to go on if files that rbstats did not write would be replaced."""
-        if foreign and not self.force:
-            raise UsageError(
-                f"{listing(foreign, 3)} would be replaced, but rbstats did not write what is "
-                f"there. Choose another folder, or pass {option('force', True)}."
-            )
 
     def _receipt_path(self, dataset: DataSet) -> Path:
         return self.path / ".rbstats" / f"{dataset.name}.json"
@@ -84,10 +68,6 @@ class FetchedFolder:
             return receipt["sha256"], dict(receipt["files"])
         except (OSError, ValueError, KeyError, TypeError):
             return "", {}
-
-
-def _holds_other_than(path: Path, sha256: str | None) -> bool:
-    return path.exists() and file_sha256(path) != sha256
 
 
 def dataset(name: str, *, manifest: str | os.PathLike[str] | None = None) -> Path:
@@ -195,19 +175,5 @@ def fetch_prefix(url: str, fetched: FetchedFolder) -> str:
     if objects[0].key != prefix:
         folder /= inside(Path(prefix).name or name, url)
     targets = [folder / inside(stored.name, url) for stored in objects]
-    copies = dict(zip(targets, cached(bucket, objects), strict=True))
-    changed = {t for t, copy in copies.items() if _holds_other_than(t, file_sha256(copy))}
-    fetched.protect(sorted(target for target in changed if not _receipt_of(target).exists()))
-    for target, copy in copies.items():
-        if target in changed or not target.exists():
-            with replacing(target) as stream, open(copy, "rb") as content:
-                shutil.copyfileobj(content, stream)
-        with suppress(OSError):  # Without its receipt, a later fetch only asks before replacing it.
-            _receipt_of(target).touch()
+    Outputs(force=fetched.force).write(dict(zip(targets, cached(bucket, objects), strict=True)))
     return f"{url}: {counted(len(objects), 'file')} in {folder}"
-
-
-def _receipt_of(target: Path) -> Path:
-    """An empty file in the cache, which exists if what ``target`` now holds was fetched to it."""
-    facts = repr((os.path.realpath(target), file_sha256(target)))
-    return cache_folder() / f"{hashlib.sha256(facts.encode()).hexdigest()}.fetched"

@@ -7,14 +7,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from rbstats.errors import RbstatsError, UsageError
 from rbstats.model.batch import Batch, joined
 from rbstats.model.run import Run
-from rbstats.phrases import option
 from rbstats.read.formats import batch_json
 from rbstats.read.identity import with_distinct_ids, with_distinct_names, without_copies
 from rbstats.read.paths import name_of, stem_of
-from rbstats.read.storage.files import opened, pack, refuse_to_overwrite, write_file
+from rbstats.read.storage.files import pack
+from rbstats.read.storage.outputs import Outputs
 
 _STDOUT = "-"
 
@@ -52,27 +51,10 @@ def _by_folder(batches: Sequence[Batch]) -> list[Batch]:
 
 
 def write_batch(batch: Batch, output: str, inputs: Sequence[str], *, force: bool) -> None:
-    """An input is never replaced, and a file that rbstats did not write only with ``force``."""
     data = batch_json.encode(batch.name, batch.members)
     if output == _STDOUT:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
-        return
-    path = Path(output)
-    refuse_to_overwrite([path], inputs)
-    if not force and os.path.isfile(path) and not _is_ours_or_empty(path):
-        raise UsageError(
-            f"{path}: this file exists, and rbstats did not write it. Choose another name, or "
-            f"pass {option('force', True)} to replace it."
-        )
-    write_file(path, pack(data) if path.suffix == ".gz" else data)
-
-
-def _is_ours_or_empty(path: Path) -> bool:
-    """A script's ``mktemp`` leaves an empty file to be filled."""
-    opening = f'{{"format":"{batch_json.MARK}",'.encode()
-    try:
-        with opened(os.path.abspath(path)) as file:
-            return file.open().read(len(opening)) in (opening, b"")
-    except RbstatsError:
-        return False
+    else:
+        content = pack(data) if output.endswith(".gz") else data
+        Outputs(force=force, inputs=inputs).write({Path(output): content})

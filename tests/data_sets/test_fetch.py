@@ -38,7 +38,7 @@ def test_the_studies_unpack_with_no_network_and_only_once(cli, monkeypatch):
     count = len(json.loads(Path("data/manifest.json").read_text())["datasets"])
     assert cli("fetch").err.count("verified") == count >= 10
     assert len(rbstats.load(rbstats.dataset("pool")).members) == 20
-    write("data/fetched/pool/runs.json", "damaged")
+    Path("data/fetched/pool/runs.json").unlink()
     mine = write("data/fetched/pool/notes.md", "mine")
     again = cli("fetch").err
     assert (again.count("already"), again.count("verified"), mine.exists()) == (count - 1, 1, True)
@@ -156,6 +156,17 @@ def test_a_data_set_is_not_unpacked_over_someone_elses_file(cli):
     cli("fetch", "-o", "results").refused(str(theirs), "--force")
     assert theirs.read_text() == "mine"
     assert cli("fetch", "-o", "results", "--force").status == 0 and theirs.read_bytes() == CONTENT
+
+
+def test_an_edited_file_is_kept_and_an_untouched_one_is_brought_up_to_date(cli, monkeypatch):
+    for content in (b"run,time_s\n1,1\n", CONTENT):
+        manifest(write("data/ours.csv", content).read_bytes())
+        monkeypatch.setenv("RBSTATS_CACHE", f"cache-{len(content)}")  # As on another machine.
+        assert cli("fetch").status == 0 and FETCHED.read_bytes() == content
+    write(FETCHED, "edited")
+    cli("fetch").refused(str(FETCHED), "--force")
+    assert FETCHED.read_text() == "edited"
+    assert cli("fetch", "--force").status == 0 and FETCHED.read_bytes() == CONTENT
 
 
 @pytest.mark.parametrize("attempts", [1, 6])

@@ -6,13 +6,11 @@ import shutil
 import tarfile
 import tempfile
 import zipfile
-from pathlib import Path
 
 import pytest
 from helpers import codes, times_ms, write
 
 import rbstats
-from rbstats.read.storage.files import refuse_to_overwrite
 
 RESULTS = {
     f"{side}/{n}.txt": f"{base + n}\n" for side, base in (("a", 10), ("b", 20)) for n in (1, 2)
@@ -110,10 +108,8 @@ def test_the_limit_holds_for_all_the_files_together(cli, monkeypatch, count, siz
     cli("summary", archive).refused("a.zip", "RBSTATS_MAX_FILE_MIB")
 
 
-def test_an_archive_is_an_input_and_is_never_overwritten():
-    sources = [run.origin.source for run in rbstats.load(zipped("a.zip", RESULTS)).members]
-    with pytest.raises(rbstats.RbstatsError, match="one of the inputs"):
-        refuse_to_overwrite([Path("a.zip")], sources)
+def test_an_archive_is_an_input_and_is_never_overwritten(cli):
+    cli("convert", zipped("a.zip", RESULTS), "-o", "a.zip", "--force").refused("one of the inputs")
 
 
 def test_markdown_is_read_only_where_it_is_asked_for():

@@ -28,6 +28,14 @@ def test_an_empty_file_and_an_earlier_conversion_are_replaced(cli, name):
     assert cli.json("summary", name)["batches"][0]["kept"] == 3
 
 
+def test_a_conversion_that_was_edited_is_kept(cli):
+    runs = times_ms("a.csv", [1, 2])
+    cli("convert", runs, "-o", "out.json")
+    edited = write("out.json", Path("out.json").read_text().replace('"a"', '"mine"'))
+    cli("convert", runs, "-o", edited).refused("out.json", "--force")
+    assert "mine" in edited.read_text()
+
+
 def test_not_even_force_replaces_an_input(cli):
     runs = times_ms("a.csv", [1, 2])
     cli("convert", runs, "-o", runs, "--force").refused("one of the inputs")

@@ -22,7 +22,7 @@ from helpers import (
 )
 from PIL import Image
 
-from rbstats import plot
+from rbstats import RbstatsError, plot
 
 DRAW = """
 import sys
@@ -79,6 +79,25 @@ def test_a_million_requests_make_a_small_svg_with_its_tail():
     plot.save(ax, "a.svg")
     assert Path("a.svg").stat().st_size < 300_000
     assert ax.lines[0].get_xdata()[-5:] == pytest.approx(np.sort(timings, axis=None)[-5:])
+
+
+def test_a_figure_replaces_only_an_untouched_figure_unless_forced():
+    first, second = (plot.cdf(batch_of(name, [1, 2, 3])) for name in "ab")
+    path = write("a.svg", "my drawing")
+    for _ in ("someone else's", "edited"):
+        before = path.read_bytes()
+        with pytest.raises(RbstatsError, match=r"a\.svg.*force=True"):
+            plot.save(first, path)
+        assert path.read_bytes() == before
+        plot.save(first, path, force=True)
+        plot.save(second, path)
+        write(path, path.read_bytes() + b"<!-- retouched -->")
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_an_svg_is_valid_whatever_its_labels_hold():
+    plot.save(plot.cdf(batch_of("a\ufffe\uffff--b", [1, 2, 3]), title="c\x01\ufffe"), "a.svg")
+    assert ElementTree.parse("a.svg").getroot().tag.endswith("svg")
 
 
 def test_an_unknown_suffix_is_refused(cli):

@@ -1,13 +1,14 @@
 """A report replaces what an earlier report wrote, and nothing else."""
 
 import shutil
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
 from helpers import DATA, batch_of, contents, times_ms, write
 
 import rbstats
-from rbstats.show.report import folder
+from rbstats.read.storage import outputs
 from rbstats.show.report.folder import SUMS, Folder
 
 FIRST = {"report.md": b"one", "report.html": b"one", "figures/seeds.png": b"one"}
@@ -69,7 +70,7 @@ def test_an_interrupted_report_can_be_made_again(monkeypatch):
 
     put(FIRST)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(folder, "write_file", interrupted)
+        patch.setattr(outputs, "write_file", interrupted)
         put(SECOND)
     put(SECOND)
     assert held() == SECOND
@@ -84,8 +85,10 @@ def test_the_sums_cannot_name_a_file_outside_the_report():
     assert outside.exists()
 
 
-def test_a_report_of_the_first_release_is_replaced_without_force():
-    shutil.copytree(DATA / "stored/report-0.1.0", "out")
+def test_a_report_is_known_by_its_sums_on_another_machine():
+    for name, data in FIRST.items():
+        write(f"out/{name}", data)
+    write(f"out/{SUMS}", "".join(f"{sha256(b'one').hexdigest()}  {name}\n" for name in FIRST))
     write("out/tables/seeds.csv", "my,own\n")
     put(SECOND)
     assert held() == SECOND | {"tables/seeds.csv": b"my,own\n"}

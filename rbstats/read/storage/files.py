@@ -6,15 +6,15 @@ import gzip
 import hashlib
 import io
 import os
-import secrets
 import shutil
 import sys
 import tempfile
 import threading
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, BinaryIO, cast
 
@@ -157,18 +157,16 @@ def pack(data: bytes) -> bytes:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """A stream that takes the name ``path`` only if the block ends without an error."""
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise UsageError(f"{path}: this is not a regular file. Name a file to write.")
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with open(draft, "xb") as stream:
+        with open(draft, "xb", opener=partial(os.open, mode=mode)) as stream:
             yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
         os.replace(draft, target)
     except OSError as error:
         reason = error.strerror or error
@@ -178,30 +176,17 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.unlink()
 
 
-def write_file(path: Path, data: bytes) -> None:
-    with replacing(path) as stream:
+def write_file(path: Path, data: bytes, *, private: bool = False) -> None:
+    """Whole or not at all, even if the power fails. Only its owner can read a ``private`` file."""
+    with replacing(path, 0o600 if private else 0o666) as stream:
         stream.write(data)
+        stream.flush()
+        os.fsync(stream.fileno())
 
 
-def refuse_to_overwrite(outputs: Iterable[Path], inputs: Iterable[str]) -> None:
-    """Inputs are never changed, under whatever name or link they are reached."""
-    existing = {file: path for path in outputs if (file := _file_at(path))}
-    for source in set(inputs) if existing else ():
-        if (file := _file_at(source)) in existing:
-            raise UsageError(
-                f"{existing[file]}: this is one of the inputs. Choose another name for the output."
-            )
-
-
-def _file_at(path: Path | str) -> tuple[int, int] | None:
-    """What tells a file from all others; None if there is none."""
-    try:
-        status = os.stat(path)
-    except NotADirectoryError:  # It was read from an archive, which is then the input.
-        return _file_at(Path(path).parent)
-    except (OSError, ValueError):
-        return None
-    return status.st_dev, status.st_ino
+def cache_folder() -> Path:
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("RBSTATS_CACHE") or Path(base, "rbstats"))
 
 
 @dataclass(frozen=True)

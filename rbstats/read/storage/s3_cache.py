@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -11,16 +10,11 @@ from typing import TYPE_CHECKING
 
 from rbstats.errors import naming
 from rbstats.read.storage import progress
-from rbstats.read.storage.files import check_size
+from rbstats.read.storage.files import cache_folder, check_size
 from rbstats.read.storage.transfer import download, in_parallel
 
 if TYPE_CHECKING:
     from rbstats.read.storage.s3 import Bucket, Stored
-
-
-def cache_folder() -> Path:
-    base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("RBSTATS_CACHE") or Path(base, "rbstats")) / "s3"
 
 
 def cached(bucket: Bucket, objects: Sequence[Stored]) -> list[Path]:
@@ -32,7 +26,7 @@ def cached(bucket: Bucket, objects: Sequence[Stored]) -> list[Path]:
             check_size(stored.size)
         # An ETag is not always an MD5, but it does change whenever the object does.
         version = repr((bucket.endpoint, url, stored.etag, stored.size))
-        path = cache_folder() / hashlib.sha256(version.encode()).hexdigest()
+        path = cache_folder() / "s3" / hashlib.sha256(version.encode()).hexdigest()
         if not (path.is_file() and path.stat().st_size == stored.size):
             download(
                 lambda: bucket.chunks(stored.key, stored.etag), path, shown=url, size=stored.size

@@ -20,11 +20,12 @@ from rbstats import __version__
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs
 from rbstats.phrases import printable
-from rbstats.read.storage.files import refuse_to_overwrite, write_file
+from rbstats.read.storage.outputs import Outputs
 from rbstats.show.figures.style import THEMES
 
 _DPI = 200  # Sharp on a dense screen at 700 pixels wide.
 _SVG_NAME = re.compile(rb'(?<= id=")|(?<=xlink:href="#)|(?<=clip-path="url\(#)|(?<=fill: url\(#)')
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ def as_bytes(drawn: Axes | Figure, suffix: str) -> bytes:
         figure.savefig(buffer, format=suffix, dpi=_DPI, metadata=metadata[suffix])
     data = buffer.getvalue()
     if suffix == "svg":  # Matplotlib numbers ids from 1, which collide when a page inlines two.
+        data = _NOT_XML.sub("\N{REPLACEMENT CHARACTER}", data.decode()).encode()
         data = _SVG_NAME.sub(b"r%s-" % hashlib.sha256(data).hexdigest()[:6].encode(), data)
     return data
 
@@ -93,7 +95,7 @@ def checked_suffix(path: Path) -> str:
     return suffix
 
 
-def save(drawn: Axes | Figure, path: str | os.PathLike[str]) -> None:
+def save(drawn: Axes | Figure, path: str | os.PathLike[str], *, force: bool = False) -> None:
     """Write a figure as PNG, SVG or PDF, by the path's suffix.
 
     The bytes depend only on the data, the options and the libraries' versions. The file carries
@@ -102,6 +104,7 @@ def save(drawn: Axes | Figure, path: str | os.PathLike[str]) -> None:
     Args:
         drawn: What a function of :mod:`rbstats.plot` returned, or its ``Figure``.
         path: The file to write. Its folder is made if need be.
+        force: Also replace a file that rbstats did not write, or that was edited since.
 
     Returns:
         Nothing. The file is whole, or else as it was before.
@@ -114,7 +117,6 @@ def save(drawn: Axes | Figure, path: str | os.PathLike[str]) -> None:
         True
     """
     target = Path(path).expanduser()
-    suffix = checked_suffix(target)
-    drawings = _DRAWINGS.get(figure_of(drawn), ())
-    refuse_to_overwrite([target], (source for each in drawings for source in each.sources))
-    write_file(target, as_bytes(drawn, suffix))
+    data = as_bytes(drawn, checked_suffix(target))
+    inputs = {source for each in _DRAWINGS.get(figure_of(drawn), ()) for source in each.sources}
+    Outputs(force=force, inputs=inputs).write({target: data})
