@@ -11,7 +11,7 @@ from scipy.signal import lfilter
 from targets import report_targets
 
 from rbstats.model.units import Floats
-from rbstats.stats.growth import Course, growth_of
+from rbstats.stats.growth import Curve, growth_of
 
 SAMPLES, RUNS, CORRELATION, SECONDS = 300, 4, 0.95, 600
 T = np.linspace(0, 1, SAMPLES)
@@ -35,7 +35,7 @@ def classes(growth: Floats, wander: float, batches: int, seed: int) -> dict[str,
     shocks[..., 1:] *= np.sqrt(1 - CORRELATION**2)
     sizes = 2e8 * (1 + growth + lfilter([1], [1, -CORRELATION], shocks))
     found = Counter(
-        growth_of([course for run in runs if (course := Course.of(T * SECONDS, run))]).kind
+        growth_of([curve for run in runs if (curve := Curve.of(T * SECONDS, run))]).kind
         for runs in sizes
     )
     return {kind: found[kind] / batches for kind in ("growing", "levelling-off", "too-short")}

@@ -40,7 +40,7 @@ class _Slope(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class Curve:
     """One lifetime of a process, as at most 60 medians."""
 
     time: Floats
@@ -49,7 +49,7 @@ class Course:
     _fits: dict[Window, Floats] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, time: Floats, size: Floats) -> Course | None:
+    def of(cls, time: Floats, size: Floats) -> Curve | None:
         """None if there are too few samples. ``time`` is ascending."""
         if len(time) < FEWEST_SAMPLES or time[-1] <= time[0] or np.median(size) <= 0:
             return None
@@ -84,18 +84,18 @@ class Growth:
     since: float = _LATE[0]
 
 
-def growth_of(courses: Sequence[Course], *, sure: float = SURE, timed: bool = True) -> Growth:
+def growth_of(curves: Sequence[Curve], *, sure: float = SURE, timed: bool = True) -> Growth:
     """The class of these lifetimes together. Unless ``timed``, time is the samples' order."""
-    if not courses:
+    if not curves:
         return Growth("too-short")
-    is_brief = timed and np.median([each.duration for each in courses]) < _BRIEF_SECONDS
-    late = _slope(courses, _LATE)
+    is_brief = timed and np.median([each.duration for each in curves]) < _BRIEF_SECONDS
+    late = _slope(curves, _LATE)
     rises = late.value > max(sure * late.error, _PLAIN_GROWTH if is_brief else LEAST_GROWTH)
-    if rises and _is_spread_out(courses, late) and (window := _steady_part(courses)):
-        return Growth("growing", _rate(courses, window), window[0])
-    if (not rises and _is_small(late)) or _is_small(_slope(courses, _LAST_THIRD)):
+    if rises and _is_spread_out(curves, late) and (window := _steady_part(curves)):
+        return Growth("growing", _rate(curves, window), window[0])
+    if (not rises and _is_small(late)) or _is_small(_slope(curves, _LAST_THIRD)):
         return Growth("levelling-off")
-    return Growth("too-short", _rate(courses, _LATE))
+    return Growth("too-short", _rate(curves, _LATE))
 
 
 def _is_small(slope: _Slope) -> bool:
@@ -103,19 +103,19 @@ def _is_small(slope: _Slope) -> bool:
     return slope.value + doubt < _SMALL_GROWTH and slope.value - doubt / 2 < LEAST_GROWTH
 
 
-def _is_spread_out(courses: Sequence[Course], late: _Slope) -> bool:
+def _is_spread_out(curves: Sequence[Curve], late: _Slope) -> bool:
     """One jump tilts a line too, but only in one of three stretches."""
-    return median(_slope(courses, part).value for part in _LATE_PARTS) > late.value / 4
+    return median(_slope(curves, part).value for part in _LATE_PARTS) > late.value / 4
 
 
-def _steady_part(courses: Sequence[Course]) -> Window | None:
+def _steady_part(curves: Sequence[Curve]) -> Window | None:
     """A leak keeps its pace: from the start, or else once the process has warmed up."""
-    early, late = _slope(courses, _EARLY), _slope(courses, _LATE)
+    early, late = _slope(curves, _EARLY), _slope(curves, _LATE)
     if _keeps_up(early, late, SURE):
         return _WHOLE if _keeps_up(late, early, SURE) else _LATE
     # These two are close together, so that growth which is slowing needs a stricter test.
-    middle, end = _slope(courses, _MIDDLE), _slope(courses, _END)
-    has_warmed = _slope(courses, _WARMING).value > 4 * late.value
+    middle, end = _slope(curves, _MIDDLE), _slope(curves, _END)
+    has_warmed = _slope(curves, _WARMING).value > 4 * late.value
     return _LATE if _keeps_up(middle, end, 1 if has_warmed else -0.5) else None
 
 
@@ -125,23 +125,23 @@ def _keeps_up(before: _Slope, after: _Slope, allowance: float) -> bool:
     return after.value >= 0.72 * before.value and after.value + doubt >= 0.9 * before.value
 
 
-def _slope(courses: Sequence[Course], window: Window, scales: Floats | None = None) -> _Slope:
+def _slope(curves: Sequence[Curve], window: Window, scales: Floats | None = None) -> _Slope:
     """The mean slope. How far the size wanders is unknown, so each correlation counts as much as
     it is likely. The error is never less than the lifetimes' own spread shows.
     """
-    slopes, variances, likelihoods = np.stack([each.fit(window) for each in courses], axis=1)
+    slopes, variances, likelihoods = np.stack([each.fit(window) for each in curves], axis=1)
     if scales is not None:
         slopes, variances = slopes * scales[:, None], variances * scales[:, None] ** 2
     weights = np.exp(likelihoods.sum(axis=0) - likelihoods.sum(axis=0).max())
     weights /= weights.sum()
-    own, count = slopes @ weights, len(courses)
+    own, count = slopes @ weights, len(curves)
     within = (variances.sum(axis=0) / count**2 + (slopes.mean(axis=0) - own.mean()) ** 2) @ weights
     between = own.var(ddof=1) / count if count > 1 else 0.0
     return _Slope(float(own.mean()), math.sqrt(max(within, between)))
 
 
-def _rate(courses: Sequence[Course], window: Window) -> Interval:
-    rate, error = _slope(courses, window, np.array([c.level / c.duration for c in courses]))
+def _rate(curves: Sequence[Curve], window: Window) -> Interval:
+    rate, error = _slope(curves, window, np.array([c.level / c.duration for c in curves]))
     return Interval(rate, rate - SURE * error, rate + SURE * error)
 
 

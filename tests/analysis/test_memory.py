@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import BASELINE, DATA, codes, near, table, write
 
-from rbstats.stats.growth import Course, growth_of
+from rbstats.stats.growth import Curve, growth_of
 
 MIB = 2**20
 TIME = np.arange(600.0)
@@ -28,9 +28,9 @@ SHAPES = {
 def test_planted_shapes_are_recovered(name):
     (shape, kind, value), rng = SHAPES[name], np.random.default_rng(0)
     for _ in range(10):
-        course = Course.of(TIME, (shape + rng.normal(0, 1, 600)) * MIB)
-        found = growth_of([course])
-        size = {"levelling-off": course.level, "growing": found.rate and found.rate.estimate}.get(
+        curve = Curve.of(TIME, (shape + rng.normal(0, 1, 600)) * MIB)
+        found = growth_of([curve])
+        size = {"levelling-off": curve.level, "growing": found.rate and found.rate.estimate}.get(
             kind
         )
         assert found.kind == kind

@@ -10,7 +10,7 @@ from scipy.signal import lfilter
 
 import rbstats
 from rbstats.stats import growth
-from rbstats.stats.growth import Course, growth_of
+from rbstats.stats.growth import Curve, growth_of
 
 MIB, FILES, T = 2**20, DATA / "memory", np.linspace(0, 1, 300)
 
@@ -27,7 +27,7 @@ MIB, FILES, T = 2**20, DATA / "memory", np.linspace(0, 1, 300)
 def test_classes_hold_under_wander(shape, wander, kind, least, most):
     shocks = np.random.default_rng(7).normal(0, wander * np.sqrt(1 - 0.95**2), (100, 4, 500))
     batches = 1 + shape + lfilter([1], [1, -0.95], shocks)[..., 200:]
-    kinds = [growth_of([Course.of(600 * T, run) for run in runs]).kind for runs in batches]
+    kinds = [growth_of([Curve.of(600 * T, run) for run in runs]).kind for runs in batches]
     assert least <= kinds.count(kind) <= most
 
 

@@ -1,25 +1,60 @@
-"""``rbstats.memory``."""
+"""``rbstats.memory`` and its result."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any, Unpack
 
 from rbstats.analysis import quality
 from rbstats.analysis.inputs import Input, Selection, arrange, split_per
-from rbstats.analysis.memory.heap_growth import heap_growth
-from rbstats.analysis.memory.result import MemoryResult
-from rbstats.analysis.memory.usage import usage_notes, usage_of
+from rbstats.analysis.memory.heap_growth import HeapGrowth, heap_growth
+from rbstats.analysis.memory.usage import BatchMemory, batch_memory, findings_of
 from rbstats.analysis.options import check_keywords
+from rbstats.analysis.result import Entries, Record, Result, as_json, key
 from rbstats.errors import InputError, UsageError
 from rbstats.model.batch import Batch
-from rbstats.model.findings import Finding, Note
-from rbstats.phrases import counted, listing, option
+from rbstats.model.findings import Finding
+from rbstats.phrases import listing, option
 from rbstats.read.formats.heap_dump import holds_heap_dump
 from rbstats.read.paths import InputPath, find_files
 from rbstats.read.screening import require_runs
+
+_NESTED = ("kept", "rejected", "rejected_runs", "runs", "heap", "growing_processes")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MemoryResult(Result):
+    """Whether memory grows, and where.
+
+    Attributes:
+        batches: A :class:`BatchMemory` for each batch, by position or by name, with its ``kind``,
+            ``plateau``, ``rate``, ``cause``, ``runs`` and ``heap``.
+        heap_growth: From heap dumps, a :class:`HeapGrowth` with ``classes``, ``sites``, ``piles``
+            and ``dumps``; otherwise None.
+        notes: What to know before trusting this result.
+    """
+
+    words = "memory"
+
+    per: str | None = field(repr=False)
+    of_batches: Sequence[BatchMemory] = field(repr=False)
+    heap_growth: HeapGrowth | None
+
+    @key
+    def batches(self) -> Entries[BatchMemory]:
+        return Entries(self.of_batches)
+
+    def records(self) -> list[Record]:
+        records: list[Record] = as_json(self.heap_growth.sites) if self.heap_growth else []
+        for each in self.batches:
+            flat = {name: value for name, value in as_json(each).items() if name not in _NESTED}
+            if heap := each.heap:
+                flat |= {"fragmentation": heap.fragmentation, **heap.settings}
+            records.append({"name": each.name, **flat})
+        return records
 
 
 def memory(*inputs: Input, per: str | None = None, **selection: Unpack[Selection]) -> MemoryResult:
@@ -46,21 +81,21 @@ def memory(*inputs: Input, per: str | None = None, **selection: Unpack[Selection
         ('growing', 5)
     """
     check_keywords(selection, Selection.__annotations__)
-    dumps, others, notes = _dumps_and_others(inputs)
+    dumps, others, findings = _dumps_and_others(inputs)
     batches: list[Batch] = []
     if others or not dumps:
         arranged = arrange(others, selection)
         batches = split_per(arranged.batches, per)
         require_runs(batches)
-        notes += arranged.findings
+        findings += arranged.findings
     elif given := [option(name) for name, value in {**selection, "per": per}.items() if value]:
         raise UsageError(f"heap dumps hold no runs to choose from. Leave out {listing(given)}.")
-    usages = [usage_of(batch) for batch in batches]
-    for batch, usage in zip(batches, usages, strict=True):
-        notes += [*quality.mixed_notes(batch), *usage_notes(usage)]
-    notes += [note for note in quality.loading_notes(batches) if note.code != "errors-unchecked"]
-    growth, said = heap_growth(dumps) if dumps else (None, [])
-    return MemoryResult(batches, [*said, *notes], usages, per, growth)
+    memories = [batch_memory(batch) for batch in batches]
+    for each in memories:
+        findings += [*quality.mixed_notes(each.batch), *findings_of(each)]
+    findings += [each for each in quality.loading_notes(batches) if each.code != "errors-unchecked"]
+    growth, of_dumps = heap_growth(dumps) if dumps else (None, [])
+    return MemoryResult(batches, [*of_dumps, *findings], per, memories, growth)
 
 
 def _dumps_and_others(
@@ -83,8 +118,8 @@ def _dumps_and_others(
             f"{dumps[0].path}: one heap dump cannot show growth. Take another from the same "
             "process after more work, and give both."
         )
-    finding = f"Skipped {counted(len(skipped), 'file')} beside the heap dumps: {listing(skipped)}."
-    return dumps, others, [Note("files-skipped", finding)] if skipped else []
+    finding = Finding("not-a-dump", count=len(skipped), names=skipped)
+    return dumps, others, [finding] if skipped else []
 
 
 def _files_in(source: Any) -> list[InputPath]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
 from rbstats.analysis.memory.holders import Holders, find_holders
+from rbstats.analysis.result import Entry
 from rbstats.errors import UsageError, naming
 from rbstats.model.units import Floats
 from rbstats.read.formats.heap_dump import Dump, Ints, numbering, read_dump
@@ -29,7 +30,7 @@ class Objects:
     """Objects, or groups of them: one value in each array for each. Words are numbered."""
 
     label: Ints
-    site: Ints  # The file's number in the upper 32 bits, and the line in the lower.
+    line: Ints  # The file's number in the upper 32 bits, and the line in the lower.
     holder: Ints  # Likewise, the owner and the class of the object that refers to it.
     generation: Ints
 
@@ -37,29 +38,34 @@ class Objects:
         return Objects(*(each[which] for each in vars(self).values()))
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class DumpCount(Entry):
+    """One dump: its ``file``, its live ``objects``, their ``bytes``, and the ``untraced`` ones."""
+
+    file: str
+    objects: int
+    bytes: int
+    untraced: int
+    groups: Objects = field(repr=False)
+    amounts: Floats = field(repr=False)  # By group, and then objects and bytes.
+    core_addresses: set[int] = field(repr=False)
+    fingerprint: tuple[int, int, int] = field(repr=False)
+    generation: int = field(repr=False)  # The latest; -1 without tracing.
+    bad_rows: int = field(repr=False)
+
+
 @dataclass(frozen=True, eq=False)
 class Census:
     """The live objects of every dump, in groups that agree in all of :class:`Objects`."""
 
+    dumps: Sequence[DumpCount]
     groups: Objects
     amounts: Floats  # By dump, by group, and then objects and bytes.
     words: list[str]
-    bad_rows: int
     # Of the last dump, for finding examples.
     holders: Holders
     objects: Objects
     size: Ints
-
-
-@dataclass(frozen=True, eq=False)
-class _Count:
-    path: str
-    groups: Objects
-    amounts: Floats
-    core: set[int]
-    fingerprint: tuple[int, int, int]
-    newest: int  # The latest generation; -1 without tracing.
-    bad_rows: int
 
 
 def take_census(files: Sequence[InputPath]) -> Census:
@@ -70,13 +76,12 @@ def take_census(files: Sequence[InputPath]) -> Census:
     counts.append(last)
     groups, amounts = _side_by_side(counts)
     _check(counts, groups, amounts)
-    bad_rows = sum(each.bad_rows for each in counts)
-    return Census(groups, amounts, list(numbers), bad_rows, holders, objects, size)
+    return Census(counts, groups, amounts, list(numbers), holders, objects, size)
 
 
 def _survey(
     file: InputPath, numbers: defaultdict[str, int]
-) -> tuple[_Count, Holders, Objects, Ints]:
+) -> tuple[DumpCount, Holders, Objects, Ints]:
     with naming(file.path):
         dump = read_dump(file.stored_at)
     holders = find_holders(dump, numbers)
@@ -109,28 +114,31 @@ def _objects(dump: Dump, holders: Holders, files: Ints) -> Objects:
     is_collectors = np.array([name == "<internal:gc>" for name in dump.files])[dump.file]
     return Objects(
         label=np.where((holders.parent >= 0) & ~is_collectors, holders.label, 0),
-        site=np.where(dump.file > 0, files[dump.file] << 32 | dump.line, UNTRACED),
+        line=np.where(dump.file > 0, files[dump.file] << 32 | dump.line, UNTRACED),
         holder=holders.owner.astype(np.int64) << 32 | holders.label[holders.parent],
         generation=dump.generation,
     )
 
 
-def _count(path: str, dump: Dump, objects: Objects) -> _Count:
+def _count(path: str, dump: Dump, objects: Objects) -> DumpCount:
     rows = np.flatnonzero(objects.label)
     live = objects.take(rows)
     first, group = grouped(*vars(live).values())
-    return _Count(
-        path,
-        live.take(first),
-        totals(group, np.column_stack([np.ones(len(rows)), dump.size[rows]])),
-        {int(dump.address[row]) for row, name in dump.names.items() if name in _CORE},
-        (len(dump.address), int(dump.address.sum()), int(dump.size.sum())),
-        int(dump.generation.max()),
-        dump.bad_rows,
+    return DumpCount(
+        file=path,
+        objects=len(rows),
+        bytes=int(dump.size[rows].sum()),
+        untraced=int(np.count_nonzero(live.line == UNTRACED)),
+        groups=live.take(first),
+        amounts=totals(group, np.column_stack([np.ones(len(rows)), dump.size[rows]])),
+        core_addresses={int(dump.address[at]) for at, name in dump.names.items() if name in _CORE},
+        fingerprint=(len(dump.address), int(dump.address.sum()), int(dump.size.sum())),
+        generation=int(dump.generation.max()),
+        bad_rows=dump.bad_rows,
     )
 
 
-def _side_by_side(counts: Sequence[_Count]) -> tuple[Objects, Floats]:
+def _side_by_side(counts: Sequence[DumpCount]) -> tuple[Objects, Floats]:
     every = Objects(
         *map(np.concatenate, zip(*(vars(c.groups).values() for c in counts), strict=True))
     )
@@ -141,20 +149,21 @@ def _side_by_side(counts: Sequence[_Count]) -> tuple[Objects, Floats]:
     return every.take(first), amounts
 
 
-def _check(counts: Sequence[_Count], groups: Objects, amounts: Floats) -> None:
+def _check(counts: Sequence[DumpCount], groups: Objects, amounts: Floats) -> None:
     """The dumps must be of one process, and in order."""
-    first, cohort = grouped(groups.site, groups.generation)
+    first, cohort = grouped(groups.line, groups.generation)
     generation = groups.generation[first]
     sizes = {c: totals(cohort, each)[:, 0] for c, each in zip(counts, amounts, strict=True)}
-    in_order = sorted(counts, key=lambda each: each.newest)
+    in_order = sorted(counts, key=lambda each: each.generation)
     for earlier, later in pairwise(in_order):
-        both = f"{earlier.path} and {later.path}"
+        both = f"{earlier.file} and {later.file}"
         if earlier.fingerprint == later.fingerprint:
             raise UsageError(f"{both} are the same dump. Take another, after more work.")
         # Forked workers share their addresses, but each has old objects that the other never had.
-        old = (generation >= 0) & (generation < earlier.newest)
+        old = (generation >= 0) & (generation < earlier.generation)
         strays = (sizes[later] - sizes[earlier])[old].clip(min=0).sum()
-        is_other = earlier.core and later.core and not earlier.core & later.core
+        one, other = earlier.core_addresses, later.core_addresses
+        is_other = one and other and one.isdisjoint(other)
         if is_other or strays > _STRAY_OBJECTS + _STRAY_SHARE * sizes[later][old].sum():
             raise UsageError(
                 f"{both} are dumps of different processes, whose objects cannot be compared. "
@@ -163,5 +172,5 @@ def _check(counts: Sequence[_Count], groups: Objects, amounts: Floats) -> None:
     if in_order != list(counts):
         raise UsageError(
             "the dumps are out of order. Give the earliest first: "
-            + " ".join(each.path for each in in_order)
+            + " ".join(each.file for each in in_order)
         )

@@ -7,17 +7,24 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rbstats.analysis.memory.census import UNTRACED, Census, Objects, grouped, take_census, totals
-from rbstats.analysis.memory.holders import Steps, in_words
+from rbstats.analysis.memory.census import (
+    UNTRACED,
+    Census,
+    DumpCount,
+    Objects,
+    grouped,
+    take_census,
+    totals,
+)
+from rbstats.analysis.memory.holders import Steps
 from rbstats.analysis.result import Entries, Entry, key
-from rbstats.model.findings import Finding, Note
+from rbstats.model.findings import Finding
 from rbstats.model.units import Floats
-from rbstats.phrases import counted
 from rbstats.read.formats.heap_dump import Ints
 from rbstats.read.paths import InputPath
 
@@ -25,7 +32,7 @@ LEAST_OBJECTS, LEAST_BYTES = 40, 64 * 1024  # Taking a dump leaves a few objects
 
 _EXAMPLES = 15
 _BYTES_AN_ENTRY = 128  # More than a Hash or an Array takes for each thing in it.
-_MOST_SITES = 200
+_MOST_LINES = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +45,7 @@ class ClassGrowth(Entry):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SiteGrowth(Entry):
+class LineGrowth(Entry):
     """What grew at one line or, for untraced objects, under one holder.
 
     Attributes:
@@ -56,18 +63,15 @@ class SiteGrowth(Entry):
     kind: str
     held_by: str
     still_growing: bool | None
-    _steps: Steps
-    _of_its_kind: int  # One line often makes objects of several classes.
+    steps: Steps = field(repr=False)  # All of ``held_by``, which leaves out a long path's middle.
+    of_its_kind: int = field(repr=False)  # One line often makes objects of several classes.
+    example: int = field(repr=False)  # The typical object's row in the last dump.
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class DumpEntry(Entry):
-    """One dump: its ``file``, its live ``objects``, their ``bytes``, and the ``untraced`` ones."""
-
-    file: str
-    objects: int
-    bytes: int
-    untraced: int
+    def holds(self, inner: LineGrowth) -> bool:
+        depth = len(self.steps)
+        is_inside = depth < len(inner.steps) and inner.steps[:depth] == self.steps
+        is_alike = self.still_growing == inner.still_growing
+        return is_inside and is_alike and self.objects >= LEAST_OBJECTS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,48 +86,47 @@ class HeapGrowth(Entry):
     """
 
     classes: Entries[ClassGrowth]
-    sites: Entries[SiteGrowth]
-    dumps: Entries[DumpEntry]
+    sites: Entries[LineGrowth]
+    dumps: Entries[DumpCount]
 
     @key
-    def piles(self) -> Entries[SiteGrowth]:
+    def piles(self) -> Entries[LineGrowth]:
         """One leaked record is many sites: its own line, and those of all that is in it."""
-        sizes: dict[SiteGrowth, int] = {}
-        for site in sorted(self.sites, key=lambda each: len(each._steps)):
-            pile = next((each for each in sizes if _holds(each, site)), site)
+        sizes: dict[LineGrowth, int] = {}
+        for site in sorted(self.sites, key=lambda each: len(each.steps)):
+            pile = next((each for each in sizes if each.holds(site)), site)
             sizes[pile] = sizes.get(pile, 0) + site.bytes
         piles = (replace(site, bytes=size) for site, size in sizes.items())
-        return Entries(sorted(piles, key=lambda each: (-each.bytes, -each.objects)))
+        return Entries(sorted(piles, key=_largest_first))
 
     @property
-    def _has_shrunk(self) -> bool:
+    def has_shrunk(self) -> bool:
         """Without tracing, that is the only sign that dumps are out of order."""
         first, last = self.dumps[0], self.dumps[-1]
         return last.untraced == last.objects and last.objects < first.objects - 5 * LEAST_OBJECTS
 
 
-def _holds(outer: SiteGrowth, inner: SiteGrowth) -> bool:
-    depth = len(outer._steps)
-    is_inside = depth < len(inner._steps) and inner._steps[:depth] == outer._steps
-    return (
-        is_inside and outer.objects >= LEAST_OBJECTS and outer.still_growing == inner.still_growing
-    )
-
-
 def heap_growth(files: Sequence[InputPath]) -> tuple[HeapGrowth, list[Finding]]:
-    census = take_census(files)
-    untraced = census.groups.site == UNTRACED
-    dumps = Entries(
-        DumpEntry(file.path, *_whole(each.sum(axis=0)), int(each[untraced, 0].sum()))
-        for file, each in zip(files, census.amounts, strict=True)
-    )
-    census, moved = _with_lost_lines(census)
-    first, cell = grouped(census.groups.label, census.groups.site, census.groups.holder)
+    """A cell is the objects of one class, line and holder, whenever they were made."""
+    census, moved = _with_lost_lines(take_census(files))
+    first, cell = grouped(census.groups.label, census.groups.line, census.groups.holder)
     cells = census.groups.take(first)
     grown, lately = _growth(census, cells, cell)
-    sites, listed = _sites(census, cells, grown, lately)
-    growth = HeapGrowth(_classes(census, cells, grown, listed), sites, dumps)
-    return growth, list(_notes(growth, moved, census.bad_rows))
+    place = _by_place(cells)
+    lines = _lines(census, cells, place, grown, lately)
+    containers = _containers(census, lines)
+    grown[np.isin(place, containers)] = 0
+    lines = {each: line for each, line in lines.items() if each not in containers}
+    growth = HeapGrowth(
+        _classes(census, cells, grown, listed=grown * np.isin(place, list(lines))[:, None]),
+        Entries(sorted(lines.values(), key=_largest_first)),
+        Entries(census.dumps),
+    )
+    return growth, list(_findings(growth, moved))
+
+
+def _largest_first(growth: LineGrowth | ClassGrowth) -> tuple[int, int]:
+    return -growth.bytes, -growth.objects
 
 
 def _with_lost_lines(census: Census) -> tuple[Census, int]:
@@ -133,21 +136,21 @@ def _with_lost_lines(census: Census) -> tuple[Census, int]:
     that made most of their class under their holder.
     """
     groups, objects = census.groups, census.amounts[:, :, 0]
-    is_untraced = groups.site == UNTRACED
+    is_untraced = groups.line == UNTRACED
     _, family = grouped(groups.label, groups.holder)
     gained = np.bincount(family, (objects[-1] - objects[0]) * is_untraced)
     of_class = np.bincount(groups.label, objects[-1] - objects[0])
-    site, generation, moved = groups.site.copy(), groups.generation.copy(), 0
+    line, generation, moved = groups.line.copy(), groups.generation.copy(), 0
     for each in np.flatnonzero(gained >= LEAST_OBJECTS / 10):
         members = family == each
         traced = np.flatnonzero(members & ~is_untraced)
         if len(traced) and of_class[groups.label[traced[0]]] >= gained[each] / 2:
-            first, line = grouped(site[traced])
-            counts = np.array([np.bincount(line, dump[traced]) for dump in objects])
+            first, which = grouped(line[traced])
+            counts = np.array([np.bincount(which, dump[traced]) for dump in objects])
             likeliest = np.argmax(np.ptp(counts, axis=0) + counts.max(axis=0) / 1000)
-            site[members & is_untraced], generation[members] = site[traced[first[likeliest]]], -1
+            line[members & is_untraced], generation[members] = line[traced[first[likeliest]]], -1
             moved += int(gained[each])
-    return replace(census, groups=replace(groups, site=site, generation=generation)), moved
+    return replace(census, groups=replace(groups, line=line, generation=generation)), moved
 
 
 def _growth(census: Census, cells: Objects, cell: Ints) -> tuple[Floats, Floats]:
@@ -157,7 +160,7 @@ def _growth(census: Census, cells: Objects, cell: Ints) -> tuple[Floats, Floats]
     # A full cache only swaps objects of one line for those of another, or for untraced ones.
     grown = _at_most(net.clip(min=0), net, grouped(cells.label, cells.holder)[1])
     # And an object that is found by another path is not new.
-    grown = _at_most(grown, net, grouped(cells.label, cells.site)[1])
+    grown = _at_most(grown, net, grouped(cells.label, cells.line)[1])
     if len(amounts) > 2:
         grown = _at_most(grown, _survivors(census, cell), _by_place(cells, cells.label))
     return grown, amounts[-1] - amounts[-2]
@@ -180,39 +183,36 @@ def _survivors(census: Census, cell: Ints) -> Floats:
 
 def _by_place(objects: Objects, *others: Ints) -> Ints:
     """Groups by line or, for what is untraced, by class and holder."""
-    untraced = objects.site == UNTRACED
-    return grouped(objects.site, objects.label * untraced, objects.holder * untraced, *others)[1]
+    untraced = objects.line == UNTRACED
+    return grouped(objects.line, objects.label * untraced, objects.holder * untraced, *others)[1]
 
 
-def _sites(
-    census: Census, cells: Objects, grown: Floats, lately: Floats
-) -> tuple[Entries[SiteGrowth], Floats]:
-    """The sites that grew enough, and each cell's part in them."""
-    place = _by_place(cells)
+def _lines(
+    census: Census, cells: Objects, place: Ints, grown: Floats, lately: Floats
+) -> dict[int, LineGrowth]:
+    """The places that grew enough, by their numbers."""
     amounts, changes = totals(place, grown).round(), totals(place, lately)
     chosen = np.flatnonzero(_is_enough(amounts))
-    chosen = chosen[np.argsort(-amounts[chosen, 1], kind="stable")][:_MOST_SITES]
-    finder, found = _Examples(census, np.unique(cells.label[np.isin(place, chosen)])), {}
+    chosen = chosen[np.argsort(-amounts[chosen, 1], kind="stable")][:_MOST_LINES]
+    examples, found = _Examples(census, np.unique(cells.label[np.isin(place, chosen)])), {}
     for each in chosen.tolist():
         members = np.flatnonzero(place == each)
-        row, steps = finder.typical(cells.take(members), grown[members])
-        site, (objects, size) = int(cells.site[members[0]]), _whole(amounts[each])
-        file, line = (census.words[site >> 32], site & 2**32 - 1) if site else (None, None)
-        goes_on = _goes_on(amounts[each], changes[each]) if len(census.amounts) > 2 else None
+        row, steps = examples.typical(cells.take(members), grown[members])
+        file, line = divmod(int(cells.line[members[0]]), 2**32)
         label = census.holders.label[row]
-        kind, own = (
-            census.words[label],
-            round(grown[members[cells.label[members] == label], 0].sum()),
+        found[each] = LineGrowth(
+            file=census.words[file] if file else None,
+            line=line if file else None,
+            objects=int(amounts[each, 0]),
+            bytes=int(amounts[each, 1]),
+            kind=census.words[label],
+            held_by=" > ".join(steps if len(steps) < 10 else (*steps[:4], "...", *steps[-4:])),
+            still_growing=_goes_on(amounts[each], changes[each]) if len(census.dumps) > 2 else None,
+            steps=steps,
+            of_its_kind=round(grown[members[cells.label[members] == label], 0].sum()),
+            example=row,
         )
-        found[each] = (
-            row,
-            SiteGrowth(file, line, objects, size, kind, in_words(steps), goes_on, steps, own),
-        )
-    containers = _containers(census, found)
-    kept = [each for each in found if each not in containers]
-    grown[np.isin(place, containers)] = 0
-    sites = sorted((found[each][1] for each in kept), key=lambda s: (-s.bytes, -s.objects))
-    return Entries(sites), grown * np.isin(place, kept)[:, None]
+    return found
 
 
 def _is_enough(amounts: Floats) -> NDArray[np.bool_]:
@@ -226,16 +226,16 @@ def _goes_on(before: Floats, lately: Floats) -> bool:
     return bool(lately[measure] >= share * before[measure])
 
 
-def _containers(census: Census, found: dict[int, tuple[int, SiteGrowth]]) -> list[int]:
+def _containers(census: Census, lines: dict[int, LineGrowth]) -> list[int]:
     """A Hash that only made room for a leak is its holder, and not a second leak."""
     holders = census.holders
-    on_paths = {step for row, _ in found.values() for step in holders.path_to(row)[1:]}
+    on_paths = {step for line in lines.values() for step in holders.path_to(line.example)[1:]}
     return [
         each
-        for each, (row, site) in found.items()
-        if site.objects < LEAST_OBJECTS
-        and row in on_paths
-        and site.bytes <= _BYTES_AN_ENTRY * np.count_nonzero(holders.parent == row)
+        for each, line in lines.items()
+        if line.objects < LEAST_OBJECTS
+        and line.example in on_paths
+        and line.bytes <= _BYTES_AN_ENTRY * np.count_nonzero(holders.parent == line.example)
     ]
 
 
@@ -264,8 +264,8 @@ class _Examples:
         start, end = (self._holders.searchsorted(cell.holder + step) for step in (0, 1))
         rows = self._rows[start:end]
         rows = rows[objects.label[rows] == cell.label]
-        if (at_site := objects.site[rows] == cell.site).any():
-            rows = rows[at_site]
+        if (at_line := objects.line[rows] == cell.line).any():
+            rows = rows[at_line]
         if not is_many:
             rows = rows[[np.argmax(census.size[rows])]]
         sample = rows[:: len(rows) // _EXAMPLES + 1].tolist()
@@ -280,43 +280,22 @@ def _classes(census: Census, cells: Objects, grown: Floats, listed: Floats) -> E
     at_sites, anywhere = totals(cells.label, listed), totals(cells.label, grown)
     amounts = np.maximum(at_sites, np.minimum(anywhere, net)).round()
     found = (
-        ClassGrowth(census.words[label], *_whole(amounts[label]))
+        ClassGrowth(census.words[label], int(amounts[label, 0]), int(amounts[label, 1]))
         for label in np.flatnonzero(_is_enough(amounts))
     )
-    return Entries(sorted(found, key=lambda each: (-each.bytes, -each.objects, each.name)))
+    return Entries(sorted(found, key=lambda each: (_largest_first(each), each.name)))
 
 
-def _whole(amount: Floats) -> tuple[int, int]:
-    return int(amount[0]), int(amount[1])
-
-
-def _notes(growth: HeapGrowth, moved: int, bad_rows: int) -> Iterator[Finding]:
+def _findings(growth: HeapGrowth, moved: int) -> Iterator[Finding]:
     first, last = growth.dumps[0], growth.dumps[-1]
     if last.untraced == last.objects:
-        yield Note(
-            "untraced",
-            "Allocation tracing was off, so the dumps name classes and holders, but no lines.",
-            'Run `require "objspace"; ObjectSpace.trace_object_allocations_start` as the '
-            "process boots, and take the dumps again.",
-        )
-    if growth._has_shrunk:
-        yield Note(
-            "heap-shrank",
-            f"{last.file} has {first.objects - last.objects:,} fewer live objects than "
-            f"{first.file}, and without tracing a dump does not show when it was taken.",
-            "Check that the earliest dump comes first.",
-        )
+        yield Finding("untraced")
+    if growth.has_shrunk:
+        fewer = first.objects - last.objects
+        yield Finding("heap-shrank", first=first.file, last=last.file, fewer=fewer)
     if moved >= LEAST_OBJECTS:
-        yield Note(
-            "lines-lost",
-            f"{counted(moved, 'new object')} had no line, as happens after GC.compact in older "
-            "Rubies. They are counted at the line that made others of their class and holder.",
-        )
-    if bad_rows:
-        yield Note("rows-skipped", f"Skipped {counted(bad_rows, 'damaged row')}.")
+        yield Finding("lines-lost", count=moved)
+    if bad_rows := sum(each.bad_rows for each in growth.dumps):
+        yield Finding("rows-skipped", count=bad_rows)
     if growth.sites and len(growth.dumps) == 2:
-        yield Note(
-            "two-dumps",
-            "Two dumps cannot tell a leak from a cache that is still filling.",
-            "Take a third after as much work again, and see what still grows.",
-        )
+        yield Finding("two-dumps")

@@ -22,7 +22,7 @@ _NOT_OBJECTS = ("ROOT", "SHAPE", "IMEMO", "ICLASS", "NONE", "ZOMBIE", "MOVED")
 _METACLASSES = ("Class", "Module")  # Before Ruby 3.0, a singleton class has the name of its class.
 _ADDRESS = re.compile(r":0x[0-9a-f]+")
 _INTERNAL = " (internal)"
-_MOST_STEPS, _MOST_WORDS = 200, 8
+_MOST_STEPS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +49,6 @@ class Holders:
         # A linked list is two steps, however long it is.
         steps = [label for label, same in groupby(steps) for _ in list(same)[:2]]
         return words[self.owner[row]], *steps
-
-
-def in_words(steps: Steps) -> str:
-    """``module Ledger > Hash > Receipt``. A long path keeps its two ends."""
-    ends = _MOST_WORDS // 2
-    return " > ".join(
-        steps if len(steps) <= _MOST_WORDS + 1 else (*steps[:ends], "...", *steps[-ends:])
-    )
 
 
 def find_holders(dump: Dump, numbers: defaultdict[str, int]) -> Holders:

@@ -17,13 +17,13 @@ from rbstats.stats.growth import (
     LEAST_GROWTH,
     SURE,
     VERY_SURE,
-    Course,
+    Curve,
     Growth,
     Kind,
     growth_of,
     restarts,
 )
-from rbstats.stats.intervals import Interval
+from rbstats.stats.intervals import Interval, median_interval
 
 Cause = Literal["ruby-objects", "fragmented-heap", "outside-heap"]
 
@@ -31,7 +31,7 @@ _LARGEST_SLOT = 640
 
 
 @dataclass(frozen=True, eq=False)
-class Life:
+class Lifetime:
     """A size's samples in one process, from a start to a restart."""
 
     run: Run
@@ -42,17 +42,22 @@ class Life:
     full_collections: tuple[Floats, Floats] | None = None  # When, and the objects that were left.
 
     @cached_property
-    def course(self) -> Course | None:
-        return Course.of(self.time, self.size)
+    def curve(self) -> Curve | None:
+        return Curve.of(self.time, self.size)
+
+    @property
+    def span(self) -> float:
+        return float(self.time[-1] - self.time[0])
 
 
 @dataclass(frozen=True, eq=False)
 class Trend:
     """The class of some lifetimes. ``judged`` are those that it rests on."""
 
-    lives: Sequence[Life]
-    judged: Sequence[Life]
+    lives: Sequence[Lifetime]
+    judged: Sequence[Lifetime]
     growth: Growth
+    is_rss: bool  # Or else it is of live objects.
     processes: Sequence[str] = ()  # Those that grow, where the others do not.
     unconfirmed: bool = False  # Objects pile up, but too few full collections show it.
 
@@ -65,12 +70,31 @@ class Trend:
         return all(life.timed for life in self.lives)
 
     @property
-    def courses(self) -> list[Course]:
-        return [life.course for life in self.judged if life.course]
+    def curves(self) -> list[Curve]:
+        return [life.curve for life in self.judged if life.curve]
 
     @property
     def restarts(self) -> int:
         return len(self.lives) - len({(life.run, life.process) for life in self.lives})
+
+    @property
+    def duration(self) -> float | None:
+        """The seconds for which a typical run was watched."""
+        times: dict[Run, list[float]] = {}
+        for life in self.lives:
+            times.setdefault(life.run, []).extend(life.time[[0, -1]])
+        return float(np.median([np.ptp(each) for each in times.values()])) if self.timed else None
+
+    @property
+    def plateau(self) -> Interval | None:
+        """In bytes."""
+        is_level = self.is_rss and self.kind == "levelling-off"
+        return median_interval(np.array([each.level for each in self.curves])) if is_level else None
+
+    @property
+    def rate(self) -> Interval | None:
+        """In bytes a second."""
+        return self.growth.rate if self.is_rss and self.timed and self.kind == "growing" else None
 
 
 def rss_trend(runs: Sequence[Run]) -> Trend | None:
@@ -91,32 +115,34 @@ def cause_of(runs: Sequence[Run], rss: Trend | None, objects: Trend | None) -> C
     lives = [life for run in runs for life in _slot_lives(run, "heap_available_slots")]
     lives = [life for life in lives if not rss.processes or life.process in rss.processes]
     # The heap grows in rare, large steps, so its pace is taken from end to end.
-    slots = float(np.mean([_pace(life.course) for life in lives if life.course] or [0]))
+    slots = float(np.mean([_pace(life.curve) for life in lives if life.curve] or [0]))
     is_heap = slots * SLOT_BYTES > rate.estimate / 5
     most = (objects.growth.rate.high or 0) if objects.growth.rate else 0
-    if is_heap and objects.courses and slots > 10 * most:
+    if is_heap and objects.curves and slots > 10 * most:
         return "fragmented-heap"
     if objects.kind == "growing":
         return "ruby-objects"
-    is_open = is_heap or not objects.courses or most * _LARGEST_SLOT > rate.estimate
+    is_open = is_heap or not objects.curves or most * _LARGEST_SLOT > rate.estimate
     # Every young process grows outside the heap for a while, as it loads and fills its caches.
     return None if is_open or rss.kind != "growing" else "outside-heap"
 
 
-def _pace(course: Course) -> float:
-    start = len(course.time) // 4
-    return float((course.size[-1] - course.size[start]) / (course.time[-1] - course.time[start]))
+def _pace(curve: Curve) -> float:
+    start = len(curve.time) // 4
+    return float((curve.size[-1] - curve.size[start]) / (curve.time[-1] - curve.time[start]))
 
 
-def _trend(lives: Sequence[Life], judge: Callable[[Sequence[Life], float], Trend]) -> Trend | None:
+def _trend(
+    lives: Sequence[Lifetime], judge: Callable[[Sequence[Lifetime], float], Trend]
+) -> Trend | None:
     """One worker that leaks is a leak. One run in several that does is a disagreement."""
     if not lives:
         return None
     # What little was seen of a process before or after a restart is mostly its warming up.
-    longest = {life.run: np.ptp(life.time) for life in sorted(lives, key=lambda x: np.ptp(x.time))}
-    judged = [life for life in lives if life.course and np.ptp(life.time) >= longest[life.run] / 3]
+    longest = {life.run: life.span for life in sorted(lives, key=lambda life: life.span)}
+    judged = [life for life in lives if life.curve and life.span >= longest[life.run] / 3]
     together = replace(judge(judged, SURE), lives=lives)
-    apart: dict[tuple[Run, str], list[Life]] = {}
+    apart: dict[tuple[Run, str], list[Lifetime]] = {}
     for life in judged:
         apart.setdefault((life.run, life.process), []).append(life)
     if len(apart) < 2:
@@ -132,18 +158,18 @@ def _trend(lives: Sequence[Life], judge: Callable[[Sequence[Life], float], Trend
     return together
 
 
-def _size_growth(lives: Sequence[Life], sure: float) -> Trend:
-    courses = [life.course for life in lives if life.course]
+def _size_growth(lives: Sequence[Lifetime], sure: float) -> Trend:
+    curves = [life.curve for life in lives if life.curve]
     timed = all(life.timed for life in lives)
-    return Trend(lives, lives, growth_of(courses, sure=sure, timed=timed))
+    return Trend(lives, lives, growth_of(curves, sure=sure, timed=timed), is_rss=True)
 
 
-def _object_growth(lives: Sequence[Life], sure: float) -> Trend:
+def _object_growth(lives: Sequence[Lifetime], sure: float) -> Trend:
     """Garbage that has grown old counts as live until a full collection, and so looks like a leak.
 
     The objects left by the last two full collections must show the growth too.
     """
-    trend = _size_growth(lives, sure)
+    trend = replace(_size_growth(lives, sure), is_rss=False)
     growth, checked = trend.growth, [life for life in lives if life.full_collections]
     if growth.rate is None or not checked:
         return trend
@@ -154,35 +180,34 @@ def _object_growth(lives: Sequence[Life], sure: float) -> Trend:
     pace = float(np.median(paces))
     if growth.kind == "growing" and pace > growth.rate.estimate / 4:
         return trend
-    if pace * np.median([each.duration / each.level for each in trend.courses]) < LEAST_GROWTH:
+    if pace * np.median([each.duration / each.level for each in trend.curves]) < LEAST_GROWTH:
         return replace(trend, growth=Growth("levelling-off"))
     rate = Interval(pace, None, max(pace, growth.rate.high or 0))
     return replace(trend, growth=Growth("too-short", rate), unconfirmed=True)
 
 
-def _lasting_pace(life: Life) -> float | None:
+def _lasting_pace(life: Lifetime) -> float | None:
     """None unless there were two full collections, and the last came after the warming up."""
     assert life.full_collections is not None
     time, left = life.full_collections
-    span = np.ptp(life.time)
-    if not len(time) or time[-1] < life.time[0] + 0.4 * span:
+    if not len(time) or time[-1] < life.time[0] + 0.4 * life.span:
         return None
-    if not len(earlier := np.flatnonzero(time <= time[-1] - span / 4)):
+    if not len(earlier := np.flatnonzero(time <= time[-1] - life.span / 4)):
         return None
     return float((left[-1] - left[earlier[-1]]) / (time[-1] - time[earlier[-1]]))
 
 
-def _rss_lives(run: Run) -> Iterator[Life]:
+def _rss_lives(run: Run) -> Iterator[Lifetime]:
     memory, gc = run.measured.memory, run.measured.gc_trace
     if memory is None:
         yield from _slot_lives(run, "rss") if gc and "rss" in gc.counters else ()
         return
     for process, rows in _by_process(memory.time, memory.process):
         for life in np.split(rows, restarts(memory.time[rows], memory.rss[rows])):
-            yield Life(run, process, memory.time[life], memory.rss[life], timed=True)
+            yield Lifetime(run, process, memory.time[life], memory.rss[life], timed=True)
 
 
-def _slot_lives(run: Run, counter: str | None) -> Iterator[Life]:
+def _slot_lives(run: Run, counter: str | None) -> Iterator[Lifetime]:
     """Of one counter or, for None, of the live objects. A count that falls is a restart."""
     if (gc := run.measured.gc_trace) is None or "heap_live_slots" not in gc.counters:
         return
@@ -194,11 +219,11 @@ def _slot_lives(run: Run, counter: str | None) -> Iterator[Life]:
         falls = np.diff(gc.counters.get("count", time)[rows]) < 0
         for each in np.split(rows, np.flatnonzero(falls) + 1):
             size = gc.counters[counter or "heap_live_slots"][each]
-            life = Life(run, process, time[each], size, timed=gc.time is not None)
+            life = Lifetime(run, process, time[each], size, timed=gc.time is not None)
             yield life if counter else _without_garbage(life, gc, each)
 
 
-def _without_garbage(life: Life, gc: GcTrace, rows: Ints) -> Life:
+def _without_garbage(life: Lifetime, gc: GcTrace, rows: Ints) -> Lifetime:
     """``heap_live_slots`` counts garbage too, so it hides a leak until the heap has to grow.
 
     ``heap_marked_slots`` is what was live at the last collection, and ``old_objects_limit`` is

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median
 
 from rbstats.analysis.result import Entry
-from rbstats.model.findings import Finding, Note
+from rbstats.model.findings import Finding
 
 _LIMITS = {
     "RUBY_GC_MALLOC_LIMIT": "malloc_increase_bytes_limit",
@@ -15,19 +15,6 @@ _LIMITS = {
 }
 _SINCE_3_1, _SINCE_3_3 = "time", "marking_time"  # Counters that those versions added.
 _MOST_SLOTS_A_PAGE = 410  # Up to Ruby 3.1. From 3.2 a page is four times as large.
-
-_NO_SETTING = Note(
-    "slots-on-3.2",
-    "No heap size is suggested for what may be Ruby 3.2. It gives RUBY_GC_HEAP_INIT_SLOTS to each "
-    "of five slot sizes, which can triple a process's memory.",
-    "Leave that setting out until you are on Ruby 3.3.",
-)
-_ONLY_THE_SUM = Note(
-    "slot-sizes",
-    "From Ruby 3.3 each slot size has its own setting, and GC.stat gives only their sum, which "
-    "is shown for the smallest size.",
-    "To divide it, save `GC.stat.merge(stat_heap: GC.stat_heap).to_json`.",
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,7 +31,7 @@ class Heap(Entry):
     available_slots: int
     fragmentation: float
     settings: dict[str, int]
-    _notes: Sequence[Finding]
+    findings: Sequence[Finding] = field(repr=False)
 
 
 def heap_of(stats: Sequence[Mapping[str, int]]) -> Heap | None:
@@ -53,13 +40,13 @@ def heap_of(stats: Sequence[Mapping[str, int]]) -> Heap | None:
         return None
     shared = (key for key in stats[0] if all(key in stat for stat in stats))
     typical = {key: round(median(stat[key] for stat in stats)) for key in shared}
-    slots, notes = _slot_settings(typical)
+    slots, findings = _slot_settings(typical)
     return Heap(
         typical["heap_live_slots"],
         typical["heap_available_slots"],
         median(1 - stat["heap_live_slots"] / stat["heap_available_slots"] for stat in stats),
         {name: typical[key] for name, key in (slots | _LIMITS).items() if typical.get(key)},
-        notes,
+        findings,
     )
 
 
@@ -69,9 +56,9 @@ def _slot_settings(stat: Mapping[str, int]) -> tuple[dict[str, str], list[Findin
     if _SINCE_3_3 in stat and sizes:
         return {f"RUBY_GC_HEAP_{n}_INIT_SLOTS": f"{n}.heap_eden_slots" for n in sizes}, []
     if _SINCE_3_3 in stat:
-        return {"RUBY_GC_HEAP_0_INIT_SLOTS": "heap_available_slots"}, [_ONLY_THE_SUM]
+        return {"RUBY_GC_HEAP_0_INIT_SLOTS": "heap_available_slots"}, [Finding("slot-sizes")]
     pages = stat.get("heap_allocated_pages", 0)
     has_small_pages = 400 * pages <= stat["heap_available_slots"] <= _MOST_SLOTS_A_PAGE * pages
     if sizes or (_SINCE_3_1 in stat and not has_small_pages):
-        return {}, [_NO_SETTING]
+        return {}, [Finding("slots-on-3.2")]
     return {"RUBY_GC_HEAP_INIT_SLOTS": "heap_available_slots"}, []

@@ -1,39 +1,26 @@
-"""What ``memory`` finds in one batch, and how that is put in words."""
+"""What ``memory`` finds in one batch."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from rbstats.analysis.memory.over_time import Cause, Trend, cause_of, object_trend, rss_trend
 from rbstats.analysis.memory.slots import Heap, heap_of
-from rbstats.analysis.result import BatchEntry, Entries, Entry, key
+from rbstats.analysis.result import BatchEntry, Entries, Entry
 from rbstats.errors import UsageError
-from rbstats.model import numbers
 from rbstats.model.batch import Batch
-from rbstats.model.findings import Finding, Note
+from rbstats.model.findings import Finding
 from rbstats.model.run import Run
-from rbstats.model.units import BYTES, SECONDS
-from rbstats.phrases import counted, listing, tallied
 from rbstats.stats.growth import FEWEST_SAMPLES, Kind
-from rbstats.stats.intervals import Interval, median_interval
-
-CAUSES = {
-    "ruby-objects": "looks like a leak of Ruby objects: more of them outlive each collection. "
-    "Heap dumps will show where they are made, and what holds them.",
-    "fragmented-heap": "looks like a fragmented heap: Ruby keeps adding slots, but has no more "
-    "live objects. Try GC.compact, and look for requests that make very many objects at once.",
-    "outside-heap": "looks like growth outside Ruby's heap, whose slots do not account for it. "
-    "Try MALLOC_ARENA_MAX=2 or jemalloc. If it goes on, suspect a C extension, or a few large "
-    "strings or arrays, which heap dumps will show.",
-}
+from rbstats.stats.intervals import Interval
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RunUsage(Entry):
+class RunMemory(Entry):
     """One run by itself: its ``id``, and its ``kind``, ``plateau`` and ``rate`` as for a batch."""
 
     id: str
@@ -43,7 +30,7 @@ class RunUsage(Entry):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Usage(BatchEntry):
+class BatchMemory(BatchEntry):
     """The memory of one batch. What was not measured, or does not apply, is None.
 
     Attributes:
@@ -69,166 +56,87 @@ class Usage(BatchEntry):
     rate_low: float | None
     rate_high: float | None
     cause: Cause | None
-    runs: Entries[RunUsage]
+    runs: Entries[RunMemory]
     heap: Heap | None
-    _rss: Trend | None
-    _objects: Trend | None
-    _trend: Trend | None  # Whichever of the two gives the class.
-
-    @key
-    def restarts(self) -> int:
-        return self._trend.restarts if self._trend else 0
-
-    @key
-    def growing_processes(self) -> list[str]:
-        return list(self._trend.processes) if self._trend else []
-
-    @key
-    def rss(self) -> float | None:
-        sizes = self.batch.values("rss")
-        return float(np.median(sizes)) if len(sizes) else None
+    restarts: int
+    growing_processes: list[str]
+    rss: float | None
+    rss_trend: Trend | None = field(repr=False)
+    object_trend: Trend | None = field(repr=False)
+    trend: Trend | None = field(repr=False)  # Whichever of the two gives the class.
 
 
-def usage_of(batch: Batch) -> Usage:
-    rss, objects, trend = _trends(batch.kept)
+def batch_memory(batch: Batch) -> BatchMemory:
+    rss, objects = rss_trend(batch.kept), object_trend(batch.kept)
+    trend, sizes = _deciding(rss, objects), batch.values("rss")
     heap = heap_of([run.measured.gc_stat for run in batch.kept if run.measured.gc_stat])
-    if trend is None and heap is None and not batch.readings("rss"):
+    if trend is None and heap is None and not len(sizes):
         raise UsageError(
             f"{batch.origin} holds neither RSS over time nor a GC.stat. Use `rbstats record`, a "
             "table with time_s and rss_kb columns, the output of GC.stat.to_json, or heap dumps."
         )
-    plateau, rate = _size_and_rate(rss, trend)
-    return Usage(
+    return BatchMemory(
         batch,
         trend.kind if trend else None,
-        _duration(trend),
-        *ends_of(plateau),
-        *ends_of(rate),
-        cause_of(batch.kept, rss, objects),
-        Entries(_run_usages(batch.kept)),
-        heap,
-        rss,
-        objects,
-        trend,
+        trend.duration if trend else None,
+        *_with_ends(trend.plateau if trend else None),
+        *_with_ends(trend.rate if trend else None),
+        cause=cause_of(batch.kept, rss, objects),
+        runs=Entries(_each_alone(batch.kept)),
+        heap=heap,
+        restarts=trend.restarts if trend else 0,
+        growing_processes=list(trend.processes) if trend else [],
+        rss=float(np.median(sizes)) if len(sizes) else None,
+        rss_trend=rss,
+        object_trend=objects,
+        trend=trend,
     )
 
 
-def _trends(runs: Sequence[Run]) -> tuple[Trend | None, Trend | None, Trend | None]:
+def _deciding(rss: Trend | None, objects: Trend | None) -> Trend | None:
     """Objects that leak into free slots do not move RSS yet, so either can show a leak."""
-    rss, objects = rss_trend(runs), object_trend(runs)
-    leaks = [each for each in (rss, objects) if each and each.kind == "growing"]
-    if objects and objects.unconfirmed and rss and rss.kind == "levelling-off":
-        leaks.append(objects)
-    return rss, objects, leaks[0] if leaks else rss or objects
+    if rss is None or objects is None or rss.kind == "growing":
+        return rss or objects
+    may_leak = objects.unconfirmed and rss.kind == "levelling-off"
+    return objects if objects.kind == "growing" or may_leak else rss
 
 
-def _size_and_rate(
-    rss: Trend | None, trend: Trend | None
-) -> tuple[Interval | None, Interval | None]:
-    if rss is None or trend is not rss:
-        return None, None
-    return plateau_of(rss), rss.growth.rate if rss.kind == "growing" and rss.timed else None
-
-
-def plateau_of(rss: Trend) -> Interval | None:
-    levels = np.array([each.level for each in rss.courses])
-    return median_interval(levels) if rss.kind == "levelling-off" else None
-
-
-def ends_of(found: Interval | None) -> tuple[float | None, float | None, float | None]:
+def _with_ends(found: Interval | None) -> tuple[float | None, float | None, float | None]:
     return (found.estimate, found.low, found.high) if found else (None, None, None)
 
 
-def _duration(trend: Trend | None) -> float | None:
-    if trend is None or not trend.timed:
-        return None
-    times: dict[Run, list[float]] = {}
-    for life in trend.lives:
-        times.setdefault(life.run, []).extend(life.time[[0, -1]])
-    return float(np.median([np.ptp(each) for each in times.values()]))
-
-
-def _run_usages(runs: Sequence[Run]) -> Iterator[RunUsage]:
+def _each_alone(runs: Sequence[Run]) -> Iterator[RunMemory]:
     for run in runs:
-        rss, _, trend = _trends([run])
-        if trend:
-            plateau, rate = _size_and_rate(rss, trend)
-            yield RunUsage(run.id, trend.kind, ends_of(plateau)[0], ends_of(rate)[0])
+        if trend := _deciding(rss_trend([run]), object_trend([run])):
+            plateau, rate = (_with_ends(each)[0] for each in (trend.plateau, trend.rate))
+            yield RunMemory(run.id, trend.kind, plateau, rate)
 
 
-def size_in_words(size: float, /) -> str:
-    return numbers.quantity(size, BYTES)
-
-
-def rate_in_words(rate: float, /) -> str:
-    """By the hour where a minute's growth would be too small to picture."""
-    is_slow = 0 < abs(rate) * 60 < 2**20 / 10
-    return f"{size_in_words(rate * 3600)}/h" if is_slow else f"{size_in_words(rate * 60)}/min"
-
-
-def in_brief(usage: Usage) -> str:
-    if (trend := usage._trend) is None:
-        if usage.heap:
-            return f"{numbers.percent(usage.heap.fragmentation)} of the heap's slots are empty"
-        return f"{size_in_words(usage.rss or 0)} at the end"
-    if trend.kind == "too-short":
-        return "too short to tell"
-    text = "growing" if trend.kind == "growing" else "levelling off"
-    if usage.plateau is not None:
-        several = any(life.process for life in trend.lives)
-        text += f" at {size_in_words(usage.plateau)}{' a process' if several else ''}"
-    elif usage.rate is not None:
-        text += f" by {rate_in_words(usage.rate)}"
-    elif trend is usage._objects:
-        text = f"live objects {text}"
-    if trend.processes:
-        noun = "process" if len(trend.processes) == 1 else "processes"
-        text += f" in {noun} {listing(trend.processes, 4)}"
-    return text + (" between restarts" if trend.restarts else "")
-
-
-def usage_notes(usage: Usage) -> Iterator[Finding]:
-    name, trend = usage.name, usage._trend
-    if trend is None and usage.heap is None:
-        yield Note(
-            "final-size-only",
-            f"{name} has one size for each run, which cannot show a leak.",
-            "Record RSS over time, or set two batches' sizes against each other with `compare` "
-            "and the metric rss.",
-        )
+def findings_of(memory: BatchMemory) -> Iterator[Finding]:
+    name, trend = memory.name, memory.trend
+    if trend is None and memory.heap is None:
+        yield Finding("final-size-only", name=name)
     if trend and trend.restarts:
-        life = numbers.quantity(np.median([np.ptp(each.time) for each in trend.lives]), SECONDS)
-        yield Note(
-            "restarts",
-            f"{name} falls back {counted(trend.restarts, 'time')}, as at a restart"
-            f"{f', after a typical {life}' if trend.timed else ''}. Each stretch in between is "
-            "judged as a process of its own.",
-        )
-    kinds = Counter(run.kind for run in usage.runs)
+        case = "timed" if trend.timed else "untimed"
+        life = float(np.median([life.span for life in trend.lives]))
+        yield Finding(f"restarts/{case}", name=name, count=trend.restarts, life=life)
+    kinds = Counter(run.kind for run in memory.runs)
     if kinds["growing"] and kinds["levelling-off"]:
-        finding = f"The runs of {name} disagree: {tallied(kinds.elements())}."
-        yield Note("runs-disagree", finding, "Record for longer.")
+        yield Finding("runs-disagree/memory", name=name, kinds=dict(kinds))
     elif trend and trend.kind == "too-short":
-        yield _too_short(usage, trend)
-    if usage.heap and usage.kind != "growing":
-        yield from usage.heap._notes
+        yield _too_short(name, trend)
+    if memory.heap and memory.kind != "growing":
+        yield from memory.heap.findings
 
 
-def _too_short(usage: Usage, trend: Trend) -> Finding:
-    opening, rate = f"{usage.name} is too short to tell:", trend.growth.rate
-    if not trend.courses:
-        why = f"no process has {FEWEST_SAMPLES} samples"
-    elif trend.unconfirmed:
-        why = "its objects are rising, which may be a leak or only garbage that has grown old"
-        return Note("too-short", f"{opening} {why}.", "Call GC.start before each GC.stat.")
-    elif rate is None or rate.low is None or rate.high is None:
-        why = "it is not steady"
-    else:
-        is_rss = trend is usage._rss and trend.timed
-        if rate.low > 0:
-            pace = f", by {rate_in_words(rate.estimate)}" if is_rss else ""
-            why = f"it was still rising at the end{pace}, but too briefly or ever more slowly"
-        else:
-            most = f" of up to {rate_in_words(rate.high)}" if is_rss and rate.high > 0 else ""
-            why = f"it wanders enough to hide a leak{most}"
-    return Note("too-short", f"{opening} {why}.", "Record for longer.")
+def _too_short(name: str, trend: Trend) -> Finding:
+    rate, is_in_bytes = trend.growth.rate, trend.is_rss and trend.timed
+    if not trend.curves:
+        return Finding("too-short/few-samples", name=name, fewest=FEWEST_SAMPLES)
+    if trend.unconfirmed:
+        return Finding("too-short/old-garbage", name=name)
+    if rate is None or rate.low is None or rate.high is None:
+        return Finding("too-short/unsteady", name=name)
+    case, pace = ("rising", rate.estimate) if rate.low > 0 else ("wandering", rate.high)
+    case += "-by" if is_in_bytes and pace > 0 else ""
+    return Finding(f"too-short/{case}", name=name, hourly=pace * 3600)

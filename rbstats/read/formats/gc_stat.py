@@ -6,8 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from datetime import UTC, datetime
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +13,7 @@ import numpy as np
 from rbstats.errors import InputError
 from rbstats.model.run import GcTrace, Measured, MemoryTrace, Origin, Outcome, Reading, Run
 from rbstats.model.units import BYTES, Floats
+from rbstats.read.dates import moment
 from rbstats.read.formats.content import Content, Format
 
 NEEDED = ("heap_live_slots", "heap_available_slots")
@@ -28,18 +27,8 @@ _VALUE = re.compile(_KEY + r'"?(\d[\w .:+-]{0,40})')
 _SIZE_POOL = re.compile(_KEY + r"(\{[^{}]*slot_size[^{}]*\})")
 _FLAT = re.compile(r"\{[^{}]*+\}")
 _RECORD = re.compile(r"\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\}")
-_CLOCKS = (
-    "time_s",
-    "elapsed_s",
-    "uptime_s",
-    "t",
-    "elapsed",
-    "uptime",
-    "seconds",
-    "timestamp",
-    "ts",
-)
-_DATES = ("at", "now", "time")  # But GC.stat's own `time` is the milliseconds that it has taken.
+_CLOCKS = ("time_s", "elapsed_s", "uptime_s", "t", "elapsed", "uptime", "seconds")
+_DATES = ("timestamp", "ts", "at", "now", "time")
 _RSS = re.compile(r"(?:vm_?)?rss(?:_?(?:bytes|b|([kmg])i?b))?", re.IGNORECASE)
 _SINCE_2001 = 1e9
 _FIRST_RECORD = 8192  # Characters. Searching further would slow the reading of every JSON file.
@@ -145,7 +134,7 @@ def _watched(stats: Sequence[dict[str, int]], values: Sequence[dict[str, str]]) 
         run = run.with_measured(recorded={"rss": Reading(float(rss[-1]), BYTES)})
         read_as += f"; RSS from {size[0]}"
         if seconds is None:
-            trace = replace(trace, counters={**trace.counters, "rss": rss})
+            trace = GcTrace({**trace.counters, "rss": rss})
         else:
             pids = [str(stat["pid"]) for stat in stats] if "pid" in trace.counters else None
             run = run.with_measured(memory=MemoryTrace(seconds, rss, pids))
@@ -163,22 +152,13 @@ def _numbers(name: str, values: Sequence[dict[str, str]]) -> Floats:
 def _clock(names: Sequence[str], values: Sequence[dict[str, str]]) -> tuple[str, Floats | None]:
     """The name of the clock, and the seconds since its first reading."""
     for name in (each for each in (*_CLOCKS, *_DATES) if each in names):
-        try:
-            seconds = np.array([_unix_time(each[name]) for each in values])
-        except ValueError:
-            seconds = _numbers(name, values)
+        dates = [moment(each[name]) if ":" in each[name] else None for each in values]
+        seconds = _numbers(name, values) if None in dates else np.array(dates)
+        # GC.stat's own `time` is the milliseconds that it has taken.
         if name != "time" or seconds.min() > _SINCE_2001 or "." in values[-1][name]:
             is_milliseconds = seconds.min() > 1000 * _SINCE_2001
             return name, (seconds - seconds.min()) / (1000 if is_milliseconds else 1)
     return "", None
-
-
-def _unix_time(text: str) -> float:
-    """Of ``Time#iso8601`` or ``Time#to_s``."""
-    if ":" not in text:
-        raise ValueError(text)
-    moment = datetime.fromisoformat(re.sub(r" (?=[+-]\d)", "", text).replace(" UTC", "Z"))
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _bytes(name: re.Match[str], numbers: Floats, live_slots: Floats) -> Floats:

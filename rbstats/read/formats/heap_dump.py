@@ -23,7 +23,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbstats.errors import InputError
-from rbstats.model.units import Floats
 from rbstats.read.storage.files import Limit
 
 DUMP_MIB = Limit("RBSTATS_MAX_DUMP_MIB", 16384)
@@ -31,8 +30,10 @@ TAKE_AGAIN = "Take it again, with File.open(path, 'w') { |f| ObjectSpace.dump_al
 
 Ints = NDArray[np.signedinteger[Any]]
 
+# The last way holds even where a tool such as jq has sorted the keys, or kept only some.
 _ROW = re.compile(
-    r'\{\s*"(?:address":\s*"0x[0-9a-f]+",\s*"type":\s*"[A-Z]+"|type":\s*"ROOT",\s*"root")'
+    r'"address":\s*"0x[0-9a-f]+",\s*"type":\s*"[A-Z]+"|"type":\s*"ROOT",\s*"root"'
+    r'|"(?:class|references)":[\s\[]*"0x[0-9a-f]+"'
 )
 _OPENING_BYTES = 2**16
 _CHUNK_BYTES = 2**19  # The rows of one chunk fit in the processor's cache.
@@ -89,15 +90,15 @@ class Dump:
         return np.array([wanted(kind) for kind in self.kinds])[self.kind]
 
 
-def is_heap_dump(head: str | bytes) -> bool:
+def is_heap_dump(head: str) -> bool:
     """Whether a file's opening holds a row of a dump, even if the file is damaged."""
-    return bool(_ROW.search(head if isinstance(head, str) else head.decode("latin-1")))
+    return bool(_ROW.search(head))
 
 
 def holds_heap_dump(path: str) -> bool:
     """The same of a file. If it cannot be read, whoever reads it next will say why."""
     with suppress(OSError, EOFError, zlib.error), _opened(path) as stream:
-        return is_heap_dump(stream.read(_OPENING_BYTES))
+        return is_heap_dump(stream.read(_OPENING_BYTES).decode("latin-1"))
     return False
 
 
@@ -161,12 +162,13 @@ class _Columns:
         self.rows += len(rows)
         lists = [row.references for row in rows]
         references, ends = _addresses(lists)
+        line = _packed([row.line for row in rows], "d")
         columns = {
             "address": _addresses([row.address for row in rows])[0],
             "kind": kind,
             "class": _addresses([row.class_address for row in rows])[0],
             "file": _packed([files[row.file] for row in rows]),
-            "line": _lines(_packed([row.line for row in rows], "d")),
+            "line": np.where((line > 0) & (line < 2**31), line, 0).astype(np.int32),
             "generation": _packed([row.generation for row in rows]),
             "size": _packed([row.memsize for row in rows], "q"),
             "counts": np.diff(ends.searchsorted(_packed([*map(len, lists)]).cumsum()), prepend=0),
@@ -243,10 +245,6 @@ def _rows_of(lines: bytes) -> list[_Row] | None:
 def _packed(numbers: Sequence[float], code: str = "i") -> NDArray[Any]:
     """Several times as quick as ``np.array``."""
     return np.frombuffer(struct.pack(f"{len(numbers)}{code}", *numbers), code)
-
-
-def _lines(written: Floats) -> Ints:
-    return np.where((written > 0) & (written < 2**31), written, 0).astype(np.int32)
 
 
 def _addresses(pieces: list[msgspec.Raw]) -> tuple[Ints, Ints]:

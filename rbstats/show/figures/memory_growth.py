@@ -11,13 +11,12 @@ from matplotlib.axes import Axes
 
 from rbstats.analysis.inputs import Input
 from rbstats.analysis.memory import api
+from rbstats.analysis.memory.api import MemoryResult
 from rbstats.analysis.memory.heap_growth import HeapGrowth
-from rbstats.analysis.memory.over_time import Life
-from rbstats.analysis.memory.result import MemoryResult, dumps_in_brief, kinds_of, place_of
-from rbstats.analysis.memory.usage import Usage, in_brief, size_in_words
+from rbstats.analysis.memory.usage import BatchMemory
 from rbstats.errors import UsageError
 from rbstats.model.metrics import Metric
-from rbstats.model.units import BYTES, Floats
+from rbstats.model.units import BYTES
 from rbstats.phrases import listing
 from rbstats.show.figures.axis import Scale, clock_unit, name_rows, rounded, rows_height
 from rbstats.show.figures.chart import WHOLE, Chart
@@ -27,12 +26,13 @@ from rbstats.show.figures.options import Options
 from rbstats.show.figures.style import SMALL
 from rbstats.show.figures.text import width_of
 from rbstats.show.figures.wording import findings_title
+from rbstats.show.words.memory import dumps_in_brief, in_brief, kinds_of, place_of, size_in_words
 
 _MOST_POINTS = 300
 _MOST_LINES, _MOST_CLASSES = 7, 5
 _NAME_INCHES = 2.7
 
-_Panels = Mapping[str, Sequence[Usage]]
+_Panels = Mapping[str, Sequence[BatchMemory]]
 
 
 def memory(
@@ -74,9 +74,9 @@ def memory(
 
 def _in_panels(chart: Chart, result: MemoryResult) -> tuple[Chart, _Panels]:
     """``per`` has named each batch's parts "batch: value"."""
-    if (per := result._per) is None:
+    if (per := result.per) is None:
         return chart, {WHOLE: result.batches}
-    panels: dict[str, list[Usage]] = {}
+    panels: dict[str, list[BatchMemory]] = {}
     for usage in result.batches:
         panels.setdefault(f"{per} {usage.name.rpartition(': ')[2]}", []).append(usage)
     batches = {name: [usage.batch for usage in own] for name, own in panels.items()}
@@ -84,7 +84,7 @@ def _in_panels(chart: Chart, result: MemoryResult) -> tuple[Chart, _Panels]:
     return chart.with_panels(per, batches).with_pens(names), panels
 
 
-def _series(usage: Usage, per: str | None) -> str:
+def _series(usage: BatchMemory, per: str | None) -> str:
     return usage.name if per is None else usage.name.rpartition(": ")[0]
 
 
@@ -99,8 +99,8 @@ def _findings(chart: Chart, panels: _Panels) -> dict[str, str]:
 
 def _over_time(chart: Chart, ax: Axes | None, panels: _Panels) -> Axes:
     usages = [usage for own in panels.values() for usage in own]
-    is_rss = any(usage._rss and usage._trend is usage._rss for usage in usages)
-    trends = {u: trend for u in usages if (trend := u._rss if is_rss else u._objects)}
+    is_rss = any(usage.trend and usage.trend.is_rss for usage in usages)
+    trends = {u: trend for u in usages if (trend := u.rss_trend if is_rss else u.object_trend)}
     lives = [life for trend in trends.values() for life in trend.lives]
     metric = Metric("RSS", BYTES, "lower") if is_rss else Metric("live objects", "", "lower")
     scale = Scale.of(metric, (life.size for life in lives))
@@ -112,14 +112,15 @@ def _over_time(chart: Chart, ax: Axes | None, panels: _Panels) -> Axes:
             trend, name = trends[usage], _series(usage, chart.per)
             pen = chart.pens[name]
             for life in trend.lives:
-                time, size = _thinned(life)
+                kept = np.unique(np.linspace(0, len(life.time) - 1, _MOST_POINTS).astype(int))
+                time, size = life.time[kept], life.size[kept]
                 ax.plot(time / step, scale(size), color=pen.color, lw=2.2, alpha=0.35, label=name)
-            for course in trend.courses if trend.kind != "too-short" else ():
-                rows = course.rows((trend.growth.since, 1))
-                time, rate = course.time[rows], trend.growth.rate
-                size = course.level + 0 * time
+            for curve in trend.curves if trend.kind != "too-short" else ():
+                rows = curve.rows((trend.growth.since, 1))
+                time, rate = curve.time[rows], trend.growth.rate
+                size = curve.level + 0 * time
                 if rate:
-                    size = np.polynomial.Polynomial.fit(time, course.size[rows], 1)(time)
+                    size = np.polynomial.Polynomial.fit(time, curve.size[rows], 1)(time)
                 line = time[[0, -1]] / step, rounded(scale(size[[0, -1]]))
                 ax.plot(*line, color=pen.color, ls=pen.dashes, lw=1.1)
 
@@ -137,11 +138,6 @@ def _over_time(chart: Chart, ax: Axes | None, panels: _Panels) -> Axes:
         share_y=False,
     )
     return draw(chart, ax, layout, paint)
-
-
-def _thinned(life: Life) -> tuple[Floats, Floats]:
-    rows = np.unique(np.linspace(0, len(life.time) - 1, _MOST_POINTS).astype(int))
-    return life.time[rows], life.size[rows]
 
 
 def _slots(chart: Chart, ax: Axes | None, panels: _Panels) -> Axes:
@@ -176,23 +172,13 @@ class _OfDumps(Chart):
 
 def _growth_by_line(chart: Chart, ax: Axes | None, growth: HeapGrowth) -> Axes:
     chart = _OfDumps(*(getattr(chart, each.name) for each in fields(Chart)))
-    sections = {
-        "by line": [
-            (
-                place_of(each) if each.file else each.held_by,
-                each.objects,
-                each.bytes,
-                kinds_of(each),
-            )
-            for each in growth.sites[:_MOST_LINES]
-        ],
-        "by class": [(c.name, c.objects, c.bytes, "") for c in growth.classes[:_MOST_CLASSES]],
-    }
-    bars = [bar for section in sections.values() for bar in section]
+    lines, classes = growth.sites[:_MOST_LINES], growth.classes[:_MOST_CLASSES]
+    bars = [(place_of(s) if s.file else s.held_by, s.objects, s.bytes, kinds_of(s)) for s in lines]
+    names = ["by line", *(bar[0] for bar in bars), "by class", *(each.name for each in classes)]
+    bars += [(each.name, each.objects, each.bytes, "") for each in classes]
+    headings = (0, len(lines) + 1)
     sizes = np.array([size for _, _, size, _ in bars] or [0], np.float64)
     scale = Scale.of(Metric("growth", BYTES, "lower"), [sizes[[sizes.argmax()]]])
-    names = [name for title, own in sections.items() for name in (title, *(bar[0] for bar in own))]
-    headings = (0, len(sections["by line"]) + 1)
 
     def paint(ax: Axes, panel: str) -> None:
         rows = [row for row in range(len(names)) if row not in headings]
