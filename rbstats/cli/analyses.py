@@ -57,9 +57,6 @@ def _add_compare(commands: Commands) -> None:
     options.add_selection(parser)
     options.add_comparison(parser)
     options.add_format(parser)
-    parser.add_argument(
-        "--repo", metavar="DIR", help="the git repository that orders commits for `previous`"
-    )
     gate.add_gate(parser)
     parser.set_defaults(run=compare)
 
@@ -76,7 +73,7 @@ def _add_summary(commands: Commands) -> None:
     )
     options.add_selection(parser)
     options.add_metric(parser, "another metric to show, such as p99.9; repeatable", many=True)
-    options.add_per(parser, "split each batch by this label too")
+    options.add_per(parser)
     options.add_percentiles(parser)
     options.add_format(parser)
     parser.set_defaults(run=partial(analyse, "summary"))
@@ -94,10 +91,7 @@ def _add_seeds(commands: Commands) -> None:
     )
     options.add_selection(parser)
     options.add_metric(parser, "the metric to test")
-    options.add_baseline(parser)
-    options.add_pairing(parser)
-    options.add_alpha(parser)
-    options.add_effect(parser)
+    options.add_testing(parser)
     options.add_format(parser)
     parser.set_defaults(run=partial(analyse, "seeds"))
 
@@ -116,7 +110,7 @@ def _add_warmup(commands: Commands) -> None:
     options.add_selection(parser, trims=False)
     parser.add_argument("--over", metavar="LABEL", help="fit whole runs against this warmup count")
     options.add_metric(parser, "with --over, the metric to fit")
-    options.add_per(parser, "split each batch by this label too")
+    options.add_per(parser)
     options.add_format(parser)
     parser.set_defaults(run=partial(analyse, "warmup"))
 
@@ -136,7 +130,7 @@ def _add_sweep(commands: Commands) -> None:
     options.add_selection(parser)
     parser.add_argument("--over", required=True, metavar="LABEL[,LABEL]", help="what was varied")
     options.add_metric(parser, "the metric to rank by")
-    options.add_per(parser, "split each batch by this label too")
+    options.add_per(parser)
     options.add_alpha(parser)
     options.add_format(parser)
     parser.set_defaults(run=partial(analyse, "sweep"))
@@ -154,7 +148,7 @@ def _add_memory(commands: Commands) -> None:
         """,
     )
     options.add_selection(parser, trims=False)
-    options.add_per(parser, "split each batch by this label too")
+    options.add_per(parser)
     options.add_format(parser)
     parser.set_defaults(run=partial(analyse, "memory"))
 

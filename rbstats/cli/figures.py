@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import inspect
-from argparse import BooleanOptionalAction
+import re
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from collections.abc import Callable
 from pathlib import Path
 
 from rbstats.cli import options
@@ -15,18 +17,20 @@ from rbstats.phrases import option
 
 def plot(arguments: Arguments) -> int:
     from rbstats import plot as kinds
-    from rbstats.show.figures import files, page
+    from rbstats.show.figures import files
+    from rbstats.show.figures.drawing import offscreen
     from rbstats.show.figures.options import Options
 
     inputs = pop_inputs(arguments)
     kind, output = arguments.pop("kind"), Path(arguments.pop("output"))
+    force = arguments.pop("force", False)
     files.checked_suffix(output)
     draw = getattr(kinds, kind)
     known = inspect.signature(draw).parameters
     for name in arguments.keys() - known.keys() - Options.__annotations__.keys():
         raise UsageError(f"{option(name)} does not apply to plot {kind}. Leave it out.")
-    with page.offscreen():
-        kinds.save(draw(*inputs, **arguments), output)
+    with offscreen():
+        kinds.save(draw(*inputs, **arguments), output, force=force)
     say(f"Wrote {output}.")
     return 0
 
@@ -77,29 +81,26 @@ def _add_plot(commands: Commands) -> None:
     kinds = ", ".join(f"{kind} ({job})" if job else kind for kind, job in _KINDS.items())
     parser.add_argument("kind", choices=list(_KINDS), metavar="KIND", help=kinds)
     options.add_selection(parser)
-    options.add_output(parser, "FILE", "the file to write: .png, .svg or .pdf")
-    parser.add_argument(
-        "--of", choices=("requests", "thread-totals", "runs"), help="what a distribution is of"
+    _add_output(parser, "FILE", "the file to write: .png, .svg or .pdf")
+    options.add_comparison(parser, of_one_metric=True)
+    add: Callable[..., object] = parser.add_argument
+    add("--of", choices=("requests", "thread-totals", "runs"), help="what a distribution is of")
+    add("--over", metavar="LABEL", help="for sweep, warmup and history: the x axis")
+    add("--series", action="append", metavar="NAME", help="for history: one to draw")
+    add("--overview", action=BooleanOptionalAction, help="for history: a row for each series")
+    add = _add_look(parser)
+    add("--size", type=_size, metavar="WxH", help="in inches; 7 wide shows at 700 pixels")
+    add("--xlim", type=_range, metavar="LOW,HIGH", help="in the axis's own units")
+    add("--ylim", type=_range, metavar="LOW,HIGH", help="either end may be left empty")
+    add("--log", action=BooleanOptionalAction, help="a log scale for the values")
+    add(
+        "--color",
+        dest="colors",
+        action="append",
+        type=options.renaming,
+        metavar="NAME=COLOR",
+        help="a variant's colour",
     )
-    options.add_metric(parser, "the metric of each run")
-    parser.add_argument("--over", metavar="LABEL", help="for sweep, warmup and history: the x axis")
-    parser.add_argument("--repo", metavar="DIR", help="for history: the Git repository")
-    parser.add_argument(
-        "--series", action="append", metavar="NAME", help="for history: one to draw"
-    )
-    parser.add_argument(
-        "--overview",
-        action=BooleanOptionalAction,
-        help="for history: a row of marks for each series",
-    )
-    options.add_per(parser, "a panel for each value of this label")
-    options.add_baseline(parser)
-    options.add_pairing(parser)
-    options.add_alpha(parser)
-    options.add_margin(parser)
-    options.add_effect(parser)
-    options.add_percentiles(parser)
-    options.add_look(parser, of_one_figure=True)
     parser.set_defaults(run=plot)
 
 
@@ -115,12 +116,36 @@ def _add_report(commands: Commands) -> None:
         operands="INPUT... -o DIR",
     )
     options.add_selection(parser)
-    options.add_output(parser, "DIR", "the folder to write to")
-    parser.add_argument(
-        "--force", action="store_true", help="also replace files that rbstats did not write"
-    )
+    _add_output(parser, "DIR", "the folder to write to")
     options.add_comparison(parser)
     parser.add_argument("--over", metavar="LABEL", help="report on a history, over this label")
-    parser.add_argument("--repo", metavar="DIR", help="the Git repository that orders commits")
-    options.add_look(parser, of_one_figure=False)
+    _add_look(parser)
     parser.set_defaults(run=report)
+
+
+def _add_output(parser: ArgumentParser, metavar: str, meaning: str) -> None:
+    options.add_output(parser, metavar, meaning)
+    parser.add_argument("--force", action="store_true", help="replace what rbstats did not write")
+
+
+def _add_look(parser: ArgumentParser) -> Callable[..., object]:
+    add = parser.add_argument_group("the look").add_argument
+    add("--title", help="in place of the finding")
+    add("--theme", choices=("light", "dark"), help="(default: light)")
+    return add
+
+
+def _size(text: str) -> tuple[float, float]:
+    try:
+        width, height = map(float, re.split("[x,]", text))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a size in inches, such as 7x4.5") from None
+    return width, height
+
+
+def _range(text: str) -> tuple[float | None, float | None]:
+    try:
+        low, high = (float(end) if end.strip() else None for end in text.split(","))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a range such as 0,250") from None
+    return low, high

@@ -68,7 +68,7 @@ def add_selection(parser: ArgumentParser, *, trims: bool = True) -> None:
     add = parser.add_argument_group("choosing the runs").add_argument
     add("--by", metavar="LABEL[,LABEL]", help="regroup all the runs into batches by these labels")
     add("--split-at", metavar="TIME", help="part a log's requests into before and after this time")
-    add("--rename", action="append", type=_renaming, metavar="OLD=NEW", help="rename a batch")
+    add("--rename", action="append", type=renaming, metavar="OLD=NEW", help="rename a batch")
     add(
         "--max-error-rate",
         type=share,
@@ -97,30 +97,33 @@ def add_alpha(parser: ArgumentParser) -> None:
     parser.add_argument("--alpha", type=share, help="the chance of a false alarm (0.05)")
 
 
-def add_effect(parser: ArgumentParser) -> None:
-    parser.add_argument("--effect", type=share, help="the change worth detecting (5%%)")
+def add_margin(parser: ArgumentParser) -> None:
+    parser.add_argument("--margin", type=share, help="`equivalent` within this (2%%)")
 
 
-def add_baseline(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--baseline", metavar="NAME", help="the baseline batch (default: the first)"
-    )
-
-
-def add_comparison(parser: ArgumentParser) -> None:
-    add_metric(parser, "the metric that decides; repeat it to show more", many=True)
-    parser.add_argument(
-        "--baseline", metavar="NAME", help="the baseline (default: the first), or `previous`"
-    )
-    add_pairing(parser)
-    add_per(parser, "one comparison for each value of this label")
+def add_testing(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--baseline", metavar="NAME", help="the baseline batch (default: the first)")
+    add("--paired-by", metavar="LABEL", help="match runs made together, as by block")
     add_alpha(parser)
+    add("--effect", type=share, help="the change worth detecting (5%%)")
+
+
+def add_comparison(parser: ArgumentParser, *, of_one_metric: bool = False) -> None:
+    more = "" if of_one_metric else "; repeat it to show more"
+    add_metric(parser, f"the metric that decides{more}", many=not of_one_metric)
+    add_testing(parser)
     add_margin(parser)
-    add_effect(parser)
+    add_per(parser, "one comparison for each value of this label")
     add_percentiles(parser)
+    parser.add_argument(
+        "--repo",
+        metavar="DIR",
+        help="the Git repository, for `--baseline previous` or a history",
+    )
 
 
-def add_per(parser: ArgumentParser, meaning: str) -> None:
+def add_per(parser: ArgumentParser, meaning: str = "split each batch by this label too") -> None:
     parser.add_argument("--per", metavar="LABEL", help=meaning)
 
 
@@ -141,35 +144,6 @@ def add_format(parser: ArgumentParser) -> None:
 
 def add_output(parser: ArgumentParser, metavar: str, meaning: str) -> None:
     parser.add_argument("-o", "--output", required=True, metavar=metavar, help=meaning)
-
-
-def add_pairing(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--paired-by", metavar="LABEL", help="match runs made together, as by block"
-    )
-
-
-def add_margin(parser: ArgumentParser) -> None:
-    parser.add_argument("--margin", type=share, help="`equivalent` within this (2%%)")
-
-
-def add_look(parser: ArgumentParser, *, of_one_figure: bool) -> None:
-    add = parser.add_argument_group("the look").add_argument
-    add("--title", help="in place of the finding")
-    add("--theme", choices=("light", "dark"), help="(default: light)")
-    if of_one_figure:
-        add("--size", type=_size, metavar="WxH", help="in inches; 7 wide shows at 700 pixels")
-        add("--xlim", type=_axis_range, metavar="LOW,HIGH", help="in the axis's own units")
-        add("--ylim", type=_axis_range, metavar="LOW,HIGH", help="either end may be left empty")
-        add("--log", action=argparse.BooleanOptionalAction, help="a log scale for the values")
-        add(
-            "--color",
-            dest="colors",
-            action="append",
-            type=_renaming,
-            metavar="NAME=COLOR",
-            help="a variant's colour",
-        )
 
 
 def add_manifest(parser: ArgumentParser) -> None:
@@ -240,7 +214,7 @@ def _assignment(text: str) -> tuple[str, str]:
     return name, value
 
 
-def _renaming(text: str) -> tuple[str, str]:
+def renaming(text: str) -> tuple[str, str]:
     """The old name may hold ``=``, as a hyperfine command often does."""
     old, _, new = text.rpartition("=")
     if not (old and new):
@@ -263,19 +237,3 @@ def _named_input(text: str) -> tuple[str | None, str]:
 
 def _matches_files(pattern: str) -> bool:
     return any(glob.iglob(re.sub(r"\{[^}]*\}", "*", pattern)))
-
-
-def _size(text: str) -> tuple[float, float]:
-    try:
-        width, height = map(float, re.split("[x,]", text))
-    except ValueError:
-        raise ArgumentTypeError(f"{text!r} is not a size in inches, such as 7x4.5") from None
-    return width, height
-
-
-def _axis_range(text: str) -> tuple[float | None, float | None]:
-    try:
-        low, high = (float(end) if end.strip() else None for end in text.split(","))
-    except ValueError:
-        raise ArgumentTypeError(f"{text!r} is not a range such as 0,250") from None
-    return low, high

@@ -1,5 +1,7 @@
 """What is drawn, by its coordinates."""
 
+from pathlib import Path
+
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
@@ -173,6 +175,14 @@ def test_the_users_axes_are_used_and_their_settings_left_alone():
 )
 def test_what_cannot_be_drawn_says_why(cli, arguments, phrase):
     cli("plot", *arguments, "-o", "a.png").refused(phrase)
+
+
+def test_a_file_of_the_users_is_replaced_only_by_force(cli):
+    Path("mine.svg").write_text("<svg/>")
+    cli("plot", "cdf", BASELINE, "-o", "mine.svg").refused("--force")
+    assert Path("mine.svg").read_text() == "<svg/>"
+    assert cli("plot", "cdf", BASELINE, "-o", "mine.svg", "--force").status == 0
+    assert "Median request time" in Path("mine.svg").read_text()
 
 
 def test_a_summarys_printed_percentiles_can_be_drawn():

@@ -59,12 +59,6 @@ def test_ordered_variants_step_away_from_the_paper(theme, sight):
     assert closest(colors, sight) > 10
 
 
-def test_a_figure_may_give_its_own_order():
-    theme = THEMES["light"]
-    pens = pens_for(["small", "medium", "large"], theme, {"medium": "red"}, ordered=True)
-    assert [pen.color for pen in pens.values()] == [theme.shades[0], "red", theme.shades[-1]]
-
-
 @given(st.lists(st.text("abc12", min_size=1, max_size=4), min_size=1, max_size=24, unique=True))
 def test_no_two_variants_share_a_pen_whatever_their_order(names):
     pens = pens_for(names, THEMES["light"], {})

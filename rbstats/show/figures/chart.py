@@ -11,7 +11,6 @@ from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs
 from rbstats.model.labels import NO_VALUE, find_label, group_runs, natural_key
 from rbstats.phrases import listing, option
-from rbstats.show.figures import page
 from rbstats.show.figures.options import Options
 from rbstats.show.figures.style import Pen, Theme, pens_for, theme_named
 from rbstats.show.results import run_counts
@@ -20,6 +19,7 @@ WHOLE = ""
 """The name of the one panel of a figure that is not split."""
 
 MOST_PANELS = 24
+_WIDTH = 7.0  # Inches: 700 pixels on a page.
 _SHORT_TITLE = 22  # Characters: as many as fit over one of three panels.
 _SELF_EVIDENT = ("endpoint", "benchmark")
 
@@ -35,7 +35,6 @@ class Chart:
     panels: Mapping[str, Sequence[Batch]]
     per: str | None = None  # What there is a panel for each of.
     series: Sequence[str] | None = None  # What gets a pen; by default, each batch.
-    ordered: bool = False
     doubt: str = ""  # Why the sides may not have done the same work, as a clause.
     columns: int | None = None  # Panels across; by default, up to three.
 
@@ -60,9 +59,8 @@ class Chart:
             )
         return replace(self, per=per, panels=panels)
 
-    def with_pens(self, names: Sequence[str], *, ordered: bool = False) -> Chart:
-        """With a pen for each of these names. ``ordered`` ones get the steps of one scale."""
-        return replace(self, series=names, ordered=ordered)
+    def with_pens(self, names: Sequence[str]) -> Chart:
+        return replace(self, series=names)
 
     @cached_property
     def theme(self) -> Theme:
@@ -71,7 +69,7 @@ class Chart:
     @cached_property
     def pens(self) -> dict[str, Pen]:
         names = self.names if self.series is None else self.series
-        return pens_for(names, self.theme, self.options.get("colors") or {}, ordered=self.ordered)
+        return pens_for(names, self.theme, self.options.get("colors") or {})
 
     @property
     def names(self) -> list[str]:
@@ -92,10 +90,13 @@ class Chart:
         return panel.removeprefix(f"{self.per} ") if self.per in _SELF_EVIDENT else panel
 
     @property
-    def panel_width(self) -> float:
+    def width(self) -> float:
         """In inches."""
-        width = (self.options.get("size") or [page.WIDTH])[0]
-        return width / self.panels_across
+        return (self.options.get("size") or [_WIDTH])[0]
+
+    @property
+    def panel_width(self) -> float:
+        return self.width / self.panels_across
 
     def usable(self, panel: str) -> list[Batch]:
         return [batch for batch in self.panels[panel] if batch.kept]

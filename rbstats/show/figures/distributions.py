@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Unpack
+from collections.abc import Callable, Sequence
+from typing import Any, Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from rbstats.analysis.distributions import Of, Quantity, supported
 from rbstats.analysis.inputs import Input
 from rbstats.analysis.result import Result
 from rbstats.errors import UsageError
+from rbstats.model.batch import Batch
 from rbstats.model.distribution import Distribution
 from rbstats.model.units import Floats
 from rbstats.show.figures.axis import Scale, from_zero, percent_ticks
@@ -29,38 +31,46 @@ _NOUNS = {"requests": "requests", "thread-totals": "load threads", "runs": "runs
 
 
 class _Curves:
-    """Each panel's pooled distributions."""
+    """Each panel's pooled distributions, on a scale that suits them at the percentiles ``span``."""
 
-    def __init__(self, chart: Chart, of: Of | None, metric: str | None) -> None:
-        self.quantity = Quantity.chosen(of, metric, chart.batches)
+    def __init__(self, chart: Chart, span: Sequence[float]) -> None:
+        self._chart = chart
+        self.quantity = Quantity.chosen(chart.own["of"], chart.own["metric"], chart.batches)
         self.pooled = {
             panel: {batch: self.quantity.pooled(batch) for batch in chart.usable(panel)}
             for panel in chart.panels
         }
         self.every = [each for found in self.pooled.values() for each in found.values()]
-        self.band_alpha = 0.18 if len(chart.batches) <= _MOST_WITH_BANDS else 0.05
+        self.scale = Scale.of(self.quantity.metric, (each.percentiles(span) for each in self.every))
 
-    def scale(self, levels: Sequence[float]) -> Scale:
-        return Scale.of(self.quantity.metric, (each.percentiles(levels) for each in self.every))
+    def band(
+        self, fill: Callable[..., object], batch: Batch, at: ArrayLike, levels: Sequence[float]
+    ) -> None:
+        """Shade how the runs vary at these percentiles, which lie ``at`` on their axis."""
+        low, high = map(self.scale, self.quantity.spread(batch, levels))
+        if not np.isnan(low).all():
+            alpha = 0.18 if len(self._chart.batches) <= _MOST_WITH_BANDS else 0.05
+            fill(at, low, high, fc=self._chart.pens[batch.name].color, alpha=alpha, lw=0)
 
-    def title(self, what: str, level: float, scale: Scale) -> str:
-        found = self.pooled.get(WHOLE, {})
-        values = {batch.name: float(each.percentiles([level])[0]) for batch, each in found.items()}
-        name = self.quantity.metric.name
-        return values_title(f"{what} {name}" if values else f"The spread of {name}", values, scale)
-
-    def alt(self, levels: Sequence[float], scale: Scale) -> str:
+    def layout(self, level: float, spoken: Sequence[float], **axes: Any) -> Layout:
+        """The title gives the percentile ``level``, and the alt text those that are ``spoken``."""
+        name, whole = self.quantity.metric.name, self.pooled.get(WHOLE, {})
+        titled = {batch.name: float(each.percentiles([level])[0]) for batch, each in whole.items()}
+        what = "The spread of" if not titled else "Median" if level == 50 else f"p{level}"
         values = {
-            panel: {batch.name: supported(each, levels) for batch, each in found.items()}
+            panel: {batch.name: supported(each, spoken) for batch, each in found.items()}
             for panel, found in self.pooled.items()
         }
-        return percentiles_in_words(values, levels, scale)
-
-    @property
-    def key(self) -> str:
         several = any(len(batch.kept) > 1 for found in self.pooled.values() for batch in found)
-        banded = several and self.quantity.of != "runs"
-        return "Lines pool all runs; bands hold the middle 80% of runs." if banded else ""
+        is_banded = several and self.quantity.of != "runs"
+        return Layout(
+            title=values_title(f"{what} {name}", titled, self.scale),
+            key="Lines pool all runs; bands hold the middle 80% of runs." if is_banded else "",
+            alt=percentiles_in_words(values, spoken, self.scale),
+            legend="line",
+            log=self.scale.range > _WIDE,
+            **axes,
+        )
 
 
 def cdf(
@@ -92,38 +102,18 @@ def cdf(
         'time (s), lower is better'
     """
     chart = batches_to_draw("cdf", inputs, options, {"of": of, "metric": metric, "per": per})
-    curves = _Curves(chart, of, metric)
-    scale = curves.scale([0, 50, 100])
+    curves = _Curves(chart, span=[0, 50, 100])
 
     def paint(ax: Axes, panel: str) -> None:
         for batch, pooled in curves.pooled[panel].items():
-            pen = chart.pens[batch.name]
-            values, shares, style = _cumulative(pooled)
-            ax.plot(
-                scale(values), shares, color=pen.color, ls=pen.dashes, ds=style, label=batch.name
-            )
-            low, high = curves.quantity.spread(batch, _BAND_LEVELS)
-            if not np.isnan(low).all():
-                ax.fill_betweenx(
-                    _BAND_LEVELS,
-                    scale(low),
-                    scale(high),
-                    fc=pen.color,
-                    alpha=curves.band_alpha,
-                    lw=0,
-                )
+            pen, (values, shares, style) = chart.pens[batch.name], _cumulative(pooled)
+            x = curves.scale(values)
+            ax.plot(x, shares, color=pen.color, ls=pen.dashes, ds=style, label=batch.name)
+            curves.band(ax.fill_betweenx, batch, _BAND_LEVELS, _BAND_LEVELS)
         ax.set_ylim(-1, 101)
 
-    layout = Layout(
-        title=curves.title("Median", 50, scale),
-        xlabel=scale.label,
-        ylabel=f"share of {_NOUNS[curves.quantity.of]} at or below",
-        key=curves.key,
-        alt=curves.alt([10, 50, 90], scale),
-        legend="line",
-        values="x",
-        log=scale.range > _WIDE,
-    )
+    share = f"share of {_NOUNS[curves.quantity.of]} at or below"
+    layout = curves.layout(50, [10, 50, 90], xlabel=curves.scale.label, ylabel=share, values="x")
     return draw(chart, ax, layout, paint, lambda ax, _: percent_ticks(ax, "y", signed=False))
 
 
@@ -164,13 +154,12 @@ def tail(
         ['50%', '90%', '99%', '99.9%']
     """
     chart = batches_to_draw("tail", inputs, options, {"of": of, "metric": metric, "per": per})
-    curves = _Curves(chart, of, metric)
+    curves = _Curves(chart, span=[50, 90, 100])
     if (fewest := min(each.size for each in curves.every)) < 10:
         raise UsageError(
             f"a tail needs at least 10 timings in each batch, and one has {fewest}. Record more, "
             "or draw the cdf."
         )
-    scale = curves.scale([50, 90, 100])
     furthest = float(np.log10(max(each.size for each in curves.every)))
 
     def paint(ax: Axes, panel: str) -> None:
@@ -178,13 +167,9 @@ def tail(
             pen, end = chart.pens[batch.name], np.log10(pooled.size)
             nines = np.r_[np.log10(2), np.arange(0.35, end, 0.025).round(3), end]
             levels = (100 - 100 / 10**nines).tolist()
-            values = scale(pooled.percentiles(levels))
+            values = curves.scale(pooled.percentiles(levels))
             ax.plot(nines, values, color=pen.color, ls=pen.dashes, label=batch.name)
-            low, high = curves.quantity.spread(batch, levels)
-            if not np.isnan(low).all():
-                ax.fill_between(
-                    nines, scale(low), scale(high), fc=pen.color, alpha=curves.band_alpha, lw=0
-                )
+            curves.band(ax.fill_between, batch, nines, levels)
 
     def ticks(ax: Axes, _: str) -> None:
         nines = [np.log10(2), *range(1, int(furthest + 1e-9) + 1)]
@@ -192,15 +177,6 @@ def tail(
         ax.set_xticks(nines, [f"{100 - 100 / 10**n:.12g}%" for n in nines])
         from_zero(ax)
 
-    level = 99 if fewest >= 100 else 90
-    layout = Layout(
-        title=curves.title(f"p{level}", level, scale),
-        xlabel="percentile",
-        ylabel=scale.label,
-        key=curves.key,
-        alt=curves.alt([50, 90, 99, 99.9], scale),
-        legend="line",
-        values="y",
-        log=scale.range > _WIDE,
-    )
+    level, label = 99 if fewest >= 100 else 90, curves.scale.label
+    layout = curves.layout(level, [50, 90, 99, 99.9], xlabel="percentile", ylabel=label, values="y")
     return draw(chart, ax, layout, paint, ticks)

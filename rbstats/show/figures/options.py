@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 from rbstats.analysis.inputs import Selection
 from rbstats.analysis.options import check_keywords
 from rbstats.errors import UsageError
+from rbstats.model.secrets import without_secrets
 from rbstats.phrases import in_the_shell, option
 from rbstats.show.figures.style import theme_named
 
@@ -27,6 +28,15 @@ class Options(Selection, total=False):
 
 def selection_in(options: Options) -> Selection:
     return cast(Selection, {k: v for k, v in options.items() if k in Selection.__annotations__})
+
+
+def shareable(value: Any) -> Any:
+    """Options as they may be published. Names and labels lost their secrets as they were read."""
+    if isinstance(value, Mapping):
+        return {shareable(key): shareable(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | set):
+        return type(value)(map(shareable, value))
+    return without_secrets(value) if isinstance(value, str) else value
 
 
 def check_options(options: Options) -> None:

@@ -113,13 +113,11 @@ class Pen:
         return Line2D([], [], color=self.color, linestyle=self.dashes, linewidth=2.2)
 
 
-def pens_for(
-    names: Sequence[str], theme: Theme, colors: Mapping[str, str], *, ordered: bool = False
-) -> dict[str, Pen]:
+def pens_for(names: Sequence[str], theme: Theme, colors: Mapping[str, str]) -> dict[str, Pen]:
     """A pen for each name, with the user's ``colors`` in place of ours.
 
-    Names get the steps of one scale if they are ``ordered`` as given, or if there are three or
-    more that differ only in their numbers, as Ruby 2.7, Ruby 3.1 and Ruby 3.4 do.
+    Names get the steps of one scale if there are three or more that differ only in their
+    numbers, as Ruby 2.7, Ruby 3.1 and Ruby 3.4 do.
     """
     names = list(dict.fromkeys(names))
     for name, color in colors.items():
@@ -129,9 +127,7 @@ def pens_for(
                 "as '#0072b2'."
             )
     steps = [name for name in names if name != "control"]  # A control is no step of a scale.
-    if ordered and len(names) > 1:
-        pens = _shaded(names, theme)
-    elif len(steps) > 2 and len({re.sub(r"\d+(\.\d+)*", "0", name) for name in steps}) == 1:
+    if len(steps) > 2 and len({re.sub(r"\d+(\.\d+)*", "0", name) for name in steps}) == 1:
         pens = _shaded(sorted(steps, key=natural_key), theme)
         pens["control"] = replace(pens[steps[0]], color=theme.muted)
     else:
@@ -142,12 +138,8 @@ def pens_for(
 def _shaded(names: Sequence[str], theme: Theme) -> dict[str, Pen]:
     scale = LinearSegmentedColormap.from_list("shades", theme.shades)
     styles = min(-(-len(names) // _MOST_SHADES), len(_DASHES))
-    return {
-        name: _pen(to_hex(scale(share)), index, index % styles)
-        for index, (name, share) in enumerate(
-            zip(names, np.linspace(0, 1, len(names)), strict=True)
-        )
-    }
+    colors = [to_hex(color) for color in scale(np.linspace(0, 1, len(names)))]
+    return {name: _pen(colors[index], index, index % styles) for index, name in enumerate(names)}
 
 
 def _distinct(names: Sequence[str], theme: Theme) -> dict[str, Pen]:

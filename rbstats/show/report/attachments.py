@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 
 from rbstats.errors import RbstatsError
 from rbstats.show.document import Block, Image
-from rbstats.show.figures import files, page
+from rbstats.show.figures import files
+from rbstats.show.figures.drawing import offscreen
 
 Kind = Callable[..., Axes]
 
@@ -23,7 +24,7 @@ class Attachments:
 
     def figure(self, name: str, kind: Kind, subject: object, **options: Any) -> Image:
         """Add a figure as PNG and SVG, and give the block that shows it."""
-        with page.offscreen():
+        with offscreen():
             drawn = kind(subject, theme=self._theme, **options)
         path = f"figures/{name}"
         for suffix in ("png", "svg"):
