@@ -94,9 +94,9 @@ def warmup_on_redmine(rng: np.random.Generator) -> None:
         pool = timelines(rng.permuted(timings, axis=1) * curve).pool
         assert pool is not None
         fit = pool.fit()
-        low, high = pool.interval(fit) or (0, 0)
+        low, high = pool.interval(fit)
         near.append(fit.kind == "warmup" and onset / 2 <= (fit.onset or 0) <= onset * 2)
-        covered.append(low <= onset <= high)
+        covered.append((low or 0) <= onset <= (high or 0))
     row("With a cold start: onset within a factor of two", f"{sum(near)} of {len(near)}")
     row("The interval covers that onset", f"{sum(covered)} of {len(covered)}")
 

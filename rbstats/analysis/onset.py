@@ -10,29 +10,29 @@ import numpy as np
 
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, implied_per
-from rbstats.model.findings import Finding, Note
+from rbstats.model.findings import Finding
+from rbstats.model.labels import ENDPOINT
 from rbstats.model.requests import Requests
 from rbstats.model.run import Reading, Run
 from rbstats.model.units import Floats
-from rbstats.phrases import counted, option
 from rbstats.read.load import is_in_time_order, trim_run, why_not_in_time_order
 from rbstats.stats.warmup import FEWEST_REQUESTS, PooledRuns, Warmup
+
+COST = "warmup_cost"
 
 _FEWEST_OF_AN_ENDPOINT = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """One run. ``weight`` says how costly each request's endpoint is when warm."""
+    """One run's requests in time order, warmup included.
+
+    ``weight`` says how costly each request's endpoint is when warm.
+    """
 
     run: Run
     latency: Floats
     weight: Floats
-
-    @property
-    def recorded_warmup(self) -> int:
-        """How many of these requests come before the measured ones."""
-        return len(self.run.measured.warmup) if self.run.measured.warmup else 0
 
     def time_lost(self, count: int) -> float | None:
         """What the first requests took beyond what the rest of the run says they should."""
@@ -69,7 +69,24 @@ class Timelines:
 
     @cached_property
     def fit(self) -> Warmup | None:
-        return self.pool.fit() if self.pool else None
+        if self.pool is None:
+            return None
+        return self.pool.fit().unsettled() if self.late_refusals else self.pool.fit()
+
+    @cached_property
+    def late_refusals(self) -> tuple[float, float] | None:
+        """The shares of redirects and errors in the runs' first tenth and last quarter, if it rose.
+
+        A session that expires, or a rate limit, makes a step down that is no warmup.
+        """
+        refused = [_refused(each.run) for each in self.used]
+        early = np.concatenate([each[: len(each) // 10] for each in refused])
+        late = np.concatenate([each[len(each) * 3 // 4 :] for each in refused])
+        if not len(early) or not late.any():
+            return None
+        before, after = float(early.mean()), float(late.mean())
+        chance = 4 * (after * (1 - after) / len(early)) ** 0.5
+        return (before, after) if after - before > max(0.2, chance) else None
 
     @property
     def onset(self) -> int | None:
@@ -82,7 +99,7 @@ class Timelines:
 
     def to_discard(self, onset: int) -> int:
         """The onset as a count of measured requests, which is what ``warmup=`` takes."""
-        return max(0, onset - min(each.recorded_warmup for each in self.used))
+        return max(0, onset - min(len(each.run.measured.warmup or ()) for each in self.used))
 
 
 def _logs(timings: Floats) -> Floats:
@@ -104,55 +121,35 @@ def _in_order(run: Run) -> Requests:
     return Requests.joined(run.measured.warmup, requests) if run.measured.warmup else requests
 
 
+def _refused(run: Run) -> Floats:
+    """1 for each request that got a redirect or an error, in time order; empty if unknown."""
+    phases = (each for each in (run.measured.warmup, run.requests) if each)
+    found = [np.zeros(0)]
+    for each in phases:
+        if (status := each.status) is not None:
+            status = status if each.start is None else status[each.start.argsort(kind="stable")]
+            found.append((status >= 300) & (status != 304))
+    return np.concatenate(found)
+
+
 def _weights(ordered: Sequence[Requests]) -> list[Floats]:
-    """Each endpoint's typical timing in the runs' second halves, against that of all."""
-    if not all("endpoint" in each.tags for each in ordered):
+    """Each endpoint's typical timing when warm, against that of the runs' second halves."""
+    if not all(ENDPOINT in each.tags for each in ordered):
         return [np.ones(len(each)) for each in ordered]
     codes: dict[str, int] = {}
-    coded = [
-        np.array([codes.setdefault(name, len(codes)) for name in each.tags["endpoint"].tolist()])
-        for each in ordered
-    ]
-    late = np.concatenate([each[len(each) // 2 :] for each in coded])
-    logs = _logs(np.concatenate([each.latency[len(each) // 2 :] for each in ordered]))
-    offsets, overall = np.zeros(len(codes)), np.median(logs)
-    for code in np.flatnonzero(np.bincount(late) >= _FEWEST_OF_AN_ENDPOINT):
-        offsets[code] = np.median(logs[late == code]) - overall
-    return [np.exp(offsets[each]) for each in coded]
-
-
-COST = "warmup_cost"
-
-
-@dataclass(frozen=True)
-class _Group:
-    """The runs that share a cut: all of them, or those of one ``per`` group."""
-
-    name: str
-    sides: dict[str, Timelines]
-
-    @property
-    def onsets(self) -> dict[str, int | None]:
-        return {name: timelines.onset for name, timelines in self.sides.items()}
-
-    def why_no_onset(self, side: str) -> str:
-        why = "reaches no steady state" if self.sides[side].fit else "has too few requests"
-        return f"{side}{self.name} {why}"
-
-
-def _groups(batches: Sequence[Batch], per: str | None) -> Iterator[_Group]:
-    per = implied_per(batches) if per is None else per
-    found: dict[str, dict[str, list[Run]]] = {}
-    for batch in batches:
-        for run in batch.kept:
-            sides = found.setdefault(run.labels.get(per or "", ""), {})
-            sides.setdefault(batch.name, []).append(run)
-    for value, sides in found.items():
-        yield _Group(f" ({value})" if value else "", {k: Timelines(v) for k, v in sides.items()})
-
-
-def _replaced(batches: Sequence[Batch], runs: dict[Run, Run]) -> list[Batch]:
-    return [batch.with_runs([runs.get(run, run) for run in batch.members]) for batch in batches]
+    names = (name for each in ordered for name in each.tags[ENDPOINT].tolist())
+    coded = np.array([codes.setdefault(name, len(codes)) for name in names])
+    logs = _logs(np.concatenate([each.latency for each in ordered]))
+    past_half = np.concatenate([np.arange(len(each)) - len(each) // 2 for each in ordered])
+    offsets, overall = np.zeros(len(codes)), np.median(logs[past_half >= 0])
+    for code in np.flatnonzero(np.bincount(coded) >= _FEWEST_OF_AN_ENDPOINT):
+        own = np.flatnonzero(coded == code)
+        warm = own[past_half[own] >= 0]
+        if len(warm) < _FEWEST_OF_AN_ENDPOINT:  # A script may be done with it before then.
+            warm = own[past_half[own] >= np.median(past_half[own])]
+        if len(warm) >= _FEWEST_OF_AN_ENDPOINT:
+            offsets[code] = np.median(logs[warm]) - overall
+    return np.split(np.exp(offsets[coded]), np.cumsum([len(each) for each in ordered])[:-1])
 
 
 def trimmed_to_onset(
@@ -160,20 +157,19 @@ def trimmed_to_onset(
 ) -> tuple[list[Batch], list[Finding]]:
     """Discard, on every side alike, as many requests as the slowest to settle needs."""
     trimmed: dict[Run, Run] = {}
-    notes, auto = [], option("warmup", "auto")
-    for group in _groups(batches, per):
+    findings = []
+    for group, sides in _groups(batches, per):
         count = 0
-        for side, onset in group.onsets.items():
-            if onset is None:
-                finding = f"{auto} found no onset: {group.why_no_onset(side)}."
-                notes.append(Note("no-steady-state", finding, "Record longer runs."))
+        for name, side in sides.items():
+            if side.onset is None:
+                case = "unsettled" if side.fit else "short"
+                findings.append(Finding(f"no-steady-state/{case}", name=name, group=group))
             else:
-                count = max(count, group.sides[side].to_discard(onset))
-        finding = f"{auto} discarded {counted(count, 'request')} of every run{group.name}."
-        notes.append(Note("warmup-auto", finding))
-        for timelines in group.sides.values() if count else ():
-            trimmed |= {each.run: trim_run(each.run, count) for each in timelines.every}
-    return _replaced(batches, trimmed), notes
+                count = max(count, side.to_discard(side.onset))
+        findings.append(Finding("warmup-auto", count=count, group=group))
+        for side in sides.values() if count else ():
+            trimmed |= {each.run: trim_run(each.run, count) for each in side.every}
+    return _replaced(batches, trimmed), findings
 
 
 def with_warmup_cost(
@@ -181,22 +177,36 @@ def with_warmup_cost(
 ) -> tuple[list[Batch], list[Finding]]:
     """Give each run the time that it lost before the latest onset of any side."""
     costed: dict[Run, Run] = {}
-    notes = []
-    for group in _groups(batches, per):
-        for side, onset in group.onsets.items():
-            if onset is None:
+    findings = []
+    for group, sides in _groups(batches, per):
+        for name, side in sides.items():
+            if side.onset is None:
+                why = "reaches no steady state" if side.fit else "has too few requests"
                 raise UsageError(
-                    f"{COST} needs a steady state, but {group.why_no_onset(side)}. "
-                    "Record longer runs."
+                    f"{COST} needs a steady state, but {name}{group} {why}. Record longer runs."
                 )
-        count = max(onset or 0 for onset in group.onsets.values())
-        finding = (
-            f"{COST}{group.name} is the time that a run's first {counted(count, 'request')} took "
-            "beyond its own steady pace."
-        )
-        notes.append(Note("warmup-cost", finding))
-        for each in (each for timelines in group.sides.values() for each in timelines.every):
+        count = max(side.onset or 0 for side in sides.values())
+        findings.append(Finding("warmup-cost", count=count, group=group))
+        for each in (each for side in sides.values() for each in side.every):
             if (lost := each.time_lost(count)) is not None:
                 recorded = {**each.run.measured.recorded, COST: Reading(lost)}
                 costed[each.run] = each.run.with_measured(recorded=recorded)
-    return _replaced(batches, costed), notes
+    return _replaced(batches, costed), findings
+
+
+def _groups(
+    batches: Sequence[Batch], per: str | None
+) -> Iterator[tuple[str, dict[str, Timelines]]]:
+    """The sides that share a cut: all of them, or those of a ``per`` group, named in brackets."""
+    per = implied_per(batches) if per is None else per
+    found: dict[str, dict[str, list[Run]]] = {}
+    for batch in batches:
+        for run in batch.kept:
+            sides = found.setdefault(run.labels.get(per or "", ""), {})
+            sides.setdefault(batch.name, []).append(run)
+    for value, sides in found.items():
+        yield f" ({value})" if value else "", {k: Timelines(v) for k, v in sides.items()}
+
+
+def _replaced(batches: Sequence[Batch], runs: dict[Run, Run]) -> list[Batch]:
+    return [batch.with_runs([runs.get(run, run) for run in batch.members]) for batch in batches]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any, Unpack
 
 import numpy as np
@@ -13,249 +13,23 @@ from rbstats.analysis import quality
 from rbstats.analysis.inputs import Input, Selection, arrange
 from rbstats.analysis.metrics import find_directed_metric
 from rbstats.analysis.options import ALPHA, check_alpha
-from rbstats.analysis.per_group import Part, PartEntry, parts_of
-from rbstats.analysis.result import Entries, Entry, Record, Result, as_json, key
+from rbstats.analysis.per_group import Part, parts_of
+from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, as_json, key, worded
 from rbstats.errors import UsageError
-from rbstats.model import numbers
-from rbstats.model.batch import Batch, implied_per, joined, kept_runs
-from rbstats.model.findings import Finding, Note
+from rbstats.model.batch import Batch, all_runs, implied_per, joined, kept_runs
+from rbstats.model.findings import Finding
 from rbstats.model.labels import NO_VALUE, as_number, find_labels, group_runs, natural_key
 from rbstats.model.metrics import Metric
 from rbstats.model.units import Floats
-from rbstats.phrases import counted, listing, option
+from rbstats.phrases import listing, option
 from rbstats.read.screening import require_runs
-from rbstats.show.document import Block, Table
-from rbstats.show.results import run_counts
 from rbstats.stats import winner
 from rbstats.stats.intervals import median_interval
-from rbstats.stats.scalability import (
-    FEWEST_SETTINGS,
-    LEVELLED,
-    NEAR_THE_TOP,
-    fit_scalability,
-    scalability_law,
-)
-
-_MOST_IN_A_HEADLINE = 6
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Setting(Entry):
-    """A batch's runs at one setting.
-
-    Attributes:
-        labels: The setting, such as ``{"threads": "4"}``.
-        runs: How many runs it has.
-        median: Their median.
-        low, high: The ends of its interval, which needs three runs. That of the best setting
-            allows for its having been picked.
-        confidence: How often such an interval holds the true median.
-        rank: 1 for the best median.
-        may_be_best: Whether the runs leave it in the running.
-    """
-
-    labels: dict[str, str]
-    runs: int
-    median: float
-    low: float | None
-    high: float | None
-    confidence: float | None
-    rank: int
-    may_be_best: bool
-    _values: Floats
-
-    @property
-    def _number(self) -> float | None:
-        return as_number(*self.labels.values()) if len(self.labels) == 1 else None
-
-    @property
-    def _in_words(self) -> str:
-        return ", ".join(f"{label} {value}" for label, value in self.labels.items())
-
-    @property
-    def _in_brief(self) -> str:
-        return " x ".join(self.labels.values())
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ScalabilityFit(Entry):
-    """The Universal Scalability Law, fitted to throughput. These describe the curve, not a run.
-
-    Attributes:
-        rate: The throughput at a load of 1.
-        contention: The share of the work that queues.
-        coherency: The cost of keeping workers in step.
-        scatter: The typical gap between a run and the curve, as a share.
-        top, top_at: The curve's highest point within the measured range, and the load there.
-        near_top_at: The least load at which the curve reaches 90% of that.
-        tops_out: Whether more load has stopped giving more throughput.
-    """
-
-    rate: float
-    contention: float
-    coherency: float
-    scatter: float
-    top: float
-    top_at: float
-    near_top_at: float
-    tops_out: bool
-    _is_poor: bool
-
-    def _at(self, load: Floats) -> Floats:
-        return scalability_law(load, self.rate, self.contention, self.coherency)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class SweepBatch(PartEntry):
-    """One batch across its settings.
-
-    Attributes:
-        group: Its value of ``per``, if the batches were split.
-        settings: Each setting, from the smallest.
-        fit: For throughput at four or more values of one numeric label, its curve.
-        best: The labels of the setting with the best median.
-        message: Which settings may be the best, in sentences.
-    """
-
-    settings: Entries[Setting]
-    fit: ScalabilityFit | None
-    _metric: Metric
-    _can_tell: bool  # Whether the runs were enough to rule any setting out.
-
-    @key
-    def best(self) -> dict[str, str]:
-        return self._ranked[0].labels
-
-    @key
-    def message(self) -> str:
-        best, *others = self._ranked
-        text = f"The best median is {self._quantity(best.median)}, at {best._in_words}."
-        if not self._can_tell:
-            return text
-        if rivals := [each._in_brief for each in others if each.may_be_best]:
-            label = f"{next(iter(best.labels))} " if len(best.labels) == 1 else ""
-            text += f" The runs cannot tell it from {label}{listing(rivals, 12)}."
-        else:
-            text += " The runs tell it from every other setting."
-        if self._tops_out:
-            least = next(s for s in self.settings if s.median >= NEAR_THE_TOP * best.median)
-            if least is not best:
-                share = numbers.percent(round(least.median / best.median, 2))
-                text += f" At {least._in_words} it already reaches {share} of that."
-        return text
-
-    @property
-    def _ranked(self) -> list[Setting]:
-        return sorted(self.settings, key=lambda setting: setting.rank)
-
-    @property
-    def _tops_out(self) -> bool:
-        """The curve says so, and the last setting is no clear step up that it smoothed over."""
-        if not (self.fit and self.fit.tops_out):
-            return False
-        before, last = self.settings[-2:]
-        if last.rank > 1 or (self._can_tell and before.may_be_best):
-            return True
-        if not (before._number and last._number and before.median > 0):
-            return True
-        gain, load = last.median / before.median, last._number / before._number
-        return math.log(gain) < LEVELLED * math.log(load)
-
-    @property
-    def _in_brief(self) -> str:
-        """It quotes what was measured: a curve can rise above every run."""
-        best = self._ranked[0]
-        median = self._quantity(best.median)
-        if self._tops_out:
-            return f"tops out near {median}"
-        if self.fit and best is self.settings[-1]:
-            return f"is still rising at {median}"
-        return f"did best at {best._in_words}, with {median}"
-
-    def _quantity(self, value: float | None) -> str:
-        return numbers.quantity(value, self._metric.unit, like=self._ranked[0].median)
-
-    def _table(self) -> Table:
-        settings = self.settings if len(self.best) == 1 else self._ranked
-        levels = [each.confidence for each in settings if each.confidence]
-        header = [*self.best, "runs", f"median {self._metric.name}", *["interval"] * bool(levels)]
-        rows = [[*self._row(each)[: len(header)], self._mark(each)] for each in settings]
-        footer = []
-        if levels:
-            footer.append(
-                f"Intervals hold the true median at least {int(min(levels) * 100)}% of the time."
-            )
-        if self._ranked[0].confidence and len(settings) > 1:
-            footer.append("That of the best is widened, as luck helps a setting to come first.")
-        if self.fit and not self.fit._is_poor:
-            footer.append(
-                f"The Universal Scalability Law fits with contention {self.fit.contention:.3f} "
-                f"and coherency {self.fit.coherency:.5f}."
-            )
-        return Table([*header, ""], rows, self.name, " ".join(footer), (len(header),))
-
-    def _row(self, setting: Setting) -> list[str]:
-        ends = numbers.MISSING
-        if setting.low is not None:
-            low = self._quantity(setting.low).partition(" ")[0]
-            ends = f"{low} to {self._quantity(setting.high)}"
-        return [*setting.labels.values(), str(setting.runs), self._quantity(setting.median), ends]
-
-    def _mark(self, setting: Setting) -> str:
-        if setting.rank == 1:
-            return "best"
-        return "may be best" if self._can_tell and setting.may_be_best else ""
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class SweepResult(Result):
-    """A metric across settings.
-
-    Attributes:
-        over: The labels that were varied.
-        metric, unit: What the settings are ranked by.
-        batches: Each batch's ``settings``, its ``best`` and its ``fit``, by position or by name.
-        notes: What to know before trusting this.
-    """
-
-    over: list[str]
-    _entries: Sequence[SweepBatch]
-    _metric: Metric
-    _per: str | None
-
-    @key
-    def metric(self) -> str:
-        return self._metric.name
-
-    @key
-    def unit(self) -> str | None:
-        return self._metric.unit or None
-
-    @key
-    def batches(self) -> Entries[SweepBatch]:
-        return Entries(self._entries)
-
-    @property
-    def headline(self) -> str:
-        findings = [f"{each.name} {each._in_brief}" for each in self._entries]
-        if (more := len(findings) - _MOST_IN_A_HEADLINE) > 0:
-            findings[_MOST_IN_A_HEADLINE:] = [f"and {more} more"]
-        subject = f"{self.metric} over {listing(self.over)}"
-        return f"{subject}: {'; '.join(findings)} ({run_counts(self.inputs)})"
-
-    def _blocks(self) -> list[Block]:
-        return [block for each in self._entries for block in (each._table(), each.message)]
-
-    def records(self) -> list[Record]:
-        return [
-            {"batch": batch.name, **row.pop("labels"), **row}
-            for batch in self._entries
-            for row in as_json(batch.settings)
-        ]
-
+from rbstats.stats.scalability import FEWEST_SETTINGS, LEVELLED, Scalability, fit_scalability
 
 _POOR_FIT = 0.1  # The runs' typical distance from the curve.
 _OVERSHOOT = 0.02  # How far the curve may rise above every run.
+_MOST_LOST = 0.25  # The share of its runs that a setting may lose, beyond what they all lose.
 
 
 def sweep(
@@ -296,25 +70,156 @@ def sweep(
             f"{option('over', 'concurrency')}."
         )
     arranged = arrange(inputs, selection, per=per, metric=metric)
-    require_runs(arranged.batches)
-    runs = kept_runs(arranged.batches)
-    labels = find_labels(runs, over)
-    ranked_by = find_directed_metric(metric, runs)
+    labels = find_labels(all_runs(arranged.batches), over)
     swept = _joined_if_one_setting_each(arranged.batches, labels)
+    require_runs(swept)
+    ranked_by = find_directed_metric(metric, kept_runs(swept))
     per = _implied_per(swept, labels) if per is None else per
     parts = parts_of(swept, per)
-    batches, notes = [part.batch for part in parts], list(arranged.findings)
-    entries = [_across_settings(part, labels, ranked_by, alpha, notes) for part in parts]
+    batches, findings = [part.batch for part in parts], list(arranged.findings)
+    entries = [_across_settings(part, labels, ranked_by, alpha, findings) for part in parts]
     for batch in batches:
         for setting in batch.split(labels):
-            notes += quality.mixed_notes(setting.named(batch.name), ignoring=labels)
-    notes += quality.loading_notes(batches)
-    return SweepResult(batches, tuple(notes), list(labels), entries, ranked_by, per)
+            findings += quality.mixed_notes(setting.named(batch.name), ignoring=labels)
+    findings += quality.loading_notes(batches)
+    return SweepResult(batches, findings, list(labels), Entries(entries), per)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Setting(Entry):
+    """A batch's runs at one setting.
+
+    Attributes:
+        labels: The setting, such as ``{"threads": "4"}``.
+        runs: How many runs it has.
+        median: Their median.
+        low, high: The ends of its interval, which needs three runs. That of the best setting
+            allows for its having been picked.
+        confidence: How often such an interval holds the true median.
+        rank: 1 for the best median. Settings that are not ``comparable`` come last.
+        may_be_best: Whether the runs leave it in the running.
+        comparable: False if it lost many of its runs, or did other work than the rest.
+    """
+
+    labels: dict[str, str]
+    runs: int
+    median: float
+    low: float | None
+    high: float | None
+    confidence: float | None
+    rank: int
+    may_be_best: bool
+    comparable: bool
+    values: Floats = field(repr=False)
+
+    @property
+    def number(self) -> float | None:
+        """Its place on an axis, if it is one number."""
+        return as_number(*self.labels.values()) if len(self.labels) == 1 else None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScalabilityFit(Entry, Scalability):
+    """The Universal Scalability Law, fitted to throughput. These describe the curve, not a run.
+
+    Attributes:
+        rate: The throughput at a load of 1.
+        contention: The share of the work that queues.
+        coherency: The cost of keeping workers in step.
+        scatter: The typical gap between a run and the curve, as a share.
+        top, top_at: The curve's highest point within the measured range, and the load there.
+        near_top_at: The least load at which the curve reaches 90% of that.
+        tops_out: Whether more load has stopped giving more throughput.
+    """
+
+    is_poor: bool = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SweepBatch(BatchEntry):
+    """One batch across its settings.
+
+    Attributes:
+        group: Its value of ``per``, if the batches were split.
+        settings: Each setting, from the smallest.
+        fit: For throughput at four or more values of one numeric label, its curve.
+        best: The labels of the comparable setting with the best median.
+        message: Which settings may be the best, in sentences.
+    """
+
+    variant: str = field(repr=False)
+    group: str | None
+    settings: Entries[Setting]
+    fit: ScalabilityFit | None
+    metric: Metric = field(repr=False)
+    can_tell: bool = field(repr=False)  # Whether the runs were enough to rule any setting out.
+    left_out: Sequence[str] = field(repr=False)  # Those not comparable, or with no usable run.
+
+    message = worded("sweep", "message")
+
+    @key
+    def best(self) -> dict[str, str]:
+        return self.ranked[0].labels
+
+    @property
+    def ranked(self) -> list[Setting]:
+        return sorted(self.settings, key=lambda setting: setting.rank)
+
+    @property
+    def tops_out(self) -> bool:
+        """The curve says so, and the last setting is no clear step up that it smoothed over."""
+        if not (self.fit and self.fit.tops_out):
+            return False
+        *_, before, last = (each for each in self.settings if each.comparable)
+        if last.rank > 1 or (self.can_tell and before.may_be_best):
+            return True
+        if not (before.number and last.number and before.median > 0):
+            return True
+        gain, load = last.median / before.median, last.number / before.number
+        return math.log(gain) < LEVELLED * math.log(load)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SweepResult(Result):
+    """A metric across settings.
+
+    Attributes:
+        over: The labels that were varied.
+        metric, unit: What the settings are ranked by.
+        batches: Each batch's ``settings``, its ``best`` and its ``fit``, by position or by name.
+        notes: What to know before trusting this.
+    """
+
+    words = "sweep"
+
+    over: list[str]
+    batches: Entries[SweepBatch] = field()
+    per: str | None = field(repr=False)
+
+    @key
+    def metric(self) -> str:
+        return self.batches[0].metric.name
+
+    @key
+    def unit(self) -> str | None:
+        return self.batches[0].metric.unit or None
+
+    def records(self) -> list[Record]:
+        return [
+            {"batch": batch.name, **row.pop("labels"), **row}
+            for batch in self.batches
+            for row in as_json(batch.settings)
+        ]
+
+
+def setting_name(labels: Mapping[str, str]) -> str:
+    """``processes 2, threads 4``."""
+    return ", ".join(f"{label} {value or NO_VALUE}" for label, value in labels.items())
 
 
 def _joined_if_one_setting_each(batches: Sequence[Batch], labels: Sequence[str]) -> Sequence[Batch]:
     """A hyperfine scan, or a file for each setting, is one sweep rather than many."""
-    keys = [{tuple(run.labels.get(label) for label in labels) for run in b.kept} for b in batches]
+    keys = [set(group_runs(batch.kept or batch.members, labels)) for batch in batches]
     if len(batches) == 1 or any(len(k) > 1 for k in keys) or len(set().union(*keys)) < len(keys):
         return batches
     return [joined("all runs", batches)]
@@ -328,87 +233,98 @@ def _implied_per(batches: Sequence[Batch], labels: Sequence[str]) -> str | None:
     return per if any(len(group_runs(part.batch.kept, labels)) > 1 for part in parts) else None
 
 
+@dataclass(frozen=True, eq=False)
+class _Tried:
+    """The ``runs`` at one setting, rejected ones included, and the ``values`` that they gave."""
+
+    labels: dict[str, str]
+    runs: Batch
+    values: Floats
+
+    @property
+    def lost(self) -> float:
+        return 1 - len(self.values) / len(self.runs.members)
+
+
 def _across_settings(
-    part: Part, labels: Sequence[str], metric: Metric, alpha: float, notes: list[Finding]
+    part: Part, labels: Sequence[str], metric: Metric, alpha: float, findings: list[Finding]
 ) -> SweepBatch:
-    batch = part.batch
-    values = _values_by_setting(batch, labels, metric, notes)
-    order = sorted(values, key=lambda setting: metric.sign * float(np.median(values[setting])))
-    ranked = [values[setting] for setting in order]
-    contenders = winner.count_contenders(ranked, metric.sign, alpha)
-    settings = []
-    for setting, own in values.items():
-        rank = order.index(setting) + 1
-        if rank == 1:
-            median = winner.winners_interval(own, len(values), metric.sign, alpha)
-        else:
-            median = median_interval(own, alpha)
-        named = dict(zip(labels, setting, strict=True))
-        ends = median.low, median.high, median.confidence
-        may_be_best = rank <= contenders
-        settings.append(Setting(named, len(own), median.estimate, *ends, rank, may_be_best, own))
-    can_tell = winner.can_rule_out(ranked, alpha)
-    if len(settings) == 1:
-        finding = f"{batch.name} has one value of {listing(labels)}, so there is nothing to rank."
-        notes.append(Note("too-few-points", finding, "Record it at several."))
-    elif not can_tell:
-        finding = f"{batch.name} has too few runs at each setting to tell any from the best."
-        notes.append(Note("too-few-runs", finding, "Record five or more runs at each."))
-    fits = len(labels) == 1 and len(settings) > 1 and metric.name == "throughput"
-    fit = _fit(batch.name, settings, metric, notes) if fits else None
-    return SweepBatch(*part, Entries(settings), fit, metric, can_tell)
-
-
-def _values_by_setting(
-    batch: Batch, labels: Sequence[str], metric: Metric, notes: list[Finding]
-) -> dict[tuple[str, ...], Floats]:
-    groups = group_runs(batch.members, labels)
-    values = {}
-    for setting in sorted(groups, key=_by_size):
-        if all(setting) and len(own := batch.with_runs(groups[setting]).values(metric.name)):
-            values[setting] = own
-        else:
-            where = ", ".join(f"{k} {v or NO_VALUE}" for k, v in zip(labels, setting, strict=True))
-            finding = f"{batch.name} has no usable {metric.name} at {where}."
-            notes.append(Note("setting-missing", finding, "It is left out of the ranking."))
-    if not values:
+    name, tried = part.batch.name, list(_settings_tried(part.batch, labels, metric))
+    if not (usable := [each for each in tried if len(each.values) and all(each.labels.values())]):
         raise UsageError(
-            f"{batch.origin}: no usable run has both {listing(labels)} and {metric.name}. Leave "
-            f"this batch out, or change {option('over')} or {option('metric')}."
+            f"{part.batch.origin}: no usable run has both {listing(labels)} and {metric.name}. "
+            f"Leave this batch out, or change {option('over')} or {option('metric')}."
         )
-    return values
+    findings += (
+        Finding("setting-missing", name=name, metric=metric.name, setting=each.runs.name)
+        for each in tried
+        if each not in usable
+    )
+    sound = _comparable(name, usable, findings)
+    order = sorted(usable, key=lambda x: (x not in sound, metric.sign * np.median(x.values)))
+    ranked = [each.values for each in order[: len(sound)]]
+    contenders = winner.count_contenders(ranked, metric.sign, alpha)
+
+    def entry(own: _Tried) -> Setting:
+        if (rank := order.index(own) + 1) == 1:
+            median = winner.winners_interval(own.values, len(sound), metric.sign, alpha)
+        else:
+            median = median_interval(own.values, alpha)
+        interval = median.estimate, median.low, median.high, median.confidence
+        standing = rank, rank <= contenders, own in sound
+        return Setting(own.labels, len(own.values), *interval, *standing, own.values)
+
+    settings, can_tell = Entries(map(entry, usable)), winner.can_rule_out(ranked, alpha)
+    if len(usable) == 1:
+        findings.append(Finding("too-few-points/settings", name=name, labels=labels))
+    elif len(sound) > 1 and not can_tell:
+        findings.append(Finding("too-few-runs/sweep", name=name))
+    fits = len(sound) > 1 and metric.name == "throughput"
+    fit = _fit(name, settings, metric, findings) if fits else None
+    left_out = [each.runs.name for each in tried if each not in sound and all(each.labels.values())]
+    return SweepBatch(*part, settings, fit, metric, can_tell, left_out)
 
 
-def _by_size(setting: tuple[str, ...]) -> list[tuple[float, Any]]:
-    """A concurrency of 2.98 comes before 3.1, and numbers before words."""
-    return [(np.inf if (n := as_number(v)) is None else n, natural_key(v)) for v in setting]
+def _settings_tried(batch: Batch, labels: Sequence[str], metric: Metric) -> Iterator[_Tried]:
+    def by_size(setting: tuple[str, ...]) -> list[tuple[float, Any]]:
+        """A concurrency of 2.98 comes before 3.1, and numbers before words."""
+        return [(np.inf if (n := as_number(v)) is None else n, natural_key(v)) for v in setting]
+
+    groups = group_runs(batch.members, labels)
+    for setting in sorted(groups, key=by_size):
+        named = dict(zip(labels, setting, strict=True))
+        runs = batch.with_runs(groups[setting]).named(setting_name(named))
+        values = runs.values(metric.name)
+        # A run that crashed may leave a time of zero.
+        yield _Tried(named, runs, values[values != 0] if metric.name == "time" else values)
+
+
+def _comparable(name: str, settings: Sequence[_Tried], findings: list[Finding]) -> list[_Tried]:
+    """A setting that fails, or skips the work, is often the quickest. It must not win."""
+    most = min(each.lost for each in settings) + _MOST_LOST
+    for each in settings:
+        if each.lost > most:
+            runs = len(each.runs.members)
+            facts = {"setting": each.runs.name, "lost": runs - len(each.values), "runs": runs}
+            findings.append(Finding("setting-failed", name=name, **facts))
+    return [each for each in settings if each.lost <= most]
 
 
 def _fit(
-    name: str, settings: Sequence[Setting], metric: Metric, notes: list[Finding]
+    name: str, settings: Sequence[Setting], metric: Metric, findings: list[Finding]
 ) -> ScalabilityFit | None:
-    usable = [each for each in settings if (each._number or 0) > 0 and each._values.min() > 0]
-    if (distinct := len({each._number for each in usable})) < FEWEST_SETTINGS:
+    usable = [s for s in settings if s.comparable and (s.number or 0) > 0 and s.values.min() > 0]
+    if (distinct := len({each.number for each in usable})) < FEWEST_SETTINGS:
         if usable:
-            finding = (
-                f"{name} has too few points for a scalability fit: "
-                f"{counted(distinct, 'setting')}, and it needs {FEWEST_SETTINGS}."
-            )
-            notes.append(Note("too-few-points", finding, "Record more settings."))
+            facts = {"name": name, "count": distinct, "fewest": FEWEST_SETTINGS}
+            findings.append(Finding("too-few-points/scalability", **facts))
         return None
-    load = np.concatenate([np.full(each.runs, each._number) for each in usable])
-    throughput = np.concatenate([each._values for each in usable])
-    law = fit_scalability(load, throughput)
-    misfits = list(_misfits(name, law.scatter, law.top, float(throughput.max()), metric.unit))
-    notes += [Note("poor-fit", each, "Trust the medians rather than the fit.") for each in misfits]
-    return ScalabilityFit(**asdict(law), _is_poor=bool(misfits))
-
-
-def _misfits(name: str, scatter: float, top: float, best_run: float, unit: str) -> Iterator[str]:
-    if scatter > _POOR_FIT:
-        yield f"The runs of {name} lie {numbers.percent(round(scatter, 2))} from its curve."
-    if top > best_run * (1 + _OVERSHOOT):
-        yield (
-            f"The curve of {name} rises to {numbers.quantity(top, unit)}, but no run passed "
-            f"{numbers.quantity(best_run, unit)}."
-        )
+    load = np.concatenate([np.full(each.runs, each.number) for each in usable])
+    throughput = np.concatenate([each.values for each in usable])
+    law, best, misfits = fit_scalability(load, throughput), float(throughput.max()), []
+    if law.scatter > _POOR_FIT:
+        misfits.append(Finding("poor-fit/scatter", name=name, scatter=round(law.scatter, 2)))
+    if law.top > best * (1 + _OVERSHOOT):
+        misfits.append(Finding("poor-fit/top", name=name, top=law.top, best=best, unit=metric.unit))
+    findings += misfits
+    return ScalabilityFit(**asdict(law), is_poor=bool(misfits))

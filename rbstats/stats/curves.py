@@ -39,7 +39,7 @@ class Points:
     error: Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Curve:
     """``score`` is the loss plus the penalty for the parameters; the lowest wins."""
 

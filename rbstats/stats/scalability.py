@@ -13,7 +13,7 @@ NEAR_THE_TOP = 0.9
 LEVELLED = 0.25  # It has topped out once 1% more load gives under this many % more throughput.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scalability:
     """``throughput = rate * n / (1 + contention * (n - 1) + coherency * n * (n - 1))``.
 
@@ -29,8 +29,11 @@ class Scalability:
     near_top_at: float  # The least load that gives 90% of the top.
     tops_out: bool
 
+    def at(self, load: Floats) -> Floats:
+        return _law(load, self.rate, self.contention, self.coherency)
 
-def scalability_law(n: Floats, rate: float, contention: float, coherency: float) -> Floats:
+
+def _law(n: Floats, rate: float, contention: float, coherency: float) -> Floats:
     cost: Floats = 1 + contention * (n - 1) + coherency * n * (n - 1)
     return np.asarray(rate * n / cost.clip(min=1e-9), dtype=np.float64)
 
@@ -43,7 +46,7 @@ def fit_scalability(load: Floats, throughput: Floats) -> Scalability:
 
     def residuals(guess: Floats) -> Floats:
         rate, contention, coherency = np.exp(guess[0]), guess[1], guess[2] / scale
-        gaps: Floats = np.log(throughput / scalability_law(load, rate, contention, coherency))
+        gaps: Floats = np.log(throughput / _law(load, rate, contention, coherency))
         return gaps
 
     first = float(np.log(throughput / load).max())
@@ -55,7 +58,7 @@ def fit_scalability(load: Floats, throughput: Floats) -> Scalability:
     best = min(fits, key=lambda fit: fit.cost)
     law = float(np.exp(best.x[0])), float(best.x[1]), float(best.x[2]) / scale
     grid = np.geomspace(load.min(), load.max(), 500)
-    curve = scalability_law(grid, *law)
+    curve = _law(grid, *law)
     elasticity = np.log(curve[-1] / curve[-2]) / np.log(grid[-1] / grid[-2])
     return Scalability(
         *law,

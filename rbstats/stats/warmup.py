@@ -52,6 +52,10 @@ class Warmup:
     length: int
     points: Points
     curves: Sequence[Curve]  # The best first.
+    smallest_visible: float = 0.0  # How much slower the start must be to show, as a share.
+
+    def unsettled(self) -> Warmup:
+        return replace(self, kind="no-steady-state", onset=None, steady=None)
 
 
 def classify(points: Points, curves: Sequence[Curve], length: int) -> Warmup:
@@ -77,15 +81,15 @@ def close_rival(found: Warmup) -> Warmup | None:
     return next((rival for rival in rivals if rival.kind != found.kind), None)
 
 
-def onset_interval(
-    found: Warmup, resample: Callable[[np.random.Generator, Collection[str]], Warmup]
-) -> tuple[int, int] | None:
+def _onset_interval(
+    found: Warmup, runs: int, resample: Callable[[np.random.Generator, Collection[str]], Warmup]
+) -> tuple[int | None, int | None]:
     """A 95% bootstrap interval. ``resample`` draws the runs anew, and fits the models named.
 
     A resample that never settles counts as the whole length.
     """
-    if found.onset is None:
-        return None
+    if found.onset is None or runs < FEWEST_RUNS_FOR_INTERVAL:
+        return None, None
     rng = np.random.default_rng(0)
     again = [resample(rng, _MODELS) for _ in range(_TRYOUTS)]
     near = {c.model for f in again for c in f.curves if c.score < f.curves[0].score + 3 * PENALTY}
@@ -95,23 +99,41 @@ def onset_interval(
     return min(int(low), found.onset), max(int(np.ceil(high)), found.onset)
 
 
-def fit_over_counts(
-    counts: Floats, logs: Sequence[Floats], models: Collection[str] = _MODELS
-) -> Warmup:
-    """For whole runs: ``logs[i]`` are the log times of those made after ``counts[i]`` requests."""
-    y = np.array([each.mean() for each in logs])
-    sizes = np.array([len(each) for each in logs])
-    if (freedom := int((sizes - 1).sum())) >= len(logs):
-        noise = np.sqrt(sum(each.var() * len(each) for each in logs) / freedom)
-    else:
-        noise = MAD_TO_SD * np.median(np.abs(np.diff(y))) / np.sqrt(2)
-    error = np.full(int(sizes.sum()), max(float(noise), _LEAST_ERROR / 2))
-    points = Points(counts.repeat(sizes), np.concatenate(logs), error)
-    curves = [smooth_curve(m, points, _PENALTY_OVER_COUNTS) for m in SMOOTH_MODELS if m in models]
-    found = classify(points, curves, int(counts.max()) + 1)
-    if found.onset and found.onset < counts[1]:  # Nothing was measured in between.
-        return replace(found, onset=int(counts[1]))
-    return found
+@dataclass(frozen=True, eq=False)
+class RunsByCount:
+    """Whole runs: ``logs[i]`` are the log times of those made after ``counts[i]`` requests."""
+
+    counts: Floats
+    logs: Sequence[Floats]
+
+    def fit(self, models: Collection[str] = _MODELS) -> Warmup:
+        counts, logs = self.counts, self.logs
+        sizes = np.array([len(each) for each in logs])
+        if (freedom := int((sizes - 1).sum())) >= len(logs):
+            noise = np.sqrt(sum(each.var() * len(each) for each in logs) / freedom)
+        else:
+            jumps = np.diff([each.mean() for each in logs])
+            noise = MAD_TO_SD * np.median(np.abs(jumps)) / np.sqrt(2)
+        error = max(float(noise), _LEAST_ERROR / 2)
+        points = Points(counts.repeat(sizes), np.concatenate(logs), np.full(sizes.sum(), error))
+        tried = (model for model in SMOOTH_MODELS if model in models)
+        curves = [smooth_curve(model, points, _PENALTY_OVER_COUNTS) for model in tried]
+        found = classify(points, curves, int(counts.max()) + 1)
+        first, next_to_last, last = found.curves[0].at(counts[[0, -2, -1]])
+        if found.onset and abs(next_to_last - last) > max(abs(first - last) / 2, BAND * last):
+            return found.unsettled()  # Most of the change came just before the last count.
+        if found.onset and found.onset < counts[1]:  # Nothing was measured in between.
+            return replace(found, onset=int(counts[1]))
+        return replace(found, smallest_visible=4 * error / len(logs[0]) ** 0.5)
+
+    def interval(self, found: Warmup) -> tuple[int | None, int | None]:
+        """Of the onset: each count's runs are resampled."""
+
+        def resample(rng: np.random.Generator, models: Collection[str]) -> Warmup:
+            drawn = [rng.choice(each, len(each)) for each in self.logs]
+            return RunsByCount(self.counts, drawn).fit(models)
+
+        return _onset_interval(found, min(map(len, self.logs)), resample)
 
 
 class PooledRuns:
@@ -129,61 +151,46 @@ class PooledRuns:
         self._edges = _bin_edges(self.length, self.runs)
         self._widths = np.diff(self._edges)
         shares = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
-        quantiles = np.stack(
+        self._quantiles = np.stack(
             [
                 np.sort(self._logs[:, a:b], axis=1)[:, (shares * (b - a)).astype(int)]
                 for a, b in pairwise(self._edges)
             ]
         )  # By bin, run and quantile.
-        self._own = _middle_mean(quantiles)
-        by_bin = quantiles.reshape(len(self._widths), -1)
-        order = by_bin.argsort(axis=1)  # Sorted once: a resample only changes the weights.
-        self._ascending, self._run_of = np.take_along_axis(by_bin, order, 1), order // _QUANTILES
+        self._own = _middle_mean(self._quantiles)
         self._error = self._errors(range(self.runs))
 
     def fit(self) -> Warmup:
-        return self._fit(range(self.runs), self._error)
+        early = self._error[self._edges[:-1] <= self.length / 10]
+        visible = float(np.expm1(min(4.5 / np.sqrt((early**-2).sum()), 10)))
+        return replace(self._fit(range(self.runs), self._error), smallest_visible=visible)
 
-    def interval(self, found: Warmup) -> tuple[int, int] | None:
+    def interval(self, found: Warmup) -> tuple[int | None, int | None]:
         """Of the onset: whole runs are resampled, and the model is chosen again each time."""
-        if self.runs < FEWEST_RUNS_FOR_INTERVAL:
-            return None
 
         def resample(rng: np.random.Generator, models: Collection[str]) -> Warmup:
             runs = [int(run) for run in rng.choice(np.arange(self.runs), self.runs)]
             # A resample has the data's noise and its own: twice the variance.
             return self._fit(runs, self._error * np.sqrt(2), models)
 
-        return onset_interval(found, resample)
+        return _onset_interval(found, self.runs, resample)
 
-    def runs_that_differ(self, found: Warmup) -> dict[int, Warmup]:
+    def runs_that_differ(self, found: Warmup) -> dict[int, Kind]:
         """The runs that have a class of their own, and that the pooled curve plainly misfits."""
-        odd, margin = {}, 5 * PENALTY
-        pooled = np.log(found.curves[0].at(found.points.x))
+        odd: dict[int, Kind] = {}
+        margin, pooled = 5 * PENALTY, np.log(found.curves[0].at(found.points.x))
         for run in range(self.runs if self.runs > 1 else 0):
             error = self._errors([run])
             misfit = fit_level(self._own[:, run] - pooled, error)[1]
             if misfit > len(error) + margin:  # A good fit loses about 1 for each bin.
                 own = self._fit([run], error)
                 if own.kind != found.kind and misfit > own.curves[0].score + margin:
-                    odd[run] = own
+                    odd[run] = own.kind
         return odd
-
-    def smallest_visible(self) -> float:
-        """How much slower the first tenth of the run must be to show, as a share."""
-        early = self._error[self._edges[:-1] <= self.length / 10]
-        return float(np.expm1(min(4.5 / np.sqrt((early**-2).sum()), 10)))
 
     def _typical(self, runs: Sequence[int]) -> Floats:
         """Each bin's :func:`_middle_mean` over these runs, which may repeat."""
-        if len(runs) == 1:
-            return self._own[:, runs[0]]
-        quarter, size = len(runs) * _QUANTILES // 4, len(runs) * _QUANTILES
-        times_drawn = np.bincount(runs, minlength=self.runs).astype(np.int32)
-        ranks = times_drawn[self._run_of].cumsum(axis=1, dtype=np.int32)
-        weights = np.diff(ranks.clip(quarter, size - quarter), axis=1, prepend=np.int32(quarter))
-        total = np.einsum("ij,ij->i", weights, self._ascending)
-        return np.asarray(total / (size - 2 * quarter), dtype=np.float64)
+        return _middle_mean(np.sort(self._quantiles[:, list(runs)].reshape(len(self._widths), -1)))
 
     def _errors(self, runs: Sequence[int]) -> Floats:
         """From successive bins or from between the runs, whichever is larger."""

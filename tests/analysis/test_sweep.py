@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import TOOLS, batch_of, codes, simulation_error
+from helpers import TOOLS, batch_of, codes, simulation_error, table
 from scipy import stats
 
 import rbstats
@@ -108,3 +108,56 @@ def test_each_benchmark_is_a_sweep_of_its_own():
     found = rbstats.sweep(batch, over="n").batches
     assert [(each.group, each.best) for each in found] == [("x", {"n": "1"}), ("y", {"n": "2"})]
     assert rbstats.sweep(batch, over="benchmark").batches["a"].best == {"benchmark": "x"}
+
+
+def served(**settings):
+    """A sweep over `threads` of files whose runs are each (milliseconds, status, bytes)."""
+    rng = np.random.default_rng(0)
+    rows = [
+        (f"{name}-{run}", name[1:], ms * rng.lognormal(0, 0.02), status, size)
+        for name, runs in settings.items()
+        for run, (ms, status, size) in enumerate(runs)
+        for _ in range(20)
+    ]
+    path = table("a.csv", "run,threads,latency_ms,status,bytes", rows)
+    return rbstats.sweep(path, over="threads")
+
+
+def fine(ms, runs=5):
+    return [(ms, 200, 6000)] * runs
+
+
+def test_a_setting_that_lost_many_runs_cannot_be_best():
+    result = served(t1=fine(40), t2=fine(20), t4=fine(10, 2) + [(1, 500, 90)] * 3)
+    (found,) = result.batches
+    assert found.best == {"threads": "2"}
+    assert [(s.rank, s.may_be_best, s.comparable) for s in found.settings] == [
+        (2, False, True), (1, True, True), (3, False, False)
+    ]  # fmt: skip
+    assert "but threads 4 failed or did other work" in result.headline
+    assert "threads 4 lost 3 of its 5 runs" in result.notes[0].message
+
+
+def test_one_lost_run_in_five_leaves_a_setting_in():
+    result = served(t1=fine(40), t2=[*fine(20, 4), (1, 500, 90)])
+    assert result.batches[0].best == {"threads": "2"}
+
+
+def test_runs_that_crashed_and_left_a_zero_are_not_quick():
+    result = rbstats.sweep(batch_of("a", [5, 6, 7, 0, 0, 4], n=[1, 1, 1, 2, 2, 2]), over="n")
+    assert result.batches[0].best == {"n": "1"}
+    assert "gave 6.00 s at n 1, but n 2 failed" in result.headline
+
+
+def test_a_sweep_that_ends_in_errors_is_not_still_rising():
+    for n in (1, 2, 4, 8, 16):
+        rows = [(run, 10 * n + run / 10, 50 * (n == 16), 1000) for run in range(5)]
+        table(f"c{n}.csv", "run,throughput,errors,requests,n", [(*row, n) for row in rows])
+    result = rbstats.sweep(*(f"c{n}.csv" for n in (1, 2, 4, 8, 16)), over="n")
+    assert "did best at n 8, with 80.2 req/s, but n 16 failed" in result.headline
+    assert "no usable throughput at n 16" in result.notes[0].message
+
+
+def test_one_setting_and_a_scattered_curve_say_so():
+    assert "too-few-points" in in_bulk([1, 2], n=[1, 1])[1]
+    assert "poor-fit" in in_bulk([10, 90, 15, 80, 20], n=[1, 2, 4, 8, 16])[1]

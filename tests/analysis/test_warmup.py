@@ -15,7 +15,7 @@ from helpers import (
 
 import rbstats
 from rbstats.analysis.onset import Timelines
-from rbstats.stats.warmup import fit_over_counts
+from rbstats.stats.warmup import RunsByCount
 
 INDEX = np.arange(1500)
 CURVES = {
@@ -153,7 +153,7 @@ def test_over_counts_a_cold_first_count_is_found_and_noise_is_not():
 
     def kinds(first):
         drawn = rng.normal(0, 0.06, (150, 5, 4)) + np.log([[first], [1], [1], [1], [1]])
-        return [fit_over_counts(counts, list(each)) for each in drawn]
+        return [RunsByCount(counts, list(each)).fit() for each in drawn]
 
     assert np.mean([each.kind != "flat" for each in kinds(1)]) <= 0.05 + simulation_error(0.05, 150)
     assert np.mean([each.kind == "warmup" and each.onset >= 25 for each in kinds(1.25)]) >= 0.9
@@ -184,3 +184,61 @@ def test_an_endpoints_onset_is_discarded_as_requests_of_the_whole_run():
         (30, count) for count in (117, 118, 119, 120)
     ]
     assert result.advice.endswith("warmup=120.")
+
+
+def answers(name, *stretches):
+    """A run of (count, milliseconds, status, endpoint) stretches, with 5% noise."""
+    rng = np.random.default_rng(0)
+    rows = [(ms * rng.lognormal(0, 0.05), *rest) for n, ms, *rest in stretches for _ in range(n)]
+    return table(name, "latency_ms,status,endpoint", rows)
+
+
+@pytest.mark.parametrize("slow", [100, 300, 304])
+def test_a_slow_endpoint_that_comes_first_is_no_warmup(slow):
+    path = answers("a.csv", (slow, 200, 200, "/report"), (600 - slow, 20, 200, "/"))
+    assert rbstats.warmup(path).batches[0].kind == "flat"
+
+
+@pytest.mark.parametrize("status", [302, 429])
+def test_a_run_that_ends_in_quick_refusals_has_no_steady_state(status):
+    tail = [(1, 2, status, "/"), (1, 2, status, "/"), (1, 100, 200, "/")] * 130
+    result = rbstats.warmup(answers("a.csv", (200, 100, 200, "/"), *tail))
+    assert (result.batches[0].kind, result.batches[0].discard) == ("no-steady-state", None)
+    assert result.advice.endswith("the runs end in redirects or errors.")
+    assert "and 0% of their first" in " ".join(repr(result).split())
+
+
+def test_redirects_all_along_and_cached_answers_do_not_hide_a_warmup():
+    cold, warm = ([(1, ms, 302, "/login"), (1, ms, 200, "/")] for ms in (30, 10))
+    mixed = answers("a.csv", *cold * 50, *warm * 200)
+    cached = answers("b.csv", (100, 30, 200, "/"), (400, 10, 304, "/"))
+    assert [each.onset for each in rbstats.warmup(mixed, cached).batches] == [100, 100]
+
+
+def test_noise_that_could_hide_a_warmup_is_no_ground_to_discard_nothing():
+    rng = np.random.default_rng(0)
+    loud, calm = (
+        rbstats.warmup(batch_of_requests("a", rng.lognormal(0, sd, (2, 200)))) for sd in (0.8, 0.02)
+    )
+    assert loud.batches[0].detectable > 0.5 and calm.batches[0].detectable < 0.1
+    assert "flat but noisy" in loud.headline and "too noisy to rule one out" in loud.advice
+    assert calm.advice == "Discard nothing."
+
+
+def over_counts(counts, times, noise=0.01):
+    values = np.repeat(times, 5) * np.random.default_rng(0).lognormal(0, noise, 5 * len(times))
+    return rbstats.warmup(batch_of("a", values, n=np.repeat(counts, 5)), over="n")
+
+
+def test_over_counts_one_quick_count_at_the_end_is_no_steady_state():
+    assert over_counts([0, 10, 30, 10_000], [2, 1.9, 1.75, 1]).batches[0].kind == "no-steady-state"
+    assert over_counts([0, 10, 30, 10_000], [2, 1.4, 1.05, 1]).batches[0].kind == "warmup"
+    assert "warmup-noisy" in codes(over_counts([0, 10, 30, 100], [1] * 4, noise=0.2))
+
+
+def test_runs_without_an_onset_say_so_under_auto():
+    falling = batch_of_requests("a", [np.linspace(30, 10, 500)] * 2 + [[5] * 30])
+    brief = batch_of_requests("b", [[3, 2, 1]])
+    said = " ".join(note.message for note in rbstats.summary(falling, brief, warmup="auto").notes)
+    assert "a reaches no steady state" in said and "b has too few requests" in said
+    assert "left out 1 run as too short (2)" in rbstats.warmup(falling).notes[0].message

@@ -1,4 +1,4 @@
-"""The shortcuts behind a warmup curve, against the plain way."""
+"""The points of a warmup curve, against a plain calculation."""
 
 import numpy as np
 import pytest
@@ -10,12 +10,12 @@ from rbstats.model.requests import Requests
 from rbstats.stats.warmup import PooledRuns
 
 
-@given(st.integers(0, 2**32), st.lists(st.integers(0, 4), min_size=1, max_size=7))
-def test_a_resample_is_the_trimmed_mean_of_the_runs_drawn(seed, drawn):
+@given(st.integers(0, 2**32))
+def test_a_bin_is_the_trimmed_mean_of_the_centred_runs(seed):
     logs = np.random.default_rng(seed).normal(size=(5, 40)).round(1)  # Each bin is one request.
     centred = logs - stats.trim_mean(logs[:, 20:], 0.25, axis=1)[:, None]
-    expected = stats.trim_mean(centred[drawn].repeat(4, axis=0), 0.25, axis=0)
-    assert PooledRuns(logs, 0.0)._typical(drawn) == pytest.approx(expected)
+    expected = stats.trim_mean(centred.repeat(4, axis=0), 0.25, axis=0)
+    assert PooledRuns(logs, 0.0).fit().points.y == pytest.approx(expected)
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(1, 9)), max_size=30))

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from rbstats.analysis.per_group import PartEntry
+from rbstats.analysis.sweep import SweepBatch
+from rbstats.analysis.warmup import WarmupBatch
 from rbstats.model.labels import natural_key
 from rbstats.show.figures.chart import WHOLE, Chart
 
-_Entry = TypeVar("_Entry", bound=PartEntry)
+_Entry = TypeVar("_Entry", SweepBatch, WarmupBatch)
 
 
 def group_panels(
@@ -24,7 +25,7 @@ def group_panels(
     else:
         panels = {}
         for each in sorted(entries[WHOLE], key=lambda each: natural_key(each.group or "")):
-            panels.setdefault(f"{per} {each.group}", {})[each._variant] = each
+            panels.setdefault(f"{per} {each.group}", {})[each.variant] = each
         batches = {panel: [each.batch for each in own.values()] for panel, own in panels.items()}
         chart = chart.with_panels(per, batches)
     return chart.with_pens(list({name: None for own in panels.values() for name in own})), panels

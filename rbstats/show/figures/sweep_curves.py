@@ -19,6 +19,7 @@ from rbstats.show.figures.drawing import Layout, draw
 from rbstats.show.figures.group_panels import group_panels
 from rbstats.show.figures.inputs import results_to_draw
 from rbstats.show.figures.options import Options
+from rbstats.show.words.sweep import in_brief
 
 _MOST_NAMED = 2
 _MOST_TICKS = 8
@@ -57,10 +58,10 @@ def sweep(
     own = {"over": over, "metric": metric, "per": per}
     chart, results = results_to_draw(sweep, api.sweep, SweepResult, inputs, options, own)
     first = next(iter(results.values()))
-    chart, panels = group_panels(chart, {p: r.batches for p, r in results.items()}, first._per)
+    chart, panels = group_panels(chart, {p: r.batches for p, r in results.items()}, first.per)
     settings = [setting for batch in _every(panels) for setting in batch.settings]
-    scale = Scale.of(first._metric, (each._values for each in settings))
-    has_axis = all(setting._number is not None for setting in settings)
+    scale = Scale.of(first.batches[0].metric, (each.values for each in settings))
+    has_axis = all(setting.number is not None for setting in settings)
     return (_curves if has_axis else _ranked)(chart, ax, panels, scale, " \u00d7 ".join(first.over))
 
 
@@ -68,34 +69,31 @@ def _every(panels: _Panels) -> list[SweepBatch]:
     return [batch for own in panels.values() for batch in own.values()]
 
 
-def _medians(settings: Sequence[Setting], scale: Scale) -> tuple[Floats, Floats, Floats]:
-    """The medians, and the low and high ends, which for the best setting are computed."""
-    rows = [(each.median, each.low, each.high) for each in settings]
+def _paint_settings(
+    ax: Axes, chart: Chart, name: str, batch: SweepBatch, scale: Scale, places: Floats, along: Which
+) -> Floats:
+    """Draw the intervals ``along`` an axis, at ``places`` on the other. Returns the medians.
+
+    The best of few runs can have a vast interval, which runs off the edge of the panel.
+    """
+    rows = [(each.median, each.low, each.high) for each in batch.settings]
     median, low, high = scale(np.array(rows, dtype=np.float64).T)
-    return median, rounded(low), rounded(high)
-
-
-def _in_view(batch: SweepBatch) -> Floats:
-    """How far an axis may stretch. The best of few runs can have a vast interval."""
-    values = np.concatenate([each._values for each in batch.settings])
-    margin = np.ptp(values) / 4
-    return np.array([values.min() - margin, values.max() + margin])
-
-
-def _paint_intervals(ax: Axes, bars: Floats, view: Floats, along: Which, color: str) -> None:
-    """Each bar is two points. One that passes ``view`` runs off the edge of the panel."""
+    bars = np.stack([np.column_stack([rounded(end), places]) for end in (low, high)], axis=1)
     bars = bars[np.isfinite(bars).all(axis=(1, 2))]
-    ax.add_collection(LineCollection(list(bars), color=color, lw=1.5), autolim=False)
-    shown = bars.reshape(-1, 2).copy()
-    axis = "xy".index(along)
-    shown[:, axis] = shown[:, axis].clip(*view)
-    ax.update_datalim(shown)
+    values = scale(np.concatenate([each.values for each in batch.settings]))
+    margin, shown = np.ptp(values) / 4, bars.reshape(-1, 2).copy()
+    shown[:, 0] = shown[:, 0].clip(values.min() - margin, values.max() + margin)
+    xy = [0, 1] if along == "x" else [1, 0]
+    lines = LineCollection(list(bars[..., xy]), color=chart.pens[name].color, lw=1.5)
+    ax.add_collection(lines, autolim=False)
+    ax.update_datalim(shown[:, xy])
+    return np.asarray(median)
 
 
 def _finding(batches: Mapping[str, SweepBatch], scale: Scale) -> str:
     if len(batches) <= _MOST_NAMED:
-        return "; ".join(f"{name} {batch._in_brief}" for name, batch in batches.items())
-    medians = sorted((batch._ranked[0].median, name) for name, batch in batches.items())
+        return "; ".join(f"{name} {in_brief(batch)}" for name, batch in batches.items())
+    medians = sorted((batch.ranked[0].median, name) for name, batch in batches.items())
     ends = (f"{scale.spell(median)} ({name})" for median, name in (medians[0], medians[-1]))
     return "best medians from {} to {}".format(*ends)
 
@@ -109,31 +107,34 @@ def _alt(panels: _Panels) -> str:
 
 
 def _key(panels: _Panels) -> str:
-    ranged = any(each.low is not None for batch in _every(panels) for each in batch.settings)
-    return "Dots are medians, with intervals." if ranged else "Dots are medians."
+    settings = [each for batch in _every(panels) for each in batch.settings]
+    return "Dots are medians" + ", with intervals" * any(s.low is not None for s in settings) + "."
 
 
 def _curves(chart: Chart, ax: Axes | None, panels: _Panels, scale: Scale, label: str) -> Axes:
-    tried = sorted({each._number or 0 for batch in _every(panels) for each in batch.settings})
+    tried = sorted({each.number or 0 for batch in _every(panels) for each in batch.settings})
     is_log = len(tried) > 2 and tried[0] > 0 and _is_evener_as_logs(np.array(tried))
     # One kind of line in a figure: a curve that rises above every run would mislead.
-    fitted = all(batch.fit and not batch.fit._is_poor for batch in _every(panels))
+    fitted = all(batch.fit and not batch.fit.is_poor for batch in _every(panels))
+    any_out = not all(each.comparable for batch in _every(panels) for each in batch.settings)
+    hollow = chart.theme.paper
 
     def paint(ax: Axes, panel: str) -> None:
         if is_log:
             ax.set_xscale("log")
         for name, batch in panels[panel].items():
-            pen, x = chart.pens[name], [each._number or 0 for each in batch.settings]
-            median, low, high = _medians(batch.settings, scale)
-            bars = np.stack([np.column_stack([x, low]), np.column_stack([x, high])], axis=1)
-            _paint_intervals(ax, bars, scale(_in_view(batch)), "y", pen.color)
+            pen, x = chart.pens[name], np.array([each.number or 0 for each in batch.settings])
+            median = _paint_settings(ax, chart, name, batch, scale, x, "y")
             ax.plot(
                 x, median, color=pen.color, ls="" if fitted else pen.dashes, lw=1.4,
                 marker=pen.marker, ms=5 if len(x) < 12 else 3.5, label=name,
             )  # fmt: skip
+            out = np.array([not each.comparable for each in batch.settings])
+            if out.any():
+                ax.plot(x[out], median[out], ls="", color=pen.color, marker=pen.marker, mfc=hollow)
             if fitted and batch.fit:
-                load = rounded(np.geomspace(min(each for each in x if each > 0), max(x), 200))
-                curve = rounded(scale(batch.fit._at(load)))
+                load = rounded(np.geomspace(x[(x > 0) & ~out].min(), x[~out].max(), 200))
+                curve = rounded(scale(batch.fit.at(load)))
                 ax.plot(load, curve, color=pen.color, ls=pen.dashes, lw=1.4)
 
     def ticks(ax: Axes, _: str) -> None:
@@ -148,7 +149,9 @@ def _curves(chart: Chart, ax: Axes | None, panels: _Panels, scale: Scale, label:
         title=findings.get(WHOLE, f"How {scale.metric.name} changes with {label}"),
         xlabel=label + (" (log scale)" if is_log else ""),
         ylabel=scale.label,
-        key=_key(panels) + (" Curves are the Universal Scalability Law." if fitted else ""),
+        key=_key(panels)
+        + " Hollow ones are not comparable." * any_out
+        + " Curves are the Universal Scalability Law." * fitted,
         alt=_alt(panels),
         findings=findings,
         legend="line",
@@ -170,18 +173,16 @@ def _ranked(chart: Chart, ax: Axes | None, panels: _Panels, scale: Scale, label:
     rows = {}
     for panel, own in panels.items():
         settings = [setting for batch in own.values() for setting in batch.settings]
-        settings.sort(key=lambda setting: scale.metric.sign * setting.median)
+        settings.sort(key=lambda each: (not each.comparable, scale.metric.sign * each.median))
         rows[panel] = list(dict.fromkeys(map(_row_name, settings)))
 
     def paint(ax: Axes, panel: str) -> None:
         count = len(panels[panel])
         for index, (name, batch) in enumerate(panels[panel].items()):
             pen = chart.pens[name]
-            median, low, high = _medians(batch.settings, scale)
             y = np.array([rows[panel].index(_row_name(each)) for each in batch.settings], float)
             y += (index - (count - 1) / 2) * 0.7 / count
-            bars = np.stack([np.column_stack([low, y]), np.column_stack([high, y])], axis=1)
-            _paint_intervals(ax, bars, scale(_in_view(batch)), "x", pen.color)
+            median = _paint_settings(ax, chart, name, batch, scale, y, "x")
             ax.plot(median, y, ls="", color=pen.color, marker=pen.marker, label=name)
             out = [not each.may_be_best for each in batch.settings]
             hollow = chart.theme.paper

@@ -12,8 +12,6 @@ from rbstats.analysis import warmup as api
 from rbstats.analysis.inputs import Input
 from rbstats.analysis.warmup import WarmupBatch, WarmupResult
 from rbstats.errors import UsageError
-from rbstats.model.metrics import Metric
-from rbstats.model.units import SECONDS
 from rbstats.phrases import listing
 from rbstats.show.figures.axis import Scale, rounded
 from rbstats.show.figures.chart import WHOLE, Chart
@@ -21,11 +19,10 @@ from rbstats.show.figures.drawing import Layout, draw
 from rbstats.show.figures.group_panels import group_panels
 from rbstats.show.figures.inputs import results_to_draw
 from rbstats.show.figures.options import Options
-from rbstats.show.figures.style import SMALL
+from rbstats.show.figures.style import SMALL, Pen
 from rbstats.show.figures.wording import MOST_NAMED
 from rbstats.stats.warmup import Warmup
 
-_TYPICAL = Metric("typical time", SECONDS, "lower")
 _SQUEEZED = 1 / 25  # What happens within this share of the axis is too near its start to be read.
 _WITHOUT_A_WARMUP = {
     "flat": "no warmup shows in",
@@ -67,19 +64,19 @@ def warmup(
     own = {"over": over, "metric": metric, "per": per}
     chart, results = results_to_draw(warmup, api.warmup, WarmupResult, inputs, options, own)
     first = next(iter(results.values()))
-    chart, panels = group_panels(chart, {p: r.batches for p, r in results.items()}, first._per)
+    chart, panels = group_panels(chart, {p: r.batches for p, r in results.items()}, first.per)
     every = [batch for batches in panels.values() for batch in batches.values()]
-    if not (fitted := [(each, each._warmup) for each in every if each._warmup]):
+    if not (fitted := [(each, each.course) for each in every if each.course]):
         raise UsageError(first.notes[0].message)
-    values = (each._in_own_unit(np.exp(found.points.y)) for each, found in fitted)
-    scale = Scale.of(first._metric or _TYPICAL, values)
+    values = (np.exp(found.points.y) ** each.metric.sign for each, found in fitted)
+    scale = Scale.of(every[0].metric, values)
     linear_until = _linear_until([found for _, found in fitted], whole_runs=bool(first.over))
 
     def paint(ax: Axes, panel: str) -> None:
         if linear_until:
             ax.set_xscale("symlog", linthresh=linear_until, linscale=0.4)
         for name, batch in panels[panel].items():
-            _paint_curve(ax, chart, name, batch, scale)
+            _paint_curve(ax, chart.pens[name], name, batch, scale, dot=6 if first.over else 3.5)
         _paint_onsets(ax, chart, panels[panel])
 
     def finish(ax: Axes, panel: str) -> None:
@@ -132,23 +129,24 @@ def _log_ticks(start: float, end: int, inches: float) -> list[float]:
     return [0, *(power * step for power in powers for step in steps if power * step <= end)]
 
 
-def _paint_curve(ax: Axes, chart: Chart, name: str, batch: WarmupBatch, scale: Scale) -> None:
-    if (found := batch._warmup) is None:
+def _paint_curve(
+    ax: Axes, pen: Pen, name: str, batch: WarmupBatch, scale: Scale, *, dot: float
+) -> None:
+    if (found := batch.course) is None:
         return
-    pen, points, end = chart.pens[name], found.points, found.length - 1
-    seen = rounded(scale(batch._in_own_unit(np.exp(points.y))))
-    size = 6 if batch._metric else 3.5
-    ax.plot(points.x, seen, ls="", marker=pen.marker, ms=size, mew=0, color=pen.color, alpha=0.6)
+    points, end = found.points, found.length - 1
+    seen = rounded(scale(np.exp(points.y) ** batch.metric.sign))
+    ax.plot(points.x, seen, ls="", marker=pen.marker, ms=dot, mew=0, color=pen.color, alpha=0.6)
     # Dense enough for either kind of axis, and on both sides of each step.
     start, steps = points.x[0], np.array(found.curves[0].parameters.get("breaks", []))
     early = rounded(np.geomspace(start + 1, end + 1, 200) - 1).clip(start, end)
     x = np.unique(np.concatenate([np.linspace(start, end, 300), early, steps, steps - 0.01]))
-    curve = rounded(scale(batch._in_own_unit(found.curves[0].at(x))))
+    curve = rounded(scale(found.curves[0].at(x) ** batch.metric.sign))
     ax.plot(x, curve, color=pen.color, ls=pen.dashes, label=name)
 
 
 def _has_interval(batch: WarmupBatch) -> bool:
-    return bool(batch.onset and batch._interval)
+    return bool(batch.onset and batch.onset_high)
 
 
 def _paint_onsets(ax: Axes, chart: Chart, batches: Mapping[str, WarmupBatch]) -> None:
@@ -159,8 +157,8 @@ def _paint_onsets(ax: Axes, chart: Chart, batches: Mapping[str, WarmupBatch]) ->
         if not batch.onset:
             continue
         color = chart.pens[name].color
-        if name in bracketed and batch._interval:
-            y, (low, high) = 0.03 + row * bracketed.index(name), batch._interval
+        if (low := batch.onset_low) is not None and (high := batch.onset_high):
+            y = 0.03 + row * bracketed.index(name)
             ax.plot([low, high], [y, y], color=color, lw=0.9, marker="|", ms=7, transform=below)
             if row == _ROW and chart.panel_width > 3:
                 ax.annotate(
@@ -196,9 +194,9 @@ def _in_brief(batches: Mapping[str, WarmupBatch], over: str | None) -> str:
 
 
 def _alt(name: str, batch: WarmupBatch, scale: Scale) -> str:
-    if (found := batch._warmup) is None:
+    if (found := batch.course) is None:
         return f"{name} is too short to tell."
-    ends = batch._in_own_unit(found.curves[0].at(found.points.x[[0, -1]]))
+    ends = found.curves[0].at(found.points.x[[0, -1]]) ** batch.metric.sign
     first, last = map(scale.spell, ends)
     if batch.steady is None:
         return f"{name} goes from {first} to {last} without settling."
