@@ -54,7 +54,10 @@ class Timelines:
             Timeline(run, requests.latency, weight)
             for run, requests, weight in zip(runs, ordered, _weights(ordered), strict=True)
         ]
-        needed = max(FEWEST_REQUESTS, float(np.median([len(each) for each in ordered])) * 0.75)
+        # That of the median request's run, so that many short runs cannot hide what long ones show.
+        lengths = np.sort([len(each) for each in ordered])
+        usual = lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)]
+        needed = max(FEWEST_REQUESTS, 0.75 * usual)
         self.used = [each for each in self.every if len(each.latency) >= needed]
 
     @cached_property
@@ -88,6 +91,12 @@ class Timelines:
         chance = 4 * (after * (1 - after) / len(early)) ** 0.5
         return (before, after) if after - before > max(0.2, chance) else None
 
+    @cached_property
+    def odd_runs(self) -> dict[Run, Warmup]:
+        """Those whose own curve is plainly unlike that of them all."""
+        found = self.pool.runs_that_differ(self.fit) if self.pool and self.fit else {}
+        return {self.used[index].run: own for index, own in found.items()}
+
     @property
     def onset(self) -> int | None:
         return self.fit.onset if self.fit else None
@@ -98,8 +107,13 @@ class Timelines:
         return float(np.median(lost)) if lost else None
 
     def to_discard(self, onset: int) -> int:
-        """The onset as a count of measured requests, which is what ``warmup=`` takes."""
-        return max(0, onset - min(len(each.run.measured.warmup or ()) for each in self.used))
+        """The onset as a count of measured requests, which is what ``warmup=`` takes.
+
+        Runs that warm up later are covered too, except the very latest: one may be disturbed.
+        """
+        late = sorted(own.onset or 0 for own in self.odd_runs.values() if own.kind == "warmup")
+        recorded = min(len(each.run.measured.warmup or ()) for each in self.used)
+        return max(0, max([onset, *late[:-1]]) - recorded)
 
 
 def _logs(timings: Floats) -> Floats:

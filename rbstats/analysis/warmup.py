@@ -246,9 +246,10 @@ def _about_the_runs(name: str, timelines: Timelines) -> Iterator[Finding]:
         yield Finding("short-runs", name=name, count=len(short), runs=short)
     if shares := timelines.late_refusals:
         yield Finding("no-steady-state/answers", name=name, early=shares[0], late=shares[1])
-    elif odd := pool.runs_that_differ(fit):
-        runs, own = [timelines.used[i].run.id for i in odd], list(dict.fromkeys(odd.values()))
-        yield Finding("runs-disagree/warmup", name=name, kind=fit.kind, runs=runs, own=own)
+    elif odd := timelines.odd_runs:
+        kinds = list(dict.fromkeys(own.kind for own in odd.values()))
+        key = "runs-disagree/later" if kinds == [fit.kind] else "runs-disagree/warmup"
+        yield Finding(key, name=name, kind=fit.kind, runs=[run.id for run in odd], own=kinds)
     if fit.onset and pool.runs < FEWEST_RUNS_FOR_INTERVAL:
         yield Finding("few-runs", name=name, runs=pool.runs, fewest=FEWEST_RUNS_FOR_INTERVAL)
 

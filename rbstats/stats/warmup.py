@@ -175,17 +175,18 @@ class PooledRuns:
 
         return _onset_interval(found, self.runs, resample)
 
-    def runs_that_differ(self, found: Warmup) -> dict[int, Kind]:
-        """The runs that have a class of their own, and that the pooled curve plainly misfits."""
-        odd: dict[int, Kind] = {}
-        margin, pooled = 5 * PENALTY, np.log(found.curves[0].at(found.points.x))
+    def runs_that_differ(self, found: Warmup) -> dict[int, Warmup]:
+        """The runs that the pooled curve plainly misfits, with another class or a later onset."""
+        odd, margin = {}, 5 * PENALTY
+        pooled = np.log(found.curves[0].at(found.points.x))
         for run in range(self.runs if self.runs > 1 else 0):
             error = self._errors([run])
             misfit = fit_level(self._own[:, run] - pooled, error)[1]
             if misfit > len(error) + margin:  # A good fit loses about 1 for each bin.
                 own = self._fit([run], error)
-                if own.kind != found.kind and misfit > own.curves[0].score + margin:
-                    odd[run] = own.kind
+                differs = own.kind != found.kind or (own.onset or 0) > 2 * (found.onset or 0)
+                if differs and misfit > own.curves[0].score + margin:
+                    odd[run] = own
         return odd
 
     def _typical(self, runs: Sequence[int]) -> Floats:

@@ -242,3 +242,26 @@ def test_runs_without_an_onset_say_so_under_auto():
     said = " ".join(note.message for note in rbstats.summary(falling, brief, warmup="auto").notes)
     assert "a reaches no steady state" in said and "b has too few requests" in said
     assert "left out 1 run as too short (2)" in rbstats.warmup(falling).notes[0].message
+
+
+def step_at(onset, length=600):
+    noise = np.random.default_rng(onset + length).lognormal(0, 0.03, length)
+    return np.where(np.arange(length) < onset, 30, 10) * noise
+
+
+def test_short_runs_do_not_hide_what_the_long_ones_show():
+    got = found(*(step_at(700, length) for length in (300, 301, 302, 3000, 3001)))
+    assert (got["class"], got["onset"]) == ("warmup", 700)
+
+
+@pytest.mark.parametrize(("late", "discard"), [([300], 30), ([280, 300], 280)])
+def test_runs_that_warm_up_later_are_covered_unless_there_is_only_one(late, discard):
+    rows = [step_at(30, 600 + i) for i in range(8)] + [step_at(each) for each in late]
+    result = rbstats.warmup(batch_of_requests("a", rows))
+    assert (result.batches[0].onset, result.batches[0].discard) == (30, discard)
+    assert "settled much later" in result.notes[0].message
+
+
+def test_one_runs_slowdown_is_no_ground_to_discard_its_quick_requests():
+    result = rbstats.warmup(batch_of_requests("a", [1 / step_at(300)]))
+    assert result.batches[0].kind == "slowdown" and "Record more runs" in result.advice

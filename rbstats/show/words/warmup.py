@@ -31,6 +31,11 @@ def advice(result: WarmupResult) -> str:
         if any(each.key == "no-steady-state/answers" for each in result.findings):
             remedy = "the runs end in redirects or errors"
         return f"No steady state is in sight for {listing(unsettled)}: {remedy}."
+    if lone := [each.name for each in batches if each.kind == "slowdown" and each.kept == 1]:
+        return (
+            f"One run of {listing(lone)} cannot tell a slowdown from a spell of noise on the "
+            "machine. Record more runs before you discard any requests."
+        )
     count = max(each.discard or 0 for each in batches)
     requests = counted(count, "request")
     if result.over and count:
