@@ -3,34 +3,79 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeAlias
 
+from rbstats.analysis import evidence
+from rbstats.analysis.compare.sides import Sides
+from rbstats.analysis.options import ALPHA, check_share
+from rbstats.analysis.quality import findings_of
 from rbstats.analysis.result import Entry, key
 from rbstats.errors import UsageError
 from rbstats.model.findings import Finding, catalogue, most_important_first
 from rbstats.model.metrics import Metric
-from rbstats.phrases import listing, option
+from rbstats.phrases import listing, option, share_in
 
+# A gate passes only when all five claims hold. Beside each is what tests it on two sides. A reader
+# or the recorder may contradict one too: the catalogue names the claim of each such finding.
+CLAIMS = {
+    # 1. Every input was read in the only way that it can be, and its unit and direction are known.
+    "read": (),
+    # 2. Every run that was started is accounted for, and the candidate lost no more of them.
+    "accounted": (evidence.rejections, evidence.missing_runs, evidence.missing_metrics),
+    # 3. The sides are different runs, of different code or settings.
+    "distinct": (evidence.shared_runs, evidence.slices),
+    # 4. They did the same work, as far as the input can show.
+    "same-work": (
+        evidence.statuses,
+        evidence.endpoints,
+        evidence.sizes,
+        evidence.checksums,
+        evidence.load,
+        evidence.lengths,
+        evidence.conditions,
+        evidence.provenance,
+        evidence.unknown_counts,
+        evidence.plausible_gain,
+    ),
+    # 5. Each required interval is inside its limit, which `apply_gate` tests.
+    "within-limits": (),
+}
+
+Limits: TypeAlias = "float | str | Sequence[float | str] | Mapping[str, float | str]"
+ANY = "any"
 _ROUNDING = 1e-9
+
+
+def doubts_about(
+    sides: Sides, meant: Collection[str] = (), metrics: Sequence[Metric] = (), alpha: float = ALPHA
+) -> Iterator[Finding]:
+    """What speaks against the first four claims.
+
+    ``meant`` holds the labels in which the sides are meant to differ, and ``metrics`` will decide.
+    """
+    yield from (each for each in findings_of(sides.both) if each.blocks)
+    every = [test for tests in CLAIMS.values() for test in tests]
+    for test in every if sides.usable else [evidence.rejections]:
+        yield from test(sides, evidence.Asked(meant, metrics, alpha))
 
 
 @dataclass(frozen=True, eq=False)
 class Check:
     """One metric of one benchmark, endpoint or series, against its limit.
 
-    Changes are shares, and positive is worse. ``least`` and ``most`` are the interval's ends.
+    Changes are shares, and positive is worse. ``most`` is the worse end of the interval.
     """
 
     subject: str
     metric: Metric
     limit: float
     worse_by: float | None = None  # None where it could not be measured.
-    least: float = -math.inf
     most: float = math.inf
     could_fail: bool = False  # Whether there is data enough for a large change to be sure.
-    surely_beyond: bool = False  # Beyond its limit, allowing for the number of checks.
+    surely_worse: bool = False  # This and the next allow for the number of checks.
+    surely_beyond: bool = False
     required: bool = True  # Whether a pass must prove it. Any check can fail the gate.
 
     @property
@@ -55,6 +100,11 @@ class Gate(Entry):
         """The finding that settled it."""
         return self.findings[0].code
 
+    @property
+    def is_only_wide(self) -> bool:
+        """Whether all else holds, and more runs would settle it: all that may be waived at once."""
+        return self.code == "interval-wide"
+
     @key
     def reason(self) -> str:
         first = self.findings[0]
@@ -67,7 +117,7 @@ class Gate(Entry):
 def apply_gate(checks: Sequence[Check], doubts: Sequence[Finding], threshold: float) -> Gate:
     """``doubts`` are the findings against the first four claims, less those that were waived."""
     if guess := next((each for each in doubts if each.kind.claim == "read"), None):
-        raise UsageError(f"the gate will not guess. {guess.sentence} {guess.remedy}")
+        raise UsageError(f"the gate will not guess. {guess.sentence} {guess.remedy}".strip())
     if errors := [each for each in doubts if each.key == "unequal-rejections/surely"]:
         return Gate(threshold, "failed", errors[:1])
     worst_first = sorted(checks, key=lambda check: -check.excess)
@@ -96,7 +146,7 @@ def _could_not_fail(check: Check) -> Finding | None:
 
 
 def _likely_beyond(check: Check) -> Finding | None:
-    is_likely = check.required and check.least > 0 and check.excess > _ROUNDING
+    is_likely = check.required and check.surely_worse and check.excess > _ROUNDING
     return _about(check, "likely-beyond-limit") if is_likely else None
 
 
@@ -124,11 +174,43 @@ def _what_was_proved(checks: Sequence[Check]) -> list[Finding]:
 
 def standing_doubts(findings: Iterable[Finding], allow: Sequence[str]) -> list[Finding]:
     """The findings that block a pass, the gravest first, less those whose codes are allowed."""
+    allowed = check_allowed(allow)
+    return most_important_first(f for f in findings if f.blocks and f.code not in allowed)
+
+
+def check_allowed(allow: Sequence[str]) -> set[str]:
     allowed = {code.strip() for text in allow for code in text.split(",")}
     blocking = [code for code, kind in catalogue().items() if kind.claim]
     if unknown := allowed - set(blocking):
         raise UsageError(
             f"{option('allow', min(unknown))} is not a doubt that holds a gate back. "
-            f"Choose from {listing(blocking, len(blocking))}."
+            f"Choose from {listing(sorted(blocking), len(blocking))}."
         )
-    return most_important_first(f for f in findings if f.blocks and f.code not in allowed)
+    return allowed
+
+
+@dataclass(frozen=True)
+class Limit:
+    """How much worse a metric may be. None stands for the primary one."""
+
+    metric: str | None
+    share: float
+
+
+def limits_in(given: Limits | None) -> list[Limit]:
+    """From ``0.05``, ``"p99=20%"``, ``{"rss": 0.1}``, or a list of the first two."""
+    if isinstance(given, Mapping):
+        return [_limit(str(name), share) for name, share in given.items()]
+    listed = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    parted = (each.rpartition("=")[::2] if isinstance(each, str) else ("", each) for each in listed)
+    return [_limit(name, share) for name, share in parted]
+
+
+def _limit(name: str, written: object) -> Limit:
+    try:
+        share = share_in(written) if isinstance(written, str) else written
+    except ValueError as error:
+        raise UsageError(f"{option('fail_if_worse')}: {error}.") from None
+    if share != 0:
+        check_share("fail_if_worse", share, 0.03, below=100)
+    return Limit(name.strip() or None, float(str(share)))

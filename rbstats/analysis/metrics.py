@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from rbstats.errors import UsageError
-from rbstats.model.batch import Batch
+from rbstats.model.batch import Batch, kept_runs
 from rbstats.model.metrics import (
     PARTS,
     TIMING_NAMES,
     Metric,
     column_and_statistic,
+    describes_requests,
     metric_of_heading,
     metric_order,
     percentile_level,
 )
-from rbstats.model.run import Run
+from rbstats.model.run import Reading, Run
 from rbstats.model.units import BYTES, SECONDS, Direction, direction_of
 from rbstats.phrases import listing, option
 from rbstats.read.formats.registry import how_to_record_requests
+
+USUAL_TIMINGS = ("throughput", "time", "mean", "p50", "p90", "p99")
 
 _STANDING_FOR = {**dict.fromkeys(TIMING_NAMES, ("time",)), "value": ("time", "throughput")}
 _DIRECTIONS: dict[str, Direction] = {"higher": "higher", "lower": "lower"}
@@ -40,6 +44,19 @@ def metric_named(name: str, runs: Sequence[Run]) -> Metric:
     unit = units[0] if units else SECONDS
     is_part = column_and_statistic(name)[0] in PARTS
     return Metric(name, unit, "lower" if is_part else direction_of(unit))
+
+
+def usual_metrics(batches: Sequence[Batch]) -> list[Metric]:
+    """Those that a comparison shows unasked."""
+    found, runs = [], kept_runs(batches)
+    repeats_time = batches[0].single_timings and all(run.requests for run in runs)
+    is_paced = any(run.measured.fixed_rate for run in runs)
+    for name in known_metrics(runs):
+        is_usual = name in USUAL_TIMINGS and not (name == "throughput" and is_paced)
+        if (is_usual and not repeats_time) or not describes_requests(name):
+            with suppress(UsageError):  # Its units differ, and nobody asked for it.
+                found.append(metric_named(name, runs))
+    return found
 
 
 def find_metric(text: str | None, runs: Sequence[Run], keyword: str = "metric") -> Metric:
@@ -111,7 +128,10 @@ def _default_name(runs: Sequence[Run]) -> str:
 
 def rounding_share(metric: str, batches: Sequence[Batch]) -> float:
     """The step in which the tool printed the metric, as a share of its typical value."""
-    readings = [reading for batch in batches for reading in batch.readings(metric)]
+    return step_share([reading for batch in batches for reading in batch.readings(metric)])
+
+
+def step_share(readings: Sequence[Reading]) -> float:
     step = max((reading.rounding for reading in readings), default=0.0)
     if not step:
         return 0.0

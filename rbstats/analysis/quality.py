@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
+from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.metrics import rounding_share
-from rbstats.model import numbers
 from rbstats.model.batch import Batch, kept_runs
-from rbstats.model.findings import Finding, Note
+from rbstats.model.findings import Finding
 from rbstats.model.labels import NO_VALUE, as_number, natural_key
 from rbstats.model.metrics import (
     TIMING_NAMES,
@@ -22,10 +23,9 @@ from rbstats.model.metrics import (
 )
 from rbstats.model.run import Run
 from rbstats.model.units import REQUEST_RATE, Floats
-from rbstats.phrases import counted, listing, option
 from rbstats.read.formats.registry import FORMATS
 from rbstats.read.screening import errors_checked
-from rbstats.stats import diagnostics
+from rbstats.stats import diagnostics, mann_whitney
 
 QUIET_LEVEL = 0.01
 """Checks on an experiment use a strict level, so that a good one seldom gets a note."""
@@ -40,19 +40,23 @@ _PER_RUN_LABEL = re.compile(
 _SETTINGS = ("threads", "workers", "processes", "concurrency", "version", "ruby", "ruby_version")
 
 
-def loading_notes(batches: Sequence[Batch]) -> Iterator[Finding]:
-    """What loading found, and what the formats could not show."""
+def findings_of(batches: Sequence[Batch]) -> Iterator[Finding]:
+    """What reading and recording found. What is not true of every batch names its own."""
     own = [dict.fromkeys(each for run in batch.kept for each in run.findings) for batch in batches]
     for batch, findings in zip(batches, own, strict=True):
         yield from batch.findings
         for each in findings:
             yield each if all(each in other for other in own) else each.at(batch.name)
+
+
+def loading_notes(batches: Sequence[Batch]) -> Iterator[Finding]:
+    """What loading found, and what the formats could not show."""
+    yield from findings_of(batches)
     runs = kept_runs(batches)
     unchecked = [b.name for b in batches if not all(map(errors_checked, b.kept))]
     if unchecked:
-        finding = f"Errors could not be checked in {listing(unchecked)}: no status is recorded."
-        remedy = "A failed request is often a fast one, so check the server's log."
-        yield Note("errors-unchecked", finding, remedy if any(map(_is_of_a_server, runs)) else "")
+        case = "server" if any(map(_is_of_a_server, runs)) else "program"
+        yield Finding(f"errors-unchecked/{case}", names=unchecked)
 
 
 def _is_of_a_server(run: Run) -> bool:
@@ -77,21 +81,13 @@ def mixed_notes(batch: Batch, *, ignoring: Collection[str] = ()) -> Iterator[Fin
     """A batch should hold one configuration, measured one way."""
     runs = batch.kept
     if len(formats := sorted({run.origin.format for run in runs})) > 1:
-        finding = f"{batch.name} mixes files of different formats ({listing(formats)})."
-        yield Note("mixed-batch", finding, "If they describe the same runs, keep only one kind.")
+        yield Finding("mixed-batch/formats", name=batch.name, formats=formats)
     varying = {k: values for k, values in varying_settings(runs).items() if k not in ignoring}
     if varying:
-        shown = [
-            f"{label} ({listing((v[:40] or NO_VALUE for v in sorted(values, key=natural_key)), 3)})"
-            for label, values in varying.items()
-        ]
-        first = next(iter(varying))
-        yield Note(
-            "mixed-batch",
-            f"{batch.name} mixes configurations: its runs differ in {listing(shown, 4)}.",
-            f"Part them with {option('by', first)} or {option('per', first)}, or choose one with "
-            f"{option('where')}.",
-        )
+        first, *others = varying
+        values = [value[:40] or NO_VALUE for value in sorted(varying[first], key=natural_key)]
+        key = "mixed-batch/settings" if others else "mixed-batch/setting"
+        yield Finding(key, name=batch.name, label=first, values=values, others=others)
 
 
 def varying_settings(runs: Sequence[Run]) -> dict[str, set[str]]:
@@ -129,15 +125,18 @@ def outlying_runs(batch: Batch, metric: Metric) -> list[Run]:
 
 
 def outlier_notes(batch: Batch, metric: Metric, group: str | None = None) -> Iterator[Finding]:
+    values, found = batch.values(metric.name), []
+    facts = {"name": batch.name, "metric": metric.name, "unit": metric.unit}
     for run in outlying_runs(batch, metric):
-        typical, reading = float(np.median(batch.values(metric.name))), run.reading(metric.name)
-        value = numbers.quantity(reading.value if reading else None, metric.unit, like=typical)
-        yield Note(
-            "outlier",
-            f"{batch.name} run {run.id} is far from the others{f' on {group}' if group else ''}: "
-            f"{metric.name} {value}, against a median of {numbers.quantity(typical, metric.unit)}.",
-            "It was kept, and moves a rank test little. Check what else the machine was doing.",
-        )
+        if reading := run.reading(metric.name):
+            typical = float(np.median(values))
+            found.append(
+                Finding("outlier", run=run.id, value=reading.value, typical=typical, **facts)
+            )
+    is_fine = len(values) and values.min() > 0 and rounding_share(metric.name, [batch]) < 0.05
+    if is_fine and (medians := diagnostics.two_groups(values)):
+        found = [Finding("two-groups", lower=medians[0], upper=medians[1], **facts)]
+    yield from (each.at(group or "") for each in found)
 
 
 def run_times(batches: Sequence[Batch], *, or_blocks: bool = False) -> list[Floats] | None:
@@ -163,12 +162,9 @@ def drift_notes(batches: Sequence[Batch], metric: Metric) -> Iterator[Finding]:
         [(t, b.values(metric.name)) for t, b in zip(times, measured, strict=True)]
     )
     if p <= QUIET_LEVEL:
-        yield Note(
-            "drift",
-            f"{metric.name} {'rose' if sign > 0 else 'fell'} as the runs of "
-            f"{listing(batch.name for batch in batches)} went on ({numbers.p_is(p)}).",
-            "The machine was changing: interleave the sides in blocks, and use "
-            f"{option('paired_by')}.",
+        names = [batch.name for batch in batches]
+        yield Finding(
+            "drift/rose" if sign > 0 else "drift/fell", metric=metric.name, names=names, p=p
         )
 
 
@@ -180,12 +176,8 @@ def short_run_notes(batches: Sequence[Batch], metrics: Sequence[str]) -> Iterato
         if level is None or min(counts, default=0) >= requests_needed(level):
             continue
         if any(run.too_short_for(name) and _has_timings(run, name) for run in runs):
-            yield Note(
-                "percentile-unsupported",
-                f"The runs are too short for {name}: it needs {requests_needed(level):,} requests "
-                f"in every run, and one has {counted(min(counts), 'request')}.",
-                "Record longer runs.",
-            )
+            needed = requests_needed(level)
+            yield Finding("percentile-unsupported", metric=name, needed=needed, has=min(counts))
 
 
 def _has_timings(run: Run, percentile: str) -> bool:
@@ -194,3 +186,63 @@ def _has_timings(run: Run, percentile: str) -> bool:
         or run.measured.histogram is not None
         or percentile in run.measured.recorded
     )
+
+
+def experiment_notes(sides: Sides, metric: Metric, paired_by: Sequence[str]) -> Iterator[Finding]:
+    """Flaws in how two sides were measured, which weaken a verdict without ruling it out."""
+    for batch in sides.both:
+        if not batch.kept:
+            reasons = sorted({why.code for _, why in batch.rejections})
+            yield Finding("no-usable-runs", name=batch.name, reasons=reasons).at(sides.group or "")
+    if not sides.usable:
+        return
+    for batch in sides.both:
+        mixed = list(mixed_notes(batch, ignoring=paired_by))
+        yield from mixed or outlier_notes(batch, metric, sides.group)
+        lacking = [
+            r for r in batch.kept if not (r.reading(metric.name) or r.too_short_for(metric.name))
+        ]
+        if lacking:
+            ids = [run.id for run in lacking]
+            yield Finding("runs-without-metric", name=batch.name, metric=metric.name, runs=ids)
+    designs = [design for run in sides.runs if (design := run.origin.design)]
+    sizes = sorted({design.blocks for design in designs})
+    if len(sizes) > 1 and len({design.recording for design in designs}) == 1:
+        yield Finding("size-changed", sizes=sizes)
+    yield from _order(sides)
+    if sides.paired:
+        return
+    yield from drift_notes(sides.both, metric)
+    old, new = (set(batch.label_values("block")) - {""} for batch in sides.both)
+    if len(old & new) > 1:
+        yield Finding("pairing-available")
+    few, many = sorted(sides.both, key=lambda batch: len(batch.kept))
+    small, large = few.values(metric.name), many.values(metric.name)
+    if 2 < len(small) <= len(large) / 1.5 and small.std(ddof=1) > 2 * large.std(ddof=1):
+        yield Finding("unequal-noise/fewer", few=few.name, many=many.name)
+
+
+def _order(sides: Sides) -> Iterator[Finding]:
+    times = run_times(sides.both)
+    if times is None or min(map(len, times)) < 3 or sides.only_describes:
+        return
+    apart = times[0].max() < times[1].min() or times[1].max() < times[0].min()
+    if apart or mann_whitney.rank_test(*times).p <= QUIET_LEVEL:
+        first, second = sides.both[:: 1 if np.median(times[0]) < np.median(times[1]) else -1]
+        key = "not-interleaved/apart" if apart else "not-interleaved/mostly"
+        yield Finding(key, first=first.name, second=second.name)
+
+
+def noisier_throughout(every: Sequence[Sides], metric: Metric) -> Iterator[Finding]:
+    """Relabelling runs assumes that the sides are equally noisy, which matters in a family."""
+    samples = [sides.sample(metric.name) for sides in every if not sides.paired and len(every) > 2]
+    logs = [s.on_log_scale() for s in samples if min(len(s.old), len(s.new)) > 3]
+    spreads = [(s.old.std(ddof=1), s.new.std(ddof=1)) for s in logs]
+    ratios = [math.log(new / old) for old, new in spreads if old and new]
+    if len(ratios) < 3:
+        return
+    independent = 1 if logs[0].old_runs[0].measured.partial else len(ratios)
+    error = math.sqrt(1 / (min(len(logs[0].old), len(logs[0].new)) - 1) / independent)
+    if abs(typical := float(np.median(ratios))) > max(math.log(2), 3 * error):
+        name = every[0].both[typical > 0].name
+        yield Finding("unequal-noise/throughout", name=name, times=math.exp(abs(typical)))

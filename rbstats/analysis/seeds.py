@@ -12,14 +12,16 @@ import numpy as np
 
 from rbstats.analysis import quality
 from rbstats.analysis.compare.change import measure
-from rbstats.analysis.compare.seed_check import (
+from rbstats.analysis.compare.sides import (
     SEED,
+    Sides,
     dependence_p,
-    differing_seed_notes,
+    matchups,
     seed_cells,
     sides_by_seed,
+    sides_of,
 )
-from rbstats.analysis.compare.sides import Sides, matchups, sides_of
+from rbstats.analysis.evidence import differing_seeds
 from rbstats.analysis.inputs import Input, Selection, arrange
 from rbstats.analysis.metrics import find_metric, rounding_share
 from rbstats.analysis.options import ALPHA, EFFECT, Criteria
@@ -334,7 +336,7 @@ def seeds(
         pairing = find_labels(runs, paired_by)
         for old, new in matchups(batches, baseline):
             compared += sides_of(old, new, None, pairing, notes)
-            notes += differing_seed_notes(compared[-1])
+            notes += differing_seeds(compared[-1])
         tests = [(dependence_p(s, tested.name), seed_cells(s, tested.name)) for s in compared]
     rounding = rounding_share(tested.name, batches)
     notes += [note for entry in entries for note in _batch_notes(entry)]
@@ -372,9 +374,9 @@ def _under_each_seed(batch: Batch, metric: Metric) -> SeedBatch:
 def _changes(sides: Sides, metric: Metric, alpha: float) -> Iterator[SeedChange]:
     names = sides.baseline.name, sides.candidate.name
     for seed, own in sides_by_seed(sides).items():
-        if (change := measure(own, metric, alpha)) and (ratio := change.ratio):
+        if (change := measure(own, metric, alpha)) and change.ratio:
             values = own.values(metric.name)
-            yield SeedChange(seed, *names, ratio.estimate, ratio.low, ratio.high, values)
+            yield SeedChange(seed, *names, change.ratio, change.low, change.high, values)
 
 
 def _conclude(

@@ -14,7 +14,7 @@ from rbstats.analysis import quality
 from rbstats.analysis.inputs import Input, Selection, arrange, split_per
 from rbstats.analysis.metrics import find_metric, known_metrics, metric_named
 from rbstats.analysis.options import PERCENTILES, as_list, check_percentiles
-from rbstats.analysis.percentiles import Profile, profile_table, request_profile, request_title
+from rbstats.analysis.percentiles import Profile, request_profile
 from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, as_json, key
 from rbstats.errors import UsageError
 from rbstats.model import numbers
@@ -27,6 +27,7 @@ from rbstats.model.units import SECONDS, Floats
 from rbstats.phrases import listing
 from rbstats.show.document import Block, Table
 from rbstats.show.results import run_counts
+from rbstats.show.words.percentiles import profile_table, request_title
 
 _MOST_PERCENTILES = 5  # ab prints up to 101, which would drown the other metrics.
 

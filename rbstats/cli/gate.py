@@ -11,8 +11,8 @@ from rbstats.cli.options import Arguments
 from rbstats.errors import UsageError
 
 if TYPE_CHECKING:
-    from rbstats.analysis.compare.gate import Gate
     from rbstats.analysis.compare.result import CompareResult
+    from rbstats.analysis.gate import Gate
 
 _EXIT_STATUS = {"passed": 0, "failed": 1, "undecided": 3}
 
@@ -31,9 +31,13 @@ def add_gate(parser: ArgumentParser) -> None:
         "--allow",
         action="append",
         metavar="CODE",
-        help="let the gate pass despite this doubt, such as sizes-differ",
+        help="let the gate pass despite this finding, such as sizes-differ",
     )
-    add("--allow-undecided", action="store_true", help="exit 0 rather than 3")
+    add(
+        "--allow-undecided",
+        action="store_true",
+        help="exit 0 rather than 3 if only a wide interval is in the way",
+    )
 
 
 def pop_display(arguments: Arguments) -> Arguments:
@@ -54,7 +58,7 @@ def exit_status(gate: Gate | None, display: Arguments) -> int:
         return 0
     if display.get("format") == "csv":
         say(f"Gate {gate.status}: {gate.reason}.")
-    is_waived = gate.status == "undecided" and display.get("allow_undecided")
+    is_waived = gate.is_only_wide and display.get("allow_undecided")
     return 0 if is_waived else _EXIT_STATUS[gate.status]
 
 
@@ -65,5 +69,5 @@ def show_with_gate(result: CompareResult, display: Arguments) -> int:
     refuse_a_stray_waiver(display, is_gated=result.gate is not None)
     show(result, display.get("format", "text"))
     if result.gate is None or result.gate.status != "failed":
-        require_runs([batch for each in result._comparisons for batch in each.sides.both])
+        require_runs([batch for each in result.comparisons for batch in each.sides.both])
     return exit_status(result.gate, display)

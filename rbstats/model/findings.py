@@ -16,7 +16,7 @@ from rbstats.model import numbers
 from rbstats.phrases import counted, excerpt, listing, option
 
 Effect = Literal["blocks-verdict", "blocks-pass", "informs", "rejects-run", "settles-gate"]
-Claim = Literal["read", "accounted", "distinct", "same-work"]
+Claim = Literal["read", "accounted", "distinct", "same-work", "within-limits"]
 
 _MOST_SENTENCES = 3
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -176,18 +175,28 @@ def _screen_answers(run: Run) -> Run:
 
 def _screen_checksums(runs: list[Run]) -> list[Run]:
     """Reject a checksum that is not the commonest for its workload; with a tie, none is."""
-    votes: dict[str, Counter[str]] = {}
+    votes: dict[tuple[str, str], dict[str, list[Run]]] = {}
     for run in runs:
         if run.kept and run.outcome.checksum is not None:
-            votes.setdefault(run.outcome.workload, Counter())[run.outcome.checksum] += 1
+            work = votes.setdefault((run.outcome.workload, run.labels.get("variant", "")), {})
+            work.setdefault(run.outcome.checksum, []).append(run)
+    rejected: dict[Run, Finding] = {}
+    for holders in (each for each in votes.values() if len(each) > 1 and not _are_sides(each)):
+        usual, second, *_ = sorted(holders, key=lambda checksum: -len(holders[checksum]))
+        case = "tie" if len(holders[usual]) == len(holders[second]) else "odd"
+        for checksum in holders.keys() - ({usual} if case == "odd" else set()):
+            why = Finding(f"wrong-checksum/{case}", checksum=checksum, usual=usual)
+            rejected |= dict.fromkeys(holders[checksum], why)
+    return [run.with_outcome(rejection=rejected[run]) if run in rejected else run for run in runs]
 
-    def screened(run: Run) -> Run:
-        if not run.kept or run.outcome.checksum is None or len(votes[run.outcome.workload]) == 1:
-            return run
-        (usual, most), (_, next_most) = votes[run.outcome.workload].most_common(2)
-        if most > next_most and run.outcome.checksum == usual:
-            return run
-        key = "wrong-checksum/odd" if most > next_most else "wrong-checksum/tie"
-        return run.with_outcome(rejection=Finding(key, checksum=run.outcome.checksum, usual=usual))
 
-    return [screened(run) for run in runs]
+def _are_sides(holders: Mapping[str, Sequence[Run]]) -> bool:
+    """Whether a label goes with the checksum. No vote can say which of two sides is right."""
+    groups = list(holders.values())
+
+    def goes_with_it(label: str) -> bool:
+        values = [{run.labels.get(label) for run in group} for group in groups]
+        is_apart = sum(map(len, values)) == len(set().union(*values)) < sum(map(len, groups)) / 1.9
+        return is_apart and groups[0][0].labels[label] not in holders
+
+    return min(map(len, groups)) > 1 and any(map(goes_with_it, groups[0][0].labels))

@@ -16,8 +16,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from rbstats.analysis.compare.gate import limits_in
-from rbstats.analysis.compare.same_work import check_allowed
+from rbstats.analysis.gate import check_allowed, limits_in
 from rbstats.errors import InputError, naming
 from rbstats.model.labels import as_label
 from rbstats.model.run import StoppingRule

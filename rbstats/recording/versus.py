@@ -20,8 +20,8 @@ from rbstats.recording.progress import Progress
 from rbstats.recording.provenance import without_secrets
 
 if TYPE_CHECKING:
-    from rbstats.analysis.compare.gate import Limits
     from rbstats.analysis.compare.result import CompareResult
+    from rbstats.analysis.gate import Limits
 
 _REQUESTS, _WARMUP = 200, 40
 _SEEDS = [1, 2, 3, 4, 5]  # So that the verdict is not of one order of the requests.

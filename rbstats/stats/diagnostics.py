@@ -33,17 +33,34 @@ def trend(series: Sequence[tuple[Floats, Floats]]) -> tuple[float, int]:
 
 
 def outliers(logs: Floats) -> NDArray[np.intp]:
-    """Positions of values far from the rest: by a tenth at least, and by many robust SDs.
+    """Positions of the few values that are far from the rest."""
+    if len(logs) < 5:
+        return np.empty(0, np.intp)
+    distance = np.abs(logs - median(logs.tolist()))
+    far = np.flatnonzero(far_above(distance, distance))
+    return far if len(far) <= len(logs) / 4 else far[:0]
+
+
+def far_above(logs: Floats, deviations: Floats, least: float = 0.0) -> NDArray[np.bool_]:
+    """Which are above zero by a tenth, by ``least``, and by many robust SDs of the ``deviations``.
 
     The median deviation of a few values is often small by luck, so the bar falls with their
     number, from 12 SDs at five values towards 4.
     """
-    if len(logs) < 5:
-        return np.empty(0, np.intp)
-    distance = np.abs(logs - median(logs.tolist()))
-    bar = (4 + 40 / len(logs)) * MAD_TO_SD * median(distance.tolist())
-    far = np.flatnonzero(distance > max(bar, math.log(1.1)))
-    return far if len(far) <= len(logs) / 4 else far[:0]
+    bar = (4 + 40 / len(deviations)) * MAD_TO_SD * median(deviations.tolist())
+    return logs > max(bar, math.log(1.1), least)
+
+
+def two_groups(values: Floats) -> tuple[float, float] | None:
+    """The medians of the two groups into which positive values fall, if they plainly do."""
+    logs, fewest = np.log(np.sort(values)), max(2, math.ceil(len(values) / 4))
+    if len(logs) < max(6, 2 * fewest):
+        return None
+    cut = fewest + int(np.diff(logs)[fewest - 1 : len(logs) - fewest].argmax())
+    lower, upper = logs[:cut], logs[cut:]
+    if upper[0] - lower[-1] < max(math.log(1.15), 2 * (np.ptp(lower) + np.ptp(upper))):
+        return None
+    return math.exp(np.median(lower)), math.exp(np.median(upper))
 
 
 def fisher_exact(hits: int, size: int, other_hits: int, other_size: int) -> float:

@@ -120,7 +120,7 @@ def test_a_copy_counts_once_in_a_batch_and_is_noted_across_sides(cli):
     assert summary["batches"][0]["kept"] == 4
     across = cli.json("compare", original, "both/copy.csv")
     assert [batch["kept"] for batch in across["batches"]] == [4, 4]
-    assert "duplicate-runs" in codes(summary) & codes(across)
+    assert "duplicate-runs" in codes(summary) and across["doubts"] == ["same-runs"]
     assert "duplicate-runs" not in codes(cli.json("summary", original))
 
 
@@ -149,7 +149,7 @@ def test_more_requests_in_more_time(cli):
     b = table("b.csv", "start_s,latency_s", [(i * 1.99 / 299, 0.01) for i in range(300)])
     result = cli.json("compare", a, b)
     assert primary(result)["ratio"] == pytest.approx(1.5)
-    assert "workloads-differ" in codes(result)
+    assert result["doubts"] == ["lengths-differ"]
 
 
 def test_higher_is_better_for_rates_and_unknown_for_the_rest(cli):

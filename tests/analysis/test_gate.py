@@ -8,7 +8,6 @@ import pytest
 from helpers import DATA, ROOT, batch_of, codes, served, table, write
 
 import rbstats
-from rbstats.analysis.compare.same_work import DOUBTS
 from rbstats.model.run import Reading
 
 GATE = DATA / "faults/gate"
@@ -28,7 +27,7 @@ def sides(case):
         ("redirects-jmeter", 3, "status 302 is 100% of after and 0% of before"),
         ("throttled-hey", 3, "status 429 is 40% of after and 0% of before"),
         ("jmeter-assertion", 1, "runs were rejected (failed-checks)"),
-        ("tiny-bodies-wrk", 3, "the answers' size fell from"),
+        ("tiny-bodies-wrk", 3, "answers of 46.9 KiB in before are 180 B"),
         ("health-checks", 3, "the endpoints differ"),
     ],
 )
@@ -107,7 +106,7 @@ def test_a_missing_endpoint_or_a_renamed_benchmark_is_a_doubt():
         (0.05, "passed", ""),
         ("any=5%", "failed", "of /rare"),
         (["5%", "allocations=2%"], "passed", ""),
-        (["5%", "p99=20%"], "failed", "p99 changed by"),
+        (["5%", "p99=20%"], "failed", "p99 is "),
         ({"p99": 2, "db.p50": "10%"}, "passed", ""),
         ("any=200%", "passed", ""),
     ],
@@ -146,12 +145,12 @@ def test_honest_studies_raise_no_doubt(study, per):
     result = rbstats.compare(
         ROOT / f"data/studies/{study}/runs.json.gz", per=per, fail_if_worse=0.05
     )
-    assert not codes(result) & {*DOUBTS, "paced-load", "log-slices", "provenance-differs"}
+    assert not result.doubts and "paced-load" not in codes(result)
 
 
 def test_a_fixed_rate_that_was_not_kept_up_is_a_doubt():
     def paced(name, rate):
-        batch = batch_of(name, np.linspace(0.01, 0.0101, 5), "p50")
+        batch = batch_of(name, np.linspace(0.01, 0.0101, 5) + rate / 1e7, "p50")
         kept_up = {"throughput": Reading(rate, "req/s")}
         runs = [
             r.with_measured(fixed_rate=True, recorded={**r.metrics, **kept_up}) for r in batch.kept
@@ -182,7 +181,7 @@ def test_a_limit_of_its_own_still_holds_on_every_endpoint():
     limits = ["any=5%", "mean=10%", "p50=10%", "p90=10%", "p99=100%"]
     assert "of /rare" in rbstats.compare(a, b, fail_if_worse=limits).gate.reason
     assert (
-        "too short to test p99 of /rare"
+        "p99 of /rare did not fail, but was not proved"
         in rbstats.compare(a, b, fail_if_worse="any=200%").gate.reason
     )
 
@@ -228,7 +227,7 @@ def test_one_small_endpoint_that_only_redirects_is_a_doubt(per):
     mix = {"/": 39, "/checkout": 1}
     sides = {"main": answering(served("a", 1, mix), 200), "pr": answering(served("b", 2, mix), 302)}
     assert (
-        "statuses of /checkout differ"
+        "on /checkout, status 302 is 100% of pr and 0% of main"
         in rbstats.compare(sides, per=per, fail_if_worse=0.5).gate.reason
     )
 

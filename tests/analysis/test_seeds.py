@@ -3,8 +3,7 @@ import pytest
 from helpers import BASELINE, DATA, JEMALLOC, batch_of, codes, primary
 
 import rbstats
-from rbstats.analysis.compare.seed_check import dependence_p
-from rbstats.analysis.compare.sides import Sides
+from rbstats.analysis.compare.sides import Sides, dependence_p
 
 
 def sides(a, b, noise=0.01, runs=5, rng=None):

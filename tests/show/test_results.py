@@ -125,7 +125,7 @@ def test_parts_blames_no_endpoint_for_another_mix_of_requests():
 
 def test_a_figure_carries_its_comparisons_doubt():
     result = rbstats.compare(app("main", 3), app("pr", 2))
-    doubt = result._doubts[0].summary
+    doubt = result.standing[0].clause
     assert "endpoints" in doubt and doubt in result.headline
     assert title(plot.runs(result)).endswith(doubt) and doubt in alt_text(plot.cdf(result))
     caption = plot.forest(result, title="Mine").figure.texts[1].get_text()

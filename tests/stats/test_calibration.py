@@ -31,7 +31,7 @@ def change(rng, noise, runs, ratio, paired=False):
 @pytest.mark.parametrize("noise", NOISES)
 def test_false_alarms_stay_within_alpha(noise, paired):
     rng = np.random.default_rng(1)
-    alarms = np.mean([change(rng, noise, 10, 1, paired).test.p <= 0.05 for _ in range(TRIALS)])
+    alarms = np.mean([change(rng, noise, 10, 1, paired).p <= 0.05 for _ in range(TRIALS)])
     assert alarms <= 0.05 + simulation_error(0.05, TRIALS)
 
 
@@ -39,7 +39,7 @@ def test_false_alarms_stay_within_alpha(noise, paired):
 @pytest.mark.parametrize("noise", NOISES)
 def test_intervals_cover_the_true_ratio(noise, paired):
     rng = np.random.default_rng(2)
-    found = [change(rng, noise, 10, 1.1, paired).ratio for _ in range(TRIALS)]
+    found = [change(rng, noise, 10, 1.1, paired) for _ in range(TRIALS)]
     covered = np.mean([each.low - 1e-9 <= 1.1 <= each.high + 1e-9 for each in found])
     assert covered >= 0.95 - simulation_error(0.95, TRIALS)
 
@@ -51,7 +51,7 @@ def test_runs_needed_gives_the_promised_power(noise, paired):
     pilot = NOISES[noise](rng, 5000, 20)
     spread = np.log(pilot).std(ddof=1) * (math.sqrt(2) if paired else 1)
     needed = runs_needed(spread, math.log(1.05), 0.05, paired=paired)
-    found = [change(rng, noise, needed, 1.05, paired).test.p <= 0.05 for _ in range(TRIALS)]
+    found = [change(rng, noise, needed, 1.05, paired).p <= 0.05 for _ in range(TRIALS)]
     assert np.mean(found) >= 0.8 - simulation_error(0.8, TRIALS)
     assert needed <= 2 * math.ceil(2 * (2.8 * np.log(pilot).std() / math.log(1.05)) ** 2)
 

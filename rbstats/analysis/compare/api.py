@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
+import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Unpack
 
 from rbstats.analysis import quality
-from rbstats.analysis.compare.comparison import compare_all
-from rbstats.analysis.compare.gate import Limits, apply_gate, gated_metrics, limits_in
-from rbstats.analysis.compare.notes import notes_on
-from rbstats.analysis.compare.result import CompareResult
-from rbstats.analysis.compare.same_work import (
-    Doubt,
-    check_allowed,
-    doubts_about,
-    left_out,
-    missing_groups,
+from rbstats.analysis.compare.change import DECIDED, Change, judge, measure
+from rbstats.analysis.compare.checks import checks_of, gated_metrics, latency_if_paced
+from rbstats.analysis.compare.result import CompareResult, Comparison
+from rbstats.analysis.compare.sides import (
+    PREVIOUS,
+    Sides,
+    dependence_p,
+    matchups,
+    sides_of,
+    stopping_rule,
 )
-from rbstats.analysis.compare.sides import PREVIOUS, Sides, matchups, sides_of, stopping_rule
+from rbstats.analysis.gate import Limits, apply_gate, doubts_about, limits_in, standing_doubts
 from rbstats.analysis.inputs import Arranged, Input, Selection, arrange
-from rbstats.analysis.metrics import find_metric, known_metrics
+from rbstats.analysis.metrics import find_metric, known_metrics, usual_metrics
 from rbstats.analysis.options import (
     ALPHA,
     EFFECT,
@@ -30,14 +32,16 @@ from rbstats.analysis.options import (
     as_list,
     check_percentiles,
 )
+from rbstats.analysis.result import Entries
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs, implied_per, kept_runs
-from rbstats.model.findings import Finding, Note
-from rbstats.model.labels import ENDPOINT, NO_VALUE, find_label, find_labels
+from rbstats.model.findings import Finding
+from rbstats.model.labels import ENDPOINT, NO_VALUE, find_label, find_labels, natural_key
 from rbstats.model.metrics import Metric
 from rbstats.phrases import listing, option
-from rbstats.read.formats.timed import lacks_a_unit
 from rbstats.read.screening import require_runs
+from rbstats.stats import power, sequential
+from rbstats.stats.significance import significant
 
 
 def compare(
@@ -73,7 +77,7 @@ def compare(
         effect: The change, as a share, for which ``runs_needed`` is worked out.
         fail_if_worse: Adds a gate. A share limits the deciding metric; ``"p99=20%"`` limits
             another, and ``"any=5%"`` every timing of every endpoint. Give several in a list.
-        allow: The note codes of doubts, such as ``"sizes-differ"``, that need not stop a pass.
+        allow: The codes of findings, such as ``"sizes-differ"``, that need not block anything.
         repo: The git repository that orders commits for ``baseline="previous"``.
         percentiles: The percentiles in the descriptive table.
         selection: ``by`` (labels to regroup the runs by), ``split_at`` (a time at which to part a
@@ -91,87 +95,71 @@ def compare(
         >>> result.metrics["time"].candidate_median
         1.61
     """
-    levels, allowed = check_percentiles(percentiles), check_allowed(as_list(allow, "allow"))
+    levels = check_percentiles(percentiles)
     arranged = arrange(inputs, selection, per=per, metric=metric, baseline=baseline)
-    batches, notes = arranged.batches, list(arranged.findings)
+    batches, findings = arranged.batches, list(arranged.findings)
     if rule := stopping_rule(kept_runs(batches)):
         # Only an argument that was left out is the default's very object.
-        alpha, margin = (
-            rule.alpha if alpha is ALPHA else alpha,
-            rule.margin if margin is MARGIN else margin,
-        )
+        alpha = rule.alpha if alpha is ALPHA else alpha
+        margin = rule.margin if margin is MARGIN else margin
         metric = metric or rule.metric
         fail_if_worse = rule.fail_if_worse if fail_if_worse is None else fail_if_worse
     criteria, limits = Criteria(alpha, margin, effect), limits_in(fail_if_worse)
-    notes += _unsure_of_the_inputs(arranged, baseline, gated=bool(limits))
+    allowed = as_list(allow, "allow")
+    if baseline is None and (likelier := arranged.likelier_baseline):
+        findings.append(Finding("baseline-assumed", first=batches[0].name, likelier=likelier))
 
-    per = find_label(all_runs(batches), per) if per else _implied_per(batches, notes)
+    per = find_label(all_runs(batches), per) if per else _implied_per(batches, findings)
     pairing = find_labels(all_runs(batches), paired_by)
-    groups = {
-        Sides(old, new): list(sides_of(old, new, per, pairing, notes))
-        for old, new in matchups(_in_order(arranged, baseline, repo, notes), baseline)
-    }
+    pairs = matchups(_in_order(arranged, baseline, repo, findings), baseline)
+    groups = {pair: list(sides_of(*pair, per, pairing, findings)) for pair in pairs}
     every = [sides for own in groups.values() for sides in own]
     metrics = _metrics(as_list(metric), every)
-    gated = gated_metrics(limits, metrics[0], kept_runs(batches))
-    comparisons = compare_all(every, [*metrics, *gated.values()], criteria)
+    gated = [*gated_metrics(limits, metrics[0], kept_runs(batches)).values()]
 
-    found = [
-        d for whole, own in groups.items() for d in _doubts(whole, own, per, arranged.by, alpha)
-    ]
-    found += [
-        d for sides in every for d in left_out(sides, dict.fromkeys([metrics[0], *gated.values()]))
-    ]
-    doubts = [doubt for doubt in found if doubt.note.code not in allowed]
-    gate = apply_gate(comparisons, limits, gated, doubts, criteria) if limits else None
+    # A tag's groups are pieces of the same runs, so what is true of a run is said of them once.
+    is_tag = any(run.requests and per in run.requests.tags for run in all_runs(batches))
+    meant = [*arranged.by, ENDPOINT] if per == ENDPOINT else arranged.by
+    wholes: list[Sides] = []
+    unlike: dict[Sides, list[Finding]] = {}
+    for pair, own in groups.items():
+        findings += _unmatched(*pair, per, arranged.by)
+        for whole in sides_of(*pair, None, pairing, []) if is_tag else own:
+            wholes.append(whole)
+            findings += (found := list(doubts_about(whole, meant, [metrics[0], *gated], alpha)))
+            causes = [f for f in standing_doubts(found, allowed) if f.effect == "blocks-verdict"]
+            if whole.only_describes:  # Traffic always changes, and there is no verdict to withhold.
+                causes = []
+            for sides in own if is_tag else [whole]:
+                others = {each.group for each in own if per == ENDPOINT} - {sides.group}
+                unlike[sides] = [f for f in causes if f.facts.get(ENDPOINT, "") not in others]
+
+    comparisons = _compare_all(unlike, [*metrics, *gated], criteria)
+    findings += quality.loading_notes(batches)
+    checks, hidden = checks_of(every, wholes, limits, metrics[0], criteria) if limits else ([], [])
+    doubts = standing_doubts(findings := [*findings, *hidden], allowed)
+    gate = apply_gate(checks, doubts, limits[0].share) if limits else None
     if not any(sides.usable for sides in every) and not (gate and gate.status == "failed"):
         require_runs([batch for sides in every for batch in sides.both])
 
-    notes = [*(doubt.note for doubt in found), *notes]
-    notes += notes_on(comparisons, criteria, arranged.by, pairing)
+    for each in comparisons:
+        findings += quality.experiment_notes(each.sides, each.metric, pairing)
+        findings += _verdict_notes(each)
+    findings += quality.noisier_throughout([c.sides for c in comparisons], metrics[0])
     tails = dict.fromkeys([*(each.name for each in metrics), "p90", "p99"])
-    notes += quality.short_run_notes([b for sides in every for b in sides.both], list(tails))
-    notes += quality.loading_notes(batches)
+    findings += quality.short_run_notes([b for sides in every for b in sides.both], list(tails))
     return CompareResult(
-        batches, tuple(notes), alpha, margin, effect, gate,
-        comparisons, doubts, levels, per, baseline, pairing,
+        batches, findings, alpha, margin, effect, gate, Entries(comparisons),
+        doubts, levels, per, baseline, pairing,
     )  # fmt: skip
 
 
-def _unsure_of_the_inputs(
-    arranged: Arranged, baseline: str | None, *, gated: bool
-) -> list[Finding]:
-    """A guess may describe, but a gate asks rather than rest on one."""
-    for run in all_runs(arranged.batches) if gated else ():
-        for each in run.findings:
-            if each.kind.claim == "read" and each.code != "unit-assumed":
-                guess = f"{each.sentence} {each.remedy}"
-                raise UsageError(f"{run.origin.source}: the gate will not guess. {guess}")
-    unitless = [b for b in arranged.batches if any(map(lacks_a_unit, b.kept))] if gated else []
-    if unitless and any(batch.kept and batch not in unitless for batch in arranged.batches):
-        raise UsageError(
-            f"the gate will not guess. The timings of {unitless[0].name} have no unit, though "
-            f"others do. Pass {option('unit', 's')}, {option('unit', 'ms')} or whichever it is."
-        )
-    if baseline is not None or (likelier := arranged.likelier_baseline) is None:
-        return []
-    first = arranged.batches[0].name
-    finding = (
-        f"{first} comes first and so would be the baseline, but {likelier} looks more like it."
-    )
-    remedy = f"Say which it is: {option('baseline', likelier)} or {option('baseline', first)}."
-    if gated:
-        raise UsageError(f"{finding} {remedy}")
-    return [Note("baseline-assumed", finding.replace("would be", "is"), remedy)]
-
-
-def _implied_per(batches: Sequence[Batch], notes: list[Finding]) -> str | None:
+def _implied_per(batches: Sequence[Batch], findings: list[Finding]) -> str | None:
     """Different benchmarks are not repeated runs of one, so they are never ranked together."""
     if implied_per(batches) is None or any(b.label_values("benchmark") == [""] for b in batches):
         return None
-    if not any(note.code == "matched-by-name" for note in notes):
-        finding = "The runs are of several benchmarks, so each was compared by itself."
-        notes.append(Note("per-benchmark", finding))
+    if not any(each.code == "matched-by-name" for each in findings):
+        findings.append(Finding("per-benchmark"))
     return "benchmark"
 
 
@@ -179,7 +167,7 @@ def _in_order(
     arranged: Arranged,
     baseline: str | None,
     repo: str | os.PathLike[str] | None,
-    notes: list[Finding],
+    findings: list[Finding],
 ) -> list[Batch]:
     if baseline != PREVIOUS:
         if repo is not None:
@@ -191,7 +179,7 @@ def _in_order(
 
     label = arranged.by[0] if len(arranged.by) == 1 else None
     batches, said = in_order(arranged.batches, label, repo, runs=arranged.as_read)
-    notes += said
+    findings += said
     return batches
 
 
@@ -213,17 +201,104 @@ def _metrics(wanted: Sequence[str], every: Sequence[Sides]) -> list[Metric]:
     return found
 
 
-def _doubts(
-    whole: Sides, groups: Sequence[Sides], per: str | None, by: Sequence[str], alpha: float
-) -> Iterator[Doubt]:
-    """A tag's groups are parts of the same runs, so what is true of a run is said of them once."""
-    if per is not None:
-        yield from missing_groups(whole, per, [sides.group or "" for sides in groups])
-    elif any(names := whole.candidate.label_values("benchmark")) and not (
-        "benchmark" in by or names == whole.candidate.variants  # Then they are the sides.
-    ):
-        yield from missing_groups(whole, "benchmark", [*names, NO_VALUE])
-    is_tag = any(run.requests and per in run.requests.tags for run in whole.baseline.members)
-    meant = [*by, ENDPOINT] if per == ENDPOINT else by
-    for sides in [whole] if is_tag else groups:
-        yield from doubts_about(sides, meant, alpha)
+def _unmatched(old: Batch, new: Batch, per: str | None, by: Sequence[str]) -> Iterator[Finding]:
+    """What one side measured and the other did not, perhaps because it crashed."""
+    names = new.label_values("benchmark")
+    if per is None and (not any(names) or "benchmark" in by or names == new.variants):
+        return  # There are no benchmarks, or they are the sides.
+    label = per or "benchmark"
+    before, after = ({value or NO_VALUE for value in b.values_of(label)} for b in (old, new))
+    if per is None:
+        before, after = before - {NO_VALUE}, after & before
+    for key, alone in (("unmatched-groups/sides", before - after), ("new-groups", after - before)):
+        if alone:
+            values = sorted(alone, key=natural_key)
+            yield Finding(key, old=old.name, new=new.name, label=label, values=values)
+
+
+def _compare_all(
+    unlike: Mapping[Sides, Sequence[Finding]], metrics: Sequence[Metric], criteria: Criteria
+) -> list[Comparison]:
+    """The comparisons' primary metric is one family, and all their other metrics are another."""
+    metric, alpha = metrics[0], criteria.alpha
+    measured = {s: c for s in unlike if (c := measure(s, metric, s.level(alpha, len(unlike))))}
+    if all(sides.budget for sides in unlike):  # Their levels have shared alpha out already.
+        judged = [judge([change], criteria)[0] for change in measured.values()]
+    else:
+        judged = judge([*measured.values()], criteria)
+    primaries = dict(zip(measured, judged, strict=True))
+    others = {sides: _others(sides, metrics, alpha) for sides in unlike}
+    others_judged = iter(judge([change for own in others.values() for change in own], criteria))
+
+    comparisons = []
+    for sides, causes in unlike.items():
+        primary, rest = primaries.get(sides), [next(others_judged) for _ in others[sides]]
+        seed_p = dependence_p(sides, metric.name) if primary else None
+        seed_dependent = seed_p is not None and significant(seed_p, alpha / len(primaries))
+        if primary and seed_dependent and primary.verdict == "equivalent":
+            primary = replace(primary, verdict="inconclusive")  # Opposite effects can cancel.
+        if causes:
+            primary = primary and replace(primary, verdict="not-comparable")
+            rest = [replace(each, verdict="not-comparable") for each in rest]
+        comparisons.append(
+            Comparison(
+                sides, criteria, metric, primary, rest, causes, seed_dependent,
+                baseline=sides.baseline.name,
+                candidate=sides.candidate.name,
+                group=sides.group,
+                verdict=primary.verdict if primary else "not-comparable" if causes else None,
+                ratio=primary.ratio if primary else None,
+                low=primary.low if primary else None,
+                high=primary.high if primary else None,
+                p=primary.p if primary else None,
+                runs_needed=_runs_needed(primary, sides, criteria, len(primaries)),
+            )
+        )  # fmt: skip
+    return comparisons
+
+
+def _others(sides: Sides, asked: Sequence[Metric], alpha: float) -> list[Change]:
+    """Those asked for after the first, then the usual ones that both sides have."""
+    found = {metric.name: metric for metric in asked}
+    for metric in usual_metrics(sides.both):
+        found.setdefault(metric.name, metric)
+    level = sides.level(alpha)
+    return [change for each in list(found.values())[1:] if (change := measure(sides, each, level))]
+
+
+def _runs_needed(
+    change: Change | None, sides: Sides, criteria: Criteria, family: int
+) -> int | None:
+    if change is None or change.verdict not in ("too-few-runs", "inconclusive"):
+        return None
+    alpha = criteria.alpha / family
+    if change.verdict == "too-few-runs":
+        first = sides.budget and sequential.first_decisive_look(sides.budget, alpha)
+        return first or power.fewest_runs(criteria.alpha, paired=sides.paired)
+    if (noise := change.sample.noise) is None:
+        return None
+    return power.runs_needed(noise, math.log1p(criteria.effect), alpha, paired=sides.paired)
+
+
+def _verdict_notes(comparison: Comparison) -> Iterator[Finding]:
+    """The limits of a verdict."""
+    sides, change, margin = comparison.sides, comparison.primary, comparison.criteria.margin
+    if undirected := [each.metric for each in comparison.changes if each.direction is None]:
+        ways = {way: f"{undirected[0]}:{way}" for way in ("higher", "lower")}
+        yield Finding("direction-unknown", metrics=undirected, **ways)
+    if change is None or comparison.unlike:
+        return
+    name, verdict = change.metric, change.verdict
+    if comparison.seed_dependent:
+        yield Finding("seed-dependent", metric=name).at(sides.title)
+    if significant(change.p, change.level) and verdict not in (*DECIDED, None):
+        yield Finding("adjusted-away", p=change.p).at(sides.title)
+    if name == "throughput" and (latency := latency_if_paced(sides)):
+        yield Finding("paced-load", latency=latency.name).at(sides.title)
+    if (step := change.sample.rounding) >= margin:
+        yield Finding("coarse-rounding", metric=name, step=margin if sides.group else step)
+    key = "metrics-disagree" if verdict in DECIDED else "other-metric-moved"
+    for way in (way for way in DECIDED if way != verdict):
+        if moved := [c.metric for c in comparison.others if c.moved(margin) and c.verdict == way]:
+            facts = {"metric": name, "verdict": verdict or "not judged", "way": way}
+            yield Finding(key, others=moved, **facts).at(sides.title)

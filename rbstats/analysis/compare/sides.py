@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,16 +11,19 @@ from itertools import pairwise
 import numpy as np
 
 from rbstats.analysis.inputs import baseline_first
+from rbstats.analysis.metrics import rounding_share, step_share
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch
-from rbstats.model.findings import Finding, Note
-from rbstats.model.labels import NO_VALUE, group_runs, natural_key
-from rbstats.model.run import Run, StoppingRule
+from rbstats.model.findings import Finding
+from rbstats.model.labels import ENDPOINT, NO_VALUE, group_runs, natural_key, pieces_by
+from rbstats.model.run import Reading, Run, StoppingRule
 from rbstats.model.units import Floats
-from rbstats.phrases import counted, listing, option
-from rbstats.stats import mann_whitney, sequential, signed_rank
+from rbstats.phrases import listing, option
+from rbstats.stats import sequential
+from rbstats.stats.diagnostics import outliers
 
 PREVIOUS = "previous"
+SEED = "seed"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +35,7 @@ class Sample:
     paired: bool
     old_runs: Sequence[Run]
     new_runs: Sequence[Run]
+    rounding: float  # The format's step, as a share of the typical value.
 
     @property
     def is_positive(self) -> bool:
@@ -46,13 +51,17 @@ class Sample:
             replace(self, old=np.log(self.old), new=np.log(self.new)) if self.is_positive else self
         )
 
-    def one_sided_p(self) -> float:
-        """Of the rank test, for a ``new`` that is larger."""
-        if self.paired:
-            test = signed_rank.rank_test(self.new - self.old)
-        else:
-            test = mann_whitney.rank_test(self.old, self.new)
-        return test.p / 2 if test.sign > 0 else 1.0
+    @property
+    def noise(self) -> float | None:
+        """The SD of one run's logarithm, or of one pair's log ratio.
+
+        It leaves out the runs that were plainly disturbed, which would ask for hundreds more.
+        """
+        if not self.is_positive or min(len(self.old), len(self.new)) < 2:
+            return None
+        old, new = np.log(self.old), np.log(self.new)
+        each = [new - old] if self.paired else [old, new]
+        return math.sqrt(np.mean([np.delete(x, outliers(x)).var(ddof=1) for x in each]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +82,7 @@ class Sides:
     def both(self) -> tuple[Batch, Batch]:
         return self.baseline, self.candidate
 
-    @property
+    @cached_property
     def runs(self) -> tuple[Run, ...]:
         return self.baseline.kept + self.candidate.kept
 
@@ -84,6 +93,11 @@ class Sides:
     @property
     def usable(self) -> bool:
         return bool(self.baseline.kept and self.candidate.kept)
+
+    @cached_property
+    def only_describes(self) -> bool:
+        """Whether its runs are stretches of a log, which give no interval and no verdict."""
+        return any(run.measured.window for run in self.runs)
 
     @cached_property
     def budget(self) -> int | None:
@@ -100,28 +114,26 @@ class Sides:
             min(len(self.pairs), self.budget), self.budget, alpha / shared_among
         )
 
-    def sample(self, metric: str) -> Sample:
+    def sample(self, metric: str | Mapping[Run, Reading]) -> Sample:
+        """Of a metric, or of a reading given for each run. Runs that have none are left out."""
+        if isinstance(metric, str):
+            metric = {run: found for run in self.runs if (found := run.reading(metric))}
         if self.pairs is None:
-            old, new = (
-                batch.kept
-                if len(batch.readings(metric)) == len(batch.kept)
-                else [run for run in batch.kept if run.reading(metric)]
-                for batch in self.both
-            )
-            return Sample(
-                self.baseline.values(metric), self.candidate.values(metric), False, old, new
-            )
-        readings = {pair: [run.reading(metric) for run in pair] for pair in self.pairs}
-        whole = {pair: (a.value, b.value) for pair, (a, b) in readings.items() if a and b}
-        before, after = np.array(list(whole.values())).reshape(-1, 2).T
-        return Sample(before, after, True, [run for run, _ in whole], [run for _, run in whole])
+            old, new = ([run for run in batch.kept if run in metric] for batch in self.both)
+        else:
+            whole = [(a, b) for a, b in self.pairs if a in metric and b in metric]
+            old, new = [a for a, _ in whole], [b for _, b in whole]
+        before, after = (np.array([metric[run].value for run in runs]) for runs in (old, new))
+        return Sample(before, after, self.paired, old, new, step_share([*metric.values()]))
 
     def values(self, metric: str) -> tuple[Floats, Floats]:
         sample = self.sample(metric)
         return sample.old, sample.new
 
-    def standing_in(self, others: Mapping[Run, Run]) -> Sides:
-        """With each run replaced by another, such as a part of it, or else left out."""
+    def of_endpoint(self, name: str) -> Sides:
+        """The runs' requests to one endpoint."""
+        own = {"" if name == NO_VALUE else name}
+        others = {run: piece for run in self.runs for _, piece in pieces_by(run, ENDPOINT, own)}
         old, new = (
             b.with_runs([others[run] for run in b.kept if run in others]) for b in self.both
         )
@@ -163,10 +175,8 @@ def sides_of(
     paired_by: Sequence[str],
     notes: list[Finding],
 ) -> Iterator[Sides]:
-    """The comparisons between two batches. What cannot be matched is added to ``notes``."""
-    groups = (
-        [(None, baseline, candidate)] if per is None else _groups(baseline, candidate, per, notes)
-    )
+    """The comparisons between two batches. Runs without a partner are added to ``notes``."""
+    groups = [(None, baseline, candidate)] if per is None else _groups(baseline, candidate, per)
     for group, old, new in groups:
         labels = (paired_by or _labels_of_a_block(old, new)) if old.kept and new.kept else ()
         yield Sides(old, new, group, _pairs(old, new, labels, notes) if labels else None)
@@ -188,9 +198,7 @@ def _labels_of_a_block(baseline: Batch, candidate: Batch) -> list[str]:
     return labels if one_each and any(map(all, old.keys() & new.keys())) else []
 
 
-def _groups(
-    baseline: Batch, candidate: Batch, per: str, notes: list[Finding]
-) -> list[tuple[str | None, Batch, Batch]]:
+def _groups(baseline: Batch, candidate: Batch, per: str) -> list[tuple[str | None, Batch, Batch]]:
     old, new = (
         {key[0] or NO_VALUE: runs for key, runs in group_runs(batch.members, [per]).items()}
         for batch in (baseline, candidate)
@@ -201,10 +209,6 @@ def _groups(
             f"{option('per', per)}: {baseline.name} has {listing(old)} and {candidate.name} has "
             f"{listing(new)}, so no group is on both sides. Choose a label that they share."
         )
-    for batch, own, other in ((baseline, old, new), (candidate, new, old)):
-        if alone := sorted(own.keys() - other.keys(), key=natural_key):
-            finding = f"Unmatched, as only {batch.name} has them: {per} {listing(alone, 50)}."
-            notes.append(Note("unmatched-groups", finding, "They are in no comparison or mean."))
     return [(key, baseline.with_runs(old[key]), candidate.with_runs(new[key])) for key in shared]
 
 
@@ -223,10 +227,7 @@ def _pairs(
     for batch, side in ((baseline, 0), (candidate, 1)):
         paired = {pair[side] for pair in pairs}
         if alone := [run.id for run in batch.kept if run not in paired]:
-            finding = (
-                f"{batch.name}: {counted(len(alone), 'run')} had no partner ({listing(alone)})."
-            )
-            notes.append(Note("unpaired-runs", finding, "They are left out of the tests."))
+            notes.append(Finding("no-partner", name=batch.name, runs=alone))
     return pairs
 
 
@@ -241,3 +242,36 @@ def _keyed(batch: Batch, labels: Sequence[str]) -> dict[tuple[str, ...], Run]:
                 f"a side, as in {option('paired_by', 'block,seed')}."
             )
     return keyed
+
+
+def sides_by_seed(sides: Sides) -> dict[str, Sides]:
+    """The runs under each seed that both sides have."""
+    old, new = (group_runs(batch.kept, [SEED]) for batch in sides.both)
+    found = {}
+    for key in sorted(old.keys() & new.keys() - {("",)}, key=lambda key: natural_key(key[0])):
+        pairs = sides.pairs
+        if pairs is not None:
+            pairs = [p for p in pairs if p[0].labels.get(SEED) == p[1].labels.get(SEED) == key[0]]
+        found[key[0]] = Sides(
+            sides.baseline.with_runs(old[key]), sides.candidate.with_runs(new[key]), key[0], pairs
+        )
+    return found
+
+
+def seed_cells(sides: Sides, metric: str) -> list[list[Floats]]:
+    """For each seed with two runs a side: both sides' logarithms, or the pairs' log ratios."""
+    cells = []
+    for own in sides_by_seed(sides).values():
+        old, new = own.values(metric)
+        if min(len(old), len(new)) >= 2 and min(old.min(), new.min()) > 0:
+            cells.append([np.log(old), np.log(new)] if own.pairs is None else [np.log(new / old)])
+    return cells
+
+
+def dependence_p(sides: Sides, metric: str) -> float | None:
+    """Whether the ratio between the sides depends on the seed. None without two such seeds."""
+    if len(cells := seed_cells(sides, metric)) < 2:
+        return None
+    from rbstats.stats.groups import anova
+
+    return anova(cells, least_variance=rounding_share(metric, sides.both) ** 2 / 12)

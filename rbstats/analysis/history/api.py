@@ -12,8 +12,7 @@ from typing import Unpack
 import numpy as np
 
 from rbstats.analysis import quality
-from rbstats.analysis.compare.gate import Limits
-from rbstats.analysis.compare.same_work import check_allowed
+from rbstats.analysis.gate import Limits, check_allowed
 from rbstats.analysis.history.gate import (
     apply_gate,
     doubts,

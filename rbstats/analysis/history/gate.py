@@ -6,15 +6,13 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 
-from rbstats.analysis.compare.comparison import USUAL_TIMINGS
-from rbstats.analysis.compare.gate import ANY, Gate, Limits, limits_in, out_of_reach
-from rbstats.analysis.compare.same_work import Doubt, doubts_about
+from rbstats.analysis.compare.gate import Doubt, Gate, out_of_reach
 from rbstats.analysis.compare.sides import Sides
+from rbstats.analysis.gate import ANY, Limits, doubts_about, limits_in
 from rbstats.analysis.history.series import Newest, Series
 from rbstats.analysis.history.timeline import Cells, Timeline
 from rbstats.analysis.history.wording import moved_by, short
-from rbstats.analysis.metrics import known_metrics
-from rbstats.analysis.options import ALPHA
+from rbstats.analysis.metrics import USUAL_TIMINGS, known_metrics
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch
 from rbstats.model.findings import Note
@@ -62,7 +60,9 @@ def doubts(timeline: Timeline, series: Sequence[Series]) -> Iterator[Doubt]:
         if runs and (before := next(sound, None)):
             old = Batch(short(before), tuple(track.cells[before]))
             group = track.name if len(series) > 1 else None
-            yield from doubts_about(Sides(old, Batch(short(newest), tuple(runs)), group), (), ALPHA)
+            for each in doubts_about(Sides(old, Batch(short(newest), tuple(runs)), group)):
+                if each.blocks and each.kind.claim != "read":
+                    yield Doubt(each.clause, each, each.key == "unequal-rejections/surely")
     silent = (s for s in series if s.newest and s.newest.at != newest)
     if gone := [
         s.name

@@ -9,11 +9,9 @@ from typing import Any, Unpack
 import numpy as np
 from matplotlib.axes import Axes
 
-from rbstats.analysis.compare import wording
 from rbstats.analysis.compare.api import compare
 from rbstats.analysis.compare.change import DECIDED
-from rbstats.analysis.compare.comparison import Comparison
-from rbstats.analysis.compare.result import CompareResult
+from rbstats.analysis.compare.result import CompareResult, Comparison
 from rbstats.analysis.compare.sides import Sides, baseline_title
 from rbstats.analysis.distributions import Of, Quantity
 from rbstats.analysis.inputs import Input
@@ -86,7 +84,7 @@ def forest(
     chart, result = result_to_draw(
         forest, compare, CompareResult, inputs, options, {**own, "alpha": alpha, "margin": margin}
     )
-    every, edge = result._comparisons, 100 * result.margin
+    every, edge = result.comparisons, 100 * result.margin
     rows = _in_reading_order(every)
     chart = replace(chart, panels={WHOLE: [batch for each in every for batch in each.sides.both]})
     names = _row_names(rows)
@@ -96,8 +94,10 @@ def forest(
         ax.axvline(0, color=chart.theme.ink, lw=1)
         ratios: dict[str, dict[int, Interval]] = {}  # By candidate, then by row.
         for row, each in enumerate(rows):
-            if each.primary and (ratio := each.primary.change.ratio):
-                ratios.setdefault(each.sides.candidate.name, {})[row] = ratio
+            if each.ratio:
+                ratios.setdefault(each.candidate, {})[row] = Interval(
+                    each.ratio, each.low, each.high
+                )
             mark_row(ax, row, change_and_verdict(each.primary), bold=each.verdict in DECIDED)
         for name, own in ratios.items():
             pen, (change, low, high) = chart.pens[name], _in_percent(list(own.values()))
@@ -115,10 +115,10 @@ def forest(
     key += " Verdicts allow for the number of comparisons." * (len(every) > 1)
     key += f" These are the {len(rows)} of {len(every)} that moved most." * (len(rows) < len(every))
     layout = Layout(
-        title=verdict_title(every, result._criteria),
+        title=verdict_title(every, result.comparisons[0].criteria),
         xlabel=f"change in {rows[0].metric.name}{which_is_better(rows[0].metric)}",
         key=key,
-        alt=as_alt([comparison_in_words(each) for each in sorted(every, key=wording.rank)]),
+        alt=as_alt([comparison_in_words(each) for each in sorted(every, key=Comparison.rank)]),
         height=rows_height(len(rows)),
     )
     return draw(chart, ax, layout, paint, ticks)
@@ -132,11 +132,11 @@ def _in_percent(intervals: Sequence[Interval]) -> Floats:
 
 def _in_reading_order(every: Sequence[Comparison]) -> Sequence[Comparison]:
     def worst_first(each: Comparison) -> float:
-        return -each.metric.sign * each.primary.change.share if each.primary else np.inf
+        return -each.metric.sign * each.primary.share if each.primary else np.inf
 
     if len(every) <= _MOST_IN_ORDER:
         return every
-    return sorted(sorted(every, key=wording.rank)[:_MOST_ROWS], key=worst_first)
+    return sorted(sorted(every, key=Comparison.rank)[:_MOST_ROWS], key=worst_first)
 
 
 def _row_names(rows: Sequence[Comparison]) -> list[str]:
@@ -192,7 +192,7 @@ def shift(
     own |= {"of": of, "metric": metric, "percentiles": percentiles}
     chart = with_groups_of(result, replace(chart, own=own))
     quantity = Quantity.chosen(of, metric, chart.batches)
-    every = [each.sides for each in result._comparisons]
+    every = [each.sides for each in result.comparisons]
     found: dict[str, dict[Sides, _Shifts]] = {panel: {} for panel in chart.panels}
     for sides in every:
         if sides.usable and (shifts := quantity.shifts(sides, levels, result.alpha)):

@@ -14,8 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from rbstats.analysis import quality
 from rbstats.analysis.compare.api import compare
 from rbstats.analysis.compare.change import DECIDED
-from rbstats.analysis.compare.comparison import Comparison
-from rbstats.analysis.compare.result import CompareResult
+from rbstats.analysis.compare.result import CompareResult, Comparison
 from rbstats.analysis.inputs import Arranged, Input
 from rbstats.analysis.metrics import find_metric
 from rbstats.analysis.options import ALPHA, MARGIN, Criteria
@@ -161,12 +160,10 @@ class _Dots:
     def __init__(self, chart: Chart, result: CompareResult | None) -> None:
         self._chart, self._result = chart, result
         self._tested: dict[str, list[Comparison]] = {panel: [] for panel in chart.panels}
-        for each in result._comparisons if result else ():
+        for each in result.comparisons if result else ():
             if result and each.primary:
                 self._tested[panel_of(result, each.sides.group)].append(each)
-        self._scale = _scale(
-            chart, result._comparisons[0].metric if result else chart.own["metric"]
-        )
+        self._scale = _scale(chart, result.comparisons[0].metric if result else chart.own["metric"])
         self._metric = self._scale.metric.name
 
     def draw(self, ax: Axes | None) -> Axes:
@@ -194,7 +191,7 @@ class _Dots:
 
     def _title(self, tested: Sequence[Comparison]) -> str:
         if self._result and tested:
-            return verdict_title(tested, self._result._criteria)
+            return verdict_title(tested, self._result.comparisons[0].criteria)
         name, whole = self._metric, self._chart.panels.get(WHOLE, [])
         medians = {b.name: float(np.median(b.values(name))) for b in whole if b.readings(name)}
         what = f"Median {name}" if medians else f"Each run's {name}"
@@ -263,7 +260,7 @@ def drift(
     """
     chart = batches_to_draw("drift", inputs, options, {"metric": metric, "per": per})
     result = given_result(inputs)
-    decisive = result._comparisons[0].metric if isinstance(result, CompareResult) else None
+    decisive = result.comparisons[0].metric if isinstance(result, CompareResult) else None
     scale = _scale(chart, metric or decisive)
     name = scale.metric.name
     when, label = _clock(chart.batches)

@@ -14,6 +14,7 @@ from rbstats.phrases import listing, option
 from rbstats.read.screening import require_runs
 from rbstats.show.figures.chart import WHOLE, Chart
 from rbstats.show.figures.options import Options, check_options, selection_in
+from rbstats.show.words.verdicts import doubt_in_words
 
 _Result = TypeVar("_Result", bound=Result)
 Kind = Callable[..., Any]
@@ -94,24 +95,24 @@ def runs_to_draw(inputs: Sequence[Any], options: Options, own: Mapping[str, Any]
 def chart_of(kind: str, of: Result | Arranged, options: Options, own: Mapping[str, Any]) -> Chart:
     """A figure is shared without its report, so it carries a comparison's doubt itself."""
     batches = of.batches if isinstance(of, Arranged) else of.inputs
-    doubt = of._doubts[0].summary if isinstance(of, CompareResult) and of._doubts else ""
+    doubt = doubt_in_words(of.standing[0]) if isinstance(of, CompareResult) and of.standing else ""
     return Chart(kind, options, own, batches, {WHOLE: batches}, doubt=doubt)
 
 
 def with_groups_of(result: CompareResult, chart: Chart) -> Chart:
     """With a panel for each group that the result compares."""
-    if result._per is None:
+    if result.per is None:
         return chart
     found: dict[str, dict[str, Batch]] = {}
-    for sides in (each.sides for each in result._comparisons):
+    for sides in (each.sides for each in result.comparisons):
         own = found.setdefault(panel_of(result, sides.group), {})
         own.update({batch.name: batch for batch in sides.both})
     panels = {panel: [own[n] for n in chart.names if n in own] for panel, own in found.items()}
-    return chart.with_panels(result._per, panels)
+    return chart.with_panels(result.per, panels)
 
 
 def panel_of(result: CompareResult, group: str | None) -> str:
-    return WHOLE if group is None else f"{result._per} {group}"
+    return WHOLE if group is None else f"{result.per} {group}"
 
 
 def given_result(inputs: Sequence[object]) -> Result | None:

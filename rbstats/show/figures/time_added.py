@@ -9,13 +9,10 @@ from typing import Any, Unpack
 
 from matplotlib.axes import Axes
 
-from rbstats.analysis.compare import wording
 from rbstats.analysis.compare.api import compare
-from rbstats.analysis.compare.breakdown import MEAN, OTHER, Share
-from rbstats.analysis.compare.change import DECIDED
-from rbstats.analysis.compare.comparison import Comparison
-from rbstats.analysis.compare.family import Judgement
-from rbstats.analysis.compare.result import CompareResult
+from rbstats.analysis.compare.breakdown import MEAN, OTHER, NamedChange
+from rbstats.analysis.compare.change import DECIDED, Change
+from rbstats.analysis.compare.result import CompareResult, Comparison
 from rbstats.analysis.inputs import Input
 from rbstats.analysis.options import ALPHA, MARGIN
 from rbstats.errors import UsageError
@@ -30,6 +27,7 @@ from rbstats.show.figures.options import Options
 from rbstats.show.figures.style import SMALL
 from rbstats.show.figures.text import wrapped
 from rbstats.show.figures.wording import as_alt, change_and_verdict
+from rbstats.show.words import verdicts
 
 _MOST_COMPARISONS = 4
 _MOST_ENDPOINTS = 8
@@ -44,18 +42,18 @@ class _Row:
 
     name: str
     adds: float | None
-    judgement: Judgement | None = None
+    change: Change | None = None
 
     @property
     def sure(self) -> bool:
-        return self.judgement is not None and self.judgement.verdict in DECIDED
+        return self.change is not None and self.change.verdict in DECIDED
 
     @property
     def sides(self) -> str:
         """``12.0 to 48.0 ms``, for a row that has no bar."""
-        assert self.judgement is not None
-        change = self.judgement.change
-        medians, unit = (change.baseline_median, change.candidate_median), change.metric.unit
+        assert self.change is not None
+        change = self.change
+        medians, unit = (change.baseline_median, change.candidate_median), change.definition.unit
         if unit != SECONDS:
             return " to ".join(map(numbers.plain, medians))
         return " to ".join(numbers.quantity(x, unit, like=max(medians)) for x in medians)
@@ -106,7 +104,7 @@ def parts(
     chart, result = result_to_draw(
         parts, compare, CompareResult, inputs, options, {**own, "alpha": alpha, "margin": margin}
     )
-    every = result._comparisons
+    every = result.comparisons
     shown = _worth_showing(every)
     if not shown:
         raise UsageError(
@@ -156,14 +154,14 @@ def _worth_showing(every: Sequence[Comparison]) -> list[Comparison]:
     """Of the first few by rank, those in which something moved; if none did, the very first."""
     shares = {
         each: [*_endpoints(each), *each.breakdown.parts]
-        for each in sorted(every, key=wording.rank)[:_MOST_COMPARISONS]
+        for each in sorted(every, key=Comparison.rank)[:_MOST_COMPARISONS]
     }
     known = [each for each in shares if shares[each]]
-    moved = [each for each in known if wording.stands_out(each) or any(map(_is_sure, shares[each]))]
+    moved = [each for each in known if each.stands_out or any(map(_is_sure, shares[each]))]
     return moved or known[:1]
 
 
-def _endpoints(comparison: Comparison) -> Sequence[Share]:
+def _endpoints(comparison: Comparison) -> Sequence[NamedChange]:
     """A lone endpoint would only repeat the whole."""
     return every if len(every := comparison.breakdown.endpoints) > 1 else []
 
@@ -171,8 +169,8 @@ def _endpoints(comparison: Comparison) -> Sequence[Share]:
 def _whole(comparison: Comparison) -> _Row:
     mean = comparison.breakdown.mean
     assert mean is not None
-    judged = (each for each in comparison.judgements if each.change.metric.name == MEAN.name)
-    return _Row("average request", mean.difference.estimate, next(judged, None))
+    judged = (each for each in comparison.changes if each.metric == MEAN.name)
+    return _Row("average request", mean.difference, next(judged, None))
 
 
 def _sections(comparison: Comparison, *, named: bool) -> Iterator[_Section]:
@@ -181,15 +179,15 @@ def _sections(comparison: Comparison, *, named: bool) -> Iterator[_Section]:
     yield _Section(sides.title if named else "In all", name, [whole])
     if endpoints := _endpoints(comparison):
         yield _Section("By endpoint", name, _endpoint_rows(endpoints, whole.adds or 0))
-    rows = [_Row(_PARTS.get(x.name, x.name), x.contribution, x.judgement) for x in breakdown.parts]
+    rows = [_Row(_PARTS.get(x.name, x.name), x.contribution, x) for x in breakdown.parts]
     if timed := [row for row in rows if row.adds is not None]:
         yield _Section("By part", name, timed)
     if counts := [row for row in rows if row.adds is None]:
         yield _Section("Also, for each request", name, counts)
 
 
-def _endpoint_rows(shares: Sequence[Share], total: float) -> list[_Row]:
-    rows = [_Row(each.name, each.contribution, each.judgement) for each in shares]
+def _endpoint_rows(shares: Sequence[NamedChange], total: float) -> list[_Row]:
+    rows = [_Row(each.name, each.contribution, each) for each in shares]
     left_over = total - sum(row.adds or 0 for row in rows)
     longest = max(abs(row.adds or 0) for row in rows)
     # A rare endpoint adds little, but is worth its row if it surely changed.
@@ -211,14 +209,14 @@ def _paint_section(
     heading = wrapped(section.heading, chart.panel_width * 0.6, SMALL, bold=True, lines=1)
     ax.annotate(heading, (0.01, top + 0.1), weight="bold", **plain)
     for y, row in enumerate(section.rows, top + 1):
-        words = change_and_verdict(row.judgement, only_sure=True) if row.judgement else ""
+        words = change_and_verdict(row.change, only_sure=True) if row.change else ""
         if row.adds is None:
             ax.axhspan(y - 0.5, y + 0.5, color=theme.paper, lw=0, zorder=2)
             ax.annotate(row.sides, (0.01, y), **plain)
         else:
             ax.barh(y, row.adds / size, 0.66, color=color, alpha=1 if row.sure else 0.35, lw=0)
             added = spell(row.adds)
-            if row.judgement and not row.sure and row.adds * row.judgement.change.share < 0:
+            if row.change and not row.sure and row.adds * row.change.share < 0:
                 words = ""  # Two estimates of next to nothing can differ in sign.
             words = f"{added}  ({words.replace('  ', ', ')})" if words else added
             ax.vlines(0, y - 0.5, y + 0.5, color=theme.ink, lw=1)
@@ -230,11 +228,11 @@ def _title(comparison: Comparison) -> str:
     total, name = whole.adds or 0.0, sides.candidate.name
     request = f"the average request{f' for {sides.group}' if sides.group else ''}"
     if not whole.sure and (most := next(filter(_is_sure, endpoints), None)):
-        share, adds = most.judgement.change.share, _adds(most.contribution or 0)
+        share, adds = most.share, _adds(most.contribution or 0)
         size = f"{numbers.percent(abs(share))} {'more' if share > 0 else 'less'} time"
         return f"In {name}, {most.name} takes {size}, which {adds} {request}"
-    if not whole.sure and whole.judgement and wording.looks_changed(whole.judgement):
-        return f"Here {name} {_adds(total)} {request}, but {wording.cannot_confirm(sides)}"
+    if not whole.sure and whole.change and whole.change.looks_changed:
+        return f"Here {name} {_adds(total)} {request}, but {verdicts.cannot_confirm(sides)}"
     if not whole.sure:
         return f"No sure change in {request}: {numbers.signed_quantity(total, SECONDS)} in {name}"
     places = [
@@ -246,8 +244,8 @@ def _title(comparison: Comparison) -> str:
     return f"{name} {_adds(total)} {request}{f', mostly in {listing(places)}' * bool(places)}"
 
 
-def _is_sure(share: Share) -> bool:
-    return share.judgement.verdict in DECIDED
+def _is_sure(share: NamedChange) -> bool:
+    return share.verdict in DECIDED
 
 
 def _adds(seconds: float) -> str:

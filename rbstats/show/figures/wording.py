@@ -6,17 +6,22 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from rbstats.analysis.compare.change import DECIDED
-from rbstats.analysis.compare.comparison import Comparison
-from rbstats.analysis.compare.family import Judgement
+from rbstats.analysis.compare.change import DECIDED, Change
+from rbstats.analysis.compare.result import Comparison
 from rbstats.analysis.compare.sides import baseline_title
-from rbstats.analysis.compare.wording import size_in_words, title, verdict_word
 from rbstats.analysis.options import Criteria
 from rbstats.model import numbers
 from rbstats.model.metrics import percentile_name
 from rbstats.model.units import Floats
 from rbstats.phrases import listing, tallied
 from rbstats.show.figures.axis import Scale
+from rbstats.show.words.verdicts import (
+    in_figures,
+    interval_in_figures,
+    size_in_words,
+    title,
+    verdict_word,
+)
 
 MOST_NAMED = 3
 _MOST_SENTENCES = 12
@@ -52,33 +57,33 @@ def verdict_title(comparisons: Sequence[Comparison], criteria: Criteria) -> str:
         return f"The change in {metric} from {against} could not be tested"
     if first.metric.direction is None:  # Then nothing is better or worse.
         if len(comparisons) == 1 and first.primary:
-            return f"{first.sides.title}: {size_in_words(first.primary.change)}"
+            return f"{first.sides.title}: {size_in_words(first.primary)}"
         return f"The change in {metric} from {against}"
     finding = title(comparisons, criteria)
     return finding if metric in finding else f"{finding} ({metric})"
 
 
-def change_and_verdict(judgement: Judgement | None, *, only_sure: bool = False) -> str:
+def change_and_verdict(change: Change | None, *, only_sure: bool = False) -> str:
     """``+96.0%  worse``, to stand beside a row."""
-    if judgement is None:
+    if change is None:
         return "not tested"
-    verdict = "" if only_sure and judgement.verdict not in DECIDED else judgement.verdict or ""
-    return f"{judgement.change.in_figures()}  {verdict.replace('-', ' ')}".rstrip()
+    verdict = "" if only_sure and change.verdict not in DECIDED else change.verdict or ""
+    return f"{in_figures(change)}  {verdict.replace('-', ' ')}".rstrip()
 
 
 def comparison_in_words(comparison: Comparison) -> str:
     """For alt text: the two medians, the change and its interval, and the verdict."""
     if comparison.primary is None:
         return f"{comparison.sides.title} could not be tested"
-    change = comparison.primary.change
+    change = comparison.primary
     old, new = (
-        numbers.quantity(median, change.metric.unit)
+        numbers.quantity(median, change.definition.unit)
         for median in (change.baseline_median, change.candidate_median)
     )
-    ends = "" if change.difference.low is None else f" ({change.interval_in_figures()})"
+    ends = "" if change.difference_low is None else f" ({interval_in_figures(change)})"
     return (
-        f"{comparison.sides.title}: {change.metric.name} is {new} against {old}, a change of "
-        f"{change.in_figures()}{ends}, {verdict_word(comparison).replace('-', ' ')}"
+        f"{comparison.sides.title}: {change.metric} is {new} against {old}, a change of "
+        f"{in_figures(change)}{ends}, {verdict_word(comparison).replace('-', ' ')}"
     )
 
 

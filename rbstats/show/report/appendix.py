@@ -32,7 +32,7 @@ def method(result: Result) -> str:
     )
     if not isinstance(result, CompareResult):
         return text
-    paired = result._comparisons[0].sides.paired
+    paired = result.comparisons[0].sides.paired
     test = "Wilcoxon signed-rank test of paired" if paired else "Mann-Whitney test of the"
     return (
         f"{text} The verdict comes from a two-sided {test} runs. Where nothing changed, it raises "

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from rbstats import plot
-from rbstats.analysis.compare.seed_check import SEED
+from rbstats.analysis.compare.sides import SEED
 from rbstats.analysis.inputs import Arranged
 from rbstats.analysis.result import Result
 from rbstats.analysis.seeds import seeds

@@ -7,12 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from rbstats import plot
-from rbstats.analysis.compare import wording
-from rbstats.analysis.compare.result import CompareResult
+from rbstats.analysis.compare.result import CompareResult, Comparison
 from rbstats.analysis.inputs import Arranged
 from rbstats.analysis.options import PERCENTILES, as_list
 from rbstats.analysis.percentiles import request_profile
-from rbstats.analysis.result import Result
+from rbstats.analysis.result import Entries, Result
 from rbstats.analysis.summary import summary
 from rbstats.model.batch import Batch
 from rbstats.model.findings import in_words
@@ -22,6 +21,7 @@ from rbstats.show.report import appendix
 from rbstats.show.report.attachments import Attachments
 from rbstats.show.report.checks import Checks
 from rbstats.show.results import blocks_of, csv_of, rejected_table
+from rbstats.show.words import compare as compare_words
 
 _MOST_PANELS = 6
 
@@ -71,22 +71,22 @@ class Contents:
         """The findings, their figures, and then what a pull request's comment folds away."""
         self._attachments.table("comparisons", csv_of(result))
         figure = self._attachments.figure_if_any
-        findings, panelled = result._verdict_blocks(), _groups_that_moved_most(result)
+        findings, panelled = compare_words.answer(result), _groups_that_moved_most(result)
         yield from (block for block in findings if not isinstance(block, Details))
         yield from self._pointer_to_the_notes()
-        if len(result._comparisons) > 1:
+        if len(result.comparisons) > 1:
             yield from figure(plot.forest, result)
         yield from figure(plot.parts, result)
         if panelled is not result:
             yield (
-                f"The figures with a panel for each {result._per} show the {_MOST_PANELS} that "
+                f"The figures with a panel for each {result.per} show the {_MOST_PANELS} that "
                 "moved most. The tables in CSV have them all."
             )
         yield from figure(plot.runs, panelled)
         for details in (block for block in findings if isinstance(block, Details)):
             yield from _section(details.summary, list(details.blocks))
         percentiles = [
-            *result._percentile_table(),
+            *compare_words.percentile_table(result),
             *figure(plot.percentiles, panelled, percentiles=self._options["percentiles"]),
             *figure(plot.cdf, panelled),
             *figure(plot.shift, panelled),
@@ -117,9 +117,9 @@ class Contents:
 
     def _described(self) -> dict[str, Batch]:
         """By name, each batch or else its part in each group."""
-        if not (self._compared and self._compared._per):
+        if not (self._compared and self._compared.per):
             return {batch.name: batch for batch in self._result.inputs}
-        every = [each.sides for each in self._compared._comparisons]
+        every = [each.sides for each in self._compared.comparisons]
         parts = [(batch, sides.group) for sides in every for batch in sides.both]
         names = [batch.name for batch in self._runs.batches]
         parts.sort(key=lambda part: names.index(part[0].name))
@@ -139,26 +139,26 @@ class Contents:
 
 def _options_of(result: CompareResult) -> dict[str, Any]:
     """Those in force, which the runs themselves may have chosen."""
-    metric = result._comparisons[0].metric
+    metric = result.comparisons[0].metric
     return {
         "metric": f"{metric.name}:{metric.direction}" if metric.direction else metric.name,
-        "baseline": result._baseline,
-        "paired_by": result._paired_by or None,
-        "per": result._per,
+        "baseline": result.chosen_baseline,
+        "paired_by": result.paired_by or None,
+        "per": result.per,
         "alpha": result.alpha,
         "effect": result.effect,
-        "percentiles": None if tuple(result._levels) == PERCENTILES else result._levels,
+        "percentiles": None if tuple(result.levels) == PERCENTILES else result.levels,
     }
 
 
 def _groups_that_moved_most(result: CompareResult) -> CompareResult:
     """The result with no more groups than make a readable figure. No verdict changes."""
-    every = result._comparisons
-    groups = list(dict.fromkeys(each.sides.group for each in sorted(every, key=wording.rank)))
+    every = result.comparisons
+    groups = list(dict.fromkeys(each.sides.group for each in sorted(every, key=Comparison.rank)))
     if len(groups) <= _MOST_PANELS:
         return result
     kept = [each for group in groups[:_MOST_PANELS] for each in every if each.sides.group == group]
-    return replace(result, _comparisons=kept)
+    return replace(result, comparisons=Entries(kept))
 
 
 def _section(title: str, blocks: list[Block]) -> list[Block]:

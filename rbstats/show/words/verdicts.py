@@ -6,20 +6,18 @@ import math
 from collections.abc import Sequence
 
 from rbstats.analysis.compare.change import DECIDED, Change
-from rbstats.analysis.compare.comparison import USUAL_TIMINGS, Comparison
-from rbstats.analysis.compare.family import Judgement
-from rbstats.analysis.compare.same_work import Doubt
+from rbstats.analysis.compare.result import CompareResult, Comparison, RequestTest
 from rbstats.analysis.compare.sides import Sides, baseline_title
+from rbstats.analysis.metrics import USUAL_TIMINGS
 from rbstats.analysis.options import Criteria
 from rbstats.analysis.quality import outlying_runs
 from rbstats.model import numbers
-from rbstats.model.batch import Batch
+from rbstats.model.findings import Finding
 from rbstats.model.metrics import PARTS, column_and_statistic, describes_requests
 from rbstats.model.numbers import percent
 from rbstats.model.units import SECONDS
-from rbstats.phrases import counted, listing, tallied
+from rbstats.phrases import counted, listing, option, tallied
 from rbstats.show.results import run_counts
-from rbstats.stats.mann_whitney import Overlap
 from rbstats.stats.significance import significant
 
 _SPELLED = {"rss": "RSS", "pss": "PSS", "cpu": "CPU time", "gc": "GC time", "db": "database time"}
@@ -38,47 +36,53 @@ def interval_heading(criteria: Criteria) -> str:
     return f"{percent(1 - criteria.alpha)} interval"
 
 
-def headline(
-    comparisons: Sequence[Comparison],
-    batches: Sequence[Batch],
-    doubts: Sequence[Doubt],
-    criteria: Criteria,
-    per: str | None,
-) -> str:
-    first, sides = comparisons[0], [batch for c in comparisons for batch in c.sides.both]
-    if len(comparisons) == 1:
+def headline(result: CompareResult) -> str:
+    """The verdict, its size, and whatever else moved or is in doubt."""
+    every, per = result.comparisons, result.per
+    first, sides = every[0], [batch for each in every for batch in each.sides.both]
+    if len(every) == 1:
         pairs = "" if first.sides.pairs is None else f", {counted(len(first.sides.pairs), 'pair')}"
         subject, answer, counts = first.sides.title, verdict_word(first), run_counts(sides) + pairs
         if first.primary and first.verdict in DECIDED:
-            answer += f" by {_size(first.primary.change)}"
+            answer += f" by {_size(first.primary)}"
+        elif first.primary and first.verdict == "too-few-runs" and first.stands_out:
+            answer += f", though {_how_much(first.primary, 'it')}"
     else:
-        against = baseline_title(each.sides.baseline.name for each in comparisons)
-        candidates = listing(dict.fromkeys(c.sides.candidate.name for c in comparisons), 3)
+        against = baseline_title(each.baseline for each in every)
+        candidates = listing(dict.fromkeys(each.candidate for each in every), 3)
         subject = f"{candidates} against {against}{f', per {per}' if per else ''}"
-        answer, counts = tallied(map(verdict_word, comparisons)), run_counts(sides, batches)
-        if (most := leader(comparisons)) and most.primary:
-            answer = f"{_how_much(most.primary, _name(most, comparisons))}; {answer}"
-    answer += f", but {doubts[0].summary}" if doubts else ""
-    answer += _what_else_moved(comparisons, criteria, also=bool(doubts))
+        answer, counts = tallied(map(verdict_word, every)), run_counts(sides, result.inputs)
+        if (most := leader(every)) and most.primary:
+            answer = f"{_how_much(most.primary, _name(most, every))}; {answer}"
+    if result.standing:
+        is_cause = all(each.unlike for each in every)
+        answer += f", {'because' if is_cause else 'but'} {doubt_in_words(result.standing[0])}"
+    answer += _what_else_moved(every, first.criteria, also=bool(result.standing))
     return f"{subject}: {answer} ({counts})"
+
+
+def doubt_in_words(doubt: Finding) -> str:
+    return f"in {doubt.place}, {doubt.clause}" if doubt.place else doubt.clause
 
 
 def title(comparisons: Sequence[Comparison], criteria: Criteria) -> str:
     """The main finding as one short sentence, for a figure or a page."""
     most = comparisons[0] if len(comparisons) == 1 else leader(comparisons)
+    if unlike := next((each for each in comparisons if each.unlike and most in (None, each)), None):
+        return f"{unlike.candidate} and {unlike.baseline} cannot be compared"
     if most is None or most.primary is None:
         against = baseline_title(each.sides.baseline.name for each in comparisons)
         names = listing(dict.fromkeys(each.sides.candidate.name for each in comparisons), 3)
         if all(each.verdict == "equivalent" for each in comparisons):
             return f"From {against} to {names}, nothing changes by over {percent(criteria.margin)}"
         return f"These runs show no sure change from {against} to {names}"
-    (old, new), change = most.sides.both, most.primary.change
+    (old, new), change = most.sides.both, most.primary
     where = "" if most.sides.group is None else f" on {most.sides.group}"
     if most.verdict in DECIDED:
         return f"{new.name} is {most.verdict} than {old.name}{where}: {size_in_words(change)}"
     if most.verdict == "equivalent":
         return f"{new.name} is within {percent(criteria.margin)} of {old.name}{where}"
-    if looks_changed(most.primary) and change.metric.direction:
+    if most.primary.looks_changed and change.definition.direction:
         return f"{_how_much(most.primary, new.name)}{where}, but {cannot_confirm(most.sides)}"
     return f"These runs cannot tell {new.name} from {old.name}{where}"
 
@@ -86,17 +90,16 @@ def title(comparisons: Sequence[Comparison], criteria: Criteria) -> str:
 def _size(change: Change) -> str:
     if change.ratio:
         return percent(round(size, 2) if (size := abs(change.share)) > 1 else size)
-    return numbers.quantity(abs(change.difference.estimate), change.metric.unit)
+    return numbers.quantity(abs(change.difference), change.definition.unit)
 
 
-def _how_much(judgement: Judgement, subject: str) -> str:
-    change = judgement.change
-    if change.ratio is None and not change.metric.unit:  # A count, from or to zero.
+def _how_much(change: Change, subject: str) -> str:
+    if change.ratio is None and not change.definition.unit:  # A count, from or to zero.
         old, new = (numbers.plain(x) for x in (change.baseline_median, change.candidate_median))
         return f"{subject} went from {old} to {new}"
-    if judgement.verdict in DECIDED:
-        return f"{subject} is {_size(change)} {judgement.verdict}"
-    way = "worse" if change.metric.sign * change.share > 0 else "better"
+    if change.verdict in DECIDED:
+        return f"{subject} is {_size(change)} {change.verdict}"
+    way = "worse" if change.definition.sign * change.share > 0 else "better"
     return f"{subject} looks {_size(change)} {way}"
 
 
@@ -114,12 +117,13 @@ def _what_else_moved(comparisons: Sequence[Comparison], criteria: Criteria, *, a
         (each, other)
         for each in comparisons
         for other in each.others
-        if other.moved(criteria) and not (other.verdict == each.verdict and _is_alike(other, each))
+        if other.moved(criteria.margin)
+        and not (other.verdict == each.verdict and _is_alike(other, each))
     ]
-    moved.sort(key=lambda found: (found[1].verdict != "worse", -abs(found[1].change.share)))
+    moved.sort(key=lambda found: (found[1].verdict != "worse", -abs(found[1].share)))
     named: dict[str, str] = {}
     for each, other in moved:
-        name = other.change.metric.name
+        name = other.metric
         place = f" of {_name(each, comparisons)}" if len(comparisons) > 1 else ""
         named.setdefault(name, _how_much(other, _SPELLED.get(name, name) + place))
     if "rss" in named:  # They measure one thing.
@@ -130,54 +134,29 @@ def _what_else_moved(comparisons: Sequence[Comparison], criteria: Criteria, *, a
     return f"{'; also' if agrees else ', but'} {listing(named.values(), 4)}"
 
 
-def _is_alike(other: Judgement, comparison: Comparison) -> bool:
+def _is_alike(other: Change, comparison: Comparison) -> bool:
     """A tail that moved far more than the median is news, though it moved the same way."""
 
     def is_speed(name: str) -> bool:
         return describes_requests(name) or name in (*USUAL_TIMINGS, "cpu", "user", "system")
 
     def size(change: Change) -> float:
-        return abs(math.log(change.ratio.estimate)) if change.ratio else abs(change.share)
+        return abs(math.log(change.ratio)) if change.ratio else abs(change.share)
 
-    name, primary = other.change.metric.name, comparison.primary
+    name, primary = other.metric, comparison.primary
     if primary is None or not is_speed(comparison.metric.name):
         return False
-    return name in PARTS or (is_speed(name) and size(other.change) < 2 * size(primary.change))
-
-
-def looks_changed(judgement: Judgement) -> bool:
-    """Not confirmed, yet worth a look: large, and significant by itself or beyond testing."""
-    change = judgement.change
-    if judgement.verdict == "too-few-runs":
-        return abs(change.share) >= 0.2
-    return significant(change.test.p, change.level) and abs(change.share) >= 0.1
-
-
-def stands_out(comparison: Comparison) -> bool:
-    primary = comparison.primary
-    return (
-        primary is not None
-        and primary.verdict is not None
-        and (primary.verdict in DECIDED or looks_changed(primary))
-    )
-
-
-def rank(comparison: Comparison) -> tuple[int, float]:
-    """A sort key: worse, better, those that look changed, then the rest; the largest first."""
-    if comparison.primary is None:
-        return 4, 0.0
-    tier = {"worse": 0, "better": 1}.get(comparison.verdict or "", 3 - stands_out(comparison))
-    return tier, -abs(comparison.primary.change.share)
+    return name in PARTS or (is_speed(name) and size(other) < 2 * size(primary))
 
 
 def leader(comparisons: Sequence[Comparison]) -> Comparison | None:
     """The comparison to name first, if any stands out."""
-    first = min(comparisons, key=rank)
-    return first if stands_out(first) else None
+    first = min(comparisons, key=Comparison.rank)
+    return first if first.stands_out else None
 
 
 def cannot_confirm(sides: Sides) -> str:
-    if any(run.measured.window for run in sides.runs):
+    if sides.only_describes:
         return "stretches of a log cannot confirm it"
     if sides.pairs is not None:
         return f"{counted(len(sides.pairs), 'pair')} cannot confirm it"
@@ -187,48 +166,68 @@ def cannot_confirm(sides: Sides) -> str:
 
 
 def method(comparison: Comparison) -> str:
-    change, sides = comparison.judgements[0].change, comparison.sides
+    change, sides = comparison.changes[0], comparison.sides
     between = "within a pair" if sides.paired else "between two runs"
     text = f"Figures are medians of runs, and a change is the typical ratio {between}."
-    if not change.can_decide:
+    if not change.can_decide or comparison.unlike:
         return text
     stop = " The intervals allow for stopping when decided." if sides.budget else ""
     return (
-        f"{text} The verdict is that of {comparison.metric.name} ({change.test.method}), and each "
+        f"{text} The verdict is that of {comparison.metric.name} ({change.method}), and each "
         f"p allows for the other tests.{stop}"
     )
 
 
+def in_figures(change: Change) -> str:
+    if change.ratio:
+        return numbers.change(change.ratio)
+    return numbers.signed_quantity(change.difference, change.definition.unit)
+
+
+def interval_in_figures(change: Change) -> str:
+    if change.ratio:
+        return numbers.change_range(change.low, change.high)
+    like, unit = change.difference or change.baseline_median, change.definition.unit
+    ends = (end for end in (change.difference_low, change.difference_high) if end is not None)
+    return " to ".join(numbers.signed_quantity(x, unit, like=like) for x in ends) or numbers.MISSING
+
+
 def size_in_words(change: Change) -> str:
     """``11.3% less time (1.13x the speed)``."""
-    metric = change.metric
+    metric = change.definition
     if change.ratio is None:
-        return f"{change.in_figures()} in {metric.name} (a value of zero or less allows no ratio)"
+        return f"{in_figures(change)} in {metric.name} (a value of zero or less allows no ratio)"
     if metric.unit == SECONDS and column_and_statistic(metric.name)[0] in PARTS:
         return f"{_size(change)} {'more' if change.share > 0 else 'less'} time by {metric.name}"
-    words = numbers.change_in_words(change.ratio.estimate, metric)
+    words = numbers.change_in_words(change.ratio, metric)
     return words if metric.name in words else f"{words} by {metric.name}"
 
 
-def meaning(comparison: Comparison, criteria: Criteria) -> str:
+def meaning(comparison: Comparison) -> str:
     """What the data does and does not show, and what to do next."""
-    return f"{finding(comparison, criteria)} {advice(comparison, criteria)}".strip()
+    return f"{outcome(comparison)} {advice(comparison)}".strip()
 
 
-def finding(comparison: Comparison, criteria: Criteria, *, named: bool = False) -> str:
-    """A finding that is one among several must be ``named`` by its group."""
+def outcome(comparison: Comparison, *, named: bool = False) -> str:
+    """What the verdict means. One that is one among several must be ``named`` by its group."""
     if not comparison.sides.usable:
         return "One side has no usable run, so nothing was compared."
+    if comparison.unlike:
+        cause = comparison.unlike[0]
+        return (
+            f"These cannot be compared: {doubt_in_words(cause)}. If "
+            f"that is intended, pass {option('allow', cause.code)}."
+        )
     if comparison.primary is None:
         return f"{comparison.metric.name} could not be tested; the notes say why."
-    return _tested(comparison, comparison.primary.change, criteria, named=named)
+    return _tested(comparison, comparison.primary, comparison.criteria, named=named)
 
 
 def _tested(comparison: Comparison, change: Change, criteria: Criteria, *, named: bool) -> str:
     old, new = (batch.name for batch in comparison.sides.both)
     if named and comparison.sides.group is not None:
         new = f"{new} on {comparison.sides.group}"
-    size, interval, metric = size_in_words(change), change.interval_in_figures(), change.metric.name
+    size, interval, metric = size_in_words(change), interval_in_figures(change), change.metric
     if comparison.verdict in DECIDED:
         return f"{new} is {comparison.verdict} than {old}: {size}."
     if comparison.verdict == "equivalent":
@@ -238,7 +237,7 @@ def _tested(comparison: Comparison, change: Change, criteria: Criteria, *, named
         )
     if comparison.verdict is None:
         return f"{new} shows {size}."
-    if any(run.measured.window for run in comparison.sides.runs):
+    if comparison.sides.only_describes:
         return (
             f"In these runs {new} shows {size}, but each side is one stretch of a log, and a "
             "restart or a change in traffic can do that with no change in the code."
@@ -248,7 +247,7 @@ def _tested(comparison: Comparison, change: Change, criteria: Criteria, *, named
             f"In these runs {new} shows {size}, but with so few no outcome could have been "
             "significant."
         )
-    if significant(change.test.p, change.level):
+    if significant(change.p, change.level):
         return (
             f"By itself {new} would differ from {old} in {metric} ({interval}), but among several "
             "comparisons that could be luck."
@@ -263,24 +262,28 @@ def _counted_in(sides: Sides) -> str:
     return "pairs" if sides.paired else "runs a side"
 
 
-def advice(comparison: Comparison, criteria: Criteria) -> str:
+def advice(comparison: Comparison) -> str:
+    criteria = comparison.criteria
     sides, needed, effect = comparison.sides, comparison.runs_needed, percent(criteria.effect)
     if needed is None or comparison.primary is None:
         return ""
-    change = comparison.primary.change
-    if any(run.measured.window for run in sides.runs):
+    change = comparison.primary
+    if sides.only_describes:
         return "For a verdict, record both revisions with `rbstats versus`."
     if comparison.verdict == "too-few-runs":
         return f"At least {needed} {_counted_in(sides)} are needed."
-    if comparison.seed_dependent or change.rounding >= criteria.margin:
+    if comparison.seed_dependent or change.sample.rounding >= criteria.margin:
         return ""
+    fewest = min(change.baseline_runs, change.candidate_runs)
     far = [
-        f"run {run.id} of {b.name}" for b in sides.both for run in outlying_runs(b, change.metric)
+        f"run {run.id} of {b.name}"
+        for b in sides.both
+        for run in outlying_runs(b, change.definition)
     ]
-    if far or needed > min(change.runs):
+    if far or needed > fewest:
         size = (
             f"For an 80% chance of detecting a {effect} change at this noise, record a fresh "
-            f"experiment of {max(needed, min(change.runs)):,} {_counted_in(sides)}."
+            f"experiment of {max(needed, fewest):,} {_counted_in(sides)}."
         )
         return f"Something disturbed {listing(far, 3)}. {size}" if far else size
     if change.ratio and abs(change.share) >= criteria.effect:
@@ -288,13 +291,12 @@ def advice(comparison: Comparison, criteria: Criteria) -> str:
     return f"They were enough to detect a {effect} change, so any change is probably smaller."
 
 
-def overlap_in_words(comparison: Comparison, overlap: Overlap) -> str:
-    old, new = comparison.sides.both
-    runs = counted(len(comparison.sides.runs), "run")
+def request_test_in_words(comparison: Comparison, test: RequestTest) -> str:
     return (
-        f"Describing these {runs} only: a request of {new.name} beats one of {old.name} "
-        f"{percent(overlap.chance_lower)} of the time. Requests of one run are not independent, "
-        "so this does not say that the next runs would agree."
+        f"Describing these {counted(len(comparison.sides.runs), 'run')} only: a request of "
+        f"{comparison.candidate} beats one of {comparison.baseline} {percent(test.chance_faster)} "
+        f"of the time (Mann-Whitney on the requests, {numbers.p_is(test.p)}). Requests of one run "
+        "are not independent, so this does not say that the next runs would agree."
     )
 
 
@@ -303,7 +305,7 @@ def runs_needed_overall(comparisons: Sequence[Comparison], criteria: Criteria) -
     hardest = max(comparisons, key=lambda comparison: comparison.runs_needed or 0)
     unit = _counted_in(hardest.sides)
     if hardest.verdict == "too-few-runs":
-        return advice(hardest, criteria)
+        return advice(hardest)
     return (
         f"For an 80% chance of detecting a {percent(criteria.effect)} change in each inconclusive "
         f"comparison, an experiment needs {hardest.runs_needed:,} {unit}."

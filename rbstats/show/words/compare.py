@@ -1,0 +1,240 @@
+"""Comparisons as a page: the findings first, then where and why, then the tables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+
+from rbstats.analysis.compare.breakdown import NamedChange
+from rbstats.analysis.compare.change import DECIDED, Change
+from rbstats.analysis.compare.result import CompareResult, Comparison
+from rbstats.analysis.options import PERCENTILES, Criteria
+from rbstats.model import numbers
+from rbstats.model.units import SECONDS
+from rbstats.phrases import tallied
+from rbstats.show.document import Block, Details, Heading, Table
+from rbstats.show.words import verdicts
+from rbstats.show.words.breakdown import Explanation
+from rbstats.show.words.percentiles import profile_table, request_title
+from rbstats.show.words.verdicts import in_figures, interval_in_figures
+
+_MOST_IN_FULL = 4
+_MOST_ROWS = 12  # Beyond this, a table keeps to the rows that moved.
+_AT_ODDS = (
+    "* The baseline's median with the change applied. These runs vary so much, or fall into such "
+    "groups, that their own median would mislead."
+)
+_DETAILS = "Every metric, and the method"
+
+
+headline, meaning = verdicts.headline, verdicts.meaning
+
+
+def blocks(result: CompareResult) -> list[Block]:
+    """The percentiles go among the details, before the method that ends them."""
+    *first, last = answer(result)
+    if not isinstance(last, Details):
+        return [*first, last, *percentile_table(result)]
+    *details, method = last.blocks
+    return [*first, Details(last.summary, [*details, *percentile_table(result), method])]
+
+
+def answer(result: CompareResult) -> list[Block]:
+    comparisons, per, gate = result.comparisons, result.per, result.gate
+    criteria = comparisons[0].criteria
+    verdict: list[Block] = [f"Gate {gate.status}: {gate.reason}."] if gate else []
+    tested = [each for each in comparisons if each.changes]
+    method = [verdicts.method(tested[0])] if tested else []
+    if len(comparisons) == 1:
+        sentences, moved = _explained(comparisons[0])
+        details = [*_metrics_table(comparisons[0], criteria), *_described(comparisons[0]), *method]
+        return [sentences, *verdict, *moved, *([Details(_DETAILS, details)] if details else [])]
+    blocks, details = _overview(result)
+    if per is None and len(comparisons) <= _MOST_IN_FULL:
+        for each in comparisons:
+            sentences, moved = _explained(each)
+            title = Heading(f"{each.sides.title}: {verdicts.verdict_word(each)}")
+            details += [
+                title,
+                sentences,
+                *moved,
+                *_metrics_table(each, criteria),
+                *_described(each),
+            ]
+    else:
+        if leader := verdicts.leader(comparisons):
+            verdict.insert(0, _explained(leader, among_many=True)[0])
+        if any(each.runs_needed for each in comparisons):
+            blocks.append(verdicts.runs_needed_overall(comparisons, criteria))
+    return [*verdict, *blocks, Details(_DETAILS, [*details, *method])]
+
+
+def _explained(comparison: Comparison, *, among_many: bool = False) -> tuple[str, list[Block]]:
+    explanation = Explanation(comparison)
+    opening = verdicts.outcome(comparison, named=among_many)
+    advice = "" if among_many else verdicts.advice(comparison)
+    tables = [
+        *_breakdown_table(
+            comparison, "endpoint", [] if explanation.is_everywhere else explanation.endpoints
+        ),
+        *_breakdown_table(comparison, "part", explanation.parts),
+    ]
+    return " ".join([opening, *explanation.sentences(), advice]).strip(), tables
+
+
+def _names(comparison: Comparison) -> list[str]:
+    return [batch.name for batch in comparison.sides.both]
+
+
+def _medians(change: Change, like: float | None = None) -> list[str]:
+    before, after, unit = change.baseline_median, change.candidate_median, change.definition.unit
+    if is_at_odds := _is_at_odds(change):
+        after = before * (1 + change.share)
+    like = like or numbers.typical((before, after), unit)
+    old, new = (numbers.quantity(value, unit, like=like) for value in (before, after))
+    return [old, new + "*" * is_at_odds]
+
+
+def _is_at_odds(change: Change) -> bool:
+    """Whether the two medians tell another story than the change, as when runs fall in groups."""
+    if not change.ratio:
+        return False
+    of_medians = change.candidate_median / change.baseline_median
+    gap, is_opposite = abs(math.log(of_medians / change.ratio)), (of_medians - 1) * change.share < 0
+    return gap > (0.01 if is_opposite else 0.05)
+
+
+def _footer(changes: Iterable[Change | None]) -> str:
+    return _AT_ODDS * any(change and _is_at_odds(change) for change in changes)
+
+
+def _one_unit(changes: Sequence[Change]) -> float | None:
+    """A value whose unit suits all these, unless they are too far apart to share one."""
+    values = [
+        abs(x) for each in changes for x in (each.baseline_median, each.candidate_median) if x
+    ]
+    if not values or max(values) > 10**4 * min(values):
+        return None
+    return numbers.typical(values, changes[0].definition.unit)
+
+
+def _metrics_table(comparison: Comparison, criteria: Criteria) -> list[Block]:
+    def row(change: Change) -> list[str]:
+        p, mark = (
+            numbers.p_value(change.p_adjusted),
+            change.verdict if change.verdict in DECIDED else "",
+        )
+        return [
+            change.metric,
+            *_medians(change),
+            in_figures(change),
+            interval_in_figures(change),
+            p,
+            mark,
+        ]
+
+    header = ["", *_names(comparison), "change", verdicts.interval_heading(criteria), "p", ""]
+    rows = [row(change) for change in comparison.changes]
+    if not any(each.can_decide for each in comparison.changes):
+        header, rows = header[:4], [cells[:4] for cells in rows]
+    elif not any(cells[-1] for cells in rows):
+        header, rows = header[:-1], [cells[:-1] for cells in rows]
+    footer = _footer(comparison.changes)
+    return [Table(header, rows, footer=footer, words=(0, 6), pinned=(3, 6))] if rows else []
+
+
+def _breakdown_table(
+    comparison: Comparison, heading: str, changes: Sequence[NamedChange]
+) -> list[Block]:
+    shown = changes[:_MOST_ROWS]
+    timed = [x for x in shown if x.definition.unit == SECONDS]
+    like = _one_unit(timed)
+    rows = []
+    for change in shown:
+        adds = change.contribution
+        own = like if change.definition.unit == SECONDS else None
+        mark = change.verdict if change.verdict in DECIDED else "unsure"
+        added = "" if adds is None else numbers.signed_quantity(adds, SECONDS, like=like)
+        rows.append([change.name, *_medians(change, own), in_figures(change), added, mark])
+    footer = f"{len(changes) - len(shown)} more moved. " * (len(changes) > len(shown))
+    footer = (footer + _footer(shown)).strip()
+    header = [heading, *_names(comparison), "change", "to the mean", ""]
+    if all(row[-1] == "unsure" for row in rows):  # The sentence above the table has said so.
+        header, rows = header[:-1], [row[:-1] for row in rows]
+    return [Table(header, rows, footer=footer, words=(0, 5), pinned=(3, 5))] if rows else []
+
+
+def _described(comparison: Comparison) -> list[Block]:
+    return (
+        [verdicts.request_test_in_words(comparison, test)]
+        if (test := comparison.request_test)
+        else []
+    )
+
+
+def _overview(result: CompareResult) -> tuple[list[Block], list[Block]]:
+    """The tables to show, and those to fold away."""
+    per, criteria = result.per, result.comparisons[0].criteria
+    if per is None:
+        return [_overview_table(result.comparisons, "", criteria)], []
+    blocks: list[Block] = []
+    details: list[Block] = []
+    groups = result.by_candidate
+    for ((old, new), own), mean in zip(groups.items(), result.geometric_means, strict=True):
+        title = f"{new} against {old}" if len(groups) > 1 else ""
+        ranked = sorted(own, key=Comparison.rank)
+        shown = ranked
+        if len(own) > _MOST_ROWS:
+            shown = [each for each in ranked if each.stands_out] or ranked[:3]
+        blocks.append(_overview_table(shown, per, criteria, title))
+        if rest := ranked[len(shown) :]:
+            tally = tallied(map(verdicts.verdict_word, rest))
+            blocks.append(f"The rest: {tally}. The CSV and the JSON have every row.")
+        if mean.ratio is not None and len(own) > 1:
+            details.append(
+                f"Geometric mean of {new}'s ratios, to describe: {numbers.change(mean.ratio)}."
+            )
+    return blocks, details
+
+
+def _overview_table(
+    comparisons: Sequence[Comparison], per: str, criteria: Criteria, title: str = ""
+) -> Table:
+    """One row a comparison, for the primary metric."""
+    like = _one_unit([each.primary for each in comparisons if each.primary])
+    rows = []
+    for each in comparisons:
+        cells = [numbers.MISSING] * 5
+        if each.primary:
+            change, p = each.primary, numbers.p_value(each.primary.p_adjusted)
+            cells = [*_medians(change, like), in_figures(change), interval_in_figures(change), p]
+        name = each.sides.group if per else each.sides.candidate.name
+        rows.append([name or "", *cells, verdicts.verdict_word(each)])
+    first = comparisons[0]
+    names = _names(first) if per else ["baseline", first.metric.name]
+    header = [f"{per} ({first.metric.name})" if per else "", *names, "change"]
+    header += [verdicts.interval_heading(criteria), "p", "verdict"]
+    if not any(each.primary and each.primary.can_decide for each in comparisons):
+        header, rows = [*header[:4], header[6]], [[*row[:4], row[6]] for row in rows]
+    last = len(header) - 1
+    return Table(
+        header,
+        rows,
+        title,
+        _footer(each.primary for each in comparisons),
+        words=(0, last),
+        pinned=(3, last),
+    )
+
+
+def percentile_table(result: CompareResult) -> list[Block]:
+    """Empty with groups, which pooling would mix."""
+    if result.per is not None:
+        return []
+    profiles = [entry.profile for entry in result.batches]
+    if profiles[0].levels == PERCENTILES and all(profile.is_tiny for profile in profiles):
+        return []
+    names = [batch.name for batch in result.inputs]
+    against = [(names.index(old), names.index(new)) for old, new in result.by_candidate]
+    title = f"{request_title(result.inputs, profiles)} (to describe, not to decide)"
+    return profile_table(title, profiles, against=against)
