@@ -2,6 +2,7 @@
 
 import functools
 import gzip
+import json
 import shutil
 import subprocess
 import tarfile
@@ -58,7 +59,9 @@ def line_of(comment):
 @pytest.mark.parametrize("options", [(), ("compact",), ("no-gc",)])
 def test_each_planted_leak_leads_to_its_line_and_holder(dumps, options, which):
     files = [dumps("leak", *options)[at] for at in which]
-    growth, count = rbstats.memory(*files).heap_growth, 500 * which[1]
+    result = rbstats.memory(*files)
+    growth, count = result.heap_growth, 500 * which[1]
+    assert codes(result) <= {"two-dumps", "lines-lost"}
     sites = {site.line: site for site in growth.sites}
     assert len(growth.sites) == len(PLANTED)
     for comment, (holder, name) in PLANTED.items():
@@ -147,6 +150,8 @@ def test_no_command_shows_what_is_in_a_string(dumps, cli):
     start = whole.rindex(b"\n", 0, whole.index(SECRET.encode())) + 1
     row = whole[start : whole.index(b"\n", start)]
     bad = {**damaged(whole), "row.json": row, "half-row.json": row[: row.index(b"hunter2") + 8]}
+    rows = map(json.loads, whole[start:].splitlines()[:50])
+    bad["sorted.json"] = "\n".join(json.dumps(each, sort_keys=True) for each in rows)
     paths = [second, *(write(f"bad/{name}", content) for name, content in bad.items()), "bad"]
     outcomes = [cli("memory", first, second, "--format", each) for each in ("json", "csv", "text")]
     for path in paths:
@@ -154,7 +159,15 @@ def test_no_command_shows_what_is_in_a_string(dumps, cli):
         outcomes.append(cli("convert", path, "-o", "out.json"))
     assert not any(SECRET in each.out + each.err for each in outcomes)
     assert not Path("out.json").exists()
-    cli("compare", first, second).refused("heap dump", "rbstats memory")
+    for path in (second, "bad/sorted.json"):
+        cli("summary", path).refused("heap dump", "rbstats memory")
+
+
+def test_a_few_damaged_rows_are_skipped(dumps):
+    first, second, _ = dumps("leak")
+    result = rbstats.memory(first, write("odd.json", second.read_bytes() + b'{"file":"a"b"}\n'))
+    assert len(result.heap_growth.sites) == len(PLANTED)
+    assert [note.code for note in result.notes] == ["rows-skipped", "two-dumps"]
 
 
 def test_the_study_and_its_figure(study):

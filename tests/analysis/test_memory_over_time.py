@@ -66,7 +66,8 @@ def test_workers_listed_one_after_the_other_are_one_run():
 def test_one_leaking_run_among_many_is_not_cleared():
     rows = [(run, 60 * m, 200 + (run == 0) * m / 2) for run in range(30) for m in range(24)]
     result = rbstats.memory(table("runs.csv", "run,time_s,rss_mib", rows))
-    assert result.batches[0].kind == "too-short" and "runs-disagree" in codes(result)
+    assert result.batches[0].kind == "too-short" and codes(result) == {"runs-disagree"}
+    assert "1 x growing and 29 x levelling-off" in result.notes[0].message
 
 
 def test_a_real_process_that_leaks_into_its_free_slots(cli):
@@ -158,3 +159,49 @@ def test_the_figure_draws_the_results_rate_in_a_panel_for_each_value():
     for ax, usage in zip(rbstats.plot.memory(result).figure.axes, result.batches, strict=True):
         (minutes, mib) = np.diff(ax.lines[-1].get_xydata(), axis=0)[0]
         assert mib / minutes == pytest.approx(usage.rate * 60 / MIB, rel=0.01)
+
+
+def test_gc_stat_with_rss_needs_no_clock():
+    stats = [sample(i, kib=200) for i in range(60)]
+    lines = (json.dumps({k: v for k, v in each.items() if k != "time_s"}) for each in stats)
+    (found,) = rbstats.memory(write("gc.jsonl", "\n".join(lines))).batches
+    assert (found.kind, found.rate, found.duration) == ("growing", None, None)
+
+
+@pytest.mark.parametrize(("key", "each_sample"), [("swap_mb", 1), ("VmSwap", 1024)])
+def test_swap_beside_gc_stat_counts(key, each_sample):
+    lines = (json.dumps(sample(i) | {key: each_sample * i}) for i in range(60))
+    (found,) = rbstats.memory(write("gc.jsonl", "\n".join(lines))).batches
+    assert (found.kind, found.rate) == ("growing", pytest.approx(MIB / 30))
+
+
+SLOWING = 100 + 15 * np.log1p(np.arange(60) / 0.5)
+WANDERING = 200 + 40 * np.sin(np.arange(60) / 3)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "is_timed", "says"),
+    [
+        (SLOWING[:11], True, "no process has 12 samples. Record for longer."),
+        (SLOWING, True, "still rising at the end, by 41"),
+        (SLOWING, False, "still rising at the end, but too briefly"),
+        (WANDERING, True, "wanders enough to hide a leak of up to"),
+        (WANDERING, False, "wanders enough to hide a leak. Record"),
+    ],
+)
+def test_too_short_says_why(sizes, is_timed, says):
+    stat = {"heap_live_slots": 900, "heap_available_slots": 1000}
+    stats = (
+        {"count": i, **stat, "rss_mib": size} | ({"time_s": 30 * i} if is_timed else {})
+        for i, size in enumerate(sizes)
+    )
+    result = rbstats.memory(write("gc.jsonl", "\n".join(map(json.dumps, stats))))
+    assert result.batches[0].kind == "too-short" and says in result.notes[0].message
+
+
+def test_a_count_that_falls_is_a_restart_even_without_a_clock():
+    stat = {"heap_live_slots": 900, "heap_available_slots": 1000}
+    lines = (json.dumps({"count": i % 20, **stat}) for i in range(60))
+    result = rbstats.memory(write("gc.jsonl", "\n".join(lines)))
+    assert result.batches[0].restarts == 2
+    assert "begins again 2 times, as at a restart. Each" in result.notes[0].message

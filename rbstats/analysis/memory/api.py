@@ -18,6 +18,7 @@ from rbstats.errors import InputError, UsageError
 from rbstats.model.batch import Batch
 from rbstats.model.findings import Finding
 from rbstats.phrases import listing, option
+from rbstats.read.formats.dyno_memory import dynos_alone
 from rbstats.read.formats.heap_dump import holds_heap_dump
 from rbstats.read.paths import InputPath, find_files
 from rbstats.read.screening import require_runs
@@ -63,7 +64,7 @@ def memory(*inputs: Input, per: str | None = None, **selection: Unpack[Selection
     Args:
         inputs: Two or more ``ObjectSpace.dump_all`` files of one process, the earliest first, or
             a folder of them. Or batches, or anything that :func:`rbstats.load` takes, with RSS
-            over time or ``GC.stat``.
+            over time or ``GC.stat``, or a Heroku log with log-runtime-metrics.
         per: A label by which to split each batch further.
         selection: ``by``, ``where``, ``rename`` and the options of ``load``.
 
@@ -85,7 +86,8 @@ def memory(*inputs: Input, per: str | None = None, **selection: Unpack[Selection
     batches: list[Batch] = []
     if others or not dumps:
         arranged = arrange(others, selection)
-        batches = split_per(arranged.batches, per)
+        whole = [each.with_runs([*map(dynos_alone, each.members)]) for each in arranged.batches]
+        batches = split_per(whole, per)
         require_runs(batches)
         findings += arranged.findings
     elif given := [option(name) for name, value in {**selection, "per": per}.items() if value]:

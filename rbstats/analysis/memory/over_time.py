@@ -13,6 +13,7 @@ from rbstats.model.run import GcTrace, Run
 from rbstats.model.units import Floats
 from rbstats.read.formats.gc_stat import SLOT_BYTES
 from rbstats.read.formats.heap_dump import Ints
+from rbstats.read.formats.memory_samples import START_ID
 from rbstats.stats.growth import (
     LEAST_GROWTH,
     SURE,
@@ -138,13 +139,8 @@ def _trend(
     """One worker that leaks is a leak. One run in several that does is a disagreement."""
     if not lives:
         return None
-    # What little was seen of a process before or after a restart is mostly its warming up.
-    longest = {life.run: life.span for life in sorted(lives, key=lambda life: life.span)}
-    judged = [life for life in lives if life.curve and life.span >= longest[life.run] / 3]
-    together = replace(judge(judged, SURE), lives=lives)
-    apart: dict[tuple[Run, str], list[Lifetime]] = {}
-    for life in judged:
-        apart.setdefault((life.run, life.process), []).append(life)
+    apart = _worth_judging(lives)
+    together = replace(judge([life for own in apart.values() for life in own], SURE), lives=lives)
     if len(apart) < 2:
         return together
     kinds = {each: judge(own, VERY_SURE).kind for each, own in apart.items()}
@@ -156,6 +152,25 @@ def _trend(
     if growing and together.kind == "levelling-off":
         return replace(together, growth=Growth("too-short"))
     return together
+
+
+def _worth_judging(lives: Sequence[Lifetime]) -> dict[tuple[Run, str], list[Lifetime]]:
+    """By process. What little was seen of one, or of one lifetime, is mostly its warming up.
+
+    A process that keeps being restarted has short lifetimes, but is watched as long as any.
+    """
+    apart: dict[tuple[Run, str], list[Lifetime]] = {}
+    for life in lives:
+        apart.setdefault((life.run, life.process), []).append(life)
+    watched = {each: sum(life.span for life in own) for each, own in apart.items()}
+    most = {run: watched[run, process] for run, process in sorted(watched, key=watched.__getitem__)}
+    judged = {}
+    for (run, process), own in apart.items():
+        longest = max(life.span for life in own)
+        own = [life for life in own if life.curve and life.span >= longest / 3]
+        if own and watched[run, process] >= most[run] / 3:
+            judged[run, process] = own
+    return judged
 
 
 def _size_growth(lives: Sequence[Lifetime], sure: float) -> Trend:
@@ -252,5 +267,7 @@ def _by_process(time: Floats, process: Sequence[str] | None) -> Iterator[tuple[s
     rows: dict[str, list[int]] = {}
     for row in np.argsort(time, kind="stable").tolist():
         rows.setdefault("" if process is None else process[row], []).append(row)
-    for name, own in rows.items():
-        yield name if len(rows) > 1 else "", np.array(own)
+    names = {each: each.partition(START_ID)[0] for each in rows}
+    is_alone = len(set(names.values())) == 1
+    for each, own in rows.items():
+        yield "" if is_alone else names[each], np.array(own)

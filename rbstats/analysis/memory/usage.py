@@ -73,7 +73,8 @@ def batch_memory(batch: Batch) -> BatchMemory:
     if trend is None and heap is None and not len(sizes):
         raise UsageError(
             f"{batch.origin} holds neither RSS over time nor a GC.stat. Use `rbstats record`, a "
-            "table with time_s and rss_kb columns, the output of GC.stat.to_json, or heap dumps."
+            "table with time_s and rss_kb columns, a log with Heroku's log-runtime-metrics, the "
+            "output of GC.stat.to_json, or heap dumps."
         )
     return BatchMemory(
         batch,
@@ -136,7 +137,7 @@ def _too_short(name: str, trend: Trend) -> Finding:
     if trend.unconfirmed:
         return Finding("too-short/old-garbage", name=name)
     if rate is None or rate.low is None or rate.high is None:
-        return Finding("too-short/unsteady", name=name)
+        return Finding("too-short/wandering", name=name)
     case, pace = ("rising", rate.estimate) if rate.low > 0 else ("wandering", rate.high)
     case += "-by" if is_in_bytes and pace > 0 else ""
     return Finding(f"too-short/{case}", name=name, hourly=pace * 3600)

@@ -11,10 +11,11 @@ from itertools import pairwise
 import numpy as np
 
 from rbstats.errors import InputError
-from rbstats.model.run import GcTrace, Measured, MemoryTrace, Origin, Outcome, Reading, Run
+from rbstats.model.run import GcTrace, Measured, Origin, Outcome, Reading, Run
 from rbstats.model.units import BYTES, Floats
 from rbstats.read.dates import moment
 from rbstats.read.formats.content import Content, Format
+from rbstats.read.formats.memory_samples import with_memory
 
 NEEDED = ("heap_live_slots", "heap_available_slots")
 OVER_TIME = (*NEEDED, "heap_marked_slots", "old_objects_limit", "count", "major_gc_count", "pid")
@@ -29,7 +30,10 @@ _FLAT = re.compile(r"\{[^{}]*+\}")
 _RECORD = re.compile(r"\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\}")
 _CLOCKS = ("time_s", "elapsed_s", "uptime_s", "t", "elapsed", "uptime", "seconds")
 _DATES = ("timestamp", "ts", "at", "now", "time")
-_RSS = re.compile(r"(?:vm_?)?rss(?:_?(?:bytes|b|([kmg])i?b))?", re.IGNORECASE)
+_RSS, _SWAP = (
+    re.compile(rf"(?:vm_?)?{name}(?:_?(bytes|b|[kmg]i?b))?", re.IGNORECASE)
+    for name in ("rss", "swap")
+)
 _SINCE_2001 = 1e9
 _FIRST_RECORD = 8192  # Characters. Searching further would slow the reading of every JSON file.
 
@@ -74,7 +78,8 @@ def _recognise(content: Content) -> bool:
         return True
     beside = _VALUE.findall(_FLAT.sub("", first[0][1:-1]))
     known = (*_CLOCKS, *_DATES, "pid")
-    is_sample = NEEDED[1] in dict(beside) or all(k in known or _RSS.fullmatch(k) for k, _ in beside)
+    others = [k for k, _ in beside if not (k in known or _RSS.fullmatch(k) or _SWAP.fullmatch(k))]
+    is_sample = NEEDED[1] in others or not others
     return is_sample and "[" not in first[0] and first[0].count(NEEDED[1]) == 1
 
 
@@ -129,15 +134,19 @@ def _watched(stats: Sequence[dict[str, int]], values: Sequence[dict[str, str]]) 
     clock, seconds = _clock(names, values)
     trace, run = over_time(stats, None if seconds is None else seconds.tolist()), _run(stats[-1])
     read_as = "a line is one moment of a process" + (f"; time from {clock}" if clock else "")
-    if size := next(filter(None, map(_RSS.fullmatch, names)), None):
-        rss = _bytes(size, _numbers(size[0], values), trace.counters[NEEDED[0]])
-        run = run.with_measured(recorded={"rss": Reading(float(rss[-1]), BYTES)})
-        read_as += f"; RSS from {size[0]}"
+    size, swapped = (next(filter(None, map(n.fullmatch, names)), None) for n in (_RSS, _SWAP))
+    if size:
+        rss = _numbers(size[0], values)
+        unit = _unit(size) or _likely_unit(rss, trace.counters[NEEDED[0]])
+        rss *= unit
+        swap = _numbers(swapped[0], values) * (_unit(swapped) or unit) if swapped else 0 * rss
+        read_as += f"; RSS from {size[0]}" + (f" and {swapped[0]}" if swapped else "")
         if seconds is None:
-            trace = GcTrace({**trace.counters, "rss": rss})
+            trace = GcTrace({**trace.counters, "rss": rss + swap})
         else:
             pids = [str(stat["pid"]) for stat in stats] if "pid" in trace.counters else None
-            run = run.with_measured(memory=MemoryTrace(seconds, rss, pids))
+            run = with_memory(run, seconds, rss, swap, pids)
+        run = run.with_measured(recorded={"rss": Reading(float(rss[-1] + swap[-1]), BYTES)})
     return run.with_measured(gc_trace=trace).with_fields(origin=Origin(read_as=read_as))
 
 
@@ -161,12 +170,15 @@ def _clock(names: Sequence[str], values: Sequence[dict[str, str]]) -> tuple[str,
     return "", None
 
 
-def _bytes(name: re.Match[str], numbers: Floats, live_slots: Floats) -> Floats:
+def _unit(name: re.Match[str]) -> int | None:
+    """In bytes, if the name has one."""
+    return 1 << 10 * "bkmg".index(name[1][0].lower()) if name[1] else None
+
+
+def _likely_unit(rss: Floats, live_slots: Floats) -> int:
     """A bare ``rss`` is in the smallest unit in which the process has room for its objects."""
-    if name[1] or name[0].lower().endswith(("b", "bytes")):
-        return numbers * float(1024 ** " kmg".index((name[1] or " ").lower()))
     least = np.median(live_slots) * SLOT_BYTES / 2
-    return numbers * next((u for u in (1, 1024) if np.median(numbers) * u >= least), 2**20)
+    return next((unit for unit in (1, 1024) if np.median(rss) * unit >= least), 2**20)
 
 
 FORMAT = Format(

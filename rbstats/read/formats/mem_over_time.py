@@ -8,11 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from rbstats.errors import InputError
-from rbstats.model.run import Measured, MemoryTrace, Origin, Outcome, Reading, Run
-from rbstats.model.units import BYTES
+from rbstats.model.run import Origin, Outcome, Run
 from rbstats.read.formats.content import Content, Format
+from rbstats.read.formats.memory_samples import with_memory
 
 _SECONDS_APART = 5.0
+_READ_AS = "a line is the RSS in MiB, 5 seconds after the one before"
 _START = re.compile(r"^PID: \d+ *$", re.MULTILINE)
 _BANNER = re.compile(r"^(?:Booting|Endpoint): ", re.MULTILINE)
 _SIZE = re.compile(r"^ *(\d{1,9}\.\d+) *$", re.MULTILINE)
@@ -38,14 +39,8 @@ def _read(content: Content) -> Iterator[Run]:
         rss = np.array(_SIZE.findall(output), np.float64) * 2**20
         if not len(rss):
             raise InputError(f"run {number} has no sizes after its PID line. Record it again.")
-        yield Run(
-            measured=Measured(
-                memory=MemoryTrace(np.arange(len(rss), dtype=np.float64) * _SECONDS_APART, rss),
-                recorded={"rss": Reading(float(rss[-1]), BYTES)},
-            ),
-            outcome=Outcome(succeeded=True),
-            origin=Origin(read_as="a line is the RSS in MiB, 5 seconds after the one before"),
-        )
+        run = Run(outcome=Outcome(succeeded=True), origin=Origin(read_as=_READ_AS))
+        yield with_memory(run, np.arange(len(rss), dtype=np.float64) * _SECONDS_APART, rss, None)
 
 
 FORMAT = Format(
