@@ -9,7 +9,7 @@ from rbstats.errors import InputError, UnknownFormatError
 from rbstats.model.findings import Note
 from rbstats.model.run import Run
 from rbstats.phrases import excerpt, listing
-from rbstats.read.formats import bare, batch_json, gc_stat, logs, mem_over_time
+from rbstats.read.formats import bare, batch_json, dyno_memory, gc_stat, logs, mem_over_time
 from rbstats.read.formats.content import Content, Format
 from rbstats.read.formats.heap_dump import is_heap_dump
 from rbstats.read.formats.table import sources as table
@@ -57,6 +57,7 @@ _PRINTED = (
 _PARTICULAR = (
     gc_stat.FORMAT,
     mem_over_time.FORMAT,
+    dyno_memory.FORMAT,
     k6.JSON,
     vegeta.FORMAT,
     *logs.FORMATS,
