@@ -49,8 +49,7 @@ def versus(arguments: Arguments) -> int:
             f"versus takes two sides, not {len(sides)}. Put each command in quotes, as in "
             "rbstats versus 'ruby old.rb' 'ruby new.rb'."
         )
-    if display.get("allow_undecided") and "fail_if_worse" not in arguments:
-        raise UsageError("--allow-undecided belongs to a gate. Add one, as in --fail-if-worse 3%.")
+    gate.refuse_a_stray_waiver(display, is_gated="fail_if_worse" in arguments)
     if "headers" in arguments:
         arguments["headers"] = dict(arguments["headers"])
     _stop_in_order_when_told()
@@ -60,7 +59,7 @@ def versus(arguments: Arguments) -> int:
 def _header(text: str) -> tuple[str, str]:
     name, colon, value = text.partition(":")
     if not colon:
-        raise ArgumentTypeError(f"{text!r} needs the form 'NAME: VALUE'")
+        raise ArgumentTypeError("a header needs the form 'NAME: VALUE'")
     return name.strip(), value.strip()
 
 

@@ -34,6 +34,7 @@ _PLACES = [
     for before, value in (
         (r"://", r"[^\s/'\"]+(?=@)"),  # A URL's user and password.
         (r"(?<=[\w/*\]}])[?&][\w.%\[\]-]{1,200}=", r"[^\s&'\"]*[^\s&'\".,:;)]"),  # A query.
+        (r"(?<=[\w/])\?", r"[\w.%-]+(?![^\s&'\"])"),  # A query with no name.
         (r"(?<!\S)(?:-H|--header)[ =]?'[\w-]+:\ *", r"[^']+"),
         (r"(?<!\S)(?:-H|--header)[ =]?\"[\w-]+:\ *", r"[^\"]+"),
         (r"(?<!\S)(?:-H|--header)[ =]?[\w-]+:", _WORD),
@@ -89,7 +90,7 @@ def run_without_secrets(run: Run) -> Run:
     origin, outcome, measured = run.origin, run.outcome, run.measured
     for name, text in run.labels.items():
         is_count = len(text) < 7 and text.isdigit()  # They would crowd the cache.
-        if not is_count and (shown := _label(name, text, origin.command)) != text:
+        if not is_count and (shown := label_without_secrets(name, text, origin.command)) != text:
             run = run.with_labels({name: shown})
     command = command_without_secrets(origin.command)
     # A local path stays, as it is what keeps an output from replacing that input.
@@ -109,10 +110,11 @@ def run_without_secrets(run: Run) -> Run:
 
 
 @lru_cache(maxsize=2**12)
-def _label(name: str, text: str, command: str = "") -> str:
+def label_without_secrets(name: str, text: str, command: str = "") -> str:
     if _holds_secrets(name):
         return _hidden(text)
-    if command and text.startswith(command):  # hyperfine names a variant by its command.
+    # hyperfine names a variant by its command.
+    if command and " ".join(text.split()).startswith(" ".join(command.split())):
         return command_without_secrets(text)
     return without_secrets(text)
 
@@ -127,7 +129,7 @@ def _tags(requests: Requests | None) -> Requests | None:
         return None
     changed = {}
     for name, column in requests.tags.items():
-        shown = {text: _label(name, text) for text in set(column.tolist())}
+        shown = {text: label_without_secrets(name, text) for text in set(column.tolist())}
         if any(text != hidden for text, hidden in shown.items()):
             changed[name] = np.array([shown[text] for text in column.tolist()], dtype=object)
     return replace(requests, tags={**requests.tags, **changed}) if changed else requests

@@ -1,4 +1,4 @@
-"""Reading a Git repository's commits. Nothing here changes it."""
+"""The one way in which rbstats runs Git, and the commits of a repository."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ import subprocess
 from collections.abc import Iterable
 
 from rbstats.errors import UsageError
-from rbstats.phrases import option
+
+# Set within a Git hook, these would send our commands to the user's own index and files.
+REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
 
 
 class Repository:
@@ -20,42 +22,39 @@ class Repository:
         """The full hash of each hash, tag or branch that is there. 1.2 may be the tag v1.2."""
         plain = [name for name in dict.fromkeys(names) if name.isprintable()]
         asked = [(name, f"{prefix}{name}^{{commit}}") for prefix in ("v", "") for name in plain]
-        answers = self._git(["cat-file", "--batch-check=%(objectname)"], (q for _, q in asked))
-        pairs = zip(asked, answers, strict=True)
+        found = self.git("cat-file", "--batch-check=%(objectname)", lines=(q for _, q in asked))
+        pairs = zip(asked, found.split("\n"), strict=False)
         return {name: answer for (name, _), answer in pairs if " " not in answer}
 
     def places(self, commits: Iterable[str]) -> dict[str, int]:
         """A number for each commit that is larger than those of all its ancestors."""
-        ancestry = self._git(["rev-list", "--date-order", "--reverse", "--stdin"], commits)
-        return {commit: place for place, commit in enumerate(ancestry)}
+        ancestry = self.git("rev-list", "--date-order", "--reverse", "--stdin", lines=commits)
+        return {commit: place for place, commit in enumerate(ancestry.split())}
 
     def between(self, old: str, new: str) -> list[tuple[str, str]]:
         """The hash and subject of each commit that ``new`` has and ``old`` lacks, oldest first."""
-        listing = ["rev-list", "--date-order", "--reverse", "--format=%s", "--stdin"]
-        lines = self._git(listing, [new, f"^{old}"])
-        commits: list[tuple[str, str]] = []
-        for line in lines:
-            if line.startswith("commit ") and len(line) == len("commit ") + len(new):
-                commits.append((line.removeprefix("commit "), ""))
-            else:
-                commits[-1] = commits[-1][0], line
-        return commits
+        log = ("log", "--no-show-signature", "--date-order", "--reverse", "--format=%H %s")
+        listed = self.git(*log, "--stdin", lines=[new, f"^{old}"])
+        readable = os.fsencode(listed).decode(errors="replace")
+        return [line.partition(" ")[::2] for line in readable.split("\n") if line]
 
-    def _git(self, arguments: list[str], lines: Iterable[str]) -> list[str]:
+    def git(self, *arguments: str, lines: Iterable[str] = (), **env: str) -> str:
+        """What a Git command prints, given these lines and environment variables."""
+        kept = {name: value for name, value in os.environ.items() if name not in REDIRECTIONS}
         try:
-            done = subprocess.run(
+            ended = subprocess.run(
                 ["git", "-C", self.path, *arguments],
-                input="".join(f"{line}\n" for line in lines),
+                input=os.fsencode("".join(f"{line}\n" for line in lines)),
+                env=kept | env | {"GIT_OPTIONAL_LOCKS": "0"},  # Or `status` rewrites the index.
                 capture_output=True,
-                encoding="utf-8",
-                errors="replace",
                 check=False,
             )
-        except FileNotFoundError:
-            raise UsageError(f"{option('repo')} needs Git. Install it.") from None
-        if done.returncode:
-            why = done.stderr.strip().partition("\n")[0].removeprefix("fatal: ").rstrip(".")
+        except OSError as error:
+            raise UsageError(f"could not run git ({error.strerror}). Install it.") from None
+        if ended.returncode:
+            said = " ".join(os.fsdecode(ended.stderr).split()).removeprefix("fatal: ").rstrip(".")
             raise UsageError(
-                f"{option('repo', self.path)}: {why}. Name the folder of a Git repository."
+                f"git {arguments[0]} failed in {self.path}: {said}. Name the folder of a Git "
+                "repository, or work in one."
             )
-        return done.stdout.split("\n")[:-1]
+        return os.fsdecode(ended.stdout).rstrip("\n")

@@ -18,17 +18,18 @@ from rbstats.analysis.compare.api import compare
 from rbstats.model import numbers
 from rbstats.model.batch import Batch
 from rbstats.model.run import Run, StoppingRule
+from rbstats.model.secrets import without_secrets
 from rbstats.phrases import counted, listing
 from rbstats.read.load import load
 from rbstats.read.screening import screen
-from rbstats.read.storage.files import write_file
 from rbstats.recording import preparation
 from rbstats.recording.experiment import Experiment, read_experiment
 from rbstats.recording.folder import Folder, claimed
+from rbstats.recording.printed import why_it_failed
 from rbstats.recording.progress import Progress
 from rbstats.recording.recorder import PlannedRun, Recorder, plan
 from rbstats.recording.revisions import revisions_in_words
-from rbstats.recording.stage import Site
+from rbstats.recording.workspace import Workspace
 from rbstats.stats.sequential import first_decisive_look
 
 if TYPE_CHECKING:
@@ -98,15 +99,15 @@ def record_experiment(
     experiment = structs.replace(experiment, variants=exact)
     with claimed(output, experiment) as folder:
         if source:
-            write_file(folder.own("experiment.toml"), source.encode(errors="replace"))
+            folder.keep("experiment.toml", source.encode(errors="replace"))
         recording = _Recording(experiment, folder, progress)
         if not check and not recording.has_more_to_do():
             return
-        with preparation.sites_of(experiment, base, revisions, folder) as sites:
-            for warning in _warnings(experiment, sites[0], by_hand=not source):
+        with preparation.workspaces_of(experiment, base, revisions, folder) as workspaces:
+            for warning in _warnings(experiment, workspaces[0], by_hand=not source):
                 progress.say(warning)
-            preparation.prepare(sites, folder, experiment.seeds[0], progress.say)
-            (recording.estimate if check else recording.go_on)(sites)
+            preparation.prepare(workspaces, folder, experiment.seeds[0], progress.say)
+            (recording.estimate if check else recording.go_on)(workspaces)
         if not check and not source:
             saved = counted(recording.runs_saved(), "run")
             progress.say(f"Saved {saved}; logs are in {folder.own('logs')}.")
@@ -114,7 +115,7 @@ def record_experiment(
 
 def comparison_so_far(experiment: Experiment, output: Path) -> CompareResult:
     """Under the stopping rule, which the runs store."""
-    baseline = experiment.variants[0].run_labels()["variant"]
+    baseline = experiment.variants[0].shown_labels()["variant"]
     return compare(output, baseline=baseline, allow=experiment.allow)
 
 
@@ -127,22 +128,23 @@ class _Recording:
         self._kept: Counter[str] = Counter()  # Runs made just now, by their variant's title.
         self._rejected: Counter[str] = Counter()
 
-    def _saved(self, block: Sequence[PlannedRun]) -> list[str]:
-        return [run.file_name for run in block if self._folder.run(run.file_name).exists()]
-
     def _pending(self) -> list[list[PlannedRun]]:
-        return [block for block in self._blocks if len(self._saved(block)) < len(block)]
+        saved = self._folder.runs()
+        return [b for b in self._blocks if any((run.number, run.block) not in saved for run in b)]
 
     def runs_saved(self) -> int:
         return self._total - sum(map(len, self._pending()))
 
     def has_more_to_do(self) -> bool:
         # A block's runs are compared because they were made together, so half of one is no use.
-        for block in self._pending():
-            if saved := self._saved(block):
-                self._say(f"Block {block[0].block} was interrupted, and will be made again whole.")
-            for name in saved:
-                self._folder.set_aside(name)
+        unfinished = {block[0].block for block in self._pending()}
+        halves = {
+            path: block for (_, block), path in self._folder.runs().items() if block in unfinished
+        }
+        for path in halves:
+            self._folder.set_aside(path)
+        for number in sorted(set(halves.values())):
+            self._say(f"Block {number} was interrupted, and will be made again whole.")
         if self._pending() and not (self.runs_saved() and self._look()[0]):
             return True
         self._say(
@@ -152,11 +154,11 @@ class _Recording:
         )
         return False
 
-    def go_on(self, sites: Sequence[Site]) -> None:
+    def go_on(self, workspaces: Sequence[Workspace]) -> None:
         if saved := self.runs_saved():
             self._say(f"Resuming: {saved} of {self._total} runs are already saved.")
         try:
-            self._record(Recorder(self._experiment, sites, self._folder), sites)
+            self._record(Recorder(self._experiment, workspaces, self._folder), workspaces)
         except KeyboardInterrupt:
             saved = self.runs_saved()
             self._say(
@@ -164,7 +166,7 @@ class _Recording:
             )
             raise
 
-    def _record(self, recorder: Recorder, sites: Sequence[Site]) -> None:
+    def _record(self, recorder: Recorder, workspaces: Sequence[Workspace]) -> None:
         began, pending, until = time.monotonic(), self._pending(), self._experiment.until
         done, to_do = 0, sum(map(len, pending))
         for block in pending:
@@ -175,9 +177,7 @@ class _Recording:
                 done += 1
                 outcomes[planned.number] = f"{planned.variant.title}: {_outcome(run)}"
                 if not run.kept and self._rejected[planned.variant.title] == 1:
-                    why = preparation.why_it_failed(
-                        sites[planned.number - 1], recorder.log(planned)
-                    )
+                    why = why_it_failed(workspaces[planned.number - 1], recorder.log(planned))
                     self._say(f"{outcomes[planned.number]}. {why}")
                 if not (until or self._experiment.turn):  # Otherwise a block takes one line.
                     self._step(planned, outcomes.pop(planned.number), began, done, to_do)
@@ -227,16 +227,16 @@ class _Recording:
         able = [each for each in result.comparisons if result.batches[each.candidate].kept]
         return bool(able) and all(each.verdict in _DECIDED for each in able), so_far
 
-    def estimate(self, sites: Sequence[Site]) -> None:
+    def estimate(self, workspaces: Sequence[Workspace]) -> None:
         trials = []
-        for site in sites:
-            self._say(f"Trying {site.variant.title}")
+        for workspace in workspaces:
+            self._say(f"Trying {workspace.variant.title}")
             trials.append(
-                preparation.seconds_of_a_run(site, self._folder, self._experiment.seeds[0])
+                preparation.seconds_of_a_run(workspace, self._folder, self._experiment.seeds[0])
             )
         block, blocks = sum(seconds for seconds, _ in trials), len(self._pending())
         about = "more than" if any(is_cut for _, is_cut in trials) else "about"
-        runs = counted(blocks * len(sites), "run") + " to go" * (blocks < len(self._blocks))
+        runs = counted(blocks * len(workspaces), "run") + " to go" * (blocks < len(self._blocks))
         cost = f"{runs}, which take {about} {_duration(block * blocks)}"
         if (rule := self._experiment.until) and (first := _first_look(self._experiment, rule)):
             cost = (
@@ -257,16 +257,18 @@ def _first_look(experiment: Experiment, rule: StoppingRule) -> int | None:
     return first_decisive_look(experiment.blocks, rule.alpha / tests)
 
 
-def _warnings(experiment: Experiment, site: Site, *, by_hand: bool) -> list[str]:
+def _warnings(experiment: Experiment, workspace: Workspace, *, by_hand: bool) -> list[str]:
     warnings = []
     # A checked-out revision needs no proof, and `versus` has no way to give one.
-    unchecked = dict.fromkeys(v.name for v in experiment.variants if not (v.check or v.git))
+    unchecked = dict.fromkeys(
+        without_secrets(v.name) for v in experiment.variants if not (v.check or v.git)
+    )
     if unchecked and by_hand and len(experiment.variants) > 1:
         names = listing(unchecked)
         warnings.append(
             f"Nothing confirms that the variants really differ. Add a `check` to {names}."
         )
-    if experiment.cores_wanted and not site.cores.measured:
+    if experiment.cores_wanted and not workspace.cores.measured:
         warnings.append("Nothing is pinned, as that needs Linux and two cores. Expect more noise.")
     fewest = _FEWEST_PAIRS if experiment.turn else _FEWEST_RUNS
     if rule := experiment.until:

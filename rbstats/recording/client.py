@@ -16,7 +16,8 @@ from urllib.parse import quote
 from urllib.request import Request
 
 from rbstats.model.requests import NO_ANSWER
-from rbstats.recording.experiment import Step, fill
+from rbstats.recording.commands import fill
+from rbstats.recording.experiment import Step
 from rbstats.recording.server_timing import PROBE_HEADER
 
 HOST = "127.0.0.1"

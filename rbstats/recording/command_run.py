@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from rbstats.errors import RbstatsError
+from rbstats.model.findings import Finding
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Outcome, Reading, Run
 from rbstats.model.units import BYTES
@@ -14,9 +16,11 @@ from rbstats.read.formats.content import decode_json
 from rbstats.read.formats.fields import number, shaped, timings
 from rbstats.read.formats.gc_stat import counters
 from rbstats.read.storage.files import read_file
+from rbstats.recording import printed
+from rbstats.recording.commands import without_echoes
 from rbstats.recording.process import Watch
 from rbstats.recording.provenance import ruby_version
-from rbstats.recording.stage import RunFailedError, Stage
+from rbstats.recording.workspace import RunContext, RunFailedError
 
 
 class _Report(msgspec.Struct, forbid_unknown_fields=True):
@@ -29,9 +33,17 @@ class _Report(msgspec.Struct, forbid_unknown_fields=True):
     gc_stat: dict[str, Any] | None = None
 
 
-def run_command(stage: Stage) -> Run:
-    with stage.start(stage.variant.command, measured=True) as process, Watch(process) as watch:
-        ending = stage.finish(process, "the command")
+def run_command(context: RunContext) -> Run:
+    log, errors, name = context.log, context.scratch.with_name("stderr"), context.variant.title
+    of_the_setup = log.stat().st_size if log.exists() else 0
+    try:
+        with context.start_measured(errors) as process, Watch(process) as watch:
+            ending = context.finish(process, "the command")
+        stdout, stderr = printed.last_lines(log, after=of_the_setup), printed.last_lines(errors)
+    finally:
+        if errors.exists():
+            with open(log, "ab") as stream:
+                stream.write(errors.read_bytes())
     memory = watch.trace()
     peak = max(ending.peak_rss, float(memory.rss.max()) if memory else 0.0)
     recorded = {
@@ -40,22 +52,26 @@ def run_command(stage: Stage) -> Run:
         "peak_rss": Reading(peak, BYTES),
     }
     run = Run(measured=Measured(recorded=recorded, memory=memory), outcome=Outcome(succeeded=True))
-    run = run.with_origin(ruby=ruby_version(stage, watch.programs))
-    if not stage.result.exists():
-        return run
-    try:
-        return _with_report(run, shaped(decode_json(read_file(str(stage.result))), _Report))
-    except RbstatsError as error:
-        raise RunFailedError(f"the command's result could not be used: {error}") from None
+    run = run.with_origin(ruby=ruby_version(context, watch.programs))
+    if printed.shows_a_crash([*stdout, *stderr]):
+        run = run.with_findings(Finding("error-printed/crash", name=name))
+    if count := printed.complaints(stdout, stderr):
+        run = run.with_findings(Finding("complaints-printed", name=name, count=count))
+    if context.result.exists():
+        try:
+            run = _with_report(run, shaped(decode_json(read_file(str(context.result))), _Report))
+        except RbstatsError as error:
+            why = without_echoes(str(error), context.variant.typed())
+            raise RunFailedError(f"the command's result could not be used: {why}") from None
+    if ending.left_processes and not _times_itself(run):
+        run = run.with_findings(Finding("work-left-running", name=name))
+    return run
 
 
 def _with_report(run: Run, report: _Report) -> Run:
     recorded = dict(run.measured.recorded)
     if report.time is not None:
-        recorded |= {
-            "time": Reading(number(report.time, "time")),
-            "wall": run.measured.recorded["time"],
-        }
+        recorded |= {"time": Reading(number(report.time, "time")), "wall": recorded["time"]}
     iterations, warmup = (
         None if listed is None else Requests(timings(listed, name))
         for name, listed in (("iterations", report.iterations), ("warmup", report.warmup))
@@ -66,3 +82,22 @@ def _with_report(run: Run, report: _Report) -> Run:
         warmup=warmup or None,
         gc_stat=counters(report.gc_stat) if report.gc_stat else None,
     ).with_outcome(checksum=None if report.checksum is None else str(report.checksum))
+
+
+def unlike_its_twin(run: Run, twin: Run) -> Iterator[Finding]:
+    """Signs that two commands of one block, which both exited 0, did different work."""
+    for key, sign in (
+        ("timed-differently", _times_itself),
+        ("error-printed/one-side", _complaints),
+    ):
+        if sign(run) != sign(twin):
+            other, one = sorted((run, twin), key=sign)
+            yield Finding(key, name=one.labels["variant"], other=other.labels["variant"])
+
+
+def _times_itself(run: Run) -> bool:
+    return "wall" in run.measured.recorded
+
+
+def _complaints(run: Run) -> int:
+    return sum(each.facts["count"] for each in run.findings if each.code == "complaints-printed")

@@ -1,14 +1,13 @@
 """Experiment files, documented in docs/recording.md.
 
-Stored files must open in every later release: add optional keys only. A folder resumes only the
-experiment that it stores, so a new key must be left out of that JSON while it has its default.
+Stored files must open in every later release: add optional keys only, or else raise VERSION and
+bring the older versions up to date in `migrated`.
 """
 
 from __future__ import annotations
 
 import re
 import tomllib
-from collections.abc import Mapping
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
@@ -20,11 +19,13 @@ from rbstats.analysis.gate import check_allowed, limits_in
 from rbstats.errors import InputError, naming
 from rbstats.model.labels import as_label
 from rbstats.model.run import StoppingRule
+from rbstats.model.secrets import label_without_secrets, without_secrets
 from rbstats.phrases import excerpt, listing, share_in
 from rbstats.read.formats.fields import TOO_LARGE
 from rbstats.read.storage.files import read_file
+from rbstats.recording.commands import fill
 
-VERSION = 2  # From 2 on, what fills a placeholder in a command stays one word.
+VERSION = 2
 
 _Shape = TypeVar("_Shape")
 _Positive = Annotated[int, msgspec.Meta(ge=1, le=10**8)]
@@ -37,7 +38,7 @@ _Scalar = str | int | float | bool
 LOAD_SETTINGS = ("concurrency", "requests", "warmup")
 _RESERVED = ("variant", "block", "seed", "order", "run", "port", "url", "pid", "result", "scratch")
 _RULE_KEYS = ("metric", "alpha", "margin", "fail_if_worse", "allow")
-PLACEHOLDER = re.compile(r"(?<![$#])\{(\w+)\}")
+_COMMAND_KEYS = ("server", "command", "check", "setup", "build", "load")
 
 
 class _Strict(
@@ -99,10 +100,19 @@ class Variant(_Strict, frozen=True):
     probe: bool = False
 
     @property
+    def measured(self) -> str:
+        return self.server or self.command
+
+    @property
+    def cell(self) -> list[str]:
+        """Its place in the matrix, as in ``threads=4``."""
+        return [f"{k}={label_without_secrets(k, as_label(v[0]))}" for k, v in self.matrix.items()]
+
+    @property
     def title(self) -> str:
-        """The name, with this cell's place in the matrix."""
-        cell = ", ".join(f"{key}={as_label(values[0])}" for key, values in self.matrix.items())
-        return f"{self.name} ({cell})" if cell else self.name
+        """How messages and file names call it."""
+        name = without_secrets(self.name)
+        return f"{name} ({', '.join(self.cell)})" if self.matrix else name
 
     def run_labels(self) -> dict[str, str]:
         labels: dict[str, object] = {"variant": self.name}
@@ -111,6 +121,21 @@ class Variant(_Strict, frozen=True):
         labels |= self.labels
         labels |= {k: v[0] for k, v in self.matrix.items() if k != "warmup" or not is_own_load}
         return {key: as_label(value) for key, value in labels.items()}
+
+    def shown_labels(self) -> dict[str, str]:
+        return {key: label_without_secrets(key, text) for key, text in self.run_labels().items()}
+
+    def fixed_values(self) -> dict[str, str]:
+        """The placeholders that are the same in all its runs."""
+        return {key: str(getattr(self, key)) for key in LOAD_SETTINGS} | self.run_labels()
+
+    def typed(self) -> list[str]:
+        """Every text in which the user could have put a secret, or a placeholder."""
+        texts = [*(getattr(self, key) for key in _COMMAND_KEYS), *map(str, self.env.values())]
+        for step in (Step(self.ready), Step(self.gc_stat or "/"), *self.mix, *self.login):
+            texts += [step.path, step.body or "", *step.headers.values()]
+        shown = self.shown_labels()
+        return texts + [text for key, text in self.run_labels().items() if text != shown[key]]
 
 
 class _File(_Strict, frozen=True):
@@ -163,9 +188,18 @@ def read_experiment(path: Path) -> Experiment:
         return experiment_of(document)
 
 
-def fill(template: str, values: Mapping[str, str]) -> str:
-    """Replace each known ``{name}``. Other braces, the shell's and Ruby's, are left alone."""
-    return PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), template)
+def migrated(experiment: Experiment) -> Experiment:
+    """Version 1 split a label into words in a command, which version 2 writes as ``{*label}``."""
+
+    def splitting(variant: Variant) -> Variant:
+        splats = {label: f"{{*{label}}}" for label in variant.run_labels()}
+        commands = {key: fill(getattr(variant, key), splats) for key in _COMMAND_KEYS}
+        return msgspec.structs.replace(variant, **commands)
+
+    if experiment.version == VERSION:
+        return experiment
+    variants = [splitting(variant) for variant in experiment.variants]
+    return msgspec.structs.replace(experiment, variants=variants, version=VERSION)
 
 
 def experiment_of(document: dict[str, Any]) -> Experiment:
@@ -180,9 +214,9 @@ def experiment_of(document: dict[str, Any]) -> Experiment:
         for key in ("env", "labels", "matrix"):
             if isinstance(file.defaults.get(key), dict) and isinstance(own.get(key), dict):
                 merged[key] = file.defaults[key] | own[key]
-        variants += _cells(merged, f"variant {own.get('name', number)!r}")
+        variants += _cells(merged, without_secrets(f"variant {own.get('name', number)!r}"))
     labels = [frozenset(variant.run_labels().items()) for variant in variants]
-    if repeated := [v.name for i, v in enumerate(variants) if labels[i] in labels[:i]]:
+    if repeated := [v.title for i, v in enumerate(variants) if labels[i] in labels[:i]]:
         raise InputError(f"variant {repeated[0]!r} is there twice. Give each its own name.")
     for key in ("turn", "pin"):
         if len({repr(getattr(variant, key)) for variant in variants}) > 1:
@@ -192,7 +226,9 @@ def experiment_of(document: dict[str, Any]) -> Experiment:
     rule = _rule(file, variants) if file.until else None
     allow = [file.allow] if isinstance(file.allow, str) else file.allow
     check_allowed(allow)
-    return Experiment(file.blocks, file.seeds, file.shuffle_seed, variants, version, rule, allow)
+    return migrated(
+        Experiment(file.blocks, file.seeds, file.shuffle_seed, variants, version, rule, allow)
+    )
 
 
 def _rule(file: _File, variants: list[Variant]) -> StoppingRule:
@@ -224,15 +260,13 @@ def _cells(settings: dict[str, Any], place: str) -> list[Variant]:
     variant = _checked(settings, Variant, place)
     if variant.turn and "concurrency" not in settings:
         settings = settings | {"concurrency": min(variant.turn, variant.concurrency)}
-    if problem := _problem(variant):
-        raise InputError(f"{place}: {problem}")
     cells = []
     for values in product(*variant.matrix.values()):
         cell = dict(zip(variant.matrix, values, strict=True))
         load = {key: value for key, value in cell.items() if key in LOAD_SETTINGS}
         matrix = {key: [value] for key, value in cell.items()}
         cells.append(_checked(settings | load | {"matrix": matrix}, Variant, place))
-        if problem := _design_problem(cells[-1]):
+        if problem := _problem(cells[-1]) or _design_problem(cells[-1]):
             raise InputError(f"{place}: {problem}")
     return cells
 

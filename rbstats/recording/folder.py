@@ -1,43 +1,65 @@
-"""The output folder. Runs lie in it; all else is in `.rbstats`, which loading passes over."""
+"""The output folder. Runs lie in it, and hold no secrets.
+
+All else is in `.rbstats`, which loading passes over and only its owner can read.
+"""
 
 from __future__ import annotations
 
 import json
+import re
 import secrets
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from rbstats.errors import UsageError
+from rbstats.model.secrets import command_without_secrets
 from rbstats.read.storage.files import write_file
-from rbstats.recording.experiment import Experiment
+from rbstats.recording.experiment import Experiment, migrated
 from rbstats.recording.provenance import machine
 
-_OWN = ".rbstats"
+_OWN, _PLAN = ".rbstats", "experiment.json"
+_RUN_FILE = re.compile(r"(\d+)-.*-block(\d+)\.json")
 
 
 @dataclass(frozen=True)
 class Folder:
     path: Path
-    recording: str  # Tells its runs from those of any other folder.
+
+    @property
+    def recording(self) -> str:
+        """What tells its runs from those of any other folder."""
+        return self.own("recording").read_text()
 
     def own(self, name: str) -> Path:
         return self.path / _OWN / name
 
-    def run(self, file_name: str) -> Path:
-        return self.path / file_name
+    def keep(self, name: str, content: bytes) -> None:
+        write_file(self.own(name), content)
+        self.own(name).chmod(0o600)
 
     def log(self, name: str) -> Path:
         return self.own("logs") / f"{name}.log"
 
-    def set_aside(self, file_name: str) -> None:
+    def runs(self) -> dict[tuple[int, int], Path]:
+        """The saved runs, by their variant's number and their block."""
+        named = ((_RUN_FILE.fullmatch(path.name), path) for path in self.path.iterdir())
+        return {(int(found[1]), int(found[2])): path for found, path in named if found}
+
+    def set_aside(self, run: Path) -> None:
         """Keep a run of an unfinished block where loading does not see it."""
         self.own("interrupted").mkdir(exist_ok=True)
-        self.run(file_name).replace(self.own("interrupted") / file_name)
+        run.replace(self.own("interrupted") / run.name)
+
+    def experiment(self) -> Experiment | None:
+        """The one whose runs it holds."""
+        with suppress(OSError, msgspec.DecodeError):
+            return migrated(msgspec.json.decode(self.own(_PLAN).read_bytes(), type=Experiment))
+        return None
 
 
 @contextmanager
@@ -47,13 +69,14 @@ def claimed(path: Path, experiment: Experiment) -> Iterator[Folder]:
         raise UsageError("recording needs Linux or macOS. On Windows, use WSL.")
     import fcntl
 
-    own = path / _OWN
+    folder = Folder(path)
     try:
-        others = [each for each in path.iterdir() if each.name[0] != "."] if path.exists() else []
-        if others and not (own / "experiment.json").exists():
+        is_new = not path.exists() or all(each.name[0] == "." for each in path.iterdir())
+        if not is_new and not folder.own(_PLAN).exists():
             raise UsageError(f"{path}: the folder holds other files. Choose a new or empty one.")
-        own.mkdir(parents=True, exist_ok=True)
-        lock = open(own / "lock", "wb")  # noqa: SIM115
+        folder.own("logs").mkdir(parents=True, exist_ok=True)
+        (path / _OWN).chmod(0o700)
+        lock = open(folder.own("lock"), "wb")  # noqa: SIM115
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}. Choose another folder.") from None
     with lock:
@@ -61,28 +84,30 @@ def claimed(path: Path, experiment: Experiment) -> Iterator[Folder]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise UsageError(f"{path}: a recording is running there. Wait for it to end.") from None
-        stored = msgspec.json.encode(experiment, order="deterministic")
-        if not others:
-            write_file(own / "experiment.json", stored)
-            write_file(own / "machine.json", json.dumps(machine(), indent=2).encode() + b"\n")
-        elif changed := _changed((own / "experiment.json").read_bytes(), stored):
+        if is_new:
+            folder.keep(_PLAN, msgspec.json.encode(experiment, order="deterministic"))
+            folder.keep("machine.json", json.dumps(machine(), indent=2).encode() + b"\n")
+        elif changed := _changed(folder.experiment(), experiment):
             raise UsageError(
                 f"{path}: its runs are of a different experiment, with another {changed}. Undo the "
                 "change to resume them, or choose a new folder."
             )
-        if not others or not (own / "recording").exists():
-            write_file(own / "recording", secrets.token_hex(6).encode())
+        if is_new or not folder.own("recording").exists():
+            folder.keep("recording", secrets.token_hex(6).encode())
         for draft in path.glob(".*.json.*.part"):  # Left by a kill in mid-write.
             draft.unlink()
-        yield Folder(path, (own / "recording").read_text())
+        yield folder
 
 
-def _changed(stored: bytes, wanted: bytes) -> str:
+def _changed(stored: Experiment | None, wanted: Experiment) -> str:
     """The first setting in which two experiments differ. Their size may."""
-    try:
-        old, new = json.loads(stored), json.loads(wanted)
-        pairs = [(old, new), *zip(old.pop("variants"), new.pop("variants"), strict=True)]
-    except (ValueError, KeyError, AttributeError, TypeError):
+    if stored is None or len(stored.variants) != len(wanted.variants):
         return "number of variants"
-    changed = (key for a, b in pairs for key in a | b if a.get(key) != b.get(key))
-    return next((f"`{key}`" for key in changed if key not in ("blocks", "allow")), "")
+    for old, new in [(stored, wanted), *zip(stored.variants, wanted.variants, strict=True)]:
+        for key in old.__struct_fields__:
+            before, after = getattr(old, key), getattr(new, key)
+            if key == "name":  # `versus` of 0.1.0 named a side by its whole command.
+                before, after = command_without_secrets(before), command_without_secrets(after)
+            if before != after and key not in ("blocks", "allow", "variants"):
+                return f"`{key}`"
+    return ""

@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbstats.model.findings import Finding, Note
+from rbstats.model.findings import Finding
 from rbstats.model.requests import NO_ANSWER, Requests
 from rbstats.model.run import Measured, Outcome, Run
 from rbstats.recording import server_timing
 from rbstats.recording.client import Answer, Client
-from rbstats.recording.experiment import Step, Variant, fill
+from rbstats.recording.commands import fill
+from rbstats.recording.experiment import Step, Variant
 
 _MOST_TIMEOUTS = 3
 
@@ -163,7 +164,7 @@ class Load:
                 succeeded=complete,
                 failure="" if complete else failure,
             ),
-            findings=tuple(self._notes(names)),
+            findings=tuple(self._findings(names)),
         )
 
     def _requests(
@@ -177,24 +178,17 @@ class Load:
             status=np.array([each.answer.status for each in sent], dtype=np.int16),
             thread=np.array([each.user for each in sent], dtype=np.int32),
             tags={"endpoint": np.array(endpoints, dtype=object)},
+            size=np.array(
+                [each.answer.size if each.answer.status else np.nan for each in sent], float
+            ),
             columns=server_timing.columns(spent, names),
             # Without turns, the run's start and each request's say as much.
             clock=(began + self._unix_offset).round(3) if self._variant.turn else None,
         )
 
-    def _notes(self, names: list[str]) -> Iterator[Finding]:
+    def _findings(self, names: list[str]) -> Iterator[Finding]:
         variant = self._variant
         if len(names) > server_timing.MOST_COLUMNS:
-            yield Note(
-                "many-timings",
-                f"Only the {server_timing.MOST_COLUMNS} commonest names in {variant.name}'s "
-                "Server-Timing headers were kept.",
-                "Give timings of one kind the same name: they are then added up.",
-            )
+            yield Finding("many-timings", kept=server_timing.MOST_COLUMNS, name=variant.title)
         if variant.concurrency > 1 and any(each.answer.probe_timing for each in self._sent):
-            yield Note(
-                "shared-counters",
-                "Ruby counts GC time and allocations for the whole process, so with several users "
-                "a request's `gc` and `allocations` include those of others served meanwhile.",
-                "Record with `concurrency = 1` to see each request's own.",
-            )
+            yield Finding("shared-counters")

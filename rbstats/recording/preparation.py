@@ -1,4 +1,4 @@
-"""Before the first run: a place for each variant, its build and check, and a trial."""
+"""Before the first run: a workspace for each variant, its build and check, and a trial."""
 
 from __future__ import annotations
 
@@ -12,31 +12,30 @@ from pathlib import Path
 
 from msgspec import structs
 
-from rbstats.errors import UsageError, naming
+from rbstats.errors import UsageError
 from rbstats.model.findings import Finding
-from rbstats.phrases import listing, option
+from rbstats.model.secrets import without_secrets
 from rbstats.read.screening import screen
+from rbstats.recording.commands import WORD, fill
 from rbstats.recording.experiment import LOAD_SETTINGS, Experiment, Variant
 from rbstats.recording.folder import Folder
+from rbstats.recording.printed import why_it_failed
 from rbstats.recording.process import Cores
-from rbstats.recording.recorder import make_run
-from rbstats.recording.revisions import (
-    Revision,
-    checked_out,
-    ignored_files,
-    resolve,
-    revision_notes,
-)
+from rbstats.recording.recorder import whole_run
+from rbstats.recording.revisions import Revision, checked_out, resolve
 from rbstats.recording.server_run import booted
-from rbstats.recording.stage import RunFailedError, Site, Stage, staged
+from rbstats.recording.workspace import (
+    RunContext,
+    RunFailedError,
+    TimedOutError,
+    Workspace,
+    run_context,
+)
 
 _TRIAL_REQUESTS, _TRIAL_SECONDS = 20, 15.0
-_LOG_END_BYTES = 2**16
-# A backtrace, and what a server says when we stop it.
-_UNTELLING = re.compile(r"^\s|^\S+:\d+:in [`'][^'`]*'$|SIGTERM|puma shutdown|Gracefully|Goodbye")
 
 
-def working_folder(variant: Variant, base: Path) -> Path:
+def _working_folder(variant: Variant, base: Path) -> Path:
     folder = base / os.path.expandvars(os.path.expanduser(variant.cwd))
     if not folder.is_dir():
         raise UsageError(f"variant {variant.title!r}: no folder {folder}. Correct `cwd`.")
@@ -47,32 +46,30 @@ def revisions_of(experiment: Experiment, base: Path, output: Path) -> dict[str, 
     """By the name of each variant that has one."""
     variants = {variant.name: variant for variant in experiment.variants if variant.git}
     return {
-        name: resolve(variant.git, working_folder(variant, base), leaving_out=output)
+        name: resolve(variant.git, _working_folder(variant, base), leaving_out=output)
         for name, variant in variants.items()
     }
 
 
 @contextmanager
-def sites_of(
+def workspaces_of(
     experiment: Experiment, base: Path, revisions: Mapping[str, Revision], folder: Folder
-) -> Iterator[list[Site]]:
+) -> Iterator[list[Workspace]]:
     """One for each variant. Worktrees last as long as the ``with`` block."""
-    cores, first = Cores.split(experiment.cores_wanted), experiment.variants[0]
+    cores = Cores.split(experiment.cores_wanted)
     with ExitStack() as stack:
-        sites: list[Site] = []
+        workspaces: list[Workspace] = []
         trees: dict[str, Path] = {}
         for variant in experiment.variants:
-            name, notes = variant.name, list[Finding]()
-            if (revision := revisions.get(name)) and name not in trees:
+            if (revision := revisions.get(variant.name)) and variant.name not in trees:
                 tree = checked_out(revision, variant.copy, folder.log("git"))
-                trees[name] = stack.enter_context(tree)
-            if revision and name != first.name and first.name in revisions:
-                names, command = (first.name, name), variant.server or variant.command
-                notes += revision_notes(names, revisions[first.name], revision, command)
-            cwd = trees.get(name) or working_folder(variant, base)
-            word = _word(variant.title, [site.word for site in sites])
-            sites.append(Site(variant, cwd, word, experiment.version, cores, revision, notes))
-        yield sites
+                trees[variant.name] = stack.enter_context(tree)
+            cwd = trees.get(variant.name) or _working_folder(variant, base)
+            word = _word(variant.title, [each.word for each in workspaces])
+            baseline = next(v for v in experiment.variants if v.matrix == variant.matrix)
+            findings = [] if baseline is variant else list(_doubts(baseline, variant, revisions))
+            workspaces.append(Workspace(variant, cwd, word, cores, revision, findings))
+        yield workspaces
 
 
 def _word(title: str, taken: Sequence[str]) -> str:
@@ -82,16 +79,50 @@ def _word(title: str, taken: Sequence[str]) -> str:
     return word
 
 
-def prepare(sites: Sequence[Site], folder: Folder, seed: int, say: Callable[[str], None]) -> None:
+def _doubts(old: Variant, new: Variant, revisions: Mapping[str, Revision]) -> Iterator[Finding]:
+    """Two sides should differ in their code or their settings, but not in the benchmark."""
+    names, before, after = [old.title, new.title], revisions.get(old.name), revisions.get(new.name)
+    is_set_alike = _settings(old) == _settings(new)
+    if not (before and after):
+        goes_by_name = re.search(r"\{\*?variant\}|RBSTATS_VARIANT", " ".join(new.typed()))
+        if is_set_alike and before == after and not goes_by_name:
+            yield Finding("same-revision/settings", names=names)
+    elif before.folder == after.folder:
+        changed = before.files_unlike(after)
+        if is_set_alike and not changed:
+            yield Finding("same-revision/code", names=names)
+        # What a server's command names is under test, since the requests are the benchmark.
+        benchmark = WORD.findall(fill(new.command or new.load, new.fixed_values()))
+        if files := sorted(changed.intersection(map(os.path.normpath, benchmark))):
+            yield Finding("benchmark-differs", files=files, names=names)
+
+
+def _settings(variant: Variant) -> tuple[Variant, list[str]]:
+    """All that could make its runs differ, but for its name and its revision."""
+    labels = {key: value for key, value in variant.fixed_values().items() if key != "variant"}
+    unnamed = structs.replace(variant, name="", git="", check="", labels={})
+    return unnamed, [fill(text, labels) for text in unnamed.typed()]
+
+
+def prepare(
+    workspaces: Sequence[Workspace], folder: Folder, seed: int, say: Callable[[str], None]
+) -> None:
     """Build each variant and prove its treatment, before any time is spent on runs."""
     # Cells that differ only in their load share one build and check.
-    treatments = {_treatment(site.variant): site for site in sites}
-    for key, doing, work in (("build", "Building", _build), ("check", "Checking", _check)):
-        for site in treatments.values():
-            if getattr(site.variant, key):
-                say(f"{doing} {site.variant.title}")
-                with _trying(site, key, folder, seed) as stage:
-                    work(stage)
+    treatments = {_treatment(each.variant): each for each in workspaces}.values()
+    for workspace in (each for each in treatments if each.variant.build):
+        say(f"Building {workspace.variant.title}")
+        with _trying(workspace, "build", folder, seed) as context:
+            context.run_untimed("build")
+    for workspace in (each for each in treatments if each.variant.check):
+        say(f"Checking {workspace.variant.title}")
+        with _trying(workspace, "check", folder, seed) as context:
+            context.run_untimed("setup")
+            if context.variant.server and re.search(r"\{(pid|url|port)\}", context.variant.check):
+                with booted(context) as (server, _):
+                    context.run_untimed("check", pid=str(server.main_pid()))
+            else:
+                context.run_untimed("check")
 
 
 def _treatment(variant: Variant) -> str:
@@ -100,41 +131,33 @@ def _treatment(variant: Variant) -> str:
 
 
 @contextmanager
-def _trying(site: Site, what: str, folder: Folder, seed: int) -> Iterator[Stage]:
-    log = folder.log(what)
-    with naming(f"variant {site.variant.title!r} failed its {what}"):
-        try:
-            with staged(site, log, block=0, seed=seed) as stage:
-                yield stage
-        except RunFailedError as error:
-            raise UsageError(f"{error}. {why_it_failed(site, log)}") from None
+def _trying(workspace: Workspace, what: str, folder: Folder, seed: int) -> Iterator[RunContext]:
+    try:
+        with run_context(workspace, log := folder.log(what), block=0, seed=seed) as context:
+            yield context
+    except RunFailedError as error:
+        raise UsageError(
+            f"variant {workspace.variant.title!r} failed its {what}: "
+            f"{without_secrets(str(error))}. {why_it_failed(workspace, log)}"
+        ) from None
 
 
-def _build(stage: Stage) -> None:
-    stage.run_untimed("build")
-
-
-def _check(stage: Stage) -> None:
-    stage.run_untimed("setup")
-    if stage.variant.server and re.search(r"\{(pid|url|port)\}", stage.variant.check):
-        with booted(stage) as (server, _):
-            stage.run_untimed("check", {"pid": str(server.main_pid())})
-    else:
-        stage.run_untimed("check")
-
-
-def seconds_of_a_run(site: Site, folder: Folder, seed: int) -> tuple[float, bool]:
+def seconds_of_a_run(workspace: Workspace, folder: Folder, seed: int) -> tuple[float, bool]:
     """From a short trial, and whether that is only a lower bound."""
-    variant = site.variant
+    variant = workspace.variant
     warmup, requests = min(variant.warmup, _TRIAL_REQUESTS), min(variant.requests, _TRIAL_REQUESTS)
-    short = structs.replace(variant, warmup=warmup, requests=requests, gc_samples=0, setup="")
-    if is_cut := not variant.mix and variant.timeout > _TRIAL_SECONDS:
-        short = structs.replace(short, timeout=_TRIAL_SECONDS)
+    timeout = variant.timeout if variant.mix else min(variant.timeout, _TRIAL_SECONDS)
+    short = structs.replace(
+        variant, warmup=warmup, requests=requests, timeout=timeout, gc_samples=0
+    )
     began = time.monotonic()
-    with _trying(site, "trial run", folder, seed) as stage, site.cores.kept_clear():
-        stage.run_untimed("setup")
-        run = make_run(replace(stage, variant=short))
-        if is_cut and "timed out" in run.outcome.failure:
+    with _trying(workspace, "trial run", folder, seed) as context, workspace.cores.kept_clear():
+        context.run_untimed("setup")
+        try:
+            run = whole_run(replace(context, variant=short))
+        except TimedOutError:
+            if timeout == variant.timeout:
+                raise
             return time.monotonic() - began, True
         if rejection := screen([run])[0].outcome.rejection:
             raise RunFailedError(rejection.clause)
@@ -142,22 +165,3 @@ def seconds_of_a_run(site: Site, folder: Folder, seed: int) -> tuple[float, bool
     if variant.mix and run.requests and (span := run.requests.span()):
         seconds += (variant.warmup + variant.requests - warmup - requests) * span / requests
     return seconds, False
-
-
-def why_it_failed(site: Site, log: Path) -> str:
-    """The last thing in the log that is no backtrace, and what a worktree may have lacked."""
-    with open(log, "rb") as stream:
-        stream.seek(max(0, log.stat().st_size - _LOG_END_BYTES))
-        lines = stream.read().decode(errors="replace").splitlines()
-    telling = [line for line in lines if line.strip() and not _UNTELLING.search(line)]
-    errors = [line for line in telling if re.search(r"Error|Exception|NotFound", line)]
-    sentences = [f"Its log is {log}."]
-    if said := (errors or telling or [line.strip() for line in lines if line.strip()])[-1:]:
-        sentences.append(f"It said: {said[0] if len(said[0]) < 300 else f'...{said[0][-300:]}'}")
-    if site.revision and (lacking := ignored_files(site.revision, site.variant.copy)):
-        sentences.insert(
-            0,
-            f"A worktree lacks ignored files: {listing(lacking, 8)}. If it needs one, copy it in "
-            f"with {option('copy', lacking[0])}.",
-        )
-    return " ".join(sentences)

@@ -35,6 +35,7 @@ class Ending:
     wall: float
     cpu: float
     peak_rss: float
+    left_processes: bool
 
     @property
     def in_words(self) -> str:
@@ -129,11 +130,13 @@ def running(
     env: Mapping[str, str],
     log: Path,
     stdout: Path | None = None,
+    stderr: Path | None = None,
     cores: Sequence[int] = (),
 ) -> Iterator[Process]:
     """Run a command. When the block ends, so has every process that the command started."""
     job = {"command": command, "cwd": str(cwd), "env": dict(env), "cores": list(cores)}
-    job |= {"stdout": str(stdout or log), "stderr": str(log)}
+    job |= {"stdout": str(stdout or log), "stderr": str(stderr or log)}
+    log.touch(0o600)
     with open(log, "ab") as errors:
         supervisor = subprocess.Popen(
             [sys.executable, "-P", str(_SUPERVISOR)],
@@ -148,7 +151,7 @@ def running(
         supervisor.stdin.write(json.dumps(job).encode() + b"\n")
         supervisor.stdin.flush()
         if not (report := supervisor.stdout.readline()):
-            raise UsageError(f"could not start `{command}`. The reason is in {log}.")
+            raise UsageError(f"could not start a command. The reason is in {log}.")
         yield Process(supervisor, report)
     finally:
         supervisor.stdin.close()

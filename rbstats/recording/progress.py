@@ -6,6 +6,7 @@ import html
 import sys
 from typing import Any
 
+from rbstats.model.secrets import without_secrets
 from rbstats.phrases import printable
 
 
@@ -19,12 +20,13 @@ class Progress:
         self._panel: Any = None
 
     def say(self, message: str) -> None:
-        self._lines.append(printable(message))
+        message = printable(without_secrets(message))
+        self._lines.append(message)
         self._show(message)
 
     def step(self, share_done: float, message: str) -> None:
-        bar = f'<progress value="{share_done:.3f}"></progress>'
-        self._step = f"{bar} {html.escape(printable(message))}"
+        message = printable(without_secrets(message))
+        self._step = f'<progress value="{share_done:.3f}"></progress> {html.escape(message)}'
         self._show(message)
 
     def _show(self, message: str) -> None:
@@ -32,7 +34,7 @@ class Progress:
             return
         ipython = sys.modules.get("IPython")
         if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
-            print(printable(message), file=sys.stderr, flush=True)
+            print(message, file=sys.stderr, flush=True)
             return
         rows = [self._step, *map(html.escape, self._lines)]
         content = {"text/html": "<br>".join(filter(None, rows)), "text/plain": message}

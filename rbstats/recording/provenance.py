@@ -1,4 +1,4 @@
-"""Where a run came from: the machine, the Ruby and the command."""
+"""Where a run came from: the machine, the Ruby, and what the experiment varied."""
 
 from __future__ import annotations
 
@@ -17,17 +17,13 @@ import psutil
 
 from rbstats import __version__
 from rbstats.phrases import counted
+from rbstats.recording.commands import fill
 from rbstats.recording.experiment import Variant
-from rbstats.recording.stage import Site, Stage, filled_command, fixed_values
+from rbstats.recording.workspace import RunContext
 
 _RUBY = re.compile(r"(?:j|truffle)?ruby[\d.]*")
 _RUBY_TOOLS = ("bundle", "rake", "rails")
 _JIT_SWITCHES = ("RUBYOPT", "RUBY_YJIT_ENABLE", "RUBY_ZJIT_ENABLE")
-_SECRET = re.compile(
-    r"""(://[^\s:/@]*:)[^\s@/]+(?=@)"""
-    r"""|((?:SECRET|TOKEN|PASSWORD|_KEY)\w*=)(?:'[^']*'|"[^"]*"|[^\s&'"]+)""",
-    re.IGNORECASE,
-)
 
 
 def machine() -> dict[str, object]:
@@ -53,31 +49,21 @@ def machine_in_words() -> str:
     return ", ".join(str(x) for x in (facts["processor"], cores, memory, facts["system"]) if x)
 
 
-def command_of(site: Site) -> str:
-    """With its labels filled in, but not what changes from run to run, such as the port."""
-    variant = site.variant
-    command = filled_command(variant.server or variant.command, fixed_values(variant), site.version)
-    return without_secrets(command)
-
-
-def without_secrets(command: str) -> str:
-    """Runs get published, so hide what looks like a password or a key."""
-    return _SECRET.sub(lambda found: f"{found[1] or found[2]}***", command)
-
-
-def ruby_version(stage: Stage, programs: Iterable[str]) -> str:
+def ruby_version(context: RunContext, programs: Iterable[str]) -> str:
     """``ruby -v`` of the Ruby that was seen running, or else that the command names."""
-    env = {k: v for k, v in stage.environment().items() if k not in _JIT_SWITCHES}
-    words = (word for word in command_of(stage).split() if "=" not in word)
+    env = {k: v for k, v in context.environment().items() if k not in _JIT_SWITCHES}
+    words = (
+        word for word in fill(context.variant.measured, context.values).split() if "=" not in word
+    )
     first = next((word for word in words if word not in ("exec", "env")), "")
     named = "ruby" if os.path.basename(first) in _RUBY_TOOLS else first
     for program in (*programs, named):
         if _RUBY.fullmatch(os.path.basename(program)):
-            path = str(stage.cwd / program) if "/" in program else program
+            path = str(context.cwd / program) if "/" in program else program
             if found := shutil.which(path, path=env.get("PATH")):
                 # A version manager's shim picks by folder and environment.
                 kept = {k: v for k, v in env.items() if not k.startswith(("RBSTATS_", "PORT"))}
-                return _printed_version(found, stage.cwd, tuple(kept.items()))
+                return _printed_version(found, context.cwd, tuple(kept.items()))
     return ""
 
 
@@ -91,14 +77,13 @@ def _printed_version(ruby: str, cwd: Path, env: tuple[tuple[str, str], ...]) -> 
     return ""
 
 
-def varied(sites: Sequence[Site]) -> tuple[str, ...]:
+def varied(variants: Sequence[Variant]) -> tuple[str, ...]:
     """What the experiment itself sets apart, so that a difference in it is no surprise."""
 
     def differ(settings: Iterable[object]) -> bool:
         return len(set(map(repr, settings))) > 1
 
-    variants: list[Variant] = [site.variant for site in sites]
-    commands = differ(map(command_of, sites))
+    commands = differ(fill(v.measured, v.fixed_values()) for v in variants)
     meant = {
         "ruby": commands or differ((v.env, v.labels, v.matrix) for v in variants),
         "commit": differ((v.git, v.cwd) for v in variants),

@@ -11,15 +11,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rbstats.model.run import Design, Run
+from rbstats.model.secrets import run_without_secrets
 from rbstats.read.formats import batch_json
 from rbstats.read.storage.files import write_file
 from rbstats.recording import provenance
-from rbstats.recording.command_run import run_command
+from rbstats.recording.command_run import run_command, unlike_its_twin
+from rbstats.recording.commands import fill, shown_command
 from rbstats.recording.experiment import Experiment, Variant
 from rbstats.recording.folder import Folder
 from rbstats.recording.revisions import commit_at
 from rbstats.recording.server_run import run_in_turns, run_server
-from rbstats.recording.stage import RunFailedError, Site, Stage, staged
+from rbstats.recording.workspace import RunContext, RunFailedError, Workspace, run_context
 
 _FORMAT_NAME = "rbstats-record"
 
@@ -33,7 +35,12 @@ class PlannedRun:
     block: int
     seed: int
     order: int
-    file_name: str
+
+    @property
+    def file_name(self) -> str:
+        """Files sort in the experiment's order, so the first variant is the baseline."""
+        slug = re.sub(r"[^A-Za-z0-9]+", "-", self.variant.title).strip("-")[:60]
+        return f"{self.number:02d}-{slug}-block{self.block:03d}.json"
 
 
 def plan(experiment: Experiment) -> list[PlannedRun]:
@@ -45,33 +52,27 @@ def plan(experiment: Experiment) -> list[PlannedRun]:
         dice = random.Random(f"{experiment.shuffle_seed} {block}")
         seed = experiment.seeds[(block - 1) % len(experiment.seeds)]
         for number, variant in sorted(numbered, key=lambda _: dice.random()):
-            # Files sort in the experiment's order, so the first variant is the baseline.
-            slug = re.sub(r"[^A-Za-z0-9]+", "-", variant.title).strip("-")[:60]
-            name = f"{number:02d}-{slug}-block{block:03d}.json"
-            runs.append(PlannedRun(variant, number, block, seed, len(runs) + 1, name))
+            runs.append(PlannedRun(variant, number, block, seed, len(runs) + 1))
     return runs
 
 
-def make_run(stage: Stage) -> Run:
-    """One whole run. A crash or a timeout gives a failed run."""
-    try:
-        stage.run_untimed("setup")
-        return run_server(stage) if stage.variant.server else run_command(stage)
-    except RunFailedError as error:
-        return error.run()
+def whole_run(context: RunContext) -> Run:
+    return run_server(context) if context.variant.server else run_command(context)
 
 
 class Recorder:
-    def __init__(self, experiment: Experiment, sites: Sequence[Site], folder: Folder) -> None:
-        self._experiment, self._sites, self._folder = experiment, sites, folder
+    def __init__(
+        self, experiment: Experiment, workspaces: Sequence[Workspace], folder: Folder
+    ) -> None:
+        self._experiment, self._workspaces, self._folder = experiment, workspaces, folder
         self._machine = provenance.machine_in_words()
         self._design = Design(
             recording=folder.recording,
             blocks=experiment.blocks,
             turn=experiment.turn,
-            pinned=bool(sites[0].cores.measured),
+            pinned=bool(workspaces[0].cores.measured),
             until=experiment.until,
-            varied=provenance.varied(sites),
+            varied=provenance.varied(experiment.variants),
         )
 
     def log(self, planned: PlannedRun) -> Path:
@@ -79,55 +80,75 @@ class Recorder:
 
     def record(self, block: Sequence[PlannedRun]) -> Iterator[tuple[PlannedRun, Run]]:
         """Make a block's runs, and yield each when it has been saved."""
-        if self._experiment.turn:
-            yield from self._in_turns(block)
-            return
-        for planned in block:
+        made = []
+        for together in [block] if self._experiment.turn else [[planned] for planned in block]:
             started = time.time()
-            with self._staged([planned]) as (stage,):
-                run = make_run(stage)
-            yield planned, self._save(planned, run, started)
+            for planned, measured in zip(together, self._measure(together), strict=True):
+                run = self._described(planned, measured, started)
+                self._save(planned, run)
+                made.append((planned, run))
+                yield planned, run
+        twins: dict[str, Run] = {}  # Of each workload, the first variant's run.
+        for planned, run in sorted(made, key=lambda pair: pair[0].number):
+            if planned.variant.command and run.outcome.succeeded:
+                twin = twins.setdefault(run.outcome.workload, run)
+                if findings := list(unlike_its_twin(run, twin)):
+                    self._save(planned, run.with_findings(*findings))
 
-    def _in_turns(self, block: Sequence[PlannedRun]) -> list[tuple[PlannedRun, Run]]:
-        started, runs = time.time(), {}
-        with self._staged(block) as stages:
-            for place, stage in enumerate(stages):  # All before any boot: one may reset a database.
+    def _measure(self, together: Sequence[PlannedRun]) -> list[Run]:
+        """A crash or a timeout gives a failed run."""
+        runs: dict[int, Run] = {}
+        with self._contexts(together) as contexts:
+            for place, context in enumerate(contexts):
                 try:
-                    stage.run_untimed("setup")
+                    context.run_untimed("setup")  # All before any boot: one may reset a database.
+                    if not self._experiment.turn:
+                        runs[place] = whole_run(context)
                 except RunFailedError as error:
                     runs[place] = error.run()
-            ready = {place: stage for place, stage in enumerate(stages) if place not in runs}
-            dice = random.Random(f"turns {self._experiment.shuffle_seed} {block[0].block}")
-            runs |= zip(ready, run_in_turns(list(ready.values()), dice), strict=True)
-        return [(each, self._save(each, runs[place], started)) for place, each in enumerate(block)]
+            waiting = {place: each for place, each in enumerate(contexts) if place not in runs}
+            dice = random.Random(f"turns {self._experiment.shuffle_seed} {together[0].block}")
+            runs |= run_in_turns(waiting, dice)
+        return [runs[place] for place in range(len(together))]
 
     @contextmanager
-    def _staged(self, together: Sequence[PlannedRun]) -> Iterator[list[Stage]]:
+    def _contexts(self, together: Sequence[PlannedRun]) -> Iterator[list[RunContext]]:
         with ExitStack() as stack:
-            stack.enter_context(self._sites[0].cores.kept_clear())
-            stages: list[Stage] = []
+            stack.enter_context(self._workspaces[0].cores.kept_clear())
+            contexts: list[RunContext] = []
             for planned in together:
-                site, ports = self._sites[planned.number - 1], [stage.port for stage in stages]
-                place = {"block": planned.block, "seed": planned.seed}
-                stages.append(stack.enter_context(staged(site, self.log(planned), ports, **place)))
-            yield stages
+                context = run_context(
+                    self._workspaces[planned.number - 1],
+                    self.log(planned),
+                    block=planned.block,
+                    seed=planned.seed,
+                    taken_ports=[each.port for each in contexts],
+                )
+                contexts.append(stack.enter_context(context))
+            yield contexts
 
-    def _save(self, planned: PlannedRun, run: Run, started: float) -> Run:
-        variant, site = planned.variant, self._sites[planned.number - 1]
+    def _described(self, planned: PlannedRun, run: Run, started: float) -> Run:
+        """With its place in the experiment, and where it came from."""
+        variant, workspace = planned.variant, self._workspaces[planned.number - 1]
         place = {"block": planned.block, "seed": planned.seed, "order": planned.order}
-        labels = variant.run_labels() | {key: str(value) for key, value in place.items()}
-        workload = [f"seed={planned.seed}", *(f"{k}={v[0]}" for k, v in variant.matrix.items())]
+        labels = variant.shown_labels() | {key: str(value) for key, value in place.items()}
         run = run.with_fields(
-            id=str(planned.order), labels=labels, findings=(*site.notes, *run.findings)
+            id=str(planned.order), labels=labels, findings=(*workspace.findings, *run.findings)
         )
-        run = run.with_outcome(workload=" ".join(workload)).with_origin(
+        workload = " ".join([f"seed={planned.seed}", *variant.cell])
+        run = run.with_outcome(workload=workload).with_origin(
             started=round(started, 3),
             machine=self._machine,
-            commit=site.revision.commit if site.revision else commit_at(site.cwd),
-            command=provenance.command_of(site),
+            commit=workspace.revision.commit if workspace.revision else commit_at(workspace.cwd),
+            command=fill(
+                shown_command(variant.measured), variant.fixed_values() | variant.shown_labels()
+            ),
             design=self._design,
             format=run.origin.format or _FORMAT_NAME,
             identity="",
         )
-        write_file(self._folder.run(planned.file_name), batch_json.encode(variant.name, [run]))
-        return run
+        return run_without_secrets(run)
+
+    def _save(self, planned: PlannedRun, run: Run) -> None:
+        content = batch_json.encode(run.labels["variant"], [run])
+        write_file(self._folder.path / planned.file_name, content)

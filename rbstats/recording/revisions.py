@@ -6,21 +6,18 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from rbstats.errors import UsageError
-from rbstats.model.findings import Finding, Note
-from rbstats.phrases import listing
+from rbstats.model.secrets import command_without_secrets
+from rbstats.read.git import REDIRECTIONS, Repository
 from rbstats.recording.process import running, temporary_folder
 
 WORKING_TREE = "."
 _CHECKOUT_SECONDS = 1800
-# Set within a Git hook, these would send our commands to the user's own index and files.
-_REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
 _NEVER_NEEDED = re.compile(r"(^|/)(log|tmp|coverage|\.DS_Store|__pycache__|\.idea|\.vscode)(/|$)")
 # With a fixed author and date, the same files give the same snapshot, so a recording can resume.
 _SNAPSHOT_AUTHOR = {
@@ -44,34 +41,29 @@ class Revision:
         dirty = ", with uncommitted changes" if self.commit != self.hash else ""
         return f"{self.commit[:10]} ({self.subject}){dirty}"
 
+    def files_unlike(self, other: Revision) -> set[str]:
+        """The files that differ in another revision, by their paths from ``folder``."""
+        repository = Repository(self.folder)
+        listed = repository.git("diff-tree", "-r", "-z", "--name-only", self.hash, other.hash)
+        here = repository.git("rev-parse", "--show-prefix") or "."
+        return {os.path.relpath(name, here) for name in listed.split("\0") if name}
 
-def _environment() -> dict[str, str]:
-    kept = {name: value for name, value in os.environ.items() if name not in _REDIRECTIONS}
-    return kept | {"GIT_OPTIONAL_LOCKS": "0"}  # Or `git status` would rewrite the index.
-
-
-def _git(folder: Path, *arguments: str, **env: str) -> str:
-    try:
-        ended = subprocess.run(
-            ["git", "-C", folder, *arguments],
-            env=_environment() | env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=False,
-        )
-    except OSError as error:
-        raise UsageError(f"could not run git ({error.strerror}). Install it.") from None
-    if ended.returncode:
-        said = " ".join(os.fsdecode(ended.stderr).split()).removeprefix("fatal: ").rstrip(".")
-        raise UsageError(f"git {arguments[0]} failed in {folder}: {said}. Use a sound repository.")
-    return os.fsdecode(ended.stdout).rstrip("\n")
+    def ignored_files(self, copied: Sequence[str]) -> list[str]:
+        """What the user's working tree has and a worktree lacks. Files come before folders."""
+        ignored = ("ls-files", "-z", "-oi", "--exclude-standard", "--directory")
+        names = Repository(self.folder).git(*ignored).split("\0")
+        have = tuple(f"{os.path.normpath(name)}/" for name in copied)
+        needed = [name for name in names if name and not _NEVER_NEEDED.search(name)]
+        lacking = [name for name in needed if not f"{name}/".startswith(have)]
+        return sorted(lacking, key=lambda name: name.endswith("/"))
 
 
 def commit_at(folder: Path) -> str:
     """What is checked out there, with ``-dirty`` if tracked files differ; empty if unknown."""
+    git = Repository(folder).git
     with suppress(UsageError):
-        dirty = _git(folder, "status", "--porcelain", "--untracked-files=no")
-        return _git(folder, "rev-parse", "HEAD") + ("-dirty" if dirty else "")
+        dirty = git("status", "--porcelain", "--untracked-files=no")
+        return git("rev-parse", "HEAD") + ("-dirty" if dirty else "")
     return ""
 
 
@@ -85,26 +77,24 @@ def revisions_in_words(revisions: Mapping[str, Revision]) -> Iterator[str]:
 
 def resolve(ref: str, folder: Path, *, leaving_out: Path) -> Revision:
     """``leaving_out`` is the folder of the runs, which is no part of the working tree."""
-    top = Path(_git(folder, "rev-parse", "--show-toplevel"))
+    repository = Repository(folder)
+    top = Path(repository.git("rev-parse", "--show-toplevel"))
     name = "HEAD" if ref == WORKING_TREE else ref
-    if not (commit := _commit_named(name, folder)):
-        raise UsageError(f"git has no revision {ref!r} in {top}. {_how_to_get(name, folder)}")
-    subject = _git(folder, "log", "-1", "--no-show-signature", "--format=%s", commit)[:60]
+    if not (commit := repository.resolve([name]).get(name)):
+        shown = command_without_secrets(ref)  # It may be a command, given by mistake.
+        raise UsageError(
+            f"git has no revision {shown!r} in {top}. {_how_to_get(shown, repository)}"
+        )
+    subject = repository.git("log", "-1", "--no-show-signature", "--format=%s", commit)[:60]
     if ref == WORKING_TREE and (snapshot := _snapshot(top, commit, leaving_out)):
         return Revision(folder, snapshot, f"{commit}-dirty", subject)
     return Revision(folder, commit, commit, subject)
 
 
-def _commit_named(ref: str, folder: Path) -> str:
-    with suppress(UsageError):
-        return _git(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-    return ""
-
-
-def _how_to_get(ref: str, folder: Path) -> str:
-    if _commit_named(f"origin/{ref}", folder):
+def _how_to_get(ref: str, repository: Repository) -> str:
+    if repository.resolve([f"origin/{ref}"]):
         return f"Use origin/{ref}."
-    if _git(folder, "rev-parse", "--is-shallow-repository") != "true":
+    if repository.git("rev-parse", "--is-shallow-repository") != "true":
         return "Check its name, or fetch it."
     branch = ref.removeprefix("origin/")
     if re.search(r"[~^]", ref):
@@ -119,33 +109,35 @@ def _how_to_get(ref: str, folder: Path) -> str:
 
 def _snapshot(top: Path, head: str, leaving_out: Path) -> str:
     """A commit on no branch, of every file that is not ignored; empty if that is just ``head``."""
+    git = Repository(top).git
     with temporary_folder() as scratch:
-        index = {"GIT_INDEX_FILE": str(scratch / "index")}
+        index = str(scratch / "index")
         with suppress(FileNotFoundError):  # A copy knows of files added by force, and is quicker.
-            shutil.copy2(top / _git(top, "rev-parse", "--git-path", "index"), scratch / "index")
-        _git(top, "add", "--all", **index)
+            shutil.copy2(top / git("rev-parse", "--git-path", "index"), index)
+        git("add", "--all", GIT_INDEX_FILE=index)
         if (runs := leaving_out.resolve()).is_relative_to(top) and runs != top:
-            _git(top, "reset", "--quiet", head, "--", f":(literal){runs.relative_to(top)}", **index)
-        tree = _git(top, "write-tree", **index)
-    if tree == _git(top, "rev-parse", f"{head}^{{tree}}"):
+            git("reset", head, "--", f":(literal){runs.relative_to(top)}", GIT_INDEX_FILE=index)
+        tree = git("write-tree", GIT_INDEX_FILE=index)
+    if tree == git("rev-parse", f"{head}^{{tree}}"):
         return ""
-    arguments = ("commit-tree", "--no-gpg-sign", "-p", head, "-m", "Uncommitted work", tree)
-    return _git(top, *arguments, **_SNAPSHOT_AUTHOR)
+    arguments = ("--no-gpg-sign", "-p", head, "-m", "Uncommitted work", tree)
+    return git("commit-tree", *arguments, **_SNAPSHOT_AUTHOR)
 
 
 @contextmanager
 def checked_out(revision: Revision, copy: Sequence[str], log: Path) -> Iterator[Path]:
-    """The revision's folder in a temporary worktree, with copies of the user's own ``copy``."""
-    git = ["git", "-C", str(revision.folder)]
-    unset = [word for name in _REDIRECTIONS for word in ("-u", name)]
-    with temporary_folder(["env", *unset, *git, "worktree", "remove", "-ff"]) as tree:
-        add = [*git, "-c", f"core.hooksPath={os.devnull}", "worktree", "add", "--quiet", "--detach"]
-        log.parent.mkdir(parents=True, exist_ok=True)
-        command = shlex.join([*add, str(tree), revision.hash])
-        with running(command, cwd=tree, env=_environment(), log=log.absolute()) as process:
+    """The revision's folder in a temporary worktree, with copies of the user's own ``copy``.
+
+    The worktree is added and removed by other processes, so that it goes even if we are killed.
+    """
+    unset = [word for name in REDIRECTIONS for word in ("-u", name)]
+    git = ["env", *unset, "git", "-C", str(revision.folder), "-c", f"core.hooksPath={os.devnull}"]
+    with temporary_folder([*git, "worktree", "remove", "-ff"]) as tree:
+        add = shlex.join([*git, "worktree", "add", "--quiet", "--detach", str(tree), revision.hash])
+        with running(add, cwd=tree, env=os.environ, log=log) as process:
             if (ending := process.wait(_CHECKOUT_SECONDS)) is None or ending.status:
                 raise UsageError(f"could not check out {revision.in_words}. See {log}.")
-        folder = tree / _git(revision.folder, "rev-parse", "--show-prefix")
+        folder = tree / Repository(revision.folder).git("rev-parse", "--show-prefix")
         for name in copy:
             _copy(revision.folder, name, folder, tree)
         yield folder
@@ -165,36 +157,3 @@ def _copy(source: Path, name: str, target: Path, tree: Path) -> None:
             shutil.copy2(original, place)
     except OSError as error:
         raise UsageError(f"cannot copy {original} ({error}). Leave it out.") from None
-
-
-def ignored_files(revision: Revision, copied: Sequence[str]) -> list[str]:
-    """What the user's working tree has and a worktree lacks. Small files come first."""
-    listed = _git(revision.folder, "ls-files", "-z", "-oi", "--exclude-standard", "--directory")
-    have = tuple(f"{os.path.normpath(name)}/" for name in copied)
-    names = [name for name in listed.split("\0") if name and not _NEVER_NEEDED.search(name)]
-    lacking = [name for name in names if not f"{name}/".startswith(have)]
-    return sorted(lacking, key=lambda name: name.endswith("/"))
-
-
-def revision_notes(
-    names: tuple[str, str], baseline: Revision, candidate: Revision, command: str
-) -> Iterator[Finding]:
-    """What would make a comparison of two revisions mean something else than it seems to."""
-    if baseline.folder != candidate.folder:
-        return
-    hashes = (baseline.hash, candidate.hash)
-    if len({_git(baseline.folder, "rev-parse", f"{each}^{{tree}}") for each in hashes}) == 1:
-        yield Note(
-            "same-revision",
-            f"{listing(names)} hold the same code, so any difference is noise.",
-            f"To measure uncommitted work, name `{WORKING_TREE}` as the revision.",
-        )
-    differing = _git(baseline.folder, "diff", "-z", "--name-only", "--relative", *hashes, "--")
-    words = {os.path.normpath(word) for word in re.findall(r"""[^\s'"=;&|<>()]+""", command)}
-    if scripts := sorted(words & set(differing.split("\0"))):
-        yield Note(
-            "benchmark-differs",
-            f"The command names {listing(scripts)}, which {listing(names)} do not have alike, so "
-            "they may not do the same work.",
-            "If that is the benchmark itself, give both the same copy.",
-        )

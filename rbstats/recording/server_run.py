@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 
-from rbstats.model.findings import Finding, Note
+from rbstats.model.findings import Finding
 from rbstats.model.run import Reading, Run
 from rbstats.model.units import BYTES
 from rbstats.read.formats.content import Hints
@@ -15,12 +15,13 @@ from rbstats.read.formats.gc_stat import over_time, parse_gc_stat
 from rbstats.read.paths import InputPath
 from rbstats.read.reading import read_one
 from rbstats.recording.client import Client, LoginError
+from rbstats.recording.commands import without_echoes
 from rbstats.recording.experiment import Step
 from rbstats.recording.load_generator import Load
 from rbstats.recording.process import Process, Usage, Watch
 from rbstats.recording.provenance import ruby_version
 from rbstats.recording.server_timing import PROBE_GC_STAT
-from rbstats.recording.stage import RunFailedError, Stage
+from rbstats.recording.workspace import RunContext, RunFailedError
 
 _POLL_SECONDS = 0.005
 _RETRY_SECONDS = 0.1  # Once it answers badly, asking again is real load.
@@ -30,27 +31,27 @@ _SHARED = 1.2  # Summed RSS this far above PSS misleads.
 
 
 @contextmanager
-def booted(stage: Stage) -> Iterator[tuple[Process, float]]:
+def booted(context: RunContext) -> Iterator[tuple[Process, float]]:
     """The server, and the seconds from its start to its first good response."""
-    with stage.start(stage.variant.server, measured=True) as server:
-        _await_ready(stage, server)
+    with context.start_measured() as server:
+        _await_ready(context, server)
         yield server, time.monotonic() - server.start
 
 
-def _await_ready(stage: Stage, server: Process) -> None:
-    variant, status = stage.variant, 0
+def _await_ready(context: RunContext, server: Process) -> None:
+    variant, status = context.variant, 0
     # A header that every request needs, such as Host, is needed here too.
-    shared = dict(variant.mix[0].headers) if variant.mix and stage.version > 1 else {}
+    shared = dict(variant.mix[0].headers) if variant.mix else {}
     headers = {k: v for k, v in shared.items() if all(s.headers.get(k) == v for s in variant.mix)}
     deadline = server.start + variant.boot_timeout
     while (left := deadline - time.monotonic()) > 0:
-        with closing(Client(stage.port, left, stage.values)) as client:
+        with closing(Client(context.port, left, context.values)) as client:
             status = client.send(Step(variant.ready, headers=headers)).status or status
         if 200 <= status < 400:
             return
         if server.ending:
             raise RunFailedError(f"the server {server.ending.in_words} before it was ready")
-        if status in _LASTING_STATUSES and stage.version > 1:
+        if status in _LASTING_STATUSES:
             deadline = min(deadline, time.monotonic() + _LASTING_SECONDS)
         time.sleep(_RETRY_SECONDS if status else _POLL_SECONDS)
     last = f"its last answer to {variant.ready} was a {status}" if status else "it never answered"
@@ -58,31 +59,31 @@ def _await_ready(stage: Stage, server: Process) -> None:
     raise RunFailedError(f"the server was not ready within {waited:g} s: {last}")
 
 
-def run_server(stage: Stage) -> Run:
+def run_server(context: RunContext) -> Run:
     """One whole run."""
     with ExitStack() as stack:
-        server = _Server(stage, stack)
+        server = _Server(context, stack)
         with server.watch:
-            if stage.variant.load:
-                run = _outside_load(stage)
+            if context.variant.load:
+                run = _outside_load(context)
             else:
                 # Were the measured requests to queue behind the warmup, the throughput would seem
                 # to fall as concurrency rose.
-                for end in _phase_ends(stage):
+                for end in _phase_ends(context):
                     server.serve(end)
                 run = server.load.run()
         return server.finish(run)
 
 
-def run_in_turns(stages: Sequence[Stage], dice: random.Random) -> list[Run]:
+def run_in_turns(contexts: Mapping[int, RunContext], dice: random.Random) -> dict[int, Run]:
     """Boot the servers in this order, and load one at a time. A failure costs only its own run."""
     runs: dict[int, Run] = {}
     with ExitStack() as stack:
         servers: dict[int, _Server] = {}
-        for place, stage in enumerate(stages):
+        for place, context in contexts.items():
             try:
                 with ExitStack() as booting:
-                    servers[place] = _Server(stage, booting)
+                    servers[place] = _Server(context, booting)
                     stack.enter_context(booting.pop_all())
             except RunFailedError as error:
                 runs[place] = error.run()
@@ -93,30 +94,29 @@ def run_in_turns(stages: Sequence[Stage], dice: random.Random) -> list[Run]:
             while waiting := [server for server in waiting if server.owes(phase)]:
                 for server in sorted(waiting, key=lambda _: dice.random()):
                     server.take_turn(phase)
-        runs |= {place: server.finish(server.load.run()) for place, server in servers.items()}
-    return [runs[place] for place in range(len(stages))]
+        return runs | {place: each.finish(each.load.run()) for place, each in servers.items()}
 
 
-def _phase_ends(stage: Stage) -> tuple[int, int]:
+def _phase_ends(context: RunContext) -> tuple[int, int]:
     """How many requests have been sent when the warmup ends, and when the run does."""
-    return stage.variant.warmup, stage.variant.warmup + stage.variant.requests
+    return context.variant.warmup, context.variant.warmup + context.variant.requests
 
 
 class _Server:
     """A booted server with its users logged in. It lives as long as ``stack``."""
 
-    def __init__(self, stage: Stage, stack: ExitStack) -> None:
-        variant = stage.variant
-        self._stage = stage
-        self._process, self._startup = stack.enter_context(booted(stage))
+    def __init__(self, context: RunContext, stack: ExitStack) -> None:
+        variant = context.variant
+        self._context = context
+        self._process, self._startup = stack.enter_context(booted(context))
         self._cpu_before = self._process.usage().cpu
         self._gc_path = variant.gc_stat or (PROBE_GC_STAT if variant.probe else None)
         self._gc_stats: list[tuple[float, dict[str, int]]] = []
         self._times_busy = 0
-        total, samples = _phase_ends(stage)[1], variant.gc_samples
+        total, samples = _phase_ends(context)[1], variant.gc_samples
         self._gc_marks = sorted({total * n // samples for n in range(1, samples)}, reverse=True)
         if not variant.load:
-            self.load = Load(variant, stage.port, stage.seed, stage.values, self._is_alive)
+            self.load = Load(variant, context.port, context.seed, context.values, self._is_alive)
             stack.callback(self.load.close)
             try:
                 self.load.log_in()
@@ -128,11 +128,11 @@ class _Server:
         return not self._process.wait(0.05)
 
     def owes(self, phase: int) -> bool:
-        return not self.load.stopped and self.load.done < _phase_ends(self._stage)[phase]
+        return not self.load.stopped and self.load.done < _phase_ends(self._context)[phase]
 
     def take_turn(self, phase: int) -> None:
-        turn = self._stage.variant.turn or 0
-        self.serve(min(self.load.done + turn, _phase_ends(self._stage)[phase]))
+        turn = self._context.variant.turn or 0
+        self.serve(min(self.load.done + turn, _phase_ends(self._context)[phase]))
         self.watch.sample_if_due()
 
     def serve(self, end: int) -> None:
@@ -140,7 +140,7 @@ class _Server:
         load, marks = self.load, self._gc_marks
         while load.done < end and not load.stopped:
             load.send(min([end, *marks[-1:]]) - load.done)
-            if self._stage.variant.turn and (busy := self.await_idle()):
+            if self._context.variant.turn and (busy := self.await_idle()):
                 load.elapsed += max(0.0, busy - load.last_answer)
             if marks and load.done >= marks[-1]:
                 marks.pop()
@@ -163,16 +163,18 @@ class _Server:
         return seen
 
     def _sample_gc(self) -> None:
-        stage = self._stage
+        context = self._context
         if self._gc_path:
-            with closing(Client(stage.port, stage.variant.request_timeout, stage.values)) as client:
+            with closing(
+                Client(context.port, context.variant.request_timeout, context.values)
+            ) as client:
                 answer = client.send(Step(self._gc_path), keep_body=True)
             if stat := parse_gc_stat(answer.text):
                 self._gc_stats.append((self.watch.now(), stat))
 
     def finish(self, run: Run) -> Run:
         """Add what was seen of the process to what the load found."""
-        variant = self._stage.variant
+        variant = self._context.variant
         self.watch.sample()
         usage = self._process.usage(with_pss=True)
         # A death takes a moment to be reported.
@@ -180,12 +182,12 @@ class _Server:
             failure = f"the server {ending.in_words} under load"
             run = run.with_outcome(succeeded=False, failure=failure)
         recorded = {**run.measured.recorded, "startup": Reading(round(self._startup, 6))}
-        run = run.with_origin(ruby=ruby_version(self._stage, self.watch.programs))
+        run = run.with_origin(ruby=ruby_version(self._context, self.watch.programs))
         if not run.outcome.failure:
             recorded |= self._costs(usage)
             if variant.gc_stat or variant.gc_samples or (variant.probe and _is_probed(run)):
                 run = self._with_gc_stats(run)
-            run = run.with_findings(*self._notes(run, usage))
+            run = run.with_findings(*self._findings(run, usage))
         return run.with_measured(recorded=recorded, memory=self.watch.trace())
 
     def _costs(self, usage: Usage) -> dict[str, Reading]:
@@ -199,47 +201,34 @@ class _Server:
     def _with_gc_stats(self, run: Run) -> Run:
         self._sample_gc()
         if not self._gc_stats:
-            finding = f"{self._gc_path} gave no GC.stat."
-            note = Note("gc-stat-missing", finding, "Make it answer GC.stat.to_json.")
-            return run.with_findings(note)
+            return run.with_findings(Finding("gc-stat-missing", path=self._gc_path))
         seconds, stats = zip(*self._gc_stats, strict=True)
         trace = over_time(stats, seconds) if len(stats) > 1 else None
         return run.with_measured(gc_stat=stats[-1], gc_trace=trace)
 
-    def _notes(self, run: Run, usage: Usage) -> Iterator[Finding]:
-        variant = self._stage.variant
+    def _findings(self, run: Run, usage: Usage) -> Iterator[Finding]:
+        variant = self._context.variant
         if usage.forked and (usage.pss is None or usage.rss > _SHARED * usage.pss):
-            yield Note(
-                "shared-memory",
-                f"{variant.name} has forked workers, and `rss` counts the pages that they share "
-                "once for each.",
-                "`pss` counts them once." if usage.pss else "The true total is smaller.",
-            )
+            key = "shared-memory/pss" if usage.pss else "shared-memory/unknown"
+            yield Finding(key, name=variant.title)
         if self._times_busy >= _IDLE_TRIES:
-            yield Note(
-                "never-idle",
-                f"{variant.name} kept working between its turns, which slows the other variants.",
-                "Stop its background work, or record whole runs.",
-            )
+            yield Finding("never-idle", name=variant.title)
         if variant.probe and run.origin.ruby and not _is_probed(run):
-            yield Note(
-                "probe-silent",
-                f"The probe reported nothing from {variant.name}.",
-                "It needs a Rack app, and a server command that keeps RUBYOPT and RUBYLIB.",
-            )
+            yield Finding("probe-silent", name=variant.title)
 
 
 def _is_probed(run: Run) -> bool:
     return run.measured.has_column("gc")
 
 
-def _outside_load(stage: Stage) -> Run:
-    printed = stage.scratch / "stdout"
-    with stage.start_load_tool(printed) as tool:
-        stage.finish(tool, "the load command")
-    output = stage.result if stage.result.exists() else printed
+def _outside_load(context: RunContext) -> Run:
+    printed = context.scratch / "stdout"
+    with context.start_load_tool(printed) as tool:
+        context.finish(tool, "the load command")
+    output = context.result if context.result.exists() else printed
     read = read_one(InputPath(str(output)), Hints(rows="requests"))
     if read.error or len(read.runs) != 1:
         why = str(read.error).removeprefix(f"{output}: ") if read.error else "it holds several runs"
+        why = without_echoes(why, context.variant.typed())
         raise RunFailedError(f"the load command's output could not be used: {why}")
     return read.runs[0]

@@ -18,6 +18,7 @@ import time
 from contextlib import suppress
 
 _GRACE_SECONDS = 3.0
+_WINDING_UP_SECONDS = 0.05
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -29,20 +30,35 @@ def _report(**facts: float) -> None:
 def _await_end(pid: int, start: float) -> None:
     with suppress(ChildProcessError):
         _, status, usage = os.wait4(pid, 0)
+        ended = time.monotonic()
+        # What its children do in the next moment is timed too. Any that go on are reported.
+        deadline = ended + _WINDING_UP_SECONDS
+        while (is_left := _is_anything_left(pid)) and ended < deadline:
+            time.sleep(0.001)
+            ended = time.monotonic()
         _report(
-            wall=time.monotonic() - start,
+            wall=ended - start,
+            left_processes=is_left,
             status=os.waitstatus_to_exitcode(status),
             cpu=usage.ru_utime + usage.ru_stime,
             peak_rss=usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
         )
 
 
+def _is_anything_left(group: int) -> bool:
+    """On Linux an orphan becomes our child. Elsewhere only its process group tells."""
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+        return True
+    with suppress(OSError):
+        os.killpg(group, 0)
+        return True
+    return False
+
+
 def _end_everything(group: int) -> None:
-    try:
-        os.waitpid(-1, os.WNOHANG)
-    except ChildProcessError:  # As after most commands. Importing psutil would take longer.
-        with suppress(OSError):
-            os.killpg(group, signal.SIGTERM)
+    if not _is_anything_left(group):  # As after most commands. Importing psutil would take longer.
         return
     import psutil
 

@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
 import tempfile
 import tomllib
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import tomli_w
+
 from rbstats.analysis.options import as_list
 from rbstats.errors import UsageError, naming
+from rbstats.model.secrets import command_without_secrets
 from rbstats.phrases import option
 from rbstats.recording.api import comparison_so_far, record_experiment
+from rbstats.recording.commands import shown_command
 from rbstats.recording.experiment import VERSION, experiment_of
+from rbstats.recording.folder import Folder
 from rbstats.recording.progress import Progress
-from rbstats.recording.provenance import without_secrets
 
 if TYPE_CHECKING:
     from rbstats.analysis.compare.result import CompareResult
     from rbstats.analysis.gate import Limits
 
 _REQUESTS, _WARMUP = 200, 40
+_LONGEST_NAME = 50
 _SEEDS = [1, 2, 3, 4, 5]  # So that the verdict is not of one order of the requests.
 
 
@@ -107,8 +112,21 @@ def versus(
     top = {"version": VERSION, "blocks": blocks, "seeds": _SEEDS if paths[1:] else None}
     rule = {"until": "decided", "metric": metric, "alpha": alpha, "margin": margin}
     gate = {"fail_if_worse": _limits(fail_if_worse), "allow": as_list(allow, "allow") or None}
-    own = "git" if git else None if server or command else role
-    source = _toml(top | rule | gate, defaults, _variants(sides, own))
+    if git or server or command:
+        names = [
+            "working tree" if git and side == "." else " ".join(side.split()) for side in sides
+        ]
+    else:
+        names = _names_in(output) or _short_names(sides)
+    if names[0] == names[1]:
+        names[1] += " again"
+    key = "git" if git else None if server or command else role
+    variants = [
+        {"name": name} | ({key: side} if key else {})
+        for name, side in zip(names, sides, strict=True)
+    ]
+    tables = {"defaults": _given(defaults), "variants": variants}
+    source = tomli_w.dumps(_given(top | rule | gate) | tables)
     return _recorded(source, output, Progress(shown=progress))
 
 
@@ -168,15 +186,30 @@ def _usual_load(paths: Sequence[str], headers: Mapping[str, str] | None) -> dict
     return {"turn": 1, "pin": True, "probe": True, **load}
 
 
-def _variants(sides: Sequence[str], key: str | None) -> list[dict[str, Any]]:
-    """``key`` is the setting that a side's text gives, besides its name."""
-    names = ["working tree" if (key, side) == ("git", ".") else side for side in sides]
-    first, second = (" ".join(without_secrets(name).split()) for name in names)
-    names = [first, f"{second} again" if first == second else second]
-    return [
-        {"name": name} | ({key: side} if key else {})
-        for name, side in zip(names, sides, strict=True)
-    ]
+def _short_names(commands: Sequence[str]) -> list[str]:
+    """The commands, or else the words in which they differ, if those are short and hide nothing."""
+    old, new = (shown_command(command).split() for command in commands)
+    start = _words_in_common(old, new)
+    for first, from_end in (
+        (0, 0),
+        (start, _words_in_common(old[start:][::-1], new[start:][::-1])),
+    ):
+        names = [" ".join(words[first : len(words) - from_end]) for words in (old, new)]
+        if all(0 < len(name) <= _LONGEST_NAME and "***" not in name for name in names):
+            return names
+    return ["baseline", "candidate"]
+
+
+def _words_in_common(old: Sequence[str], new: Sequence[str]) -> int:
+    return len(list(takewhile(bool, map(str.__eq__, old, new))))
+
+
+def _names_in(output: str | os.PathLike[str] | None) -> list[str]:
+    """A recording that is resumed keeps its sides' names."""
+    folder = None if output is None else Folder(Path(output))
+    if folder and (stored := folder.experiment()) and len(stored.variants) == 2 and folder.runs():
+        return [command_without_secrets(variant.name) for variant in stored.variants]
+    return []
 
 
 def _limits(given: Limits | None) -> object:
@@ -185,23 +218,3 @@ def _limits(given: Limits | None) -> object:
 
 def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value is not None}
-
-
-def _toml(top: Mapping[str, Any], defaults: Mapping[str, Any], variants: Sequence[Any]) -> str:
-    tables = [("", top), ("\n[defaults]\n", defaults), *(("\n[[variants]]\n", v) for v in variants)]
-    return "".join(
-        heading + "".join(f"{key} = {_written(value)}\n" for key, value in _given(table).items())
-        for heading, table in tables
-    )
-
-
-def _written(value: object) -> str:
-    if isinstance(value, Mapping):
-        return f"{{ {', '.join(f'{_key(k)} = {_written(v)}' for k, v in value.items())} }}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_written, value))}]"
-    return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", r"\u007f")
-
-
-def _key(name: str) -> str:
-    return name if name.isascii() and name.isalpha() else _written(name)

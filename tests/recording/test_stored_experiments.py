@@ -1,31 +1,34 @@
-"""Experiment files and recordings of version 1 keep working."""
+"""Experiment files and recordings that 0.1.0 wrote keep working."""
 
 import json
 from pathlib import Path
 
-from helpers import DATA
+import pytest
+from helpers import DATA, write
 
 from rbstats.recording.experiment import read_experiment
+from rbstats.recording.folder import claimed
 from rbstats.recording.load_generator import schedule
 from rbstats.recording.recorder import plan
 
 STORED = DATA / "stored"
+each_version = pytest.mark.parametrize("version", ["v1", "v2"])
 
 
-def test_a_stored_experiment_plans_the_same_runs():
-    experiment = read_experiment(STORED / "experiment-v1.toml")
-    stored = json.loads((STORED / "experiment-v1-plan.json").read_text())
+@each_version
+def test_a_stored_experiment_plans_the_same_runs(version):
+    experiment = read_experiment(STORED / f"experiment-{version}.toml")
+    stored = json.loads((STORED / f"experiment-{version}-plan.json").read_text())
     assert [[turn.file_name, turn.seed] for turn in plan(experiment)] == stored["turns"]
     assert [step.path for step in schedule(experiment.variants[0], 1)] == stored["requests"]
 
 
-def test_a_stored_recording_resumes(cli):
-    stored = (STORED / "experiment-v1-recording.json").read_bytes()
-    experiment = read_experiment(STORED / "experiment-v1.toml")
-    for path in [
-        Path("runs/.rbstats/experiment.json"),
-        *(Path("runs", t.file_name) for t in plan(experiment)),
-    ]:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(stored)
-    assert "Saved 8 runs" in cli("record", STORED / "experiment-v1.toml", "-o", "runs").err
+@each_version
+def test_a_folder_knows_its_stored_experiment(version):
+    write(
+        "runs/.rbstats/experiment.json",
+        (STORED / f"experiment-{version}-recording.json").read_text(),
+    )
+    write("runs/01-puma-block001.json", "")
+    with claimed(Path("runs"), read_experiment(STORED / f"experiment-{version}.toml")) as folder:
+        assert list(folder.runs()) == [(1, 1)]

@@ -16,9 +16,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rbstats
-from rbstats.recording.provenance import without_secrets
+from rbstats.recording.commands import filled_command
 from rbstats.recording.server_timing import spent, with_probe
-from rbstats.recording.stage import filled_command
 
 SERVER = shlex.join([sys.executable, str(Path(__file__).with_name("paced_server.py"))])
 RECORD = ("record", "experiment.toml", "-o", "runs")
@@ -204,29 +203,40 @@ def test_a_design_that_cannot_work_is_refused(cli, top, variants, phrase):
     cli(*RECORD).refused("experiment.toml", phrase)
 
 
-@pytest.mark.parametrize(("version", "words"), [(1, "<a><b>"), (2, "<a b>")])
-def test_only_version_1_splits_a_label(cli, version, words):
-    variant = "command = '''printf '<%s>' {x} >words'''\nlabels = {x = 'a b'}"
+@pytest.mark.parametrize(
+    ("version", "placeholder", "words"),
+    [
+        (1, "{x}", "<--yjit><a b><$(touch><ran);><`touch><ran`>"),
+        (2, "{*x}", "<--yjit><a b><$(touch><ran);><`touch><ran`>"),
+        (1, '"{x}"', '<--yjit "a b" $(touch ran); `touch ran`>'),
+        (2, "{x}", '<--yjit "a b" $(touch ran); `touch ran`>'),
+    ],
+)
+def test_a_label_is_split_into_words_or_not_but_never_run(cli, version, placeholder, words):
+    label = """labels = {x = '--yjit "a b" $(touch ran); `touch ran`'}"""
+    variant = f"command = '''printf '<%s>' {placeholder} >words'''\n{label}"
     commands(variant, top=f"version = {version}")
     cli(*RECORD)
-    assert Path("words").read_text() == words
+    assert Path("words").read_text() == words and not Path("ran").exists()
 
 
 @given(
     st.sampled_from(["a > b", "3.4 (YJIT)", "a=1&b=2"]) | st.text("a '\"\\$`(){};*#", min_size=1),
-    st.sampled_from(["{x}", "'{x}'", '"{x}"', '"$(printf %s {x})"', "''{x}\"\"", "{x} # it's"]),
+    st.sampled_from(
+        ["{x}", "'{x}'", '"{x}"', '"$(printf %s {x})"', '"`printf %s {x}`"', "''{x}\"\""]
+    ),
+    st.sampled_from(["", "# It's {x}.\n"]),
 )
-def test_a_label_stays_one_word_however_it_is_quoted(label, template):
-    command = filled_command(f"printf '<%s>' {template}", {"x": label}, version=2)
+def test_a_label_stays_one_word_however_it_is_quoted(label, template, comment):
+    command = filled_command(f"{comment}printf '<%s>' {template}", {"x": label})
     assert subprocess.check_output(["/bin/sh", "-c", command], text=True) == f"<{label}>"
 
 
 def test_a_run_says_where_it_came_from():
     path = commands("command = 'DB=pg://me:hunter2@db true {n} {port}'\nlabels = {n = 3}")
     origin = rbstats.record(path, "runs").kept[0].origin
-    assert origin.command == "DB=pg://me:***@db true 3 {port}" and "core" in origin.machine
+    assert origin.command == "DB=***fc46 true 3 {port}" and "core" in origin.machine
     assert (origin.ruby, origin.commit, origin.design.blocks) == ("", "", 1)
-    assert without_secrets("SECRET_KEY_BASE='a b' puma -p 1") == "SECRET_KEY_BASE=*** puma -p 1"
 
 
 def test_a_partial_recording_of_version_1_resumes(cli):
