@@ -1,10 +1,8 @@
 """``python -m rbstats``, and the ``rbstats`` script."""
 
-import atexit
 import gc
 import os
 import sys
-from contextlib import suppress
 from typing import NoReturn
 
 from rbstats.cli.main import main
@@ -16,12 +14,8 @@ def run() -> NoReturn:
     if sys.argv[1:2] in (["compare"], ["history"]):  # Other commands may pass it to a benchmark.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and slow ours.
     status = main()
-    # The usual exit frees every object and module first, which takes a twentieth of the time.
-    atexit._run_exitfuncs()
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError):
-            stream.flush()
-    os._exit(status)
+    gc.freeze()  # Or leaving would search them all for cycles.
+    sys.exit(status)
 
 
 if __name__ == "__main__":

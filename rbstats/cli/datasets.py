@@ -3,14 +3,29 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rbstats.cli import options
 from rbstats.cli.main import say
 from rbstats.cli.options import Arguments, Commands, command
-from rbstats.phrases import printable
+from rbstats.errors import RbstatsError
+from rbstats.phrases import listing, printable
 
 
+@contextmanager
+def _hiding_secrets() -> Iterator[None]:
+    """An error names its URL, which may hold a password or a signature."""
+    try:
+        yield
+    except RbstatsError as error:
+        from rbstats.model.secrets import without_secrets
+
+        raise type(error)(without_secrets(str(error))) from None
+
+
+@_hiding_secrets()
 def fetch(arguments: Arguments) -> int:
     from rbstats.data import fetch as fetching
     from rbstats.data.manifest import fetched_beside, find_manifest, read_manifest
@@ -34,14 +49,20 @@ def fetch(arguments: Arguments) -> int:
     return 0
 
 
+@_hiding_secrets()
 def publish(arguments: Arguments) -> int:
     from rbstats.data.manifest import find_manifest, read_manifest
     from rbstats.data.publish import publish
+    from rbstats.data.sharing import to_share
 
     manifest = read_manifest(find_manifest(arguments.get("manifest")), may_be_new=True)
     facts = {k: v for k, v in arguments.items() if k in ("description", "origin", "licence")}
-    path = Path(arguments["path"]) if "path" in arguments else None
-    dataset = publish(manifest, arguments["name"], arguments["url"], path, facts)
+    content = None
+    if "path" in arguments:
+        content = to_share(Path(arguments["path"]), force=arguments.get("force", False))
+        if content.private:
+            say(f"Left out {listing(content.private)}, which may hold a command as it was typed.")
+    dataset = publish(manifest, arguments["name"], arguments["url"], content, facts)
     say(f"Uploaded {dataset.size:,} bytes to {dataset.url}, and recorded that in {manifest.path}.")
     return 0
 
@@ -92,4 +113,5 @@ def _add_publish(commands: Commands) -> None:
     add("--description", metavar="TEXT", help="what was measured")
     add("--origin", metavar="TEXT", help="who measured it, and where")
     add("--licence", metavar="TEXT", help="on what terms others may use it")
+    add("--force", action="store_true", help="also share what only looks like a secret")
     parser.set_defaults(run=publish)

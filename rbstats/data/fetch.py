@@ -9,17 +9,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 from urllib.parse import quote
 
 from rbstats.data.manifest import DataSet, Manifest, find_manifest, read_manifest
 from rbstats.errors import InputError, RbstatsError, UsageError
 from rbstats.phrases import counted
-from rbstats.read.storage import https, progress
-from rbstats.read.storage.archives import unpack_into
+from rbstats.read.storage import progress
+from rbstats.read.storage.archives import inside, unpack_into
 from rbstats.read.storage.files import write_file
 from rbstats.read.storage.outputs import Outputs
-from rbstats.read.storage.s3_cache import cached
-from rbstats.read.storage.transfer import download, file_sha256, in_parallel, inside
+from rbstats.read.storage.transfer import copy_from_web, download, file_sha256, in_parallel
 
 
 @dataclass(frozen=True)
@@ -102,29 +102,22 @@ def fetch(
     manifest: Manifest, names: Sequence[str], fetched: FetchedFolder, mirror: str
 ) -> Iterator[str]:
     """Yields a line for each data set. One that fails does not stop the others."""
-    if mirror and not (mirror.startswith("s3://") or https.is_web(mirror)):
-        raise UsageError(f"{mirror}: a mirror is s3://BUCKET/PREFIX or https://HOST/PATH.")
+    if mirror and not mirror.startswith(("s3://", "https://", "http://")):
+        raise UsageError("a mirror is s3://BUCKET/PREFIX or https://HOST/PATH. Write it so.")
     wanted = [manifest.named(name) for name in dict.fromkeys(names or manifest.datasets)]
-    received: dict[str, int] = dict.fromkeys((each.name for each in wanted), 0)
-    with progress.bar(sum(d.size for d in wanted), "Fetching") as update:
-
-        def advance(name: str, size: int) -> None:
-            received[name] = size
-            update(sum(received.values()))
+    with progress.bar(sum(each.size for each in wanted), "Fetching") as advance:
 
         def attempt(dataset: DataSet) -> str | RbstatsError:
             try:
-                return _fetch(manifest, dataset, fetched, mirror, partial(advance, dataset.name))
+                return _fetch(manifest, dataset, fetched, mirror, advance)
             except RbstatsError as error:
                 return error
 
         outcomes = list(in_parallel(attempt, wanted))
     yield from (each for each in outcomes if isinstance(each, str))
     if errors := [each for each in outcomes if not isinstance(each, str)]:
-        others = (
-            f" ({counted(len(errors) - 1, 'other data set')} failed too.)" if errors[1:] else ""
-        )
-        raise InputError(f"{errors[0]}{others}")
+        others = f" ({counted(len(errors) - 1, 'other data set')} failed too.)"
+        raise InputError(f"{errors[0]}{others if errors[1:] else ''}")
 
 
 def _fetch(
@@ -145,23 +138,28 @@ def _fetch(
         archive = fetched.download(dataset)
         if file_sha256(archive) != dataset.sha256:
             size, sha256, how = dataset.size, dataset.sha256, "downloaded"
-            download(_source(url), archive, shown=url, size=size, sha256=sha256, advance=advance)
+            download(_copier(url), url, archive, size=size, sha256=sha256, advance=advance)
+    if how == "verified":
+        advance(dataset.size)
     fetched.unpack(dataset, archive)
-    advance(dataset.size)
     return f"{dataset.name}: {how}, and unpacked in {fetched.folder(dataset)}"
 
 
 def _mirrored(mirror: str, dataset: DataSet) -> str:
-    return f"{mirror.rstrip('/')}/{quote(dataset.file) if https.is_web(mirror) else dataset.file}"
+    if mirror.startswith("s3://"):
+        return f"{mirror.rstrip('/')}/{dataset.file}"
+    address, mark, query = mirror.partition("?")
+    return f"{address.rstrip('/')}/{quote(dataset.file)}{mark}{query}"
 
 
-def _source(url: str) -> Callable[[], Iterator[bytes]]:
-    if https.is_web(url):
-        return partial(https.chunks, url)
+def _copier(url: str) -> Callable[[BinaryIO], None]:
+    """Plain http is accepted too: the manifest's SHA-256 vouches for the bytes."""
+    if not url.startswith("s3://"):
+        return partial(copy_from_web, url)
     from rbstats.read.storage.s3 import Bucket, split_url
 
     bucket, key = split_url(url)
-    return partial(Bucket(bucket).chunks, key)
+    return partial(Bucket(bucket).copy, key)
 
 
 def fetch_prefix(url: str, fetched: FetchedFolder) -> str:
@@ -175,5 +173,5 @@ def fetch_prefix(url: str, fetched: FetchedFolder) -> str:
     if objects[0].key != prefix:
         folder /= inside(Path(prefix).name or name, url)
     targets = [folder / inside(stored.name, url) for stored in objects]
-    Outputs(force=fetched.force).write(dict(zip(targets, cached(bucket, objects), strict=True)))
+    Outputs(force=fetched.force).write(dict(zip(targets, bucket.cached(objects), strict=True)))
     return f"{url}: {counted(len(objects), 'file')} in {folder}"

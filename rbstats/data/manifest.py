@@ -18,8 +18,8 @@ import msgspec
 
 from rbstats.errors import InputError, UsageError, naming
 from rbstats.phrases import excerpt, listing, option
+from rbstats.read.storage.archives import inside
 from rbstats.read.storage.files import read_file, write_file
-from rbstats.read.storage.transfer import inside
 
 VERSION = 1
 _USUAL_PATH = Path("data", "manifest.json")

@@ -1,17 +1,30 @@
-"""Telling runs apart: copies are counted once, and ids are made distinct."""
+"""Telling runs apart: each is counted once, and ids and names are made distinct."""
 
 from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import PurePath
 
 from rbstats.model.batch import Batch
-from rbstats.model.findings import Finding, Note
+from rbstats.model.findings import Finding
 from rbstats.model.run import Run
-from rbstats.phrases import counted, listing
+from rbstats.read.formats.tools import ab, benchmark_ips, k6
 from rbstats.read.paths import name_of, shared_folder, stem_of
+
+_TELLING = 5  # So many different timings do not come again in the same order by chance.
+
+
+def copies(runs: Sequence[Run], earlier: Sequence[Run] = ()) -> list[Run]:
+    """The runs that repeat an earlier one: the same file, or its timings in another file."""
+    first: dict[Hashable, int] = {}
+    every, found = (*earlier, *runs), []
+    for position, run in enumerate(every):
+        originals = {first.setdefault(mark, position) for mark in _fingerprints(run)} - {position}
+        if position >= len(earlier) and any(_is_copy(run, every[each]) for each in originals):
+            found.append(run)
+    return found or _same_series(runs, earlier)
 
 
 def _fingerprints(run: Run) -> Iterator[Hashable]:
@@ -21,21 +34,21 @@ def _fingerprints(run: Run) -> Iterator[Hashable]:
         yield run.requests.fingerprint
 
 
-def copies(runs: Sequence[Run], earlier: Sequence[Run] = ()) -> list[Run]:
-    """The runs that repeat an earlier one: the same file, or its timings in another file."""
-    seen: dict[Hashable, Run] = {}
-    found = []
-    for position, run in enumerate((*earlier, *runs)):
-        originals = [seen.setdefault(mark, run) for mark in _fingerprints(run)]
-        if position >= len(earlier) and any(_is_copy(run, other) for other in originals):
-            found.append(run)
-    return found
-
-
 def _is_copy(run: Run, other: Run) -> bool:
-    return other is not run and (
-        run.origin.identity == other.origin.identity or run.origin.sha256 != other.origin.sha256
-    )
+    return run.origin.identity == other.origin.identity or run.origin.sha256 != other.origin.sha256
+
+
+def _same_series(runs: Sequence[Run], earlier: Sequence[Run]) -> list[Run]:
+    """One number cannot show that a run is a copy, but a series can. Counts and sizes do repeat."""
+    pairs = list(zip(runs, earlier, strict=False))
+    if all(a.origin.source != b.origin.source and a.metrics == b.metrics for a, b in pairs):
+        timings = {
+            tuple(each for each in run.metrics.values() if each.unit.split("/")[-1] == "s")
+            for run, _ in pairs
+        }
+        if len(timings) >= _TELLING:
+            return [run for run, _ in pairs]
+    return []
 
 
 def without_copies(runs: Sequence[Run], *, final: bool = False) -> tuple[list[Run], list[Finding]]:
@@ -44,15 +57,37 @@ def without_copies(runs: Sequence[Run], *, final: bool = False) -> tuple[list[Ru
     if len(set(marks)) == len(marks):
         return list(runs), []
     groups: dict[Hashable, list[Run]] = {}
-    for run in runs:
+    for run in dict.fromkeys(runs):
         groups.setdefault(None if final else frozenset(run.labels.items()), []).append(run)
-    extra = {id(run): run for group in groups.values() for run in copies(group)}
-    if not extra:
+    if not (extra := {run for group in groups.values() for run in copies(group)}):
         return list(runs), []
-    files = listing(dict.fromkeys(os.path.basename(run.origin.source) for run in extra.values()))
-    finding = f"Found {counted(len(extra), 'run')} twice, and counted each once (in {files})."
-    note = Note("duplicate-runs", finding, "A copy adds no evidence: remove it.")
-    return [run for run in runs if id(run) not in extra], [note]
+    finding = Finding("duplicate-runs", count=len(extra), files=_files_of(extra))
+    return [run for run in runs if run not in extra], [finding]
+
+
+def with_companions_joined(runs: Sequence[Run]) -> tuple[list[Run], list[Finding]]:
+    """Files that describe one run between them would count it two or three times.
+
+    k6 and benchmark-ips can write one run in several ways, of which the fullest is kept. ab's
+    text, ``-g`` and ``-e`` files share a folder and a name.
+    """
+    if len({run.origin.format for run in runs}) < 2:
+        return list(runs), []
+    findings = []
+    if again := {*k6.written_again(runs), *benchmark_ips.printed_again(runs)}:
+        findings.append(Finding("files-joined/repeated", count=len(again), files=_files_of(again)))
+    groups: dict[tuple[str, str], list[Run]] = {}
+    for run in (run for run in runs if run not in again):
+        source = run.origin.source
+        groups.setdefault((os.path.dirname(source), stem_of(source)), []).append(run)
+    joined = {key: [whole] for key, group in groups.items() if (whole := ab.as_one_run(group))}
+    if joined:
+        findings.append(Finding("files-joined/ab", count=len(joined)))
+    return [run for group in (groups | joined).values() for run in group], findings
+
+
+def _files_of(runs: Iterable[Run]) -> list[str]:
+    return sorted({os.path.basename(run.origin.source) for run in runs})
 
 
 def with_distinct_ids(runs: Sequence[Run]) -> list[Run]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
-from rbstats.errors import UsageError, naming
+from rbstats.errors import RbstatsError, UsageError, naming
 from rbstats.model.batch import Batch, all_runs
 from rbstats.model.labels import (
     NO_VALUE,
@@ -25,17 +25,19 @@ from rbstats.model.labels import (
 from rbstats.model.metrics import describes_requests
 from rbstats.model.requests import Requests
 from rbstats.model.run import Run
+from rbstats.model.secrets import run_without_secrets, without_secrets
 from rbstats.model.units import BYTES, SECONDS, Unit, parse_unit
 from rbstats.phrases import excerpt, listing, option
 from rbstats.read import paths, reading
-from rbstats.read.companions import with_companions_joined
 from rbstats.read.formats import bare
 from rbstats.read.formats.content import Hints, Rows
 from rbstats.read.formats.registry import how_to_record_requests
 from rbstats.read.formats.table.sources import TABLE, frame_runs
-from rbstats.read.identity import with_distinct_ids, without_copies
-from rbstats.read.parallel import read_all
+from rbstats.read.identity import with_companions_joined, with_distinct_ids, without_copies
+from rbstats.read.parallel import read_many
 from rbstats.read.screening import screen
+from rbstats.read.storage.files import STDIN
+from rbstats.read.unread import accounted_for
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -133,21 +135,41 @@ def hints_from(
 def read(
     source: Source, *, name: str | None, hints: Hints, executor: Executor | None = None
 ) -> Batch:
-    """An input's runs as the files state them: not screened."""
+    """An input's runs as the files state them: not screened, but with their secrets hidden."""
+    try:
+        batch = _read(source, hints, executor)
+    except RbstatsError as error:
+        raise type(error)(without_secrets(str(error))) from None
+    return Batch(
+        without_secrets(name or batch.name),
+        tuple(map(run_without_secrets, batch.members)),
+        batch.findings,
+        without_secrets(batch.path) if "://" in batch.path else batch.path,
+    )
+
+
+def _read(source: Source, hints: Hints, executor: Executor | None) -> Batch:
     if hasattr(source, "columns"):
-        return Batch(name or "data", tuple(_frame_runs(source, hints)))
+        return Batch("data", tuple(_frame_runs(source, hints)))
     if (numbers := _as_numbers(source)) is not None:
-        own = getattr(source, "name", None)
-        return Batch(name or str(own or "data"), tuple(_number_runs(*numbers, hints)))
+        name = str(getattr(source, "name", None) or "data")
+        return Batch(name, tuple(_number_runs(*numbers, hints)))
     texts = _as_paths(source)
     found = [file for text in texts for file in paths.find_files(text)]
-    results = read_all(found, hints, executor)
-    runs, skipped = reading.collect(results, listing(texts))
+    with paths.archives_unpacked(found) as files:
+        if (len(files) > 1 or executor) and STDIN not in texts:
+            results = read_many(files, hints, executor)
+        else:
+            results = [reading.read_one(file, hints) for file in files]
+        if any(result.error for result in results):
+            runs, skipped = accounted_for(results, listing(texts))
+        else:
+            runs, skipped = [run for result in results for run in result.runs], []
     runs, joined = with_companions_joined(runs)
     runs, repeated = without_copies(runs)
     shown = texts[0] if len(texts) == 1 else paths.shared_folder(texts)
     stored = results[0].name if len(results) == 1 and not found[0].in_bulk else ""
-    name = name or stored or paths.name_of(shown or texts[0])
+    name = stored or paths.name_of(shown or texts[0])
     return Batch(name, tuple(with_distinct_ids(runs)), (*skipped, *joined, *repeated), shown)
 
 

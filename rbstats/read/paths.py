@@ -20,8 +20,9 @@ _GLOB_PART = re.compile(rf"{_CAPTURE.pattern}|\*\*/|\*|\?|\[[^]]+\]")
 _SUFFIXES = re.compile(r"(\.[A-Za-z][A-Za-z0-9]{0,5})?(\.gz|\.bz2|\.xz)?$")
 # Prose and source code can quote a tool's output, but those are not runs.
 _NEVER_A_RESULT = re.compile(
-    r"\..*|~\$.*|(readme|licen[cs]e|changelog|thumbs\.db|desktop\.ini).*"
-    r"|.*\.(md|markdown|rst|adoc|toml|ya?ml|rb|ru|py|sh|ipynb|png|svg|pdf|html)",
+    r"\..*|~\$.*|(?-i:README|LICEN[CS]E|CHANGELOG).*|(readme|licen[cs]e|changelog)(\.txt)?"
+    r"|thumbs\.db|desktop\.ini|(gem|rake|make|docker|proc)file(\.\w+)?"
+    r"|.*\.(md|markdown|rst|adoc|toml|ya?ml|rb|ru|rake|py|sh|js|lua|ipynb|png|jpe?g|svg|pdf|html)",
     re.IGNORECASE,
 )
 _MARKDOWN = (".md", ".markdown")
@@ -106,7 +107,6 @@ def find_files(text: str) -> list[InputPath]:
 def _in_bucket(url: str) -> list[InputPath]:
     """The objects under a prefix, or those that match a glob, by way of the local cache."""
     from rbstats.read.storage.s3 import Bucket, split_url
-    from rbstats.read.storage.s3_cache import cached
 
     name, key = split_url(url)
     bucket, wildcard = Bucket(name), _GLOB_PART.search(key)
@@ -125,7 +125,7 @@ def _in_bucket(url: str) -> list[InputPath]:
         raise InputError(f"{url}: nothing found. Check it against the objects' keys.")
     return [
         InputPath(bucket.url(stored.key), labels, stored.key != key, str(copy))
-        for (stored, labels), copy in zip(wanted.items(), cached(bucket, list(wanted)), strict=True)
+        for (stored, labels), copy in zip(wanted.items(), bucket.cached(list(wanted)), strict=True)
     ]
 
 
@@ -136,6 +136,8 @@ def _in_folder(folder: str, labels: Mapping[str, str]) -> Iterator[InputPath]:
     for parent, folders, names in os.walk(folder, onerror=refuse):
         folders[:] = sorted((name for name in folders if name[0] != "."), key=natural_key)
         inner = {} if parent == folder else {"folder": os.path.relpath(parent, folder)}
+        # A link to a folder is not followed. It is listed, so that it is seen to be skipped.
+        names += [name for name in folders if os.path.islink(os.path.join(parent, name))]
         for name in sorted(names, key=natural_key):
             yield InputPath(os.path.join(parent, name), {**inner, **labels}, in_bulk=True)
 

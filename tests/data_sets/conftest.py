@@ -102,6 +102,8 @@ class Scripted(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Length", str(length or len(body)))
         self.send_header("ETag", ETAG)
+        if self.path.endswith(".gz"):  # As Apache's AddEncoding does.
+            self.send_header("Content-Encoding", "gzip")
         self.send_header("Connection", "close")
         self.end_headers()
         self.wfile.write(body)

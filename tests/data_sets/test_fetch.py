@@ -1,6 +1,7 @@
 """Fetching from the repository, from a web server, and from a store that misbehaves."""
 
 import base64
+import gzip
 import hashlib
 import io
 import json
@@ -28,6 +29,10 @@ def manifest(content=CONTENT, file="ours.csv", **more):
     entry = {"name": "ours", "description": "d", "origin": "o", "licence": "l", "file": file}
     entry |= {"size": len(content), "sha256": hashlib.sha256(content).hexdigest(), **more}
     return write("data/manifest.json", json.dumps({"version": 1, "datasets": [entry]}))
+
+
+def drafts():
+    return [*Path().rglob("*.part"), *Path().rglob("tmp*")]
 
 
 def test_the_studies_unpack_with_no_network_and_only_once(cli, monkeypatch):
@@ -75,7 +80,41 @@ def test_a_failure_gives_one_message_and_leaves_good_data(cli, remote, fault):
     manifest(newer, url=json.loads(Path("data/manifest.json").read_text())["datasets"][0]["url"])
     remote.script = [fault] * 9
     cli("fetch").refused("ours.csv")
-    assert FETCHED.read_bytes() == CONTENT and not list(Path("data").rglob("*.part"))
+    assert FETCHED.read_bytes() == CONTENT and not drafts()
+
+
+def test_no_more_is_taken_than_the_manifest_states(cli, remote):
+    remote.objects["/bucket/ours.csv"] = CONTENT * 100
+    cli("fetch").refused(f"more than the {len(CONTENT)} bytes")
+    assert not FETCHED.exists() and not drafts()
+
+
+def test_a_gzip_file_that_is_served_as_encoded_arrives_as_it_is(cli, store):
+    store.objects["/bucket/ours.csv.gz"] = packed = gzip.compress(CONTENT)
+    manifest(packed, "ours.csv.gz", url=f"{store.url}/bucket/ours.csv.gz")
+    assert cli("fetch").status == 0 and FETCHED.read_bytes() == CONTENT
+
+
+def test_a_mirrors_password_and_signature_are_sent_but_never_shown(cli, store):
+    manifest()
+    mirror = store.url.replace("://", "://me:MARKED@") + "/bucket?sig=MARKED"
+    missing = cli("fetch", "--from", mirror)
+    missing.refused("404")
+    store.objects["/bucket/ours.csv?sig=MARKED"] = CONTENT
+    found = cli("fetch", "--from", mirror)
+    assert found.status == 0 and "Authorization" in store.requests[-1]
+    assert "MARKED" not in missing.err + found.err + str(list(Path().rglob("*")))
+
+
+@pytest.mark.parametrize("command", ["fetch", "summary"])
+@pytest.mark.parametrize(
+    "url",
+    ["s3://KEY:MARKED/x@bucket/r", "s3://bucket/r/a?sig=MARKED", "https://me:MARKED@127.0.0.1/r"],
+)
+def test_an_address_is_refused_without_its_secret(cli, store, command, url):
+    manifest()
+    outcome = cli(command, url)
+    assert outcome.status == 2 and "MARKED" not in outcome.err
 
 
 def test_one_setting_points_every_data_set_at_a_bucket(cli, store, monkeypatch):
@@ -226,9 +265,9 @@ def test_ctrl_c_does_not_wait_for_a_stalled_download(store, what, monkeypatch):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
-            assert store.stalled.wait(60) and list(Path().rglob("*.part"))
+            assert store.stalled.wait(60) and drafts()
             process.send_signal(signal.SIGINT)
             assert process.wait(TIMEOUT_SECONDS / 2) == 130
         finally:
             process.kill()
-    assert not list(Path().rglob("*.part"))
+    assert not drafts()

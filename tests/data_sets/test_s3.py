@@ -12,6 +12,7 @@ from helpers import DATA, primary, write
 
 from rbstats.data.manifest import read_manifest
 from rbstats.data.publish import publish
+from rbstats.data.sharing import to_share
 from rbstats.read.storage.s3 import Bucket
 
 
@@ -52,7 +53,7 @@ def test_any_command_reads_s3_through_the_cache(cli, bucket, monkeypatch):
     command = ("compare", f"s3://{bucket.name}/v3", "--by", "env-LD_PRELOAD")
     local = cli.json("compare", DATA / "rrb/v3", "--by", "env-LD_PRELOAD")
     assert cli.json(*command) == local
-    monkeypatch.delattr(Bucket, "chunks")
+    monkeypatch.delattr(Bucket, "copy")
     assert cli.json(*command) == local
 
 
@@ -126,19 +127,71 @@ def test_several_publish_at_once(monkeypatch, credentials):
     names, path = [f"set-{n}" for n in range(6)], Path("data/manifest.json")
     together, stale = threading.Barrier(len(names)), read_manifest(path, may_be_new=True)
     monkeypatch.setattr(Bucket, "upload", lambda *_: together.wait(60))
-    runs = write("runs.csv", "1")
+    runs = to_share(write("runs.csv", "1"), force=False)
     with ThreadPoolExecutor(len(names)) as pool:
         list(pool.map(lambda name: publish(stale, name, "s3://bucket", runs, {}), names))
     assert sorted(read_manifest(path).datasets) == names
 
 
-def test_a_linked_folder_is_published_and_a_bad_link_is_refused(cli, bucket):
-    command = ("publish", "ours", f"s3://{bucket.name}", "--path", "runs")
-    write("runs/a.csv", "1")
-    Path("runs/more").symlink_to(write("elsewhere/b.csv", "2").parent.resolve())
-    assert cli(*command).status == 0 and cli("fetch").status == 0
-    assert files("data/fetched/ours") == {"a.csv": b"1", "more/b.csv": b"2"}
-    for target, phrase in (("..", "leads to a folder that holds it"), ("gone", "can be read")):
-        Path("runs/link").symlink_to(target)
-        cli(*command).refused("runs/link", phrase)
-        Path("runs/link").unlink()
+def test_a_link_within_the_folder_is_followed(cli, bucket):
+    write("runs/5/a.csv", "1")
+    Path("runs/latest").symlink_to("5")
+    assert cli("publish", "ours", f"s3://{bucket.name}", "--path", "runs").status == 0
+    assert cli("fetch").status == 0
+    assert files("data/fetched/ours") == {"5/a.csv": b"1", "latest/a.csv": b"1"}
+
+
+@pytest.mark.parametrize(
+    ("target", "phrase"),
+    [
+        ("../.env", "leads out"),
+        ("../elsewhere", "leads out"),
+        ("..", "leads out"),
+        (".rbstats/experiment.json", "leads out"),
+        (".", "leads to a folder that holds it"),
+        ("gone", "can be read"),
+    ],
+)
+def test_any_other_link_is_refused(cli, bucket, target, phrase):
+    for name in ("runs/a.csv", "runs/.rbstats/experiment.json", ".env", "elsewhere/b.csv"):
+        write(name, "1")
+    Path("runs/link").symlink_to(target)
+    command = ("publish", "ours", f"s3://{bucket.name}", "--path", "runs", "--force")
+    cli(*command).refused("runs/link", phrase)
+    assert not list(bucket.objects.all())
+
+
+def test_files_that_hold_a_command_as_typed_are_left_out(cli, bucket):
+    for name in ("1.json", ".rbstats/experiment.json", "experiment.toml", "mine.txt"):
+        write(f"runs/{name}", "[1]")
+    Path("runs/mine.txt").chmod(0o600)
+    outcome = cli("publish", "ours", f"s3://{bucket.name}", "--path", "runs")
+    assert "Left out runs/experiment.toml and runs/mine.txt" in outcome.err
+    assert cli("fetch").status == 0 and files("data/fetched/ours") == {"1.json": b"[1]"}
+
+
+def hyperfine(command):
+    return json.dumps({"results": [{"command": command, "times": [1.0, 1.1], "mean": 1.05}]})
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize(
+    "content",
+    [
+        hyperfine('curl -H "X-Api: MARKED" localhost'),
+        hyperfine("bin/bench MARKED4f9a"),
+        'Started GET "/feed?key=MARKED" for 127.0.0.1\nCompleted 200 OK in 5ms\n',
+    ],
+    ids=["header", "argument", "query"],
+)
+def test_a_secret_is_refused_and_its_conversion_is_published(cli, bucket, content, packed):
+    write("runs/a.txt", content)
+    source = shutil.make_archive("runs", "gztar", "runs") if packed else "runs"
+    command = ("publish", "ours", f"s3://{bucket.name}", "--path")
+    outcome = cli(*command, source)
+    outcome.refused("a.txt", "secret", "rbstats convert")
+    assert "MARKED" not in outcome.err and not list(bucket.objects.all())
+    assert cli("convert", source, "-o", "clean.json").status == 0
+    assert cli(*command, "clean.json").status == 0
+    assert b"MARKED" not in next(iter(bucket.objects.all())).get()["Body"].read()
+    assert cli(*command, source, "--force").status == 0

@@ -1,6 +1,5 @@
 """Every way of reading in parallel gives the serial result, and leaves nothing behind."""
 
-import multiprocessing
 import os
 import shutil
 import signal
@@ -8,7 +7,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import psutil
 import pytest
 from distributed import Client, LocalCluster
@@ -16,7 +14,7 @@ from helpers import DATA, write
 from samples import SAMPLES
 
 import rbstats
-from rbstats.read import parallel, workers
+from rbstats.read import parallel
 from rbstats.read.formats import batch_json
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks workers")
@@ -39,7 +37,7 @@ def serial():
 
 @pytest.fixture
 def two_workers(serial, monkeypatch):
-    monkeypatch.setattr(parallel, "most_workers", lambda: 2)
+    monkeypatch.setattr(parallel, "_workers", lambda: 2)
     monkeypatch.setattr(parallel, "_WORTH_WORKERS", 0)
 
 
@@ -61,22 +59,8 @@ def test_where_no_workers_can_be_had(serial, two_workers, monkeypatch):
     def refuse(*_):
         raise NotImplementedError("no semaphores")
 
-    monkeypatch.setattr(workers, "ProcessPoolExecutor", refuse)
+    monkeypatch.setattr("concurrent.futures.process.ProcessPoolExecutor", refuse)
     assert whole(rbstats.load("archive")) == serial
-
-
-@linux_only
-def test_where_only_one_worker_can_be_had(serial, two_workers, monkeypatch):
-    forks, before = [os.fork], multiprocessing.active_children()
-
-    def fork_once():
-        if not forks:
-            raise BlockingIOError("no more processes")
-        return forks.pop()()
-
-    monkeypatch.setattr(os, "fork", fork_once)
-    assert whole(rbstats.load("archive")) == serial
-    assert not forks and multiprocessing.active_children() == before
 
 
 def test_a_dask_cluster(serial):
@@ -91,18 +75,6 @@ def test_a_dask_cluster(serial):
         assert whole(rbstats.load("archive", executor=client.get_executor())) == serial
 
 
-def arrays(size):
-    return [np.arange(3, dtype=np.int16), np.arange(size) / 7, np.empty(0), np.arange(9)[::2]]
-
-
-@linux_only
-@pytest.mark.parametrize("room", [0, 100, 10**6])
-def test_arrays_arrive_whole_whether_or_not_they_fit_the_shared_memory(room):
-    answers = list(workers.in_workers(2, [lambda: arrays(5), lambda: arrays(1000)], [room, room]))
-    np.testing.assert_equal(answers, [arrays(5), arrays(1000)])
-    assert all(each.flags.aligned for answer in answers for each in answer)
-
-
 @linux_only
 def test_a_killed_worker_is_a_clear_error(cli, two_workers, monkeypatch):
     parent = os.getpid()
@@ -112,15 +84,19 @@ def test_a_killed_worker_is_a_clear_error(cli, two_workers, monkeypatch):
 
 @linux_only
 def test_workers_end_when_their_parent_is_killed():
+    write("runs/1.txt", "1")
+    write("runs/2.txt", "2")
     script = """
 import os, time
-from rbstats.read.workers import in_workers
+import rbstats
+from rbstats.read import parallel
 
-def wait():
+def wait(*_):
     os.write(1, b"busy\\n")
     time.sleep(60)
 
-list(in_workers(2, [wait, wait], [1, 1]))
+parallel.read_one, parallel._workers, parallel._WORTH_WORKERS = wait, lambda: 2, 0
+rbstats.load("runs")
 """
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
         assert [parent.stdout.readline() for _ in range(2)] == [b"busy\n"] * 2

@@ -8,12 +8,12 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO
 
 from rbstats.errors import InputError, UsageError
 from rbstats.read.storage.files import TARS, check_size
-from rbstats.read.storage.transfer import CHUNK, inside
+from rbstats.read.storage.transfer import CHUNK
 
 _DISK_BLOCK = 4096  # What an empty file costs, so that millions of them are refused too.
 _DAMAGE = (
@@ -68,3 +68,15 @@ def _members(archive: Path, name: str) -> Iterator[tuple[str, int, IO[bytes] | g
         yield PurePosixPath(name).stem, 0, gzip.GzipFile(archive)
     else:
         yield PurePosixPath(name).name, 0, open(archive, "rb")  # noqa: SIM115
+
+
+def inside(name: str, owner: str) -> PurePosixPath:
+    """A key's or an archive member's name, if it stays within the folder it is put in."""
+    path = PurePosixPath(name.replace("\\", "/"))
+    is_drive = PureWindowsPath(name).is_absolute() or Path(name).drive
+    if path.is_absolute() or is_drive or ".." in path.parts or not path.parts or "\0" in name:
+        raise InputError(
+            f"{owner}: the name {name!r} would lead outside the data folder, so nothing was "
+            "written. Remove or rename it at the source."
+        )
+    return path

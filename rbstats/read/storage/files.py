@@ -9,9 +9,8 @@ import os
 import shutil
 import sys
 import tempfile
-import threading
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -37,7 +36,6 @@ class InputFile:
     def __init__(self, stored: bytes | IO[bytes], size: int = 0) -> None:
         self._stored = stored
         self._size = size
-        self._turn = threading.Lock()
         self.is_gzipped = self._as_stored().read(2) == b"\x1f\x8b"
 
     def open(self) -> IO[bytes]:
@@ -56,25 +54,14 @@ class InputFile:
 
     def sha256(self, *, unpacked: bool = False) -> str:
         digest, stream = hashlib.sha256(), self.open() if unpacked else self._as_stored()
-        while chunk := stream.read(_HELD_WHOLE):
+        while chunk := stream.read(_BUFFER):
             digest.update(chunk)
         return digest.hexdigest()
-
-    @contextmanager
-    def hashing(self) -> Iterator[Callable[[], str]]:
-        """Gives ``sha256``. For a large file a thread works it out while the block reads."""
-        if isinstance(self._stored, bytes):
-            yield self.sha256
-            return
-        from concurrent.futures import ThreadPoolExecutor  # Slow to import.
-
-        with ThreadPoolExecutor(1) as pool:
-            yield pool.submit(self.sha256).result
 
     def _as_stored(self) -> IO[bytes]:
         if isinstance(self._stored, bytes):
             return io.BytesIO(self._stored)
-        return io.BufferedReader(_View(self._stored, self._size, self._turn), _BUFFER)
+        return io.BufferedReader(_View(self._stored, self._size), _BUFFER)
 
 
 @contextmanager
@@ -127,14 +114,13 @@ class _Checked(io.RawIOBase):
 class _View(_Checked):
     """The start of a file, from a position of its own, so that several can be read at once."""
 
-    def __init__(self, stream: IO[bytes], size: int, turn: threading.Lock) -> None:
+    def __init__(self, stream: IO[bytes], size: int) -> None:
         super().__init__(stream)
-        self._size, self._turn = size, turn
+        self._size = size
 
     def _fill(self, buffer: memoryview) -> int:
-        with self._turn:
-            self._stream.seek(self._position)
-            return super()._fill(buffer[: self._size - self._position])
+        self._stream.seek(self._position)
+        return super()._fill(buffer[: self._size - self._position])
 
 
 def check_size(size: int) -> None:

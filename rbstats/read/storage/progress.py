@@ -6,11 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from threading import Lock
-from typing import TYPE_CHECKING, TypeVar
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
+from typing import TypeVar
 
 _Item = TypeVar("_Item")
 _PATIENCE_SECONDS = 0.7
@@ -18,32 +14,29 @@ _PATIENCE_SECONDS = 0.7
 
 @contextmanager
 def bar(total: int, doing: str) -> Iterator[Callable[[int], None]]:
-    """A function to call, from any thread, with how much is done."""
-    began, lock = time.monotonic(), Lock()
-    shown: list[Progress] = []
+    """A function to call, from any thread, with how much more is done."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
 
-    def update(done: int) -> None:
-        if time.monotonic() - began < _PATIENCE_SECONDS or not sys.stderr.isatty():
-            return
-        with lock:
-            if not shown:
-                from rich.console import Console
-                from rich.progress import Progress
+    progress = Progress(console=Console(stderr=True), transient=True)
+    task, began = progress.add_task(doing, total=total), time.monotonic()
 
-                shown.append(Progress(console=Console(stderr=True), transient=True))
-                shown[0].add_task(doing, total=total)
-                shown[0].start()
-            shown[0].update(shown[0].task_ids[0], completed=done)
+    def advance(more: int) -> None:
+        progress.advance(task, more)
+        if time.monotonic() - began > _PATIENCE_SECONDS:
+            progress.start()
 
     try:
-        yield update
+        yield advance
     finally:
-        for each in shown:
-            each.stop()
+        progress.live.stop()
 
 
 def tracked(items: Iterable[_Item], total: int, doing: str) -> Iterator[_Item]:
-    with bar(total, doing) as update:
-        for done, item in enumerate(items, 1):
-            update(done)
+    with bar(total, doing) as advance:
+        for item in items:
+            advance(1)
             yield item

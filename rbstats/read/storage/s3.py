@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
+import shutil
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 import boto3
 import botocore.session
@@ -18,13 +21,17 @@ from boto3.s3.transfer import TransferConfig
 from botocore import UNSIGNED, exceptions
 from botocore.config import Config
 
-from rbstats.errors import InputError, UsageError
+from rbstats.errors import InputError, UsageError, naming
 from rbstats.phrases import excerpt
+from rbstats.read.storage import progress
+from rbstats.read.storage.files import cache_folder, check_size
 from rbstats.read.storage.transfer import (
     CHUNK,
     TIMEOUT_SECONDS,
     WORKERS,
     InterruptedTransferError,
+    download,
+    in_parallel,
 )
 
 if TYPE_CHECKING:
@@ -36,6 +43,7 @@ _CONFIG = Config(connect_timeout=5, read_timeout=TIMEOUT_SECONDS, max_pool_conne
 _CHECKSUM_SETTINGS = ("request_checksum_calculation", "response_checksum_validation")
 _WANTS_A_CHECKSUM = re.compile("content-md5|checksum|object lock", re.IGNORECASE)
 
+_BROKE_OFF = "the connection broke off. Try again."
 _SIGN_IN_AGAIN = "your session has expired or is not valid. Sign in again, as with `aws sso login`"
 _WRONG_REGION = "the bucket is in another region. Set AWS_DEFAULT_REGION to the bucket's own"
 _REMEDIES = {
@@ -69,8 +77,12 @@ class Stored:
 def split_url(url: str) -> tuple[str, str]:
     """The bucket and the key."""
     bucket, _, key = url.removeprefix("s3://").partition("/")
-    if not url.startswith("s3://") or not bucket:
-        raise UsageError(f"{url}: this is not an S3 address. Write it as s3://BUCKET/PREFIX.")
+    if not url.startswith("s3://") or not re.fullmatch(r"[\w.-]+", bucket):
+        # The address is not quoted, as what is wrong with it may be a password.
+        raise UsageError(
+            "this is not an S3 address. Write it as s3://BUCKET/PREFIX, and give any credentials "
+            "through AWS_PROFILE or AWS_ACCESS_KEY_ID."
+        )
     return bucket, key
 
 
@@ -147,18 +159,35 @@ class Bucket:
             raise
         return [Stored(key, key.rpartition("/")[2], head["ContentLength"], head["ETag"])]
 
-    def chunks(self, key: str, etag: str | None = None) -> Iterator[bytes]:
-        """With an ``etag``, only of that very version of the object."""
+    def cached(self, objects: Sequence[Stored]) -> list[Path]:
+        """A local copy of each object, so that each version of it is downloaded once."""
+        with closing(in_parallel(self._cached, objects)) as copies:
+            return list(progress.tracked(copies, len(objects), "Downloading"))
+
+    def _cached(self, stored: Stored) -> Path:
+        url = self.url(stored.key)
+        with naming(url):
+            check_size(stored.size)
+        # An ETag is not always an MD5, but it does change whenever the object does. The name is
+        # a hash, so no key can lead outside the cache.
+        version = repr((self.endpoint, url, stored.etag, stored.size))
+        path = cache_folder() / "s3" / hashlib.sha256(version.encode()).hexdigest()
+        if not (path.is_file() and path.stat().st_size == stored.size):
+            download(partial(self.copy, stored.key, etag=stored.etag), url, path, size=stored.size)
+        return path
+
+    def copy(self, key: str, stream: BinaryIO, etag: str | None = None) -> None:
+        """Write an object to the stream. With an ``etag``, only that very version of it."""
         with self._explained(key):
             answer = self._ask(lambda client: client.get_object(Bucket=self.name, Key=key))
         with closing(answer["Body"]) as body:
             if etag is not None and answer.get("ETag", etag).strip('"') != etag.strip('"'):
                 raise InputError(f"{self.url(key)}: it changed while being read. Try again.")
             try:
-                yield from body.iter_chunks(CHUNK)
+                shutil.copyfileobj(body, stream, CHUNK)
             except exceptions.BotoCoreError:
                 # boto3 repeats a request that fails, but not an answer that breaks off.
-                raise InterruptedTransferError(self._broke_off(key)) from None
+                raise InterruptedTransferError(f"{self.url(key)}: {_BROKE_OFF}") from None
 
     def upload(self, path: Path, key: str) -> None:
         with self._explained(key):
@@ -180,9 +209,6 @@ class Bucket:
             self._client.upload_file(str(path), self.name, key, ExtraArgs=extra, Config=config)
         except S3UploadFailedError as error:
             raise (error.__context__ or error) from None
-
-    def _broke_off(self, key: str) -> str:
-        return f"{self.url(key)}: the connection broke off. Try again."
 
     def _ask(self, request: Callable[[S3Client], _Answer]) -> _Answer:
         client, signed = self._client, self._signed
@@ -210,7 +236,7 @@ class Bucket:
                 f"{url}: cannot reach {self.endpoint}. Check the network, and AWS_ENDPOINT_URL."
             ) from None
         except exceptions.HTTPClientError:
-            raise InputError(self._broke_off(key)) from None
+            raise InputError(f"{url}: {_BROKE_OFF}") from None
         except (exceptions.BotoCoreError, S3UploadFailedError, ValueError) as error:
             problem = " ".join(str(error).split()).rstrip(".")
             raise UsageError(
