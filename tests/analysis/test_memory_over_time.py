@@ -63,6 +63,21 @@ def test_workers_listed_one_after_the_other_are_one_run():
     assert (found.plateau, found.rss) == (200 * MIB, 600 * MIB)
 
 
+@pytest.mark.parametrize(
+    ("pid_and_mib", "kind"),
+    [
+        (lambda m: (10 + m // 30, 300 + 5 * (m % 30)), "growing"),
+        (lambda m: (10, 300) if m < 220 else (11, 100 + 5 * (m - 220)), "levelling-off"),
+    ],
+    ids=["killed every half hour", "warming up after one restart"],
+)
+def test_a_worker_with_a_new_pid_at_each_restart(pid_and_mib, kind):
+    rows = [(60 * m, *each) for m in range(240) for each in ((1, 150), pid_and_mib(m))]
+    (found,) = rbstats.memory(table("puma.csv", "time_s,pid,rss_mib", rows)).batches
+    assert found.kind == kind
+    assert found.rate == (pytest.approx(5 * MIB / 60) if kind == "growing" else None)
+
+
 def test_one_leaking_run_among_many_is_not_cleared():
     rows = [(run, 60 * m, 200 + (run == 0) * m / 2) for run in range(30) for m in range(24)]
     result = rbstats.memory(table("runs.csv", "run,time_s,rss_mib", rows))

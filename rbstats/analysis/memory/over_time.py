@@ -140,12 +140,12 @@ def _trend(
     if not lives:
         return None
     apart = _worth_judging(lives)
-    together = replace(judge([life for own in apart.values() for life in own], SURE), lives=lives)
+    together = replace(judge([life for own in apart for life in own], SURE), lives=lives)
     if len(apart) < 2:
         return together
-    kinds = {each: judge(own, VERY_SURE).kind for each, own in apart.items()}
-    growing = [life for each, own in apart.items() if kinds[each] == "growing" for life in own]
-    are_unlike = together.kind != "growing" or "levelling-off" in kinds.values()
+    kinds = [judge(own, VERY_SURE).kind for own in apart]
+    growing = [life for own, k in zip(apart, kinds, strict=True) if k == "growing" for life in own]
+    are_unlike = together.kind != "growing" or "levelling-off" in kinds
     if growing and are_unlike and all(life.process for life in growing):
         processes = list(dict.fromkeys(life.process for life in growing))
         return replace(judge(growing, SURE), lives=lives, processes=processes)
@@ -154,23 +154,32 @@ def _trend(
     return together
 
 
-def _worth_judging(lives: Sequence[Lifetime]) -> dict[tuple[Run, str], list[Lifetime]]:
+def _worth_judging(lives: Sequence[Lifetime]) -> list[list[Lifetime]]:
     """By process. What little was seen of one, or of one lifetime, is mostly its warming up.
 
-    A process that keeps being restarted has short lifetimes, but is watched as long as any.
+    A worker that keeps being restarted has short lifetimes, and perhaps a new pid for each, but
+    together they last as long as any process does.
     """
-    apart: dict[tuple[Run, str], list[Lifetime]] = {}
+    runs: dict[Run, dict[str, list[Lifetime]]] = {}
     for life in lives:
-        apart.setdefault((life.run, life.process), []).append(life)
-    watched = {each: sum(life.span for life in own) for each, own in apart.items()}
-    most = {run: watched[run, process] for run, process in sorted(watched, key=watched.__getitem__)}
-    judged = {}
-    for (run, process), own in apart.items():
-        longest = max(life.span for life in own)
-        own = [life for life in own if life.curve and life.span >= longest / 3]
-        if own and watched[run, process] >= most[run] / 3:
-            judged[run, process] = own
-    return judged
+        runs.setdefault(life.run, {}).setdefault(life.process, []).append(life)
+    judged = []
+    for processes in runs.values():
+        enough = max(map(_watched, processes.values())) / 3
+        brief = [life for own in processes.values() if _watched(own) < enough for life in own]
+        for own in (*processes.values(), brief):
+            if own and _watched(own) >= enough:
+                longest = max(life.span for life in own)
+                judged.append([life for life in own if life.curve and life.span >= longest / 3])
+    return [own for own in judged if own]
+
+
+def _watched(lives: Sequence[Lifetime]) -> float:
+    """For how long any of them was running."""
+    total, until = 0.0, -np.inf
+    for start, end in sorted((life.time[0], life.time[-1]) for life in lives):
+        total, until = total + max(end - max(start, until), 0), max(until, end)
+    return total
 
 
 def _size_growth(lives: Sequence[Lifetime], sure: float) -> Trend:
