@@ -22,7 +22,7 @@ from scipy.stats import mannwhitneyu
 from targets import report_targets
 
 from rbstats.model.units import Floats
-from rbstats.stats.history import Findings, analyse_suite
+from rbstats.stats.history import SeriesFit, analyse_suite
 from rbstats.stats.steps import noise_of
 
 POINTS, SUITE, NEAR = 100, 24, 2
@@ -33,7 +33,7 @@ Detector = Callable[[Floats], list[list[int]]]
 Rates = dict[str, list[bool]]
 
 
-def findings(suite: Floats) -> list[Findings]:
+def findings(suite: Floats) -> list[SeriesFit]:
     return [found for found in analyse_suite(suite) if found]
 
 
@@ -140,7 +140,7 @@ def hard_cases(suites: list[Floats]) -> dict[str, float]:
     return {case: 100 * float(np.mean(hits)) for case, hits in rates.items()}
 
 
-def is_worse(found: Findings) -> bool:
+def is_worse(found: SeriesFit) -> bool:
     return found.newest.size > found.newest.limit
 
 

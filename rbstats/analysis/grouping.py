@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from numbers import Real
 
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs, joined, kept_runs
-from rbstats.model.findings import Finding, Note
+from rbstats.model.findings import Finding
 from rbstats.model.labels import NO_VALUE, find_labels, group_runs, piece_of
 from rbstats.model.run import Run
 from rbstats.phrases import excerpt, listing, option
@@ -21,14 +21,15 @@ from rbstats.read.identity import with_distinct_ids, with_distinct_names, withou
 from rbstats.read.screening import no_usable_run, screen_window
 
 _BASELINE_NAME = re.compile(r"(origin/)?(main|master|trunk|base|baseline|before|old)", re.I)
+_COMMIT = re.compile(r"(?!\d+$)[0-9a-f]{7,64}", re.I)
 
 
 @dataclass(frozen=True)
 class Arranged:
     """Batches ready for an analysis.
 
-    ``by`` holds the labels that part them. ``likelier_baseline`` names a batch that looks more
-    like the baseline than the one that sorting put first.
+    ``by`` holds the labels that split them. ``likelier_baseline`` names a batch that may well be
+    the baseline, where only sorting put another first.
     """
 
     batches: list[Batch]
@@ -49,98 +50,103 @@ def group(
     baseline: str | None,
 ) -> Arranged:
     """``chosen`` is what is left of each ``loaded`` input after the selection."""
+    labels, findings, as_read = list[str](), list[Finding](), list[Run]()
+    if split_at is not None and by:
+        raise UsageError(f"{option('split_at')} and {option('by')} both make the batches. Use one.")
     if split_at is not None:
-        if by:
-            raise UsageError(
-                f"{option('split_at')} and {option('by')} both make the batches. Use one."
-            )
-        found = Arranged(_around(split_at, _joined(chosen)), [], [])
+        batches, likelier = _around(split_at, _joined(chosen)), None
     elif by:
-        found = _by_labels(_joined(chosen), by)
-        if _are_a_tools_commands(chosen) and _name_the_same_benchmarks(found.batches, per, []):
-            matched = _matched_by_name(found.batches)
-            found = replace(found, batches=matched.batches, findings=matched.findings)
+        everything = _joined(chosen)
+        labels, as_read = find_labels(everything.members, by), list(everything.members)
+        batches, likelier = _by_labels(everything, labels)
+        if _are_a_tools_commands(chosen) and _name_the_same_benchmarks(batches, per, []):
+            batches, findings = _matched_by_name(batches)
     elif _name_the_same_benchmarks(loaded, per, [baseline or "", *rename]):
-        found = _matched_by_name(chosen)
+        (batches, findings), likelier = _matched_by_name(chosen), None
     else:
         batches = _by_variant(loaded, chosen, per)
         likelier = _named_like_a_baseline(batches) if len(loaded) == 1 else None
-        found = Arranged(batches, _expanded_glob(batches), [], likelier)
-    batches = _renamed([_settled(batch) for batch in found.batches], rename)
-    names = {old.name: new.name for old, new in zip(found.batches, batches, strict=True)}
-    likelier = found.likelier_baseline and names[found.likelier_baseline]
-    notes = [*found.findings, *_spelled_alike(batches)]
-    return replace(found, batches=batches, findings=notes, likelier_baseline=likelier)
+        findings = _expanded_glob(batches)
+    renamed = _renamed([_settled(batch) for batch in batches], rename)
+    names = {old.name: new.name for old, new in zip(batches[1:], renamed[1:], strict=True)}
+    return Arranged(renamed, findings, labels, names.get(likelier or ""), as_read)
 
 
-def _spelled_alike(batches: Sequence[Batch]) -> Iterator[Finding]:
-    """They stay apart, since `-o` and `-O` may be meant."""
-    spellings: dict[str, list[str]] = {}
-    for batch in batches:
-        plain = unicodedata.normalize("NFKC", batch.name).casefold().rstrip(".,;:")
-        spellings.setdefault(" ".join(plain.split()), []).append(batch.name)
-    for names in spellings.values():
-        if len(names) > 1:
-            finding = f"{listing(map(excerpt, names))} are spelled almost alike, but kept apart."
-            yield Note("names-alike", finding, "If they are one variant, spell them the same.")
+def with_one_spelling(
+    batches: Sequence[Batch], labels: Collection[str]
+) -> tuple[list[Batch], list[Finding]]:
+    """``main``, ``MAIN`` and ``Main`` are one value of a label, and the commonest names it.
+
+    Spellings that one file or recording sets side by side are meant to differ, as are flags.
+    """
+    runs, wanted = all_runs(batches), {label.casefold() for label in labels}
+    usual: dict[tuple[str, str], str] = {}
+    findings = []
+    for label in sorted({x for x in set().union(*(r.labels for r in runs)) if x.lower() in wanted}):
+        counts = Counter(run.labels.get(label, "") for run in runs)
+        alike = defaultdict(list)
+        for value in sorted(counts, key=lambda value: (counts[value], value), reverse=True):
+            alike[_plainly(value)].append(value)
+        for names in (names for plain, names in alike.items() if plain and len(names) > 1):
+            seen = {(_occasion(r), x) for r in runs if (x := r.labels.get(label)) in names}
+            are_meant = len(seen) > len({occasion for occasion, _ in seen})
+            key = "names-alike/apart" if are_meant else "names-alike/joined"
+            findings.append(Finding(key, label=label, names=names))
+            usual |= {(label, name): names[0] for name in names[1:] if not are_meant}
+
+    def respelled(run: Run) -> Run:
+        return run.with_labels({each[0]: usual[each] for each in usual.keys() & run.labels.items()})
+
+    return [b.with_runs([*map(respelled, b.members)]) if usual else b for b in batches], findings
+
+
+def _occasion(run: Run) -> object:
+    origin = run.origin
+    return origin.design.recording if origin.design else (origin.sha256, origin.commit)
+
+
+def _plainly(name: str) -> str:
+    words = unicodedata.normalize("NFKC", name).rstrip(".,;:").split()
+    return " ".join(word if word.startswith("-") else word.casefold() for word in words)
 
 
 def _joined(batches: Sequence[Batch]) -> Batch:
     """All the runs as one batch. Where an input names no variant, its own name is one."""
-    if len(batches) > 1:
-        batches = [_as_variant(batch) for batch in batches]
-    return joined("", batches)
+
+    def as_variant(batch: Batch) -> Batch:
+        return batch.with_variant(lambda run: run.labels.get("variant", batch.name))
+
+    return joined("", list(map(as_variant, batches)) if len(batches) > 1 else batches)
 
 
-def _as_variant(batch: Batch) -> Batch:
-    return batch.with_variant(lambda run: run.labels.get("variant", batch.name))
-
-
-def _by_labels(everything: Batch, by: str | Sequence[str]) -> Arranged:
-    labels = find_labels(everything.members, by)
+def _by_labels(everything: Batch, labels: Sequence[str]) -> tuple[list[Batch], str | None]:
+    """The batches, and the name of the one that looks most like the baseline."""
     batches = list(everything.split(labels))
     if all(run.measured.window for run in all_runs(batches)):  # The earlier stretch comes first.
-        places = [
-            ", ".join(value or NO_VALUE for value in key)
-            for key in group_runs(everything.members, labels)
-        ]
-        return Arranged(
-            sorted(batches, key=lambda b: places.index(b.name)),
-            [],
-            labels,
-            None,
-            everything.members,
-        )
-    likelier = _named_like_a_baseline(batches) or _oldest_commit(batches)
-    if likelier is None and batches and not _BASELINE_NAME.fullmatch(batches[0].name):
-        likelier = _first_in_the_rows(everything, batches)
-    return Arranged(batches, [], labels, likelier, everything.members)
+        keys = group_runs(everything.members, labels)
+        places = [", ".join(value or NO_VALUE for value in key) for key in keys]
+        return sorted(batches, key=lambda batch: places.index(batch.name)), None
+    if named := _named_like_a_baseline(batches):
+        return batches, named
+    if len(batches) > 1 and all(_COMMIT.fullmatch(batch.name) for batch in batches):
+        return batches, _oldest_commit(batches, labels[0], everything.members)
+    first = everything.members[0]
+    is_shuffled = "order" in first.labels or "rep_num" in first.labels
+    return batches, next((b.name for b in batches if first in b.members and not is_shuffled), None)
 
 
 def _named_like_a_baseline(batches: Sequence[Batch]) -> str | None:
-    names = [batch.name for batch in batches if _BASELINE_NAME.fullmatch(batch.name)]
-    return names[0] if names and names[0] != batches[0].name else None
+    return next((batch.name for batch in batches if _BASELINE_NAME.fullmatch(batch.name)), None)
 
 
-def _oldest_commit(batches: Sequence[Batch]) -> str | None:
-    """Hashes sort by chance, and so do files that are named for them. The runs' dates can tell."""
-    if not all(re.fullmatch(r"(?!\d+$)[0-9a-f]{7,64}", batch.name) for batch in batches):
-        return None
-    dates = {
-        b.name: [run.origin.started for run in b.members if run.origin.started] for b in batches
-    }
-    if not all(dates.values()) or len(dates) < 2:
-        return None
-    oldest = min(dates, key=lambda name: min(dates[name]))
-    return oldest if max(dates[oldest]) < min(dates[batches[0].name]) else None
+def _oldest_commit(batches: Sequence[Batch], label: str, runs: Sequence[Run]) -> str:
+    """Hashes sort by chance. Where their order cannot be known, the second is as likely."""
+    from rbstats.analysis.order import order_of
 
-
-def _first_in_the_rows(everything: Batch, batches: Sequence[Batch]) -> str | None:
-    """The batch of the first run, if it is not the first. A shuffled order says nothing."""
-    first = everything.members[0]
-    if "order" in first.labels or "rep_num" in first.labels:
-        return None
-    return next((batch.name for batch in batches[1:] if first in batch.members), None)
+    try:
+        return order_of({batch.name: batch.members for batch in batches}, label, runs).names[0]
+    except UsageError:
+        return batches[1].name
 
 
 def _name_the_same_benchmarks(
@@ -153,8 +159,8 @@ def _name_the_same_benchmarks(
         return False
     if per is not None and all(_fixes_variant(batch, per) for batch in loaded):
         return False
-    parts = {f"{batch.name}: {variant}" for batch in loaded for variant in batch.variants}
-    are_sides = any(map(_BASELINE_NAME.fullmatch, shared)) or parts & set(named)
+    sides = {f"{batch.name}: {variant}" for batch in loaded for variant in batch.variants}
+    are_sides = any(map(_BASELINE_NAME.fullmatch, shared)) or sides & set(named)
     return not are_sides and not any(
         "benchmark" in run.labels or run.origin.format == "rbstats-record"
         for run in all_runs(loaded)
@@ -168,18 +174,14 @@ def _are_a_tools_commands(batches: Sequence[Batch]) -> bool:
     )
 
 
-def _matched_by_name(batches: Sequence[Batch]) -> Arranged:
+def _matched_by_name(batches: Sequence[Batch]) -> tuple[list[Batch], list[Finding]]:
     def as_benchmark(run: Run) -> Run:
         name = {"benchmark": run.labels["variant"]} if "variant" in run.labels else {}
         return run.with_labels(name)
 
-    names = listing(dict.fromkeys(name for batch in batches for name in batch.variants), 4)
-    note = Note(
-        "matched-by-name",
-        f"The inputs hold the same benchmarks ({names}), which were matched by name.",
-        f"To set those against one another instead, pass {option('by', 'variant')}.",
-    )
-    return Arranged([b.with_runs(list(map(as_benchmark, b.members))) for b in batches], [note], [])
+    names = list(dict.fromkeys(name for batch in batches for name in batch.variants))
+    matched = [batch.with_runs(list(map(as_benchmark, batch.members))) for batch in batches]
+    return matched, [Finding("matched-by-name", names=names)]
 
 
 def is_matched(batch: Batch) -> bool:
@@ -190,17 +192,17 @@ def is_matched(batch: Batch) -> bool:
 
 def _by_variant(loaded: Sequence[Batch], chosen: Sequence[Batch], per: str | None) -> list[Batch]:
     """Each input is one batch, unless it names several variants itself."""
-    parts: list[tuple[Batch, Batch]] = []
+    found: list[tuple[Batch, Batch]] = []
     for whole, batch in zip(loaded, chosen, strict=True):
         is_grouped = len(loaded) > 1 and per is not None and _fixes_variant(batch, per)
         several = len(whole.variants) > 1 and not is_grouped
-        parts += [(batch, part) for part in (batch.split("variant") if several else [batch])]
-    names = [part.name for _, part in parts]
+        found += [(batch, side) for side in (batch.split("variant") if several else [batch])]
+    names = [side.name for _, side in found]
     return [
-        part.named(f"{batch.name}: {part.name}")
-        if part is not batch and names.count(part.name) > 1
-        else part
-        for batch, part in parts
+        side.named(f"{batch.name}: {side.name}")
+        if side is not batch and names.count(side.name) > 1
+        else side
+        for batch, side in found
     ]
 
 
@@ -244,38 +246,33 @@ def _utc(seconds: float) -> datetime:
 
 def _moment(when: object, first: float) -> float:
     """Unix time. A time without a zone is UTC, and one without a date is the log's first such."""
-    from dateutil import parser
+    from rbstats.read import dates
 
-    if isinstance(when, Real) or re.fullmatch(r"\d{9,10}(\.\d+)?", str(when)):
-        return float(str(when))
-    text = when.isoformat() if isinstance(when, date) else str(when)
-    if re.match(r"\s*(0?[1-9]|1[0-2])[/.-](?!0?\1\b)(0?[1-9]|1[0-2])[/.-]\d", text):
+    text = str(when)
+    if dates.is_ambiguous(text):
         raise UsageError(f"{option('split_at', text)} is ambiguous. Write the date as 2026-01-31.")
-    midnight = _utc(first).replace(hour=0, minute=0, second=0, microsecond=0)
-    try:
-        with warnings.catch_warnings(action="error"):  # Or an unknown zone would be ignored.
-            moment = parser.parse(text, default=midnight).timestamp()
-    except (ValueError, OverflowError, Warning):
+    moment = float(text) if isinstance(when, Real) else dates.moment(text, day=first)
+    if moment is None:
         raise UsageError(
             f"{option('split_at')} is {excerpt(when)}, which is not a time. Write it as "
             "2026-01-31T21:09:56Z, with an offset such as +01:00, or as 21:09:56."
-        ) from None
-    return moment + 86_400 if moment < first and re.match(r"\s*\d\d?:", text) else moment
+        )
+    return moment + dates.DAY * (moment < first and bool(dates.TIME_OF_DAY.match(text)))
 
 
 def _settled(batch: Batch) -> Batch:
     """With each run counted once, and each stretch of a log screened by itself."""
     screened = [screen_window(run) if run.measured.window else run for run in batch.members]
-    runs, notes = without_copies(screened, final=True)
+    runs, repeated = without_copies(screened, final=True)
     runs = runs if batch.path else with_distinct_ids(runs)
-    return replace(batch, members=tuple(runs), findings=(*batch.findings, *notes))
+    return replace(batch, members=tuple(runs), findings=(*batch.findings, *repeated))
 
 
 def _renamed(batches: Sequence[Batch], rename: Mapping[str, str]) -> list[Batch]:
     names = [batch.name for batch in batches]
     if not isinstance(rename, Mapping):
         raise UsageError(f"rename= takes a mapping, as in {option('rename', {'old': 'new'})}.")
-    rename = dict(_parted(old, new, names) for old, new in rename.items())
+    rename = dict(_split_at_a_name(old, new, names) for old, new in rename.items())
     for old in rename:
         if old not in names:
             raise UsageError(
@@ -287,8 +284,8 @@ def _renamed(batches: Sequence[Batch], rename: Mapping[str, str]) -> list[Batch]
     return with_distinct_names(renamed)
 
 
-def _parted(old: str, new: str, names: Sequence[str]) -> tuple[str, str]:
-    """In OLD=NEW either name may hold a `=`, so only the batches can say where it parts."""
+def _split_at_a_name(old: str, new: str, names: Sequence[str]) -> tuple[str, str]:
+    """In OLD=NEW either name may hold a `=`, so only the batches can say where it splits."""
     whole = f"{old}={new}"
     start = old if old in names else next((n for n in names if whole.startswith(f"{n}=")), old)
     return start, whole[len(start) + 1 :]
@@ -300,8 +297,5 @@ def _expanded_glob(batches: Sequence[Batch]) -> list[Finding]:
     folders = list(dict.fromkeys(os.path.dirname(batch.path) or "." for batch in batches))
     if len(folders) == len(batches):
         return []
-    finding = f"Each of the {len(batches)} files became a batch of one run."
-    instead = "quote each glob"
-    if len(folders) > 1 or folders != ["."]:
-        instead = f"name the folders ({' '.join(folders)}), or {instead}"
-    return [Note("shell-expanded", finding, f"If the shell expanded a glob, {instead}.")]
+    key = "shell-expanded/here" if folders == ["."] else "shell-expanded/folders"
+    return [Finding(key, count=len(batches), folders=folders)]

@@ -8,12 +8,13 @@ from datetime import datetime
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from rbstats.analysis.grouping import Arranged as Arranged
-from rbstats.analysis.grouping import group, is_matched
+from rbstats.analysis.grouping import group, is_matched, with_one_spelling
 from rbstats.analysis.onset import COST, trimmed_to_onset, with_warmup_cost
 from rbstats.analysis.options import as_list, check_keywords
 from rbstats.analysis.per_group import parts_of
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs
+from rbstats.model.findings import Finding
 from rbstats.phrases import listing, option
 from rbstats.read.formats.content import Rows
 from rbstats.read.identity import with_distinct_names
@@ -55,7 +56,7 @@ def arrange(
     check_keywords(selection, Selection.__annotations__)
     if len(inputs) == 1 and isinstance(inputs[0], Arranged):
         return inputs[0]
-    loaded = _load(inputs, selection)
+    loaded, findings = _load(inputs, selection, [per])
     chosen = select(loaded, selection.get("where") or {})
     grouped = group(
         loaded,
@@ -66,28 +67,34 @@ def arrange(
         per=per,
         baseline=baseline,
     )
-    _check_read_alike(grouped.batches)
+    grouped = replace(grouped, findings=[*grouped.findings, *findings])
     return _trim(grouped, selection.get("warmup", 0), per, as_list(metric))
 
 
-def gather(inputs: Sequence[Input], selection: Selection, *, metric: str | None = None) -> Arranged:
-    """As :func:`arrange`, but each input stays one batch: the caller does the grouping."""
+def gather(
+    inputs: Sequence[Input], selection: Selection, labels: Sequence[str], metric: str | None
+) -> Arranged:
+    """As :func:`arrange`, but each input stays one batch. The caller will group by ``labels``."""
     check_keywords(selection, Selection.__annotations__)
     if len(inputs) == 1 and isinstance(inputs[0], Arranged):
         return inputs[0]
-    chosen = select(_load(inputs, selection), selection.get("where") or {})
-    _check_read_alike(chosen)
-    return _trim(Arranged(chosen, [], []), selection.get("warmup", 0), None, as_list(metric))
+    loaded, findings = _load(inputs, selection, labels)
+    chosen = Arranged(select(loaded, selection.get("where") or {}), findings, [])
+    return _trim(chosen, selection.get("warmup", 0), None, as_list(metric))
 
 
-def _load(inputs: Sequence[Input], selection: Selection) -> list[Batch]:
+def _load(
+    inputs: Sequence[Input], selection: Selection, labels: Sequence[str | None]
+) -> tuple[list[Batch], list[Finding]]:
     options: dict[str, Any] = {k: v for k, v in selection.items() if k in _LOADING and v}
     if selection.get("split_at") is not None:
         options.pop("max_error_rate", None)  # Each stretch must count its own failures.
     loaded = [batch for each in inputs for batch in _batches_in(each, options)]
     if not loaded:
         raise UsageError("there is no input. Name a file, a folder or a glob.")
-    return with_distinct_names(loaded)
+    asked = filter(None, [*labels, *as_list(selection.get("by"), "by")])
+    grouping = {"variant", "benchmark", *(x.strip() for text in asked for x in text.split(","))}
+    return with_one_spelling(with_distinct_names(loaded), grouping)
 
 
 def _batches_in(source: Any, options: Mapping[str, Any]) -> Iterator[Batch]:
@@ -121,20 +128,21 @@ def _check_read_alike(batches: Sequence[Batch]) -> None:
 
 
 def _trim(arranged: Arranged, warmup: object, per: str | None, metrics: Sequence[str]) -> Arranged:
-    batches, notes = arranged.batches, list(arranged.findings)
+    batches, findings = arranged.batches, list(arranged.findings)
+    _check_read_alike(batches)
     if COST in (text.partition(":")[0] for text in metrics):
         batches, said = with_warmup_cost(batches, per)
-        notes += said
+        findings += said
     if warmup == "auto":
         batches, said = trimmed_to_onset(batches, per)
-        notes += said
+        findings += said
     else:
         batches = [trim(batch, checked_count(warmup)) for batch in batches]
-    return replace(arranged, batches=batches, findings=notes)
+    return replace(arranged, batches=batches, findings=findings)
 
 
 def split_per(batches: Sequence[Batch], per: str | None) -> list[Batch]:
-    """Each batch's part under each value of the label, as a batch of its own."""
+    """Each batch's runs under each value of the label, as a batch of its own."""
     if per is None and any(map(is_matched, batches)):
         per = "variant"
     return [part.batch for part in parts_of(batches, per)]

@@ -47,7 +47,7 @@ class Blip:
 
 
 @dataclass(frozen=True)
-class Newest:
+class LastPoint:
     """How far the last point is from the level before it, and how far noise takes a point."""
 
     level: float
@@ -57,20 +57,20 @@ class Newest:
 
 
 @dataclass(frozen=True)
-class Findings:
-    """Of one series. Indices count its own points, and sizes are differences of its values."""
+class SeriesFit:
+    """Indices count the series' own points, and sizes are differences of its values."""
 
     steps: list[Step]
     blips: list[Blip]
     drifts: list[Ramp]
     fitted: Floats
     noise: float
-    newest: Newest
+    newest: LastPoint
     shares_noise: bool  # Whether it rises and falls with other series from point to point.
 
 
 @dataclass(frozen=True)
-class _Fit:
+class _Draft:
     """One series on its way through the search."""
 
     places: NDArray[np.intp]  # Of its points, among the suite's.
@@ -90,19 +90,19 @@ class _Fit:
         return steps.widening(steps.autocorrelation(self.residuals, len(self.cuts) + 1))
 
 
-def analyse_suite(suite: Floats) -> list[Findings | None]:
+def analyse_suite(suite: Floats) -> list[SeriesFit | None]:
     """A row is a series of logarithms, NaN where it lacks a point. None for too short a one."""
     places = [np.flatnonzero(~np.isnan(row)) for row in suite]
     rows = [row for row, own in enumerate(places) if len(own) >= FEWEST_POINTS]
-    fits = [_fit(places[row], suite[row, places[row]], suite[row, places[row]]) for row in rows]
-    fits = list(_without_shared_noise(fits, suite.shape[1]))
-    shared = _shared_places(fits, suite.shape[1])
-    fits = [_without_drifts(_tested_at(fit, shared), shared) for fit in fits]
-    found = dict(zip(rows, map(_findings, fits), strict=True))
+    drafts = [_first_draft(places[row], suite[row, places[row]]) for row in rows]
+    drafts = list(_without_shared_noise(drafts, suite.shape[1]))
+    shared = _shared_places(drafts, suite.shape[1])
+    drafts = [_without_drifts(_tested_at(draft, shared), shared) for draft in drafts]
+    found = dict(zip(rows, map(_finished, drafts), strict=True))
     return [found.get(row) for row in range(len(suite))]
 
 
-def _fit(places: NDArray[np.intp], measured: Floats, values: Floats) -> _Fit:
+def _first_draft(places: NDArray[np.intp], values: Floats) -> _Draft:
     noise = noise_of(values)
     # In a short history, such as one of releases, more than a fifth of the points may be steps.
     if len(values) <= _SHORT and (typical := median(np.abs(np.diff(values)))):
@@ -110,8 +110,8 @@ def _fit(places: NDArray[np.intp], measured: Floats, values: Floats) -> _Fit:
     scaled = (values - median(values)) / noise
     if (start := _just_reverted(scaled)) is not None:
         cuts = [*steps.find_cuts(scaled[:start]), start, len(scaled) - 1]
-        return _Fit(places, measured, scaled, noise, cuts)
-    return _Fit(places, measured, scaled, noise, steps.find_cuts(scaled))
+        return _Draft(places, values, scaled, noise, cuts)
+    return _Draft(places, values, scaled, noise, steps.find_cuts(scaled))
 
 
 def _just_reverted(values: Floats) -> int | None:
@@ -124,57 +124,57 @@ def _just_reverted(values: Floats) -> int | None:
     return start if abs(median(values[start - 6 : start]) - values[-1]) < 3 else None
 
 
-def _without_shared_noise(fits: list[_Fit], size: int) -> Iterator[_Fit]:
+def _without_shared_noise(drafts: list[_Draft], size: int) -> Iterator[_Draft]:
     """A slow night slows many benchmarks. Where peers show which nights were, take that out."""
-    residuals = np.full((len(fits), size), np.nan)
-    for row, fit in enumerate(fits):
-        residuals[row, fit.places] = fit.residuals
+    residuals = np.full((len(drafts), size), np.nan)
+    for row, draft in enumerate(drafts):
+        residuals[row, draft.places] = draft.residuals
     jumps = np.clip(np.diff(residuals), -4, 4)
     known, jumps = (~np.isnan(jumps)).astype(float), np.nan_to_num(jumps)
     squares = np.square(jumps)
-    for row, fit in enumerate(fits):
+    for row, draft in enumerate(drafts):
         spread = np.sqrt((known @ squares[row]) * (squares @ known[row]))
         likeness = (jumps @ jumps[row]) / (spread + 1e-9) * (known @ known[row] >= 30)
         likeness[row] = 0
         peers = np.argsort(-likeness)[:25]
         peers = peers[likeness[peers] > 0.4]
-        yield _adjusted(fit, residuals[peers][:, fit.places]) if len(peers) >= 3 else fit
+        yield _adjusted(draft, residuals[peers][:, draft.places]) if len(peers) >= 3 else draft
 
 
-def _adjusted(fit: _Fit, peers: Floats) -> _Fit:
+def _adjusted(draft: _Draft, peers: Floats) -> _Draft:
     counts = np.count_nonzero(~np.isnan(peers), axis=0)
     ordered, columns = np.sort(peers, axis=0), np.arange(peers.shape[1])
     middle = (ordered[counts // 2 - (counts % 2 == 0), columns] + ordered[counts // 2, columns]) / 2
     common = np.where(counts >= 3, middle, 0.0)
-    own, theirs = np.clip(np.diff(fit.residuals), -6, 6), np.clip(np.diff(common), -6, 6)
-    quieter = (fit.values - common * (own @ theirs) / (theirs @ theirs + 1e-9)) * fit.noise
-    if noise_of(quieter) >= 0.8 * fit.noise:
-        return fit
-    return replace(_fit(fit.places, fit.measured, quieter), shares_noise=True)
+    own, theirs = np.clip(np.diff(draft.residuals), -6, 6), np.clip(np.diff(common), -6, 6)
+    quieter = (draft.values - common * (own @ theirs) / (theirs @ theirs + 1e-9)) * draft.noise
+    if noise_of(quieter) >= 0.8 * draft.noise:
+        return draft
+    return replace(_first_draft(draft.places, quieter), measured=draft.measured, shares_noise=True)
 
 
-def _without_drifts(fit: _Fit, shared: Sequence[int]) -> _Fit:
-    blips = _blips(fit.values, fit.cuts)
+def _without_drifts(draft: _Draft, shared: Sequence[int]) -> _Draft:
+    blips = _blips(draft.values, draft.cuts)
     around = {cut for blip in blips for cut in (blip.first, blip.last + 1)}
-    calm = fit.values.copy()
+    calm = draft.values.copy()
     for blip in blips:
         calm[blip.first : blip.last + 1] -= blip.size
-    lasting = [cut for cut in fit.cuts if cut not in around]
-    ramps, kept = find_ramps(calm, lasting, fit.places.searchsorted(shared).tolist())
-    values = fit.values - _trend(ramps, len(calm))
-    return replace(fit, values=values, cuts=sorted({*kept, *around}), ramps=ramps)
+    lasting = [cut for cut in draft.cuts if cut not in around]
+    ramps, kept = find_ramps(calm, lasting, draft.places.searchsorted(shared).tolist())
+    values = draft.values - _trend(ramps, len(calm))
+    return replace(draft, values=values, cuts=sorted({*kept, *around}), ramps=ramps)
 
 
 def _trend(ramps: Sequence[Ramp], size: int) -> Floats:
     return sum((ramp.at(np.arange(float(size))) for ramp in ramps), np.zeros(size))
 
 
-def _shared_places(fits: Sequence[_Fit], size: int) -> list[int]:
+def _shared_places(drafts: Sequence[_Draft], size: int) -> list[int]:
     """Where three or more series change within a point of each other, and not by chance."""
     counts, present = np.zeros(size), np.zeros(size)
-    for fit in fits:
-        counts[fit.places[fit.cuts]] += 1
-        present[fit.places] += 1
+    for draft in drafts:
+        counts[draft.places[draft.cuts]] += 1
+        present[draft.places] += 1
     shared = []
     while counts.any():
         near = np.convolve(counts, [1, 1.001, 1], "same")
@@ -194,24 +194,26 @@ def _poisson_tail(count: int, mean: float) -> float:
     return sum(math.exp(k * math.log(mean) - mean - math.lgamma(k + 1)) for k in terms)
 
 
-def _tested_at(fit: _Fit, shared: Sequence[int]) -> _Fit:
+def _tested_at(draft: _Draft, shared: Sequence[int]) -> _Draft:
     """Where the suite changed, a series needs less evidence: the place was not searched for."""
     if not shared:
-        return fit
-    edges, settled = [0, *fit.cuts, len(fit.values)], {0, len(fit.values)}
-    needed = _SHARED_Z * fit.widening
-    for cut in fit.places.searchsorted(shared).tolist():
+        return draft
+    edges, settled = [0, *draft.cuts, len(draft.values)], {0, len(draft.values)}
+    needed = _SHARED_Z * draft.widening
+    for cut in draft.places.searchsorted(shared).tolist():
         if cut in edges:
             settled.add(cut)
             continue
         after = int(np.searchsorted(edges, cut))
         movable = [i for i in (after - 1, after) if edges[i] not in settled]
-        if moved := [i for i in movable if _may_lie_at(fit.values, edges[i - 1 : i + 2], cut)]:
+        if moved := [i for i in movable if _may_lie_at(draft.values, edges[i - 1 : i + 2], cut)]:
             edges[moved[0]] = cut
-        elif _rank_z(fit.values[edges[after - 1] : cut], fit.values[cut : edges[after]]) > needed:
+        elif (
+            _rank_z(draft.values[edges[after - 1] : cut], draft.values[cut : edges[after]]) > needed
+        ):
             edges.insert(after, cut)
         settled.add(cut)
-    return replace(fit, cuts=edges[1:-1])
+    return replace(draft, cuts=edges[1:-1])
 
 
 def _may_lie_at(values: Floats, edges: Sequence[int], cut: int) -> bool:
@@ -243,41 +245,36 @@ def _blips(values: Floats, cuts: Sequence[int]) -> list[Blip]:
     return blips
 
 
-def _findings(fit: _Fit) -> Findings:
-    size, noise = len(fit.values), fit.noise
-    blips = _blips(fit.values, fit.cuts)
+def _finished(draft: _Draft) -> SeriesFit:
+    size, noise = len(draft.values), draft.noise
+    blips = _blips(draft.values, draft.cuts)
     calm = np.ones(size, bool)
     for blip in blips:
         calm[blip.first : blip.last + 1] = False
     # A blip may end on a new level, so its end stays a candidate for a step.
     own = np.flatnonzero(calm)
-    cuts = sorted(set(own.searchsorted(fit.cuts).tolist()))
+    cuts = sorted(set(own.searchsorted(draft.cuts).tolist()))
     returns = set(own.searchsorted([blip.first for blip in blips]).tolist())
-    found = _steps(fit.values[own], cuts, returns, fit.widening)
-    trend = _trend(fit.ramps, size) * noise
+    found = _steps(draft.values[own], cuts, returns, draft.widening)
+    trend = _trend(draft.ramps, size) * noise
     fitted = np.zeros(size)
-    fitted[own] = levels_of((fit.measured - trend)[own], [step.at for step in found])
+    fitted[own] = levels_of((draft.measured - trend)[own], [step.at for step in found])
     for blip in blips:
         fitted[blip.first : blip.last + 1] = fitted[blip.first - 1]
-    return Findings(
-        [
-            Step(
-                int(own[s.at]),
-                s.size * noise,
-                s.low * noise,
-                s.high * noise,
-                int(own[s.earliest]),
-                int(own[s.latest]),
-            )
-            for s in found
-        ],
+    return SeriesFit(
+        [_rescaled(step, own.tolist(), noise) for step in found],
         [replace(blip, size=blip.size * noise) for blip in blips],
-        [replace(ramp, rise=ramp.rise * noise) for ramp in fit.ramps],
+        [replace(ramp, rise=ramp.rise * noise) for ramp in draft.ramps],
         fitted + trend,
-        noise_of(fit.measured),
-        _newest(fit.measured[own], (fitted + trend)[own], [step.at for step in found]),
-        fit.shares_noise,
+        noise_of(draft.measured),
+        _newest(draft.measured[own], (fitted + trend)[own], [step.at for step in found]),
+        draft.shares_noise,
     )
+
+
+def _rescaled(step: Step, indices: Sequence[int], noise: float) -> Step:
+    sizes = step.size * noise, step.low * noise, step.high * noise
+    return Step(indices[step.at], *sizes, indices[step.earliest], indices[step.latest])
 
 
 def _steps(values: Floats, cuts: list[int], returns: set[int], widening: float) -> list[Step]:
@@ -318,7 +315,7 @@ def _step(values: Floats, edges: Sequence[int], widening: float) -> Step:
     return Step(cut, size, low, high, min(cut, int(earliest)), max(cut, int(latest)))
 
 
-def _newest(measured: Floats, fitted: Floats, cuts: Sequence[int]) -> Newest:
+def _newest(measured: Floats, fitted: Floats, cuts: Sequence[int]) -> LastPoint:
     """Judged as measured: what its peers share may be a regression of the whole suite."""
     # A level that rests on one earlier point is not yet the usual one.
     end = cuts[-1] if cuts and len(measured) - cuts[-1] < 3 else len(measured) - 1
@@ -328,4 +325,4 @@ def _newest(measured: Floats, fitted: Floats, cuts: Sequence[int]) -> Newest:
     start = max(last_cut if end - last_cut >= 30 else 0, end - _RECENT)
     noise = noise_of(measured[start:end])
     limit = max(3 * noise, float(np.quantile(np.abs(residuals[start:]), 0.97)))
-    return Newest(level, float(measured[-1]) - level, noise, limit)
+    return LastPoint(level, float(measured[-1]) - level, noise, limit)

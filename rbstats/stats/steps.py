@@ -101,9 +101,8 @@ def partition(values: Floats, width: float, penalty: float) -> list[int]:
     origin = np.zeros(size + 1, np.intp)
     likeness = np.zeros(size)  # Half the kernel's sum over the segment from each start to here.
     lengths = np.arange(size, -size, -1.0).clip(1)
-    weights = sliding_window_view(-2 / lengths, size)[
-        ::-1
-    ]  # Likeness to scatter, by end and start.
+    # What turns likeness into scatter, by end and start.
+    weights = sliding_window_view(-2 / lengths, size)[::-1]
     first = 0
     for done in range(0, size, _BLOCK):  # A row for each end in the block; a column for each start.
         end = min(done + _BLOCK, size)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import subprocess
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -115,9 +116,9 @@ def test_a_folder_for_each_night(shape):
 def test_equal_files_on_different_nights_are_not_copies():
     for n in range(12):
         table(f"results/{day(n)}/counts.csv", "run,allocations", [(1, 500), (2, 500)])
-    result = rbstats.history("results", metric="allocations")
+    result = rbstats.history("results", fail_if_worse="allocations=1%")
     assert (result.series[0].points, changes(result)) == (12, {"results": []})
-    assert "constant-series" in codes(result)
+    assert "constant-series" in codes(result) and result.gate.status == "passed"
 
 
 def test_two_machines_stay_apart_but_two_halves_are_joined():
@@ -183,39 +184,28 @@ def test_a_damaged_data_js_names_the_place(cli):
 
 
 @pytest.mark.parametrize(
-    ("series", "status", "reason"),
+    ("series", "status", "code"),
     [
-        ({"a": times()}, 0, "nothing measured more than 5% worse"),
-        ({"a": times(at=23, step=-0.3)}, 0, "passed"),
-        ({"a": times(at=23, step=0.035)}, 0, "passed"),
-        ({"a": times(), "b": times(2, at=23)}, 1, "b has"),
-        ({"a": times()[:5]}, 3, "until a series has 10 points"),
-        ({"a": times(), "b": times(2)[:23]}, 3, "--allow unmatched-groups"),
-        ({"a": [*times()[:23], 0]}, 3, "lacks a"),
-        ({"a": times(), "new": [None] * 21 + [5, 5, 9]}, 3, "too few points"),
-        ({"a": [100, 130, 90, 120] * 6}, 3, "its noise reaches that far"),
-        ({"a": [130, 90, 120, 110] * 6}, 3, "could hide"),
+        ({"a": times()}, 0, "within-limits"),
+        ({"a": times(at=23, step=-0.3)}, 0, "within-limits"),
+        ({"a": times(at=23, step=0.025)}, 0, "within-limits"),
+        ({"a": times(), "new": [None] * 23 + [5]}, 0, "within-limits"),
+        ({"a": times(), "b": times(2, at=23)}, 1, "beyond-limit"),
+        ({"a": times()[:5]}, 3, "could-not-fail"),
+        ({"a": times(), "new": [None] * 21 + [5, 5, 9]}, 3, "could-not-fail"),
+        ({"a": times(), "b": times(2)[:23]}, 3, "unmatched-groups"),
+        ({"a": [*times()[:23], 0]}, 3, "metric-missing"),
+        ({"a": [x * (1 + 2 * (n in (3, 11))) for n, x in enumerate(times(step=1, at=23))]},
+         3, "likely-beyond-limit"),
+        ({"a": [100, 130, 90, 120] * 6}, 3, "interval-wide"),
+        ({"a": [130, 90, 120, 110] * 6}, 3, "interval-wide"),
     ],
-)
-def test_the_gate(cli, series, status, reason):
+)  # fmt: skip
+def test_the_gate(cli, series, status, code):
     gate = "history", long_table(**series), "--fail-if-worse", "5%"
-    outcome = cli(*gate)
-    assert (outcome.status, reason in outcome.words) == (status, True)
-    assert cli(*gate, "--allow-undecided").status == status % 3
-
-
-def test_a_newest_point_that_is_quick_because_it_is_broken_does_not_pass():
-    def record(n, status):
-        rows = [(1, 50 + n % 3 + i / 100, status) for i in range(40)]
-        table(f"results/{day(n)}/run.csv", "run,latency_ms,status", rows)
-
-    for n in range(12):
-        record(n, 200)
-    for status, expected in ((200, "passed"), (302, "undecided"), (500, "failed")):
-        record(12, status)
-        assert rbstats.history("results", fail_if_worse="p50=10%").gate.status == expected
-    write(f"results/{day(12)}/run.csv", "")
-    assert rbstats.history("results", fail_if_worse=0.1).gate.status == "undecided"
+    outcome = cli(*gate, "--format", "json")
+    assert (outcome.status, json.loads(outcome.out)["gate"]["code"]) == (status, code)
+    assert cli(*gate, "--allow-undecided").status == (0 if code == "interval-wide" else status)
 
 
 def test_a_count_may_rise_from_zero(cli):
@@ -249,6 +239,56 @@ def test_benchmarks_under_another_heading_are_not_pooled(label, names):
     ]
     result = rbstats.history(table("nights.csv", f"build,{label},time_ms", rows), over="build")
     assert [each.name for each in result.series if each.changes] == [names[-1]]
+
+
+def test_a_scenario_that_is_new_does_not_hide_a_slowdown():
+    rows = [(n, "a", ms) for n, ms in enumerate(times(at=23, step=0.5))] + [(23, "b", 50)]
+    path = table("nights.csv", "build,scenario,time_ms", rows)
+    result = rbstats.history(path, over="build", fail_if_worse=0.1)
+    assert ([each.name for each in result.series], result.gate.status) == (["a", "b"], "failed")
+
+
+def test_the_order_of_files_and_letter_case_change_nothing():
+    def found(*files):
+        result = rbstats.history(*files, over="build")
+        return changes(result), [each.values for each in result.series]
+
+    early = [("Search", n, "a", ms) for n, ms in enumerate(times()[:9])]
+    late = [("search", n, x, ms) for x in "ab" for n, ms in list(enumerate(times()))[9:]]
+    header = "benchmark,build,scenario,time_ms"
+    files = table("1.csv", header, early), table("2.csv", header, late)
+    assert repr(found(*files)) == repr(found(*files[::-1]))
+    assert list(found(*files)[0]) == ["search, a", "search, b"]
+
+
+def test_what_may_mislead_is_named(tmp_path):
+    one, two, three = make_repository(tmp_path / "app", ["one", "two", "three"])
+    for n, ms in enumerate(times()):
+        row = [1, ms, one if n < 3 else two if n < 20 else three, "old" if n < 12 else "new"]
+        for name in ("cold", "warm"):
+            table(f"results/{n}/{name}.csv", "run,time_ms,commit,machine", [row])
+            row[1] += 0.01
+    notes = {x.code: x.message for x in rbstats.history("results", over="n", repo="app").notes}
+    assert notes["same-commit"].startswith("11 and 12 measured the same commit")
+    assert notes["machine-changed"].startswith("The machine changed at 12")
+    assert notes["points-assumed"] == "No run has the label n, so each folder was taken as one n."
+    assert notes["mixed-batch"].endswith("'results/{n}/{benchmark}.json'.")
+
+
+def test_a_change_across_branches_is_named(tmp_path):
+    first, second = make_repository(tmp_path / "app", ["one", "two"])
+    git = ["git", "-C", "app", "-c", "user.name=A", "-c", "user.email=a@example.test"]
+    made = [*git, "commit-tree", "-p", first, "-m", "aside", f"{first}^{{tree}}"]
+    aside = subprocess.check_output(made, text=True).strip()
+    rows = [(n, second if n < 12 else aside, ms) for n, ms in enumerate(times())]
+    result = rbstats.history(table("a.csv", "build,commit,time_ms", rows), over="build", repo="app")
+    assert "11 is not an ancestor of 12" in " ".join(note.message for note in result.notes)
+
+
+def test_the_page_gives_the_gate_first():
+    rbstats.report(rbstats.history(long_table(a=times(at=23)), fail_if_worse=0.05), output="page")
+    page = Path("page/report.md").read_text()
+    assert page.index(f"Gate failed at {COMMITS[23]}") < page.index("1 series of time")
 
 
 def test_too_few_points_say_so(cli):

@@ -1,8 +1,11 @@
 """A history's last few points, and orders that are easy to get backwards. All are simulated."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import batch_of, table, write
 
 import rbstats
 
@@ -73,6 +76,106 @@ def test_a_series_without_the_gated_metric_holds_the_gate():
 
 def test_a_pass_says_what_it_does_not_vouch_for():
     rates = pd.concat([nightly([100] * 20, "rps"), nightly([9] * 20, "rps", benchmark="b")[-3:]])
-    gate = rbstats.history(rates, over="build", fail_if_worse="200%").gate
-    assert gate.status == "passed"
-    assert "the noise of b is not known" in gate.reason and "tests nothing" in gate.reason
+    gate = rbstats.history(rates, over="build", fail_if_worse="10%").gate
+    assert gate.status == "passed" and "throughput of b did not fail, but" in gate.reason
+    assert rbstats.history(rates, over="build", fail_if_worse="200%").gate.code == "could-not-fail"
+
+
+def test_a_gate_must_know_which_point_is_the_newest(cli):
+    rows = [(f"{n * 2654435761 % 2**32:08x}", 100 + n % 3 + 60 * (n == 1)) for n in range(1, 21)]
+    gate = "history", table("log.csv", "commit,time_ms", rows), "--fail-if-worse", "10%"
+    cli(*gate).refused("No dates say which commit is the newest", "--repo")
+    assert cli(*gate, "--allow", "order-assumed").status == 0
+
+
+def test_a_change_that_is_at_the_limit_seldom_passes():
+    def passes(seed):
+        times = np.random.default_rng(seed).lognormal(0, 0.02, 30) * ([100] * 29 + [110])
+        frame = pd.DataFrame({"build": range(30), "time_ms": times})
+        return rbstats.history(frame, over="build", fail_if_worse=0.1).gate.status == "passed"
+
+    assert sum(map(passes, range(60))) <= 3
+
+
+def record(night, benchmark, runs=3, status=200, users=2, heading="latency_ms"):
+    rng = np.random.default_rng([night, len(benchmark)])
+    for run in range(runs):
+        rows = [(n % users, round(ms, 3), status) for n, ms in enumerate(rng.normal(50, 1, 64))]
+        table(f"results/{night}/{benchmark}/{run}.csv", f"thread,{heading},status", rows)
+
+
+DAMAGE = {
+    "errors": lambda: record(11, "b", status=500),
+    "errors in one run": lambda: (record(11, "b"), record(11, "b", runs=1, status=500)),
+    "redirects": lambda: record(11, "b", status=302),
+    "a lost run": lambda: record(11, "b", runs=2),
+    "an empty file": lambda: (record(11, "b"), write("results/11/b/0.csv", "")),
+    "a crash": lambda: (record(11, "b"), write("results/11/b/0.csv", "app.rb:1: Oh (NameError)")),
+    "a missing benchmark": lambda: None,
+    "a new benchmark that fails": lambda: (record(11, "b"), record(11, "new", status=500)),
+    "one that half fails": lambda: [record(11, *x) for x in (["b"], ["new"], ["new", 1, 500])],
+    "another load": lambda: record(11, "b", users=16),
+}
+
+
+@pytest.mark.parametrize("damage", [None, *DAMAGE])
+def test_a_damaged_newest_point_never_passes(cli, damage):
+    for night in range(2, 11):
+        record(night, "b", runs=3 if night == 10 else 1)
+    for night in (10, 11):
+        record(night, "aa", runs=1)
+    DAMAGE.get(damage, lambda: record(11, "b"))()
+    gate = "history", "results/{night}/{benchmark}/*.csv", "--over", "night", "--fail-if-worse"
+    statuses = {cli(*gate, "p50=10%", *more).status for more in ([], ["--allow-undecided"])}
+    assert statuses == ({1} if damage == "errors" else {3} if damage else {0})
+
+
+@pytest.mark.parametrize(
+    ("heading", "status"),
+    [("time_ms", 0), ("time_s", 1), ("time_us", 3), ("rps", 3), ("rss_kb", 3), ("time", 2)],
+)
+def test_a_newest_point_in_another_unit_never_passes(cli, heading, status):
+    rows = [(name, night, 50 + night % 3 / 10) for night in range(12) for name in "ab"]
+    table("results/old.csv", "benchmark,build,time_ms", rows[:-1])
+    table("results/new.csv", f"benchmark,build,{heading}", rows[-1:])
+    gate = "history", "results", "--over", "build", "--fail-if-worse", "10%", "--allow-undecided"
+    assert cli(*gate).status == status
+
+
+def test_redirects_are_not_called_better_and_old_ones_do_not_block():
+    for night in range(12):
+        record(night, "a", runs=1, status=302 if night in (3, 11) else 200)
+    options = {"over": "night", "fail_if_worse": "p50=10%"}
+    result = rbstats.history("results/{night}/a/*.csv", **options)
+    assert result.series[0].newest.verdict == "not-comparable"
+    assert result.headline.startswith("The newest point, 11, cannot be compared: ")
+    earlier = rbstats.history("results/{night}/a/*.csv", where={"night": "0..10"}, **options)
+    assert earlier.gate.status == "passed"
+
+
+def test_runs_that_belong_to_no_point_or_series_hold_the_gate():
+    frame = nightly([100] * 20).astype({"build": str})
+    frame.loc[19, "build"] = ""
+    gate = rbstats.history(frame, over="build", fail_if_worse=0.1).gate
+    assert (gate.code, "o build is known for 1 run" in gate.reason) == ("unmatched-groups", True)
+
+
+@pytest.mark.parametrize(
+    ("machines", "status"), [(list("ab" * 10), "passed"), (["a"] * 19 + ["b"], "undecided")]
+)
+def test_another_machine_holds_the_gate_unless_they_always_vary(machines, status):
+    batch = batch_of("a", nightly([100] * 20).time_ms, build=range(20))
+    runs = [
+        run.with_origin(machine=name) for run, name in zip(batch.members, machines, strict=True)
+    ]
+    assert (
+        rbstats.history(batch.with_runs(runs), over="build", fail_if_worse=0.1).gate.status
+        == status
+    )
+
+
+def test_last_nights_files_do_not_pass_for_tonights():
+    for night in range(1, 11):
+        record(night, "a", runs=1)
+    shutil.copytree("results/10", "results/11")
+    assert rbstats.history("results", fail_if_worse=0.1).gate.code == "same-runs"

@@ -36,6 +36,9 @@ def shuffled(items):
         "-1 2 10 1042",
         "2.9 2.10 3.0",
         "2.0.0 2.0.0-p648 3.4.0-preview2 3.4.0-rc1 3.4.0 3.4.1 3.4.10 head",
+        "3.3.10 3.3.11 3.4.10 3.10.10",
+        "2024-01-02-2 2024-01-02-10 2024-01-03-1",
+        "v3.4.0-RC1 V3.4.0 v3.5.0 HEAD",
         "ruby-2.7.8 ruby-3.1.2 ruby-head",
         "v1.2 v1.2-3-gabc1234 v1.2-14-g0123abc 1.3",
         "build-9 build-10 build-11",
@@ -48,7 +51,7 @@ def shuffled(items):
 )
 def test_a_label_with_an_order_of_its_own(names):
     order = ordered([run(name) for name in shuffled(names.split())])
-    assert (order.names, order.basis, order.notes) == (names.split(), "label", [])
+    assert (order.names, order.basis, order.findings) == (names.split(), "label", ())
 
 
 def test_dates_order_hashes():
@@ -60,15 +63,21 @@ def test_dates_order_hashes():
 def test_rows_settle_a_shared_date_whichever_way_they_run():
     runs = [run(h, index // 2) for index, h in enumerate(HASHES)]
     assert ordered(runs).names == ordered(runs[::-1]).names == HASHES
-    assert not ordered(runs).notes
+    assert not ordered(runs).findings
     in_files = [run(h, index // 2, source=h) for index, h in enumerate(HASHES)]
-    assert [note.code for note in ordered(in_files).notes] == ["order-assumed"]
+    (tie,) = ordered(in_files).findings
+    assert tie.blocks and tie.sentence.startswith("The newest commit is a guess")
+    (tie,) = ordered(in_files[:-1]).findings
+    assert not tie.blocks and "may blame the wrong commit" in tie.sentence
 
 
 def test_versions_outrank_the_day_they_were_measured_but_build_numbers_do_not():
     assert ordered([run("3.4", 1), run("2.7", 2), run("3.1", 3)]).names == ["2.7", "3.1", "3.4"]
     order = ordered([run("98", 1), run("99", 2), run("1", 3)])
-    assert (order.names, len(order.notes)) == (["98", "99", "1"], 1)
+    assert order.names == ["98", "99", "1"]
+    assert [x.sentence for x in order.findings] == [
+        "The runs' dates put commit 1 after 99, and were followed."
+    ]
 
 
 def test_dates_of_interleaved_runs_say_nothing():
@@ -79,7 +88,7 @@ def test_dates_of_interleaved_runs_say_nothing():
 def test_rows_are_merged_where_the_first_benchmark_lacks_points():
     runs = [run(h, benchmark="new") for h in HASHES[6:]] + [run(h, benchmark="old") for h in HASHES]
     order = ordered(runs)
-    assert (order.names, [note.code for note in order.notes]) == (HASHES, ["order-assumed"])
+    assert (order.names, [note.code for note in order.findings]) == (HASHES, ["order-assumed"])
 
 
 @pytest.mark.parametrize(
@@ -94,6 +103,18 @@ def test_rows_are_merged_where_the_first_benchmark_lacks_points():
 def test_an_order_that_cannot_be_known_is_refused(runs):
     with pytest.raises(UsageError, match=r"cannot be known.*repo="):
         ordered(runs)
+
+
+def test_benchmarks_that_share_no_point_keep_the_order_of_the_rows():
+    runs = [run(h, benchmark="old" if n < 6 else "new") for n, h in enumerate(HASHES)]
+    assert ordered(runs).names == HASHES
+
+
+def test_rows_place_an_undated_point_only_if_they_follow_the_dates():
+    runs = [run(h, None if day == 5 else day) for day, h in enumerate(HASHES)]
+    (finding,) = ordered(runs[::-1]).findings
+    assert not finding.blocks and finding.sentence.startswith("Some runs have no date")
+    assert ordered(shuffled(runs)).findings[0].blocks
 
 
 def test_batches_go_back_into_the_order_of_their_rows():

@@ -1,20 +1,20 @@
-"""What was found in each series, in its own units and by the names of its points."""
+"""A series, and what the search found in it: in its own units, and by the names of its points."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import median
 from typing import Literal
 
 import numpy as np
 
-from rbstats.analysis.history.timeline import Track
 from rbstats.analysis.result import Entries, Entry, key
 from rbstats.model.metrics import Metric
+from rbstats.model.run import Run
 from rbstats.model.units import Direction, Floats
-from rbstats.stats import history as found_in
-from rbstats.stats.history import Findings, analyse_suite
+from rbstats.stats.history import SeriesFit, Step, analyse_suite
 
 Verdict = Literal["worse", "better"]
 
@@ -52,7 +52,7 @@ class Change(Entry):
     old: float
     new: float
     commits: Entries[Commit]
-    _like_shared_noise: bool  # No larger than the swings that its series shares with others.
+    is_like_shared_noise: bool = field(repr=False)  # No larger than the suite's usual swings.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,15 +73,16 @@ class Stretch(Entry):
 class Newest(Entry):
     """A series' last point, ``at``: its ``value``, the ``level`` before it, and their ``ratio``.
 
-    ``verdict`` is ``worse``, ``better``, ``usual``, or ``too-few-points``.
+    ``verdict`` is ``worse``, ``better``, ``usual``, ``too-few-points``, or ``not-comparable``
+    if its runs did different work from those before.
     """
 
-    verdict: Verdict | Literal["usual", "too-few-points"]
+    verdict: Verdict | Literal["usual", "too-few-points", "not-comparable"]
     ratio: float | None
     at: str
     value: float
     level: float | None
-    _noise: float = 0.0  # Of recent logarithms.
+    bounds: Sequence[float | None] = field(default=(), repr=False)  # Of the ratio, by the noise.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,102 +91,137 @@ class Series(Entry):
 
     Attributes:
         name: The benchmark's, or its value of ``per``.
-        points: How many points it has.
+        values, levels: The median of its runs and the fitted level, in step with the history's
+            ``order``, and NaN where there is none.
         changes, blips, drifts: Its lasting steps, brief excursions and slow climbs, oldest first.
         newest: Its last point. None if it has no point.
         noise: The standard deviation from point to point, as a share.
+        points: How many points it has.
         metric, unit, direction: What was measured, and whether ``lower`` or ``higher`` is better.
-        values, levels: The median of its runs and the fitted level, in step with the history's
-            ``order``, and NaN where there is none.
     """
 
     name: str
-    points: int
-    changes: Entries[Change]
-    blips: Entries[Stretch]
-    drifts: Entries[Stretch]
-    newest: Newest | None
-    noise: float | None
-    _track: Track
-    _levels: Floats
+    followed: Metric = field(repr=False)
+    runs_at: Mapping[str, Sequence[Run]] = field(repr=False)
+    values: list[float]
+    levels: list[float] = field(default_factory=list)
+    changes: Entries[Change] = field(default_factory=Entries)
+    blips: Entries[Stretch] = field(default_factory=Entries)
+    drifts: Entries[Stretch] = field(default_factory=Entries)
+    newest: Newest | None = None
+    noise: float | None = None
+
+    @key
+    def points(self) -> int:
+        return int(np.count_nonzero(~np.isnan(self.values)))
 
     @key
     def metric(self) -> str:
-        return self._track.metric.name
+        return self.followed.name
 
     @key
     def unit(self) -> str:
-        return self._track.metric.unit
+        return self.followed.unit
 
     @key
     def direction(self) -> Direction | None:
-        return self._track.metric.direction
-
-    @key
-    def values(self) -> list[float]:
-        return list(map(float, self._track.values))
-
-    @key
-    def levels(self) -> list[float]:
-        return list(map(float, self._levels))
+        return self.followed.direction
 
 
-Between = Callable[[str, str], Entries[Commit]]
+CommitsBetween = Callable[[str, str], Entries[Commit]]
 
 
-def series_of(tracks: Sequence[Track], points: Sequence[str], between: Between) -> Entries[Series]:
-    """``between`` gives the commits after one point, up to another."""
-    offsets = [_offset(track.values) for track in tracks]
-    logs = np.log([track.values + offset for track, offset in zip(tracks, offsets, strict=True)])
-    return Entries(
-        _Reader(track, points, offset).series(found, between)
-        for track, offset, found in zip(tracks, offsets, analyse_suite(logs), strict=True)
-    )
+def magnitude(ratio: float | None) -> float:
+    """For ranking: halving and doubling are as large as each other."""
+    return abs(math.log(ratio)) if ratio else math.inf
 
 
-def _offset(values: Floats) -> float:
-    """Zero has no logarithm, so a count that reaches it is raised by its smallest other value."""
-    return float(min(values[values > 0], default=1.0)) if (values == 0).any() else 0.0
+def searched(
+    suite: Sequence[Series], order: Sequence[str], between: CommitsBetween
+) -> list[Series]:
+    """Each series with its changes. ``between`` gives the commits after a point, up to another."""
+    scales = [_LogScale(series, order) for series in suite]
+    fits = analyse_suite(np.array([scale.logs for scale in scales]))
+    return [
+        scale.with_fit(fit, between) if fit else scale.too_short()
+        for scale, fit in zip(scales, fits, strict=True)
+    ]
 
 
 def _ratio(old: float, new: float) -> float | None:
     return 1.0 if old == new else new / old if old else None
 
 
-def _verdict(size: float, metric: Metric) -> Verdict:
-    return "worse" if size * metric.sign > 0 else "better"
+class _LogScale:
+    """One series as the search sees it, and the way back from indices and logarithms."""
 
+    def __init__(self, series: Series, order: Sequence[str]) -> None:
+        values = np.array(series.values)
+        # Zero has no logarithm, so a count that reaches it is raised by its smallest other value.
+        self._offset = float(min(values[values > 0], default=1.0)) if 0 in values else 0.0
+        self._series, self._known = series, ~np.isnan(values)
+        self._values: list[float] = values[self._known].tolist()
+        self._names = [order[place] for place in np.flatnonzero(self._known).tolist()]
+        self.logs = np.log(values + self._offset)
 
-class _Reader:
-    """Turns the indices and logarithms of one series' findings into names and ratios."""
-
-    def __init__(self, track: Track, points: Sequence[str], offset: float) -> None:
-        self._track, self._offset = track, offset
-        self._places = np.flatnonzero(~np.isnan(track.values))
-        self._values = track.values[self._places]
-        self._names = [points[place] for place in self._places.tolist()]
-
-    def series(self, found: Findings | None, between: Between) -> Series:
-        track, count = self._track, len(self._places)
-        levels = np.full(len(track.values), np.nan)
-        if found is None:
-            newest = self._unjudged() if count else None
-            return Series(
-                track.name, count, Entries(), Entries(), Entries(), newest, None, track, levels
-            )
-        levels[self._places] = self._plain(found.fitted)
-        fitted = found.fitted
-        return Series(
-            track.name,
-            count,
-            Entries(self._change(step, found, between) for step in found.steps),
-            Entries(self._stretch(b.first, b.last, fitted[b.first], b.size) for b in found.blips),
-            Entries(self._stretch(d.start, d.end, fitted[d.start], d.rise) for d in found.drifts),
-            self._newest(found.newest),
-            round(found.noise, 6),
-            track,
-            levels,
+    def too_short(self) -> Series:
+        series = replace(self._series, levels=[math.nan] * len(self.logs))
+        if not self._values:
+            return series
+        *earlier, value = self._values
+        level = median(earlier) if earlier else None
+        ratio = None if level is None else _ratio(level, value)
+        return replace(
+            series, newest=Newest("too-few-points", ratio, self._names[-1], value, level)
         )
+
+    def with_fit(self, fit: SeriesFit, between: CommitsBetween) -> Series:
+        levels = np.full(len(self.logs), np.nan)
+        levels[self._known] = self._plain(fit.fitted)
+        # A point lies further than this to one side under 1 time in 20. Few points tell the noise
+        # less well, as with Student's t.
+        last, reach = fit.newest, (2 + 5 / len(self._values)) * round(fit.newest.noise, 6)
+        newest = Newest(
+            "usual" if abs(last.size) <= last.limit else self._verdict(last.size),
+            self._grown(last.level, last.size),
+            self._names[-1],
+            self._values[-1],
+            float(self._plain(last.level)),
+            [self._grown(last.level, last.size + end) for end in (-reach, reach)],
+        )
+        return replace(
+            self._series,
+            levels=levels.tolist(),
+            changes=Entries(self._change(fit, step, between) for step in fit.steps),
+            blips=Entries(self._stretch(fit, x.first, x.last, x.size) for x in fit.blips),
+            drifts=Entries(self._stretch(fit, x.start, x.end, x.rise) for x in fit.drifts),
+            newest=newest,
+            noise=round(fit.noise, 6),
+        )
+
+    def _change(self, fit: SeriesFit, step: Step, between: CommitsBetween) -> Change:
+        names, start = self._names, fit.fitted[step.at - 1]
+        return Change(
+            at=names[step.at],
+            after=names[step.at - 1],
+            ratio=self._grown(start, step.size),
+            low=None if self._offset else math.exp(step.low),
+            high=None if self._offset else math.exp(step.high),
+            verdict=self._verdict(step.size),
+            earliest=names[step.earliest],
+            latest=names[step.latest],
+            old=float(self._plain(start)),
+            new=float(self._plain(start + step.size)),
+            commits=between(names[step.at - 1], names[step.at]),
+            is_like_shared_noise=fit.shares_noise and abs(step.size) < 3 * fit.noise,
+        )
+
+    def _stretch(self, fit: SeriesFit, first: int, last: int, size: float) -> Stretch:
+        ratio = self._grown(fit.fitted[first], size)
+        return Stretch(self._names[first], self._names[last], ratio, self._verdict(size))
+
+    def _verdict(self, size: float) -> Verdict:
+        return "worse" if size * self._series.followed.sign > 0 else "better"
 
     def _plain(self, logs: Floats | float) -> Floats:
         values = np.exp(logs) - self._offset
@@ -196,41 +232,3 @@ class _Reader:
         if not self._offset:
             return math.exp(size)
         return _ratio(float(self._plain(start)), float(self._plain(start + size)))
-
-    def _change(self, step: found_in.Step, found: Findings, between: Between) -> Change:
-        names, start = self._names, found.fitted[step.at - 1]
-        return Change(
-            at=names[step.at],
-            after=names[step.at - 1],
-            ratio=self._grown(start, step.size),
-            low=None if self._offset else math.exp(step.low),
-            high=None if self._offset else math.exp(step.high),
-            verdict=_verdict(step.size, self._track.metric),
-            earliest=names[step.earliest],
-            latest=names[step.latest],
-            old=float(self._plain(start)),
-            new=float(self._plain(start + step.size)),
-            commits=between(names[step.at - 1], names[step.at]),
-            _like_shared_noise=found.shares_noise and abs(step.size) < 3 * found.noise,
-        )
-
-    def _stretch(self, first: int, last: int, start: float, size: float) -> Stretch:
-        verdict = _verdict(size, self._track.metric)
-        return Stretch(self._names[first], self._names[last], self._grown(start, size), verdict)
-
-    def _newest(self, newest: found_in.Newest) -> Newest:
-        is_usual = abs(newest.size) <= newest.limit
-        return Newest(
-            "usual" if is_usual else _verdict(newest.size, self._track.metric),
-            self._grown(newest.level, newest.size),
-            self._names[-1],
-            float(self._values[-1]),
-            float(self._plain(newest.level)),
-            round(newest.noise, 6),
-        )
-
-    def _unjudged(self) -> Newest:
-        value = float(self._values[-1])
-        level = float(np.median(self._values[:-1])) if len(self._values) > 1 else None
-        ratio = None if level is None else _ratio(level, value)
-        return Newest("too-few-points", ratio, self._names[-1], value, level)

@@ -2,60 +2,48 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median
 
-import numpy as np
-
 from rbstats.analysis import quality
+from rbstats.analysis.history.series import Series
 from rbstats.analysis.metrics import find_metric
-from rbstats.analysis.order import Order, order_of
+from rbstats.analysis.order import Order, RunsByPoint, order_of, short
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs
-from rbstats.model.findings import Finding, Note
+from rbstats.model.findings import Finding
 from rbstats.model.labels import NO_VALUE, find_label, find_labels, group_runs, natural_key
 from rbstats.model.metrics import PARTS, Metric
 from rbstats.model.run import Run
-from rbstats.model.units import SECONDS, Floats, direction_of
+from rbstats.model.units import SECONDS, direction_of
 from rbstats.phrases import listing, option
 from rbstats.read.identity import without_copies
 from rbstats.read.paths import stem_of
 
-Cells = dict[str, list[Run]]
-"""One series' runs, by the name of their point."""
-
+NEVER_A_SERIES = ("run", "folder", "subject", "date", "status")
 _INPUT = "input"
-_NEVER_A_SERIES = ("run", "folder", "subject", "date", "status")
 _CLOCKS = ("date", "started", "started_at", "timestamp")  # A table may rename one to another.
 _INVERSE = {"time": "throughput", "throughput": "time"}
-
-
-@dataclass(frozen=True)
-class Track:
-    """One series: its runs, and their median at each of the history's points, or NaN."""
-
-    name: str
-    metric: Metric
-    cells: Cells
-    values: Floats
+_LATEST = 5  # The points that show what a history's series are today, and what they measure.
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """``unplaced`` runs belong to no point, and ``skipped`` series have no metric to follow."""
+    """``skipped`` series have no metric to follow, and ``unplaced`` runs belong to no point."""
 
     over: str
     order: Order
-    points: Cells
-    tracks: list[Track]
-    skipped: dict[str, Cells]
+    runs_at: RunsByPoint
+    series: list[Series]
+    skipped: dict[str, RunsByPoint]
     unplaced: list[Run]
-    notes: list[Finding]
+    findings: list[Finding]
 
 
 def timeline_of(
@@ -66,39 +54,46 @@ def timeline_of(
     metric: str | None,
     repo: str | os.PathLike[str] | None,
 ) -> Timeline:
-    notes: list[Finding] = []
-    over, batches = _with_point_label(batches, over, notes)
+    findings: list[Finding] = []
+    over, batches = _with_point_label(batches, over, findings)
     runs = all_runs(_told_apart(batches, over))
     points = {name: own for (name,), own in group_runs(runs, [over]).items() if name}
-    unplaced = [run for run in runs if not run.labels.get(over) and not _has_tag(run, over)]
     if not points:
         raise UsageError(f"{over} is empty in every run. Name another label with {option('over')}.")
     labels = _series_labels(runs, points, over, per)
     order = order_of(points, over, runs, repo, within=labels)
-    series: dict[tuple[str, ...], Cells] = {}
+    if settings := _settings([points[name] for name in order.names[-_LATEST:]], labels, over):
+        labels += settings
+        order = order_of(points, over, runs, repo, within=labels)
+
+    alone = batches[0].name if len(batches) == 1 else "the benchmark"
+    named: dict[str, dict[str, list[Run]]] = {}
     for point in order.names:
         for key, own in group_runs(points[point], labels).items():
-            series.setdefault(key, {})[point] = own
-    alone = batches[0].name if len(batches) == 1 else "the benchmark"
-    named = {_name(key) or alone: cells for key, cells in series.items()}
-    tracks = _tracks(named, order.names, metric, notes)
-    for track in tracks:
-        notes += _pooling_notes(track, over)
-    followed = {track.name for track in tracks}
-    skipped = {name: cells for name, cells in named.items() if name not in followed}
-    return Timeline(over, order, points, tracks, skipped, unplaced, [*order.notes, *notes])
-
-
-def _has_tag(run: Run, label: str) -> bool:
-    return run.requests is not None and label in run.requests.tags
-
-
-def _name(key: Sequence[str]) -> str:
-    return ", ".join(value or NO_VALUE for value in key)
+            own, repeated = without_copies(own, final=True) if len(own) > 1 else (own, [])
+            named.setdefault(", ".join(x or NO_VALUE for x in key) or alone, {})[point] = own
+            findings += repeated
+    series, skipped, errors = [], dict[str, RunsByPoint](), []
+    for name in sorted(named, key=natural_key):
+        try:
+            followed = _metric_of(named[name], metric)
+        except UsageError as error:
+            errors.append(error)
+            skipped[name] = named[name]
+            findings.append(Finding("series-skipped", name=name, error=str(error)))
+            continue
+        values = [_median(named[name].get(point, ()), followed) for point in order.names]
+        series.append(Series(name, followed, named[name], values))
+        findings += _series_findings(series[-1], order.names, over)
+    if not series:
+        raise errors[0]
+    untagged = (run for run in runs if run.requests is None or over not in run.requests.tags)
+    unplaced = [run for run in untagged if not run.labels.get(over)]
+    return Timeline(over, order, points, series, skipped, unplaced, [*order.findings, *findings])
 
 
 def _with_point_label(
-    batches: Sequence[Batch], over: str | None, notes: list[Finding]
+    batches: Sequence[Batch], over: str | None, findings: list[Finding]
 ) -> tuple[str, Sequence[Batch]]:
     """Where no run has the label, a point is a recorded commit, an input, a folder or a file."""
     runs = all_runs(batches)
@@ -107,10 +102,8 @@ def _with_point_label(
     except UsageError as error:
         missing = error
     if over in (None, "commit") and len({run.origin.commit for run in runs} - {""}) > 1:
-        return "commit", [
-            _labelled(b, "commit", [r.origin.commit for r in b.members]) for b in batches
-        ]
-    if len(batches) > 1:
+        what, names = "commit", [[run.origin.commit for run in b.members] for b in batches]
+    elif len(batches) > 1:
         what, names = "input", [[batch.name] * len(batch.members) for batch in batches]
     elif any("folder" in run.labels for run in runs):
         what, names = "folder", [[run.labels.get("folder", "").split(os.sep)[0] for run in runs]]
@@ -131,16 +124,15 @@ def _with_point_label(
         )
     else:
         raise missing
-    if over is not None and over != what:
-        finding = f"No run has the label {over}, so each {what} was taken as one {over}."
-        notes.append(Note("points-assumed", finding))
+    if over not in (None, what):
+        findings.append(Finding("points-assumed", label=over, taken=what))
     label = over or what
     return label, [_labelled(b, label, own) for b, own in zip(batches, names, strict=True)]
 
 
 def _labelled(batch: Batch, label: str, values: Sequence[str]) -> Batch:
     pairs = zip(batch.members, values, strict=True)
-    return batch.with_runs([run.with_labels({label: v}) for run, v in pairs])
+    return batch.with_runs([run.with_labels({label: value}) for run, value in pairs])
 
 
 def _told_apart(batches: Sequence[Batch], over: str) -> Sequence[Batch]:
@@ -157,7 +149,9 @@ def _told_apart(batches: Sequence[Batch], over: str) -> Sequence[Batch]:
     return batches
 
 
-def _series_labels(runs: Sequence[Run], points: Cells, over: str, per: Sequence[str]) -> list[str]:
+def _series_labels(
+    runs: Sequence[Run], points: RunsByPoint, over: str, per: Sequence[str]
+) -> list[str]:
     """Variants are series where they share a point. One for each point only names it."""
     asked = [label for text in per for label in find_labels(runs, text)]
     if over in asked:
@@ -166,114 +160,62 @@ def _series_labels(runs: Sequence[Run], points: Cells, over: str, per: Sequence[
         )
     known = set().union(*(run.labels for run in runs))
     labels = [each for each in (_INPUT, "benchmark") if each in known]
-    if "variant" in known and any(
-        _values_within(own, labels, "variant") for own in points.values()
-    ):
+    if "variant" in known and any(_splits("variant", own, labels) for own in points.values()):
         labels.append("variant")
-    labels = [label for label in dict.fromkeys([*labels, *asked]) if label != over]
-    for label in dict.fromkeys(label for own in points.values() for label in own[0].labels):
-        if label not in (*labels, over, *_NEVER_A_SERIES) and _names_series(label, points, labels):
-            labels.append(label)
-    return [*labels, *(tag for tag in _settings_among_rows(points) if tag not in labels)]
+    return [label for label in dict.fromkeys([*labels, *asked]) if label != over]
 
 
-def _settings_among_rows(points: Cells) -> list[str]:
-    """A point's rows may have been taken for requests, though they are of several settings."""
-    first, last = (list(points.values())[index][0] for index in (0, -1))
-    if not last.has_finding("rows-assumed/requests") or not (first.requests and last.requests):
-        return []
-    return [
-        name
-        for name, values in last.requests.tags.items()
-        if len(set(values) & set(first.requests.tags.get(name, ()))) > 1
-    ]
-
-
-def _values_within(runs: Sequence[Run], known: Sequence[str], label: str) -> set[str | None]:
-    """The label's values at a point, if it parts runs that the ``known`` labels do not."""
+def _splits(label: str, runs: Sequence[Run], known: Sequence[str]) -> bool:
+    """Whether the label tells apart runs that the ``known`` labels do not."""
     found = {tuple(map(run.labels.get, (*known, label))) for run in runs if run.kept}
-    return {key[-1] for key in found} if len(found) > len({key[:-1] for key in found}) else set()
+    return len(found) > len({key[:-1] for key in found})
 
 
-def _names_series(label: str, points: Cells, known: Sequence[str]) -> bool:
-    """Whether the same values of a setting, such as ``scenario``, part point after point."""
-    latest = [[run for run in own if run.kept] for own in list(points.values())[-5:]]
-    values = list(filter(None, (_values_within(own, known, label) for own in latest)))
-    if not any(len(earlier & later) > 1 for earlier, later in pairwise(values)):
-        return False
-    runs = [
-        run.with_fields(labels={label: run.labels.get(label, "")}) for own in latest for run in own
-    ]
-    return any(label in note.remedy for note in quality.mixed_notes(Batch("", tuple(runs))))
+def _settings(latest: Sequence[Sequence[Run]], known: Sequence[str], over: str) -> list[str]:
+    """The labels, such as ``scenario``, that split a point's runs and whose values come again."""
+    found: list[str] = []
+    for label in quality.varying_settings([run for own in latest for run in own if run.kept]):
+        values = [{run.labels.get(label) for run in own if run.kept} for own in latest]
+        recurs = set.intersection(*values) or any(len(a & b) > 1 for a, b in pairwise(values))
+        is_free = label not in (*known, over, *NEVER_A_SERIES)
+        if is_free and recurs and any(_splits(label, own, [*known, *found]) for own in latest):
+            found.append(label)
+    # A point's rows may have been taken for requests, though they are of several settings.
+    first, last = latest[0][0], latest[-1][0]
+    if last.has_finding("rows-assumed/requests") and first.requests and last.requests:
+        earlier, tags = first.requests.tags, last.requests.tags
+        found += [x for x in tags if len({*tags[x]} & {*earlier.get(x, ())}) > 1 and x not in known]
+    return found
 
 
-def _tracks(
-    series: Mapping[str, Cells], points: Sequence[str], text: str | None, notes: list[Finding]
-) -> list[Track]:
-    tracks, errors = [], []
-    for name in sorted(series, key=natural_key):
-        cells = {point: _once_each(runs, notes) for point, runs in series[name].items()}
-        try:
-            metric = _metric_of(cells, text)
-        except UsageError as error:
-            errors.append(error)
-            notes.append(Note("series-skipped", f"{name} is left out: {error}"))
-            continue
-        values = np.array([_value(cells.get(point, ()), metric) for point in points])
-        lacking = [
-            p
-            for p, value in zip(points, values.tolist(), strict=True)
-            if value != value and any(run.kept for run in cells.get(p, ()))
-        ]
-        if lacking:
-            finding = f"{name} has no usable {metric.name} at {listing(lacking, 4)}."
-            remedy = (
-                "A value that is absent, in another kind of unit, or a time of zero is left out."
-            )
-            notes.append(Note("points-missing", finding, remedy))
-        tracks.append(Track(name, metric, cells, values))
-    if not tracks:
-        raise errors[0]
-    return tracks
-
-
-def _once_each(runs: list[Run], notes: list[Finding]) -> list[Run]:
-    if len(runs) == 1:
-        return runs
-    runs, said = without_copies(runs, final=True)
-    notes += said
-    return runs
-
-
-def _metric_of(cells: Cells, text: str | None) -> Metric:
+def _metric_of(runs_at: RunsByPoint, text: str | None) -> Metric:
     """That of the series' latest points, since its unit may have changed on the way."""
-    kept = [own for runs in cells.values() if (own := [run for run in runs if run.kept])]
-    errors = [UsageError("all of its runs were rejected.")]
-    for runs in ([run for own in kept[-5:] for run in own], *reversed(kept)) if kept else ():
+    kept = [own for runs in runs_at.values() if (own := [run for run in runs if run.kept])]
+    errors = []
+    for runs in ([run for own in kept[-_LATEST:] for run in own], *reversed(kept)) if kept else ():
         try:
             metric = find_metric(text, runs)
         except UsageError as error:
             errors.append(error)
             continue
-        stated = runs[-1].labels.get("better")
-        if metric.direction is None and stated in ("higher", "lower"):
+        if metric.direction:
+            return metric
+        if (stated := runs[-1].labels.get("better")) in ("higher", "lower"):
             return replace(metric, direction="higher" if stated == "higher" else "lower")
-        if metric.direction is None:
-            raise UsageError(
-                f"rbstats does not guess which way {metric.name} is better. Pass "
-                f"{option('metric', f'{metric.name}:lower')} or {metric.name}:higher; or give its "
-                f"unit, as in {option('unit', 'ms')}."
-            )
-        return metric
-    raise errors[min(1, len(errors) - 1)]
+        raise UsageError(
+            f"rbstats does not guess which way {metric.name} is better. Pass "
+            f"{option('metric', f'{metric.name}:lower')} or {metric.name}:higher; or give its "
+            f"unit, as in {option('unit', 'ms')}."
+        )
+    raise errors[0] if errors else UsageError("all of its runs were rejected.")
 
 
-def _value(runs: Sequence[Run], metric: Metric) -> float:
-    values = [value for run in runs if run.kept and (value := _reading(run, metric)) is not None]
-    return values[0] if len(values) == 1 else median(values) if values else np.nan
+def _median(runs: Sequence[Run], metric: Metric) -> float:
+    values = [value for run in runs if run.kept and (value := _value(run, metric)) is not None]
+    return float(values[0] if len(values) == 1 else median(values) if values else math.nan)
 
 
-def _reading(run: Run, metric: Metric) -> float | None:
+def _value(run: Run, metric: Metric) -> float | None:
     """A lone time and a lone rate are each other's inverse. Only a count can be zero."""
     recorded = run.measured.recorded
     reading = recorded.get(metric.name) if run.request_count is None else run.reading(metric.name)
@@ -283,20 +225,23 @@ def _reading(run: Run, metric: Metric) -> float | None:
     both_rates = direction_of(reading.unit) == direction_of(metric.unit) == "higher"
     if reading.value < 0 or (reading.unit != metric.unit and not both_rates):
         return None
-    is_speed = both_rates or (metric.unit == SECONDS and metric.name.partition(".")[0] not in PARTS)
-    return None if is_speed and not reading.value else reading.value
+    return reading.value if reading.value or not is_speed(metric) else None
 
 
-def _pooling_notes(track: Track, over: str) -> Iterator[Finding]:
-    """The runs at a point should be repeats of one measurement."""
-    runs = next(reversed(track.cells.values()))
+def is_speed(metric: Metric) -> bool:
+    """Whether it is a whole timing or a rate, rather than a count, a size or time spent on GC."""
+    is_timing = metric.unit == SECONDS and metric.name.partition(".")[0] not in PARTS
+    return is_timing or direction_of(metric.unit) == "higher"
+
+
+def _series_findings(series: Series, order: Sequence[str], over: str) -> Iterator[Finding]:
+    """Each point should have a value, and its runs should be repeats of one measurement."""
+    gaps = (point for point, value in zip(order, series.values, strict=True) if math.isnan(value))
+    if lacking := [short(x) for x in gaps if any(run.kept for run in series.runs_at.get(x, ()))]:
+        yield Finding("points-missing", name=series.name, metric=series.metric, points=lacking)
+    *_, runs = series.runs_at.values()
     if len(runs) > 1:
-        yield from quality.mixed_notes(Batch(track.name, tuple(runs)), ignoring=_NEVER_A_SERIES)
-    files = dict.fromkeys(os.path.basename(run.origin.source) for run in runs)
-    if len({re.sub(r"\d+", "", name) for name in files}) > 1:
-        yield Note(
-            "mixed-batch",
-            f"The files {listing(files, 3)} were taken as repeats of {track.name}.",
-            "If they are different benchmarks, name them in a glob, as in "
-            f"'results/{{{over}}}/{{benchmark}}.json'.",
-        )
+        yield from quality.mixed_notes(Batch(series.name, tuple(runs)), ignoring=NEVER_A_SERIES)
+    files = list(dict.fromkeys(os.path.basename(run.origin.source) for run in runs))
+    if len({re.sub(r"\d+", "", name).casefold() for name in files}) > 1:
+        yield Finding("mixed-batch/files", files=files, name=series.name, over=over)

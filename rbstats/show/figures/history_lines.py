@@ -12,11 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from rbstats.analysis.history import api
-from rbstats.analysis.history.result import HistoryResult, Move
-from rbstats.analysis.history.series import Series
-from rbstats.analysis.history.wording import magnitude, short, signed, span
+from rbstats.analysis.history.result import HistoryResult, Move, moves_in
+from rbstats.analysis.history.series import Series, magnitude
 from rbstats.analysis.inputs import Input
 from rbstats.analysis.options import as_list
+from rbstats.analysis.order import short
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, joined
 from rbstats.phrases import excerpt, listing, option
@@ -27,6 +27,7 @@ from rbstats.show.figures.inputs import result_to_draw
 from rbstats.show.figures.options import Options
 from rbstats.show.figures.style import SMALL, Theme
 from rbstats.show.figures.text import width_of, wrapped
+from rbstats.show.words.history import signed, span
 from rbstats.stats.history import FEWEST_POINTS
 
 MOST_SERIES = 6  # Drawn one by one, unasked.
@@ -87,10 +88,10 @@ def _colour(theme: Theme, verdict: str) -> str:
 
 def _panels(chart: Chart, ax: Axes | None, result: HistoryResult, chosen: Sequence[Series]) -> Axes:
     named = {each.name: each for each in chosen}
-    runs = {n: [run for own in s._track.cells.values() for run in own] for n, s in named.items()}
+    runs = {n: [run for own in s.runs_at.values() for run in own] for n, s in named.items()}
     chart = chart.with_panels("series", {n: [Batch(n, tuple(own))] for n, own in runs.items()})
     chart = replace(chart, columns=1 if len(chosen) <= MOST_SERIES else 2)
-    scales = {n: Scale.of(s._track.metric, [s._track.values]) for n, s in named.items()}
+    scales = {n: Scale.of(s.followed, [np.array(s.values)]) for n, s in named.items()}
     places = {name: index for index, name in enumerate(result.order)}
     findings = {name: _in_brief(each) for name, each in named.items()}
     alone = chosen[0].name if len(chosen) == 1 else None
@@ -131,11 +132,11 @@ def _panels(chart: Chart, ax: Axes | None, result: HistoryResult, chosen: Sequen
 def _paint_series(
     ax: Axes, series: Series, scale: Scale, places: dict[str, int], chart: Chart
 ) -> None:
-    theme, values = chart.theme, scale(series._track.values)
+    theme, values = chart.theme, scale(np.array(series.values))
     known = np.flatnonzero(~np.isnan(values))
     size = 4.5 if len(known) <= 60 else 3 if len(known) <= 250 else 2
     ax.plot(known, values[known], "o", ms=size, mew=0, color=theme.muted, label="points")
-    levels = rounded(scale(series._levels))
+    levels = rounded(scale(np.array(series.levels)))
     starts = known.searchsorted([places[change.at] for change in series.changes])
     for own in np.split(known, starts):
         ax.plot(own, levels[own], color=theme.ink, lw=1.4, label="level")
@@ -217,20 +218,15 @@ def _overview(
     longest = min(2.9, max(width_of(each.name[:80], SMALL - 1) for each in chosen))
     room = chart.panel_width - (longest + 0.4 if are_named else 0.7)
     strip = rows / inches  # An inch, in rows.
-    names = {each.name for each in chosen}
-    moves = [own for move in result.moves if (own := _among(move, names)).worse or own.better]
-    moves.sort(key=lambda move: -len(move.worse + move.better))
+    moves = moves_in(chosen)
 
     def paint(ax: Axes, _: str) -> None:
         _paint_marks(ax, chosen, places, theme, 1.0 if are_named else 0.4)
         _paint_counts(ax, moves, places, theme, strip)
         captions = [
-            (
-                places[move.at],
-                f"{wrapped(short(move.at), 1.3, SMALL, lines=1)}\n{count} series",
-            )
-            for move in moves[:6]
-            if (count := len(move.worse + move.better)) > 1
+            (places[x.at], f"{wrapped(short(x.at), 1.3, SMALL, lines=1)}\n{len(x.changes)} series")
+            for x in moves[:6]
+            if len(x.changes) > 1
         ]
         _caption(ax, captions, len(places), room, theme)
         ax.set_xlim(*_reach(len(places)))
@@ -255,11 +251,6 @@ def _overview(
         height=inches + 1.8,
     )
     return draw(chart, ax, layout, paint, ticks)
-
-
-def _among(move: Move, names: set[str]) -> Move:
-    worse, better = ([name for name in own if name in names] for own in (move.worse, move.better))
-    return replace(move, worse=worse, better=better)
 
 
 def _paint_marks(

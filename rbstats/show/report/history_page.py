@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from rbstats.analysis.history import api
-from rbstats.analysis.history.result import HistoryResult
+from rbstats.analysis.history.result import HistoryResult, largest
 from rbstats.analysis.inputs import Input
 from rbstats.analysis.options import as_list
 from rbstats.analysis.result import Result
@@ -23,8 +23,10 @@ from rbstats.show.figures.inputs import result_to_draw
 from rbstats.show.figures.options import Options
 from rbstats.show.report import appendix
 from rbstats.show.report.attachments import Attachments
-from rbstats.show.results import blocks_of, csv_of, rejected_table
+from rbstats.show.results import csv_of, rejected_table
+from rbstats.show.words import history as words
 
+_OPTIONS = ("over", "repo", "per", "metric", "fail_if_worse", "allow")
 _MOST_DRAWN = 3 * MOST_SERIES
 _METHOD = (
     "A point's value is the median of its runs. Each series is cut into the levels that fit it "
@@ -40,7 +42,7 @@ def history_to_report(
     inputs: Sequence[Input | Result], options: Options, given: Mapping[str, Any]
 ) -> HistoryResult:
     """``given`` are the report's options, most of which only a comparison has."""
-    own = {name: given[name] for name in ("over", "repo", "per", "metric") if name in given}
+    own = {name: given[name] for name in _OPTIONS if name in given}
     if unfit := given.keys() - own.keys():
         raise UsageError(f"{option(min(unfit))} does not apply to a history. Leave it out.")
     if "metric" in own:
@@ -61,16 +63,16 @@ class HistoryContents:
         result = self._result
         self._attachments.table("history", csv_of(result))
         self._attachments.table("points", to_csv(list(self._points())))
-        extent, *findings = blocks_of(result)
         is_suite = len(result.series) > MOST_SERIES
         inputs = result.inputs
         if len(inputs) > MOST_SERIES:  # A folder for each night.
             inputs = [joined(f"{len(inputs):,} inputs", inputs)]
         blocks: list[Block] = [
             *([result.headline] if title else []),
-            extent,
+            *words.gate(result),
+            words.extent(result),
             self._figure("history"),
-            *findings,
+            *words.tables(result),
             *(self._largest() if is_suite else []),
             *rejected_table(result.inputs),
             Heading("Method"),
@@ -82,14 +84,9 @@ class HistoryContents:
 
     def _largest(self) -> Iterator[Block]:
         """Those whose newest point is worse, and then those that changed most."""
-        result = self._result
-        worse = [pair for pair in result._unusual if pair[1].verdict == "worse"][:MOST_SERIES]
-        found = [
-            *worse,
-            *result._changes,
-            *result._stretches("drifts"),
-            *result._stretches("blips"),
-        ]
+        found = self._result.at_newest("worse")[:MOST_SERIES]
+        for kind in ("changes", "drifts", "blips"):
+            found += largest(self._result.series, kind)
         names = list(dict.fromkeys(each.name for each, _ in found))[:_MOST_DRAWN]
         if names:
             yield Heading("The series that changed most")
@@ -100,16 +97,9 @@ class HistoryContents:
         return self._attachments.figure(name, history, self._result, **options)
 
     def _points(self) -> Iterator[dict[str, Any]]:
+        order = self._result.order
         for each in self._result.series:
-            for point, value, level in zip(
-                self._result.order, each.values, each.levels, strict=True
-            ):
+            for point, value, level in zip(order, each.values, each.levels, strict=True):
                 if not math.isnan(value):
-                    known = None if math.isnan(level) else level
-                    yield {
-                        "series": each.name,
-                        "point": point,
-                        "value": value,
-                        "level": known,
-                        "unit": each.unit,
-                    }
+                    own = {"value": value, "level": None if math.isnan(level) else level}
+                    yield {"series": each.name, "point": point, **own, "unit": each.unit}

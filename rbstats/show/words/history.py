@@ -1,0 +1,186 @@
+"""What a history says."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from rbstats.analysis.history.result import HistoryResult, largest
+from rbstats.analysis.history.series import Series
+from rbstats.analysis.order import short
+from rbstats.model import numbers
+from rbstats.phrases import counted, listing, tallied
+from rbstats.show.document import Block, Table
+from rbstats.stats.history import FEWEST_POINTS
+
+_MOST_ROWS = 10
+_BASES = {
+    "repo": "in the repository's order",
+    "dates": "in the order of the runs' dates",
+    "label": "in the order of their names",
+    "rows": "in the order read",
+}
+
+
+def span(first: str, last: str) -> str:
+    return short(first) if first == last else f"{short(first)} to {short(last)}"
+
+
+def signed(ratio: float | None) -> str:
+    return "from 0" if ratio is None else numbers.change(ratio)
+
+
+def _moved_by(series: Series, ratio: float | None) -> str:
+    """``12% more time``."""
+    if ratio is None:
+        return f"{series.metric} up from 0"
+    return f"{numbers.percent(abs(ratio - 1))} {'more' if ratio > 1 else 'less'} {series.metric}"
+
+
+def headline(result: HistoryResult) -> str:
+    newest = f"The newest point, {short(result.order[-1])},"
+    if (most := max(each.points for each in result.series)) < FEWEST_POINTS:
+        return f"Too few points to tell: a history needs {FEWEST_POINTS}, and this has {most}"
+    main = [_main_finding(result)] if result.moves else []
+    if cause := next((each for each in result.doubts if each.effect == "blocks-verdict"), None):
+        return ". ".join([f"{newest} cannot be compared: {cause.clause}", *main])
+    if not (worse := result.at_newest("worse")):
+        return _main_finding(result)
+    series, last = worse[0]
+    which = (
+        f"{len(worse)} series" if worse[1:] else f"{series.name}: {_moved_by(series, last.ratio)}"
+    )
+    return ". ".join([*main, f"{newest} is worse in {which}"])
+
+
+def _main_finding(result: HistoryResult) -> str:
+    suite = result.series
+    if result.moves and len((move := result.moves[0]).changes) > 1:
+        verdicts = tallied(["worse"] * len(move.worse) + ["better"] * len(move.better))
+        moved = f"moved {len(move.changes)} of {len(suite)} series: {verdicts}"
+        but = ", but that may be the machine" if move.may_be_the_machine else ""
+        return f"{result.over} {short(move.at)} {moved}{but}"
+    if changes := largest(suite, "changes"):
+        series, change = changes[0]
+        at = "at" if change.earliest == change.latest else "at or near"
+        more = f", the largest of {len(changes)} changes" if changes[1:] else ""
+        how = _moved_by(series, change.ratio) + more
+        return f"{series.name} got {change.verdict} {at} {result.over} {short(change.at)}: {how}"
+    if drifts := largest(suite, "drifts"):
+        series, drift = drifts[0]
+        how = _moved_by(series, drift.ratio)
+        return f"{series.name} slowly got {drift.verdict} from {span(drift.from_, drift.to)}: {how}"
+    subject = suite[0].name if len(suite) == 1 else f"{len(suite)} series"
+    blips = sum(len(each.blips) for each in suite)
+    but = f", only {counted(blips, 'blip')}" if blips else ""
+    return f"No lasting change was found in {subject}{but}"
+
+
+def blocks(result: HistoryResult) -> list[Block]:
+    return [extent(result), *tables(result), *gate(result)]
+
+
+def extent(result: HistoryResult) -> str:
+    metrics = dict.fromkeys(f"{x.metric} ({x.direction} is better)" for x in result.series)
+    order, noises = result.order, sorted(x.noise for x in result.series if x.noise is not None)
+    said = (
+        f"{len(result.series):,} series of {listing(metrics, 3)} over "
+        f"{counted(len(order), 'point')}, {span(order[0], order[-1])}, {_BASES[result.ordered_by]}."
+    )
+    if not noises:
+        return said
+    noise = ("typically " if noises[1:] else "") + numbers.percent(noises[len(noises) // 2])
+    return f"{said} The noise from point to point is {noise}."
+
+
+def gate(result: HistoryResult) -> list[str]:
+    if result.gate is None:
+        return []
+    return [f"Gate {result.gate.status} at {short(result.order[-1])}: {result.gate.reason}."]
+
+
+def tables(result: HistoryResult) -> list[Block]:
+    found: list[Block] = [
+        _moves(result),
+        _changes(result),
+        _commits(result),
+        _stretches(result, "drifts", "Drifts: slow changes that no one point explains"),
+        _stretches(result, "blips", "Blips: brief changes that went away"),
+        *_newest(result),
+    ]
+    return [block for block in found if not isinstance(block, Table) or block.rows]
+
+
+def _moves(result: HistoryResult) -> Table:
+    rows = []
+    for move in (move for move in result.moves if len(move.changes) > 1):
+        series, change = move.changes[0]
+        counts = str(len(move.worse)), str(len(move.better))
+        rows.append([short(move.at), *counts, f"{series.name} ({signed(change.ratio)})"])
+    header = [result.over, "worse", "better", "largest change"]
+    return _first_rows(header, rows, "Points that moved several series", words=(0, 3))
+
+
+def _changes(result: HistoryResult) -> Table:
+    places = {name: index for index, name in enumerate(result.order)}
+    rows, aside = [], ""
+    for series, c in largest(result.series, "changes"):
+        reach = max(places[c.at] - places[c.earliest], places[c.latest] - places[c.at])
+        at = short(c.at) + (f" ({reach})" if reach else "")
+        interval = numbers.change_range(c.low, c.high)
+        rows.append([series.name, at, signed(c.ratio), interval, c.verdict])
+        if reach and len(rows) <= _MOST_ROWS:
+            aside = "In brackets: it may have begun up to that many points earlier or later."
+    header = ["series", "first seen", "change", "95% interval", "verdict"]
+    return _first_rows(header, rows, "Changes, the largest first", aside)
+
+
+def _commits(result: HistoryResult) -> Table:
+    """Those of the points that the two tables above show."""
+    shown = [move.at for move in result.moves[:_MOST_ROWS] if len(move.changes) > 1]
+    shown += [change.at for _, change in largest(result.series, "changes")[:_MOST_ROWS]]
+    commits, rows = {move.at: move.commits for move in result.moves}, []
+    for at in dict.fromkeys(shown):
+        own = [[short(commit.hash), commit.subject] for commit in commits[at]]
+        if len(own) > 6:
+            own = [*own[:5], ["", f"and {len(own) - 5:,} more, up to {own[-1][0]}"]]
+        rows += [["" if index else short(at), *row] for index, row in enumerate(own)]
+    header = ["first seen", "commit", "subject"]
+    return Table(header, rows, "The commits behind them", words=(0, 1, 2))
+
+
+def _stretches(result: HistoryResult, kind: Literal["blips", "drifts"], title: str) -> Table:
+    rows = [
+        [series.name, short(own.from_), short(own.to), signed(own.ratio), own.verdict]
+        for series, own in largest(result.series, kind)
+    ]
+    return _first_rows(["series", "from", "to", "change", "verdict"], rows, title)
+
+
+def _newest(result: HistoryResult) -> Iterator[Block]:
+    point = short(result.order[-1])
+    judged = result.at_newest("worse", "usual", "better", "not-comparable")
+    verdicts = [newest.verdict for _, newest in judged]
+    if len(verdicts) == 1 == len(result.series):
+        yield f"The newest point, {point}, is {verdicts[0]}."
+    elif verdicts:
+        chance = " Noise alone makes one or two series in a hundred look worse."
+        may_be_chance = len(verdicts) >= 10 and "worse" in verdicts
+        yield f"At the newest point, {point}: {tallied(verdicts)}.{chance * may_be_chance}"
+    rows = []
+    for series, last in (pair for pair in judged if pair[1].verdict != "usual"):
+        both = (numbers.quantity(x, series.unit, like=last.level) for x in (last.level, last.value))
+        rows.append([series.name, *both, signed(last.ratio), last.verdict])
+    yield _first_rows(["series", "level", "newest", "change", "verdict"], rows, "")
+
+
+def _first_rows(
+    header: list[str],
+    rows: list[list[str]],
+    title: str,
+    aside: str = "",
+    words: Sequence[int] = (0,),
+) -> Table:
+    rest = len(rows) - _MOST_ROWS
+    more = f"The CSV and JSON have {rest:,} more." if rest > 0 else ""
+    return Table(header, rows[:_MOST_ROWS], title, f"{aside} {more}".strip(), words)
