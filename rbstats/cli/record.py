@@ -17,11 +17,16 @@ def record(arguments: Arguments) -> int:
     from rbstats.recording.api import record_experiment
     from rbstats.recording.experiment import read_experiment
     from rbstats.recording.progress import Progress
+    from rbstats.recording.stopping import comparison_so_far
 
     _stop_in_order_when_told()
     path, output = Path(arguments["experiment"]), Path(arguments["output"])
     experiment, check = read_experiment(path), arguments.get("check", False)
+    display = gate.pop_display(arguments)
+    gate.refuse_a_stray_waiver(display, is_gated=experiment.is_gated)
     record_experiment(experiment, path.parent, output, Progress(shown=True), check=check)
+    if experiment.is_gated and not check:
+        return gate.show_with_gate(comparison_so_far(experiment, output), display)
     if not check:
         has_cells = any(variant.matrix for variant in experiment.variants)
         analysis = "summary" if len(experiment.variants) == 1 or has_cells else "compare"
@@ -140,5 +145,8 @@ def _add_record(commands: Commands) -> None:
         "--check",
         action="store_true",
         help="try each variant, say how long it will all take, and stop",
+    )
+    parser.add_argument(
+        "--allow-undecided", action="store_true", help="as in compare, if the experiment has a gate"
     )
     parser.set_defaults(run=record)

@@ -28,7 +28,7 @@ _SECRET_NAME = r"""(?i:[\w-]{0,60}?(?:
 _SETTING = r"""(?:
     RUBY(?:OPT|LIB|_\w+) | (?:RBENV|RVM|rvm|GEM|MALLOC|LD|DYLD)_\w+ | (?:RAILS|RACK|APP)_ENV
     | BUNDLE_(?:GEMFILE|PATH|BIN_PATH) | BUNDLER_(?:ORIG_\w+|VERSION) )\b"""
-_WORD = r"""(?:'[^']*'|"[^"]*"|[^\s'";&|])+"""
+_WORD = r"""(?:'[^']*'|"[^"]*"|[^\s'";&|])+(?<![),.:])"""
 _PLACES = [
     rf"(?P<before>{before})(?P<value>{value})"
     for before, value in (

@@ -172,6 +172,10 @@ class Experiment(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.variants[0].turn
 
     @property
+    def is_gated(self) -> bool:
+        return bool(self.until and self.until.fail_if_worse)
+
+    @property
     def cores_wanted(self) -> int:
         """How many cores to pin the variants to. No more requests than users are ever at work."""
         pin = self.variants[0].pin

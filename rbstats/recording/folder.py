@@ -50,10 +50,11 @@ class Folder:
         named = ((_RUN_FILE.fullmatch(path.name), path) for path in self.path.iterdir())
         return {(int(found[1]), int(found[2])): path for found, path in named if found}
 
-    def set_aside(self, run: Path) -> None:
-        """Keep a run of an unfinished block where loading does not see it."""
+    def set_aside(self, runs: list[Path]) -> None:
+        """Keep the runs of an unfinished block where loading does not see them."""
         self.own("interrupted").mkdir(exist_ok=True)
-        run.replace(self.own("interrupted") / run.name)
+        for run in runs:
+            run.replace(self.own("interrupted") / run.name)
 
     def experiment(self) -> Experiment | None:
         """The one whose runs it holds."""

@@ -14,7 +14,7 @@ from rbstats.model.run import Design, Run
 from rbstats.model.secrets import run_without_secrets
 from rbstats.read.formats import batch_json
 from rbstats.read.storage.files import write_file
-from rbstats.recording import provenance
+from rbstats.recording import printed, provenance
 from rbstats.recording.command_run import run_command, unlike_its_twin
 from rbstats.recording.commands import fill, shown_command
 from rbstats.recording.experiment import Experiment, Variant
@@ -75,7 +75,10 @@ class Recorder:
             varied=provenance.varied(experiment.variants),
         )
 
-    def log(self, planned: PlannedRun) -> Path:
+    def why_it_failed(self, planned: PlannedRun) -> str:
+        return printed.why_it_failed(self._workspaces[planned.number - 1], self._log(planned))
+
+    def _log(self, planned: PlannedRun) -> Path:
         return self._folder.log(planned.file_name.removesuffix(".json"))
 
     def record(self, block: Sequence[PlannedRun]) -> Iterator[tuple[PlannedRun, Run]]:
@@ -119,7 +122,7 @@ class Recorder:
             for planned in together:
                 context = run_context(
                     self._workspaces[planned.number - 1],
-                    self.log(planned),
+                    self._log(planned),
                     block=planned.block,
                     seed=planned.seed,
                     taken_ports=[each.port for each in contexts],

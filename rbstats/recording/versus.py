@@ -17,11 +17,12 @@ from rbstats.analysis.options import as_list
 from rbstats.errors import UsageError, naming
 from rbstats.model.secrets import command_without_secrets
 from rbstats.phrases import option
-from rbstats.recording.api import comparison_so_far, record_experiment
+from rbstats.recording.api import record_experiment
 from rbstats.recording.commands import shown_command
 from rbstats.recording.experiment import VERSION, experiment_of
 from rbstats.recording.folder import Folder
 from rbstats.recording.progress import Progress
+from rbstats.recording.stopping import comparison_so_far
 
 if TYPE_CHECKING:
     from rbstats.analysis.compare.result import CompareResult
@@ -84,7 +85,7 @@ def versus(
         alpha: The chance of a false alarm (0.05), over all the looks at the runs.
         margin: The change within which the sides are ``equivalent`` (0.02).
         fail_if_worse: Adds a gate, and records until that is settled.
-        allow: The note codes of doubts that need not stop a pass.
+        allow: The codes of findings that need not stop a pass, such as ``same-revision``.
         output: A folder in which to keep the runs, and from which to resume.
         progress: Whether to tell how it goes, on stderr or in the notebook.
 
@@ -147,7 +148,8 @@ def _recorded(
         if output is None and not any(folder.iterdir()):
             folder.rmdir()
     result = comparison_so_far(experiment, folder)
-    if output is None and not any(batch.rejected for batch in result.batches):
+    has_errors = "error-printed" in result.doubts or any(each.rejected for each in result.batches)
+    if output is None and not has_errors:
         shutil.rmtree(folder)  # Otherwise its logs say what went wrong.
     else:
         progress.say(

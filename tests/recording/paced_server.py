@@ -30,6 +30,9 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(404 if self.path == "/missing" else 200)
         self.send_header("Content-Length", "5")
         self.send_header("Server-Timing", "db;dur=4" if self.path == "/a" else "cache;desc=hit")
+        if HABIT == "chatty":
+            self.send_header("Server-Timing", ", ".join(f"q{n};dur=1" for n in range(40)))
+            self.send_header("rbstats-timing", "allocations;count=1")
         self.end_headers()
         self.wfile.write(b"hello")
         if HABIT == "defers":
@@ -44,6 +47,11 @@ class Handler(BaseHTTPRequestHandler):
 
 if HABIT == "crashes":
     sys.exit("Boom: no database")
+if HABIT == "spins" and not os.fork():
+    until = time.monotonic() + 20
+    while time.monotonic() < until:
+        pass
+    os._exit(0)
 if HABIT == "forks":
     shared = os.urandom(2**26)
     if not os.fork():

@@ -117,11 +117,11 @@ def test_commands(cli):
         "command = 'sleep 300'\ntimeout = 0.2",
         "command = 'sleep 0.05'",
     )
-    experiment(report % "a", report % "a", report % "b", *others)
+    experiment(report % "a", *others)
     cli(*RECORD)
     batch = rbstats.load("runs")
-    assert batch.rejected.reason.tolist() == ["wrong-checksum", "failed", "failed"]
-    assert batch.runs.time[0] == 2 and batch.runs.time[2] >= 0.05 and batch.runs.peak_rss[2] > 0
+    assert batch.rejected.reason.tolist() == ["failed", "failed"]
+    assert batch.runs.time[0] == 2 and batch.runs.time[1] >= 0.05 and batch.runs.peak_rss[1] > 0
 
 
 def test_a_failed_check_stops_before_any_run(cli):

@@ -109,6 +109,19 @@ def test_pss_counts_shared_pages_once():
     assert [note.code for note in run.findings] == ["shared-memory"]
 
 
+@on_linux
+def test_what_spoils_a_servers_figures_is_noted(monkeypatch):
+    monkeypatch.setattr("rbstats.recording.server_run._IDLE_SECONDS", 0.01)
+    monkeypatch.setattr("rbstats.recording.server_run.ruby_version", lambda *_: "ruby 3.4.1")
+    path = servers("spins", "chatty", requests=4, more="probe = true\ngc_stat = '/stat'")
+    path.write_text(path.read_text().replace("turn = 1", "turn = 2"))
+    spinning, chatty = (
+        {each.code for each in run.findings} for run in rbstats.record(path, "runs").kept
+    )
+    assert spinning >= {"never-idle", "probe-silent", "gc-stat-missing"}
+    assert chatty >= {"many-timings", "shared-counters"}
+
+
 def test_cpu_time_is_absent_where_that_of_children_is_unknown(monkeypatch):
     monkeypatch.setattr(
         "rbstats.recording.process.sys", SimpleNamespace(**{**vars(sys), "platform": "darwin"})
@@ -155,7 +168,9 @@ def reporting(seconds):
 )
 def test_a_recording_stops_when_decided(cli, seconds, rule, blocks, verdict, gate):
     commands(reporting("1.00"), reporting(seconds), blocks=10, top=f"until = 'decided'\n{rule}")
-    assert f"Decided after {blocks} of at most 10 blocks" in cli(*RECORD).err
+    outcome = cli(*RECORD)
+    assert f"Decided after {blocks} of at most 10 blocks" in outcome.err
+    assert outcome.status == cli("compare", "runs").status == (gate == "failed")
     result = rbstats.compare("runs")
     assert (result.verdict, result.gate and result.gate.status) == (verdict, gate)
     assert "Nothing was run" in cli(*RECORD).err and result.batches[0].kept == blocks

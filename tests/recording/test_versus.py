@@ -97,6 +97,12 @@ def test_the_same_code_or_another_script_is_noted(commits):
     assert codes("main", "pr") == {"benchmark-differs"}
 
 
+def test_a_file_that_a_server_names_is_under_test(commits):
+    server = f"cat seconds; {SERVER} {{port}} a"
+    options = {"git": True, "server": server, "requests": 2, "warmup": 0, "blocks": 1}
+    assert rbstats.versus("main", "pr", **options).doubts == []
+
+
 def test_ignored_files_are_named_and_copied_on_request(cli, commits):
     write(".env", "KEY=1")
     arguments = ("versus", "--git", "main", "pr", "--command", "cat .env", "--blocks", "2")
