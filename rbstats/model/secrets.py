@@ -34,7 +34,7 @@ _PLACES = [
     for before, value in (
         (r"://", r"[^\s/'\"]+(?=@)"),  # A URL's user and password.
         (r"(?<=[\w/*\]}])[?&][\w.%\[\]-]{1,200}=", r"[^\s&'\"]*[^\s&'\".,:;)]"),  # A query.
-        (r"(?<=[\w/])\?", r"[\w.%-]+(?![^\s&'\"])"),  # A query with no name.
+        (r"/[\w.-]{0,200}\?", r"\w[\w.%-]{5,}(?![^\s&'\"])"),  # A query with no name.
         (r"(?<!\S)(?:-H|--header)[ =]?'[\w-]+:\ *", r"[^']+"),
         (r"(?<!\S)(?:-H|--header)[ =]?\"[\w-]+:\ *", r"[^\"]+"),
         (r"(?<!\S)(?:-H|--header)[ =]?[\w-]+:", _WORD),
@@ -46,7 +46,7 @@ _PLACES = [
         (rf"(?:^(?=\S+\s)|(?<=[\s;&('\"]))(?!{_SETTING})[A-Z_][A-Z0-9_]+=", _WORD),
     )
 ]
-_MAY_HOLD_ONE = re.compile(r"[=@]|:\s|(?<!\S)-")
+_MAY_HOLD_ONE = re.compile(r"[=@?]|:\s|(?<!\S)-")
 # Hidden already, too short to be a secret, a count, or only the name of a value.
 _HARMLESS = r"""['"]?(?:\*\*\*\w{0,4}|.{0,3}|\d{1,6}|(?:\w+ )?\$\{?[A-Z_]+\}?|\{\w+\})['"]?"""
 # An argument that mixes letters and digits, and is no path, file or option.

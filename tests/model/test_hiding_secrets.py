@@ -52,6 +52,7 @@ def test_a_value_is_hidden_for_where_it_stands(text):
         "API_TOKEN=$TOKEN curl -H 'Authorization: Bearer $TOKEN' {url}",
         "ruby 3.4.1 (2024-12-25 revision 48d4efcb85) +YJIT [x86_64-linux]",
         "PostsController#index",
+        "tags.include?-large",
     ],
 )
 def test_settings_and_names_stay(text):

@@ -32,3 +32,13 @@ def test_a_folder_knows_its_stored_experiment(version):
     write("runs/01-puma-block001.json", "")
     with claimed(Path("runs"), read_experiment(STORED / f"experiment-{version}.toml")) as folder:
         assert list(folder.runs()) == [(1, 1)]
+
+
+def test_a_stored_recording_of_versus_resumes_under_its_old_names(cli):
+    for name, text in json.loads((STORED / "experiment-v2-versus.json").read_text()).items():
+        write(f"runs/{name}", text.replace("/app", str(Path.cwd())))
+    sides = ("DB=pg://me:hunter2@db STRIPE=swordfish true old", "true new  hunter22")
+    outcome = cli("versus", *sides, "--blocks", "3", "-o", "runs", "--format", "json")
+    assert "Resuming: 4 of 6" in outcome.err
+    assert [batch["kept"] for batch in json.loads(outcome.out)["batches"]] == [3, 3]
+    assert "swordfish" not in outcome.out + outcome.err
