@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, NamedTuple, Unpack
 
@@ -14,6 +14,7 @@ from rbstats.analysis import quality
 from rbstats.analysis.compare.change import measure
 from rbstats.analysis.compare.sides import (
     SEED,
+    Sample,
     Sides,
     dependence_p,
     matchups,
@@ -21,267 +22,23 @@ from rbstats.analysis.compare.sides import (
     sides_by_seed,
     sides_of,
 )
-from rbstats.analysis.evidence import differing_seeds
+from rbstats.analysis.gate import doubts_about
 from rbstats.analysis.inputs import Input, Selection, arrange
 from rbstats.analysis.metrics import find_metric, rounding_share
 from rbstats.analysis.options import ALPHA, EFFECT, Criteria
-from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, as_json, key
+from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, as_json, key, worded
 from rbstats.errors import UsageError
-from rbstats.model import numbers
-from rbstats.model.batch import Batch, kept_runs
-from rbstats.model.findings import Finding, Note
+from rbstats.model.batch import Batch, all_runs, kept_runs
+from rbstats.model.findings import Finding
 from rbstats.model.labels import find_labels, group_runs, natural_key
 from rbstats.model.metrics import Metric
-from rbstats.model.numbers import percent
 from rbstats.model.units import Floats
-from rbstats.phrases import counted, listing, option
+from rbstats.phrases import option
 from rbstats.read.screening import require_runs
-from rbstats.show.document import Block, Table
-from rbstats.show.results import run_counts
 from rbstats.stats import groups
 from rbstats.stats.significance import holm, significant
 
-Verdict = Literal["seed-dependent", "consistent", "inconclusive", "too-few-runs"]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class SeedRuns(Entry):
-    """One batch under one ``seed``: how many ``runs`` it has there, and their ``median``."""
-
-    seed: str
-    runs: int
-    median: float
-    _values: Floats
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class SeedBatch(BatchEntry):
-    """One batch. ``p`` and ``seed_share`` are None without two seeds of two runs each.
-
-    Attributes:
-        p: Whether the seed moves this batch, by the Kruskal-Wallis test.
-        seed_share: The share of its variance that lies between seeds.
-        seeds: Its runs under each seed.
-    """
-
-    p: float | None
-    seed_share: float | None
-    seeds: Entries[SeedRuns]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class SeedChange(Entry):
-    """The ``ratio`` of a ``candidate`` to its ``baseline`` under one ``seed``.
-
-    ``low`` and ``high`` are the ends of its interval, which needs four runs a side or six pairs.
-    """
-
-    seed: str
-    baseline: str
-    candidate: str
-    ratio: float
-    low: float | None
-    high: float | None
-    _values: tuple[Floats, Floats]  # The baseline's and the candidate's; when paired, in step.
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Ranking(Entry):
-    """The batches' names under one ``seed``, in ``order`` from the best."""
-
-    seed: str
-    order: list[str]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class SeedsResult(Result):
-    """Whether a result holds under every seed.
-
-    Attributes:
-        verdict: ``seed-dependent``, ``consistent``, ``inconclusive`` or ``too-few-runs``.
-        message: What that means, in sentences.
-        metric: The name of the metric that was tested.
-        p: How often chance alone would make the seeds differ this much.
-        detectable: The gap between two seeds that would be found 80% of the time, as a share.
-        runs_needed: To settle it, the runs of each batch under each seed.
-        per_seed: Each candidate's change under each seed.
-        rankings: The order of the batches under each seed.
-        same_ranking: Whether those orders are all the same.
-        batches: Each batch's runs under each seed.
-        notes: What to know before trusting this.
-    """
-
-    verdict: Verdict
-    p: float | None
-    detectable: float | None
-    runs_needed: int | None
-    per_seed: Entries[SeedChange]
-    _entries: Sequence[SeedBatch]
-    _compared: Sequence[Sides]
-    _metric: Metric
-    _criteria: Criteria
-
-    @key
-    def metric(self) -> str:
-        return self._metric.name
-
-    @key
-    def batches(self) -> Entries[SeedBatch]:
-        return Entries(self._entries)
-
-    @key
-    def rankings(self) -> Entries[Ranking]:
-        levels = self._levels() if self._compared else {}
-        return Entries(
-            Ranking(seed, sorted(own, key=lambda name: self._metric.sign * own[name]))
-            for seed, own in levels.items()
-            if len(own) == len(self._entries)
-        )
-
-    @key
-    def same_ranking(self) -> bool | None:
-        orders = [tuple(each.order) for each in self.rankings]
-        return len(set(orders)) == 1 if len(orders) > 1 else None
-
-    @key
-    def message(self) -> str:
-        if self.verdict == "too-few-runs" or self.p is None:
-            shared = "shared " if self._compared else ""
-            return f"The data cannot tell: that takes two {shared}seeds with two runs a batch."
-        what = f"the ratio of {self.metric}" if self._compared else self.metric
-        test = f"({'ANOVA' if self._compared else 'Kruskal-Wallis'}, {numbers.p_is(self.p)})"
-        if self.verdict == "seed-dependent":
-            return (
-                f"The seed changes {what} by more than runs of one seed vary {test}. A result "
-                "under one seed does not carry over to another: report several."
-            )
-        opening = f"There is no sign that the seed changes {what} {test}"
-        if self.verdict == "consistent" and self.detectable is not None:
-            moved = any(significant(each.p or 1, self._criteria.alpha) for each in self._entries)
-            alike = " The seed matters, but to every batch alike." if moved else ""
-            spread = percent(self.detectable)
-            return f"{opening}, and a spread of {spread} would probably have shown.{alike}"
-        missed = f"a spread under {percent(self.detectable)}" if self.detectable else "any spread"
-        return (
-            f"{opening}, but {missed} could well have been missed. To detect one of "
-            f"{percent(2 * self._criteria.effect)}, record {self.runs_needed:,} runs of each batch "
-            "under each seed."
-        )
-
-    @property
-    def headline(self) -> str:
-        counts = f"{counted(len(self._seeds), 'seed')}, {run_counts(self.inputs)}"
-        return f"{self._subject} across seeds: {self.verdict} ({counts})"
-
-    @property
-    def _seeds(self) -> list[str]:
-        every = {each.seed for batch in self._entries for each in batch.seeds}
-        return sorted(every, key=natural_key)
-
-    @property
-    def _subject(self) -> str:
-        if len(self._compared) == 1:
-            return self._compared[0].title
-        return listing(batch.name for batch in self.inputs)
-
-    @property
-    def _paired(self) -> bool:
-        return any(sides.paired for sides in self._compared)
-
-    def _levels(self) -> dict[str, dict[str, float]]:
-        """What ranks the batches under each seed. Pairs are judged by their own ratios."""
-        levels: dict[str, dict[str, float]] = {seed: {} for seed in self._seeds}
-        if self._paired:
-            for change in self.per_seed:
-                own = levels[change.seed]
-                own[change.candidate] = own.setdefault(change.baseline, 1.0) * change.ratio
-        else:
-            for batch in self._entries:
-                for each in batch.seeds:
-                    levels[each.seed][batch.name] = each.median
-        return levels
-
-    def _blocks(self) -> list[Block]:
-        blocks: list[Block] = [self.message]
-        for sides in self._compared:
-            if own := [each for each in self.per_seed if each.candidate == sides.candidate.name]:
-                blocks.append(self._change_table(own))
-        if not self._compared and self._seeds:
-            blocks.append(self._seed_table(self._entries[0]))
-        if self.same_ranking is not None:
-            blocks.append(_rankings_in_words(self.rankings))
-        rows = [
-            [each.name, numbers.p_value(each.p), percent(round(each.seed_share, 2))]
-            for each in self._entries
-            if each.seed_share is not None
-        ]
-        if rows:
-            title = f"Does the seed move {self.metric} within a batch? (Kruskal-Wallis)"
-            blocks.append(Table(["", "p", "the seed's share of the variance"], rows, title))
-        return blocks
-
-    def _quantity(self, value: float) -> str:
-        typical = next(each.median for batch in self._entries for each in batch.seeds)
-        return numbers.quantity(value, self._metric.unit, like=typical)
-
-    def _seed_table(self, batch: SeedBatch) -> Table:
-        rows = [
-            [s.seed, str(s.runs), *map(self._quantity, (s.median, min(s._values), max(s._values)))]
-            for s in batch.seeds
-        ]
-        return Table(["seed", "runs", f"median {self.metric}", "min", "max"], rows)
-
-    def _change_table(self, changes: Sequence[SeedChange]) -> Table:
-        """Paired, it leaves out the sides' medians: the change is not the ratio of those."""
-        old, new = changes[0].baseline, changes[0].candidate
-        title, footer = f"{self.metric} of {new} against {old}, under each seed", ""
-        if self._paired:
-            header = ["seed", "pairs", "lowest pair", "highest pair", "typical change"]
-            rows = [_paired_row(each) for each in changes]
-        else:
-            header = ["seed", "runs", old, new, "typical change"]
-            rows = [self._unpaired_row(each) for each in changes]
-            footer = "The change is between single runs, so it can differ from that of the medians."
-        if any(each.low is not None for each in changes):
-            header.append(f"{percent(1 - self._criteria.alpha)} interval")
-            for row, each in zip(rows, changes, strict=True):
-                row.append(numbers.change_range(each.low, each.high))
-        return Table(header, rows, title, footer)
-
-    def _unpaired_row(self, change: SeedChange) -> list[str]:
-        runs = " + ".join(str(len(side)) for side in change._values)
-        medians = (self._quantity(float(np.median(side))) for side in change._values)
-        return [change.seed, runs, *medians, numbers.change(change.ratio)]
-
-    def records(self) -> list[Record]:
-        rows = as_json(self.per_seed) or [
-            {"batch": batch.name, **row} for batch in self._entries for row in as_json(batch.seeds)
-        ]
-        found = {n: getattr(self, n) for n in ("verdict", "p", "detectable", "runs_needed")}
-        return [{**row, **found} for row in rows or [{}]]
-
-
-def _paired_row(change: SeedChange) -> list[str]:
-    ratios = change._values[1] / change._values[0]
-    changes = map(numbers.change, (min(ratios), max(ratios), change.ratio))
-    return [change.seed, str(len(ratios)), *changes]
-
-
-def _rankings_in_words(rankings: Sequence[Ranking]) -> str:
-    seeds_of: dict[str, list[str]] = {}
-    for each in rankings:
-        seeds_of.setdefault(", then ".join(each.order), []).append(each.seed)
-    if len(seeds_of) == 1:
-        return f"Every seed ranks them alike, from the best: {next(iter(seeds_of))}."
-    orders = "; ".join(f"{order} (seed {listing(seeds)})" for order, seeds in seeds_of.items())
-    return f"The seeds rank them differently, as noise alone can when they are close: {orders}."
-
-
-class _Conclusion(NamedTuple):
-    verdict: Verdict
-    p: float | None = None
-    detectable: float | None = None
-    runs_needed: int | None = None
+Verdict = Literal["seed-dependent", "consistent", "inconclusive", "too-few-runs", "not-comparable"]
 
 
 def seeds(
@@ -322,35 +79,160 @@ def seeds(
     """
     criteria = Criteria(alpha=alpha, effect=effect)
     arranged = arrange(inputs, selection, metric=metric, baseline=baseline)
-    batches, notes = arranged.batches, list(arranged.findings)
+    batches, findings = arranged.batches, list(arranged.findings)
     require_runs(batches)
-    runs = kept_runs(batches)
-    tested = find_metric(metric, runs)
-    entries = [_under_each_seed(batch, tested) for batch in batches]
+    tested = find_metric(metric, kept_runs(batches))
+    entries = Entries(_under_each_seed(batch, tested) for batch in batches)
     compared: list[Sides] = []
     tests: list[tuple[float | None, groups.Cells]]
     if len(batches) == 1:
-        repeated = (each._values for each in entries[0].seeds if each.runs > 1)
-        tests = [(entries[0].p, [[np.log(values)] for values in repeated])]
+        tests = [(entries[0].p, [[np.log(s.values)] for s in entries[0].seeds if s.runs > 1])]
     else:
-        pairing = find_labels(runs, paired_by)
+        pairing = find_labels(kept_runs(batches), paired_by)
         for old, new in matchups(batches, baseline):
-            compared += sides_of(old, new, None, pairing, notes)
-            notes += differing_seeds(compared[-1])
+            compared += sides_of(old, new, None, pairing, findings)
+            findings += doubts_about(compared[-1], arranged.by, [tested], alpha)
         tests = [(dependence_p(s, tested.name), seed_cells(s, tested.name)) for s in compared]
+    tried = {run.labels.get(SEED, "") for run in all_runs(batches)} - {""}
+    findings += [each for entry in entries for each in _about_its_seeds(entry, tried)]
+    findings += quality.loading_notes(batches)
+
     rounding = rounding_share(tested.name, batches)
-    notes += [note for entry in entries for note in _batch_notes(entry)]
-    notes += quality.loading_notes(batches)
-    return SeedsResult(
-        batches,
-        tuple(notes),
-        *_conclude(tests, criteria, rounding, by_ranks=not compared),
-        per_seed=Entries(c for sides in compared for c in _changes(sides, tested, criteria.alpha)),
-        _entries=entries,
-        _compared=compared,
-        _metric=tested,
-        _criteria=criteria,
-    )
+    found = _conclude(tests, len(tried), criteria, rounding, by_ranks=not compared)
+    if compared and any(each.effect == "blocks-verdict" for each in findings):
+        found = _Conclusion("not-comparable")
+    elif found.verdict == "seed-dependent" and _one_after_another(batches):
+        found = _Conclusion("inconclusive", found.p, found.detectable)
+    changes = Entries(each for sides in compared for each in _changes(sides, tested, alpha))
+    return SeedsResult(batches, findings, *found, changes, entries, compared, tested, criteria)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SeedRuns(Entry):
+    """One batch under one ``seed``: how many ``runs`` it has there, and their ``median``."""
+
+    seed: str
+    runs: int
+    median: float
+    values: Floats = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SeedBatch(BatchEntry):
+    """One batch. ``p`` and ``seed_share`` are None without two seeds of two runs each.
+
+    Attributes:
+        p: Whether the seed moves this batch, by the Kruskal-Wallis test.
+        seed_share: The share of its variance that lies between seeds.
+        seeds: Its runs under each seed.
+    """
+
+    p: float | None
+    seed_share: float | None
+    seeds: Entries[SeedRuns]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SeedChange(Entry):
+    """The ``ratio`` of a ``candidate`` to its ``baseline`` under one ``seed``.
+
+    ``low`` and ``high`` are the ends of its interval, which needs four runs a side or six pairs.
+    """
+
+    seed: str
+    baseline: str
+    candidate: str
+    ratio: float
+    low: float | None
+    high: float | None
+    sample: Sample = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranking(Entry):
+    """The batches' names under one ``seed``, in ``order`` from the best."""
+
+    seed: str
+    order: list[str]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SeedsResult(Result):
+    """Whether a result holds under every seed.
+
+    Attributes:
+        verdict: ``seed-dependent``, ``consistent``, ``inconclusive``, ``too-few-runs`` or
+            ``not-comparable``.
+        message: What that means, in sentences.
+        metric: The name of the metric that was tested.
+        p: How often chance alone would make the seeds differ this much.
+        detectable: The gap between two seeds that would be found 80% of the time, as a share.
+        runs_needed: To settle it, the runs of each batch under each seed.
+        per_seed: Each candidate's change under each seed.
+        rankings: The order of the batches under each seed, if they can be ranked.
+        same_ranking: Whether those orders are all the same.
+        batches: Each batch's runs under each seed.
+        notes: What to know before trusting this.
+    """
+
+    words = "seeds"
+
+    verdict: Verdict
+    p: float | None
+    detectable: float | None
+    runs_needed: int | None
+    per_seed: Entries[SeedChange]
+    batches: Entries[SeedBatch] = field()
+    compared: Sequence[Sides] = field(repr=False)
+    tested: Metric = field(repr=False)
+    criteria: Criteria = field(repr=False)
+
+    message = worded("seeds", "message")
+
+    @key
+    def metric(self) -> str:
+        return self.tested.name
+
+    @key
+    def rankings(self) -> Entries[Ranking]:
+        if not (self.compared and self.tested.direction) or self.verdict == "not-comparable":
+            return Entries()
+        levels: dict[str, dict[str, float]] = {seed: {} for seed in self.seeds}
+        if self.paired:  # Pairs are judged by their own ratios.
+            for change in self.per_seed:
+                own = levels[change.seed]
+                own[change.candidate] = own.setdefault(change.baseline, 1.0) * change.ratio
+        else:
+            for batch in self.batches:
+                for each in batch.seeds:
+                    levels[each.seed][batch.name] = each.median
+        return Entries(
+            Ranking(seed, sorted(own, key=lambda name: self.tested.sign * own[name]))
+            for seed, own in levels.items()
+            if len(own) == len(self.batches)
+        )
+
+    @key
+    def same_ranking(self) -> bool | None:
+        orders = [tuple(each.order) for each in self.rankings]
+        return len(set(orders)) == 1 if len(orders) > 1 else None
+
+    @property
+    def seeds(self) -> list[str]:
+        return sorted(
+            {each.seed for batch in self.batches for each in batch.seeds}, key=natural_key
+        )
+
+    @property
+    def paired(self) -> bool:
+        return any(sides.paired for sides in self.compared)
+
+    def records(self) -> list[Record]:
+        rows = as_json(self.per_seed) or [
+            {"batch": batch.name, **row} for batch in self.batches for row in as_json(batch.seeds)
+        ]
+        found = {name: getattr(self, name) for name in _Conclusion._fields}
+        return [{**row, **found} for row in rows or [{}]]
 
 
 def _under_each_seed(batch: Batch, metric: Metric) -> SeedBatch:
@@ -367,7 +249,7 @@ def _under_each_seed(batch: Batch, metric: Metric) -> SeedBatch:
     )
     if sum(each.runs > 1 for each in found) < 2:
         return SeedBatch(batch, None, None, found)
-    logs = [np.log(each._values) for each in found]
+    logs = [np.log(each.values) for each in found]
     return SeedBatch(batch, groups.kruskal_wallis(logs), groups.intraclass_correlation(logs), found)
 
 
@@ -375,12 +257,19 @@ def _changes(sides: Sides, metric: Metric, alpha: float) -> Iterator[SeedChange]
     names = sides.baseline.name, sides.candidate.name
     for seed, own in sides_by_seed(sides).items():
         if (change := measure(own, metric, alpha)) and change.ratio:
-            values = own.values(metric.name)
-            yield SeedChange(seed, *names, change.ratio, change.low, change.high, values)
+            yield SeedChange(seed, *names, change.ratio, change.low, change.high, change.sample)
+
+
+class _Conclusion(NamedTuple):
+    verdict: Verdict
+    p: float | None = None
+    detectable: float | None = None
+    runs_needed: int | None = None
 
 
 def _conclude(
     tests: Sequence[tuple[float | None, groups.Cells]],
+    seeds_tried: int,
     criteria: Criteria,
     rounding: float,
     *,
@@ -398,29 +287,35 @@ def _conclude(
         detectable = max(math.expm1(min(max(known), 50)), rounding)
     if significant(p, criteria.alpha):
         return _Conclusion("seed-dependent", p, detectable)
-    if len(tested) < len(tests):
+    is_settled = detectable is not None and detectable <= 2 * criteria.effect
+    # A seed that could not be tested, perhaps because its runs failed, may be the odd one.
+    some_untested = any(len(cells) < seeds_tried for _, cells in tests)
+    if len(tested) < len(tests) or (is_settled and some_untested):
         return _Conclusion("too-few-runs", p, runs_needed=2)
-    if detectable is not None and detectable <= 2 * criteria.effect:
+    if is_settled:
         return _Conclusion("consistent", p, detectable)
     wanted = math.log1p(2 * criteria.effect)
     needed = max(groups.runs_to_detect(c, wanted, alpha, by_ranks=by_ranks) for _, c in tested)
     return _Conclusion("inconclusive", p, detectable, needed)
 
 
-def _batch_notes(entry: SeedBatch) -> Iterator[Finding]:
-    batch = entry.batch
-    yield from quality.mixed_notes(batch)
+def _about_its_seeds(entry: SeedBatch, tried: set[str]) -> Iterator[Finding]:
+    yield from quality.mixed_notes(entry.batch)
     if entry.p is None:
-        has = counted(len(entry.seeds), "seed") if entry.seeds else f"no {SEED} label"
-        repeated = ", but not two with two runs each" if len(entry.seeds) > 1 else ""
-        remedy = "Record at least two runs under each of two or more seeds."
-        yield Note("too-few-seeds", f"{batch.name} has {has}{repeated}.", remedy)
-    elif len(batch.kept) > 5 and (times := quality.run_times([batch])) is not None:
-        order = [batch.kept[index].labels.get(SEED) for index in times[0].argsort()]
-        if sum(a != b for a, b in pairwise(order)) < len(set(order)):
-            yield Note(
-                "not-interleaved",
-                f"{batch.name} ran one seed after another, so a change in the machine would look "
-                "like an effect of the seed.",
-                "Let the seeds take turns, as `rbstats record` does.",
-            )
+        case = ("none", "one", "unrepeated")[min(len(entry.seeds), 2)]
+        yield Finding(f"too-few-seeds/{case}", name=entry.name, count=len(entry.seeds))
+    elif thin := sorted(tried - {s.seed for s in entry.seeds if s.runs > 1}, key=natural_key):
+        yield Finding("too-few-seeds/untested", name=entry.name, seeds=thin)
+    if entry.p is not None and _one_after_another([entry.batch]):
+        yield Finding("not-interleaved/seeds", name=entry.name)
+
+
+def _one_after_another(batches: Sequence[Batch]) -> bool:
+    """Whether each batch's runs under each seed were all made before the next ones began."""
+    cells = [(batch.name, run.labels.get(SEED)) for batch in batches for run in batch.kept]
+    if len(cells) <= 5 or (times := quality.run_times(batches)) is None:
+        return False
+    when = np.concatenate(times)
+    order = [cells[index] for index in when.argsort()]
+    is_known = len(np.unique(when)) >= len(set(cells))  # A column of dates may say nothing.
+    return is_known and sum(a != b for a, b in pairwise(order)) < len(set(cells))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Unpack
 
@@ -14,20 +14,15 @@ from rbstats.analysis import quality
 from rbstats.analysis.inputs import Input, Selection, arrange, split_per
 from rbstats.analysis.metrics import find_metric, known_metrics, metric_named
 from rbstats.analysis.options import PERCENTILES, as_list, check_percentiles
-from rbstats.analysis.percentiles import Profile, request_profile
+from rbstats.analysis.percentiles import Profile
 from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, as_json, key
 from rbstats.errors import UsageError
-from rbstats.model import numbers
 from rbstats.model.batch import Batch, kept_runs
 from rbstats.model.distribution import Distribution
 from rbstats.model.findings import Finding
 from rbstats.model.metrics import percentile_level
 from rbstats.model.run import USUAL_LEVELS, Run
 from rbstats.model.units import SECONDS, Floats
-from rbstats.phrases import listing
-from rbstats.show.document import Block, Table
-from rbstats.show.results import run_counts
-from rbstats.show.words.percentiles import profile_table, request_title
 
 _MOST_PERCENTILES = 5  # ab prints up to 101, which would drown the other metrics.
 
@@ -62,13 +57,14 @@ def summary(
     batches = split_per(arranged.batches, per)
     runs = kept_runs(batches)
     extra = [find_metric(text, runs).name for text in wanted if runs]
-    notes = [*arranged.findings, *quality.loading_notes(batches)]
-    notes += [note for batch in batches for note in _batch_notes(batch)]
-    notes += quality.short_run_notes(batches, list(dict.fromkeys(["p90", "p99", *extra])))
-    return SummaryResult(batches, tuple(notes), levels, extra)
+    findings = [*arranged.findings, *quality.loading_notes(batches)]
+    findings += [each for batch in batches for each in _about_its_runs(batch)]
+    findings += quality.short_run_notes(batches, list(dict.fromkeys(["p90", "p99", *extra])))
+    entries = Entries(SummaryBatch(batch, levels, extra) for batch in batches)
+    return SummaryResult(batches, findings, entries, levels)
 
 
-def _batch_notes(batch: Batch) -> Iterator[Finding]:
+def _about_its_runs(batch: Batch) -> Iterator[Finding]:
     mixed = list(quality.mixed_notes(batch))
     yield from mixed
     if batch.kept and not mixed:
@@ -121,8 +117,8 @@ class SummaryBatch(BatchEntry):
     all request time, and ``gc_tail_share`` its share in the slowest 1% of requests.
     """
 
-    _levels: Sequence[float]
-    _extra_metrics: Sequence[str]
+    levels: Sequence[float] = field(repr=False)
+    extra_metrics: Sequence[str] = field(repr=False)
 
     @key
     def read_as(self) -> str:
@@ -152,7 +148,7 @@ class SummaryBatch(BatchEntry):
         is_one_request = batch.single_timings and any(run.requests for run in batch.kept)
         return {
             name: _spread(batch.values(name), metric_named(name, batch.kept).unit)
-            for name in (*names, *self._extra_metrics)
+            for name in (*names, *self.extra_metrics)
             if batch.readings(name)
             and not (is_one_request and name in ("mean", "p50"))  # They only repeat `time`.
             and not any(run.too_short_for(name) for run in batch.kept)
@@ -163,7 +159,7 @@ class SummaryBatch(BatchEntry):
         return Entries(map(self._run_entry, self.batch.members))
 
     def _run_entry(self, run: Run) -> RunEntry:
-        readings = ((name, run.reading(name)) for name in (*run.metrics, *self._extra_metrics))
+        readings = ((name, run.reading(name)) for name in (*run.metrics, *self.extra_metrics))
         values = {name: reading.value for name, reading in readings if reading}
         why = run.outcome.rejection
         reason, detail = (why.code, why.clause) if why else (None, None)
@@ -173,7 +169,7 @@ class SummaryBatch(BatchEntry):
         )  # fmt: skip
 
     def _every_percentile(self, timings: Distribution | None) -> dict[str, float | None] | None:
-        levels = sorted({*map(float, range(101)), *self._levels})
+        levels = sorted({*map(float, range(101)), *self.levels})
         return None if timings is None else Profile.of("", timings, levels).as_dict()
 
     @cached_property
@@ -201,36 +197,10 @@ class SummaryResult(Result):
             ``thread_total_percentiles``, ``gc_share`` and ``gc_tail_share``.
     """
 
-    _levels: Sequence[float]
-    _extra_metrics: Sequence[str]
+    words = "summary"
 
-    @key
-    def batches(self) -> Entries[SummaryBatch]:
-        return Entries(SummaryBatch(b, self._levels, self._extra_metrics) for b in self.inputs)
-
-    @property
-    def headline(self) -> str:
-        """The batches, and how many runs they have."""
-        return f"{listing(batch.name for batch in self.inputs)}: {run_counts(self.inputs)}"
-
-    def _blocks(self) -> list[Block]:
-        blocks: list[Block] = [*_readings(self.batches)]
-        batches = [batch for batch in self.inputs if batch.kept]
-        if not batches:
-            return [*blocks, "Every run was rejected, so there is nothing to summarise."]
-        profiles = [request_profile(batch, self._levels) for batch in batches]
-        if self._levels != PERCENTILES or not all(profile.is_tiny for profile in profiles):
-            blocks += profile_table(request_title(batches, profiles), profiles)
-        totals = [
-            Profile.of(batch.name, timings, self._levels)
-            for batch in batches
-            if (timings := batch.thread_totals()) is not None
-        ]
-        if totals and max(each.size or 0 for each in totals) > 1:
-            blocks += profile_table("Percentiles of the load threads' total times", totals)
-        for entry in self.batches:
-            blocks += [*_gc_sentence(entry), *([_table(entry)] if entry.metrics else [])]
-        return blocks
+    batches: Entries[SummaryBatch] = field()
+    levels: Sequence[float] = field(repr=False)
 
     def records(self) -> list[Record]:
         records = []
@@ -242,33 +212,3 @@ class SummaryResult(Result):
                     own | {f"{k}_" if k in own else k: v for k, v in run.metrics.items()}
                 )
         return records
-
-
-def _readings(batches: Sequence[SummaryBatch]) -> Iterator[str]:
-    names: dict[str, list[str]] = {}
-    for batch in batches:
-        if batch.read_as:
-            names.setdefault(batch.read_as, []).append(batch.name)
-    yield from (f"Read {listing(own, 3)} as: {how}." for how, own in names.items())
-
-
-def _gc_sentence(batch: SummaryBatch) -> Iterator[str]:
-    if batch.gc_share is not None:
-        tail = batch.gc_tail_share
-        slowest = "" if tail is None else f", and {numbers.percent(tail)} in the slowest 1% of them"
-        share = numbers.percent(batch.gc_share)
-        yield f"In {batch.name}, garbage collection takes {share} of the requests' time{slowest}."
-
-
-def _table(batch: SummaryBatch) -> Table:
-    rows = []
-    for name, spread in batch.metrics.items():
-        like = numbers.typical([spread.min, spread.median, spread.max], spread.unit)
-        values = (spread.median, spread.mean, spread.sd, spread.min, spread.max)
-        cells = (numbers.quantity(value, spread.unit, like=like) for value in values)
-        noise = numbers.MISSING if spread.noise is None else numbers.percent(spread.noise)
-        rows.append([name, *cells, noise])
-    if batch.kept == 1:
-        return Table(("", ""), [row[:2] for row in rows], f"{batch.name}, its one run")
-    header = ("", "median", "mean", "SD", "min", "max", "noise")
-    return Table(header, rows, f"{batch.name}, from run to run (noise is SD / mean)")

@@ -9,7 +9,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from rbstats.analysis import quality
+from rbstats.analysis import evidence, quality
+from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.inputs import Input, Selection, arrange
 from rbstats.analysis.metrics import find_directed_metric
 from rbstats.analysis.options import ALPHA, check_alpha
@@ -18,11 +19,11 @@ from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, 
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs, implied_per, joined, kept_runs
 from rbstats.model.findings import Finding
-from rbstats.model.labels import NO_VALUE, as_number, find_labels, group_runs, natural_key
+from rbstats.model.labels import ENDPOINT, NO_VALUE, as_number, find_labels, group_runs, natural_key
 from rbstats.model.metrics import Metric
 from rbstats.model.units import Floats
 from rbstats.phrases import listing, option
-from rbstats.read.screening import require_runs
+from rbstats.read.screening import answers_by_status, require_runs
 from rbstats.stats import winner
 from rbstats.stats.intervals import median_interval
 from rbstats.stats.scalability import FEWEST_SETTINGS, LEVELLED, Scalability, fit_scalability
@@ -245,6 +246,13 @@ class _Tried:
     def lost(self) -> float:
         return 1 - len(self.values) / len(self.runs.members)
 
+    def unsoundness(self) -> tuple[float, float]:
+        """The soundest has the fewest redirects and errors, and then the largest answers."""
+        counts = [each for run in self.runs.kept for each in answers_by_status(run).items()]
+        refused = sum(n for status, n in counts if status[0] != "2" and status != "304")
+        sizes = [run.outcome.answer_size or 0 for run in self.runs.kept]
+        return round(refused / max(sum(n for _, n in counts), 1), 2), -float(np.mean(sizes))
+
 
 def _across_settings(
     part: Part, labels: Sequence[str], metric: Metric, alpha: float, findings: list[Finding]
@@ -302,12 +310,21 @@ def _settings_tried(batch: Batch, labels: Sequence[str], metric: Metric) -> Iter
 def _comparable(name: str, settings: Sequence[_Tried], findings: list[Finding]) -> list[_Tried]:
     """A setting that fails, or skips the work, is often the quickest. It must not win."""
     most = min(each.lost for each in settings) + _MOST_LOST
+    soundest = min((each for each in settings if each.lost <= most), key=_Tried.unsoundness)
+    asked, found = evidence.Asked(soundest.labels, (), ALPHA), []
+    is_over_pages = bool({ENDPOINT, "url", "benchmark"} & soundest.labels.keys())
     for each in settings:
+        sides = Sides(soundest.runs, each.runs)
+        against = [*evidence.statuses(sides, asked)]
+        against += () if is_over_pages else evidence.sizes(sides, asked)
         if each.lost > most:
-            runs = len(each.runs.members)
-            facts = {"setting": each.runs.name, "lost": runs - len(each.values), "runs": runs}
-            findings.append(Finding("setting-failed", name=name, **facts))
-    return [each for each in settings if each.lost <= most]
+            setting, runs = each.runs.name, len(each.runs.members)
+            lost = runs - len(each.values)
+            against.append(Finding("setting-failed", setting=setting, lost=lost, runs=runs))
+        findings += (finding.at(name) for finding in against)
+        if not against:
+            found.append(each)
+    return found
 
 
 def _fit(

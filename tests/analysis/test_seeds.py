@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import BASELINE, DATA, JEMALLOC, batch_of, codes, primary
+from helpers import BASELINE, DATA, JEMALLOC, batch_of, codes, primary, table
 
 import rbstats
 from rbstats.analysis.compare.sides import Sides, dependence_p
@@ -102,3 +102,57 @@ def test_pairs_are_tabled_and_ranked_by_their_own_changes():
     assert result.per_seed[0].ratio > 1 and result.rankings[0].order == ["a", "b"]
     assert "1 3 -2.5% +20.0% +13.9%" in " ".join(repr(result).split())
     assert "interval" not in repr(result)
+
+
+def with_requests(name, status_of):
+    """Three seeds of four runs, whose status is given by the seed. Other answers are quick."""
+    rng = np.random.default_rng(list(name.encode()))
+    rows = [
+        (f"{seed}-{run}", seed, (20 if status == 200 else 2) * rng.lognormal(0, 0.01), status)
+        for seed, status in enumerate(status_of, 1)
+        for run in range(4)
+        for _ in range(20)
+    ]
+    return table(f"{name}.csv", "run,seed,latency_ms,status", rows)
+
+
+def test_sides_that_did_different_work_are_not_ranked():
+    result = rbstats.seeds(with_requests("a", [200] * 3), with_requests("b", [302] * 3))
+    assert (result.verdict, result.rankings, result.p) == ("not-comparable", (), None)
+    assert result.message == "These cannot be compared: status 302 is 100% of b and 0% of a."
+
+
+def test_a_seed_under_which_the_runs_fail_is_not_passed_over():
+    sound, broken = with_requests("a", [200] * 3), with_requests("b", [200, 200, 500])
+    assert rbstats.seeds(sound, with_requests("c", [200] * 3)).verdict == "consistent"
+    for result in (rbstats.seeds(sound, broken), rbstats.seeds(broken)):
+        assert result.verdict == "too-few-runs" and "not every seed was tested" in result.message
+        assert any(
+            "b has fewer than two usable runs under seed 3" in n.message for n in result.notes
+        )
+
+
+def test_a_slow_seed_with_one_run_is_not_consistent():
+    noise, seeds = np.random.default_rng(0).lognormal(0, 0.01, (2, 11)), [1, 2] * 5 + [3]
+    a, b = (
+        batch_of("a", noise[0], seed=seeds),
+        batch_of("b", noise[1] * ([1] * 10 + [2]), seed=seeds),
+    )
+    assert rbstats.seeds(a, b).verdict == "too-few-runs"
+
+
+def test_seeds_that_ran_one_after_another_cannot_be_told_from_the_machine():
+    values, seeds = np.linspace(100, 130, 15), np.repeat([1, 2, 3], 5)
+    in_a_row = rbstats.seeds(batch_of("a", values, seed=seeds, order=range(15)))
+    assert in_a_row.verdict == "inconclusive" and "not-interleaved" in codes(in_a_row)
+    assert "the machine may have changed" in in_a_row.message
+    turns = np.arange(15).reshape(5, 3).T.ravel()
+    assert rbstats.seeds(batch_of("a", values, seed=seeds, order=turns)).verdict == "seed-dependent"
+
+
+def test_a_metric_without_a_direction_is_not_ranked():
+    a, b = (
+        batch_of(n, x + np.arange(4), "widgets", "", seed="1122") for n, x in (("a", 5), ("b", 9))
+    )
+    assert rbstats.seeds(a, b, metric="widgets").rankings == ()
+    assert rbstats.seeds(a, b, metric="widgets:higher").rankings[0].order == ["b", "a"]

@@ -135,7 +135,7 @@ def test_a_setting_that_lost_many_runs_cannot_be_best():
         (2, False, True), (1, True, True), (3, False, False)
     ]  # fmt: skip
     assert "but threads 4 failed or did other work" in result.headline
-    assert "threads 4 lost 3 of its 5 runs" in result.notes[0].message
+    assert "at threads 4, 3 of 5 runs failed" in result.notes[0].message
 
 
 def test_one_lost_run_in_five_leaves_a_setting_in():
@@ -161,3 +161,19 @@ def test_a_sweep_that_ends_in_errors_is_not_still_rising():
 def test_one_setting_and_a_scattered_curve_say_so():
     assert "too-few-points" in in_bulk([1, 2], n=[1, 1])[1]
     assert "poor-fit" in in_bulk([10, 90, 15, 80, 20], n=[1, 2, 4, 8, 16])[1]
+
+
+@pytest.mark.parametrize(
+    ("answer", "code"), [((1, 302, 6000), "statuses-differ"), ((1, 200, 2), "sizes-differ")]
+)
+def test_settings_that_skip_the_work_cannot_be_best_even_as_a_majority(answer, code):
+    result = served(t1=fine(40), t2=fine(20), t4=[answer] * 5, t8=[answer] * 5, t16=[answer] * 5)
+    (found,) = result.batches
+    assert found.best == {"threads": "2"} and found.fit is None and code in codes(result)
+    assert [each.comparable for each in found.settings] == [True, True, False, False, False]
+
+
+def test_a_few_bytes_more_or_redirects_everywhere_rule_nothing_out():
+    longer = served(t1=[(40, 200, 6030)] * 5, t2=fine(20))
+    posts = served(t1=[(40, 302, 90)] * 5, t2=[(20, 302, 90)] * 5)
+    assert longer.batches[0].best == posts.batches[0].best == {"threads": "2"}

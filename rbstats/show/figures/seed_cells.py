@@ -26,12 +26,14 @@ from rbstats.show.figures.options import Options
 from rbstats.show.figures.style import SMALL
 from rbstats.show.figures.text import wrapped
 from rbstats.show.figures.wording import MOST_NAMED
+from rbstats.show.words.seeds import subject_of
 
 _FINDINGS = {
     "seed-dependent": "the seed changes the result",
     "consistent": "the result is consistent across seeds",
-    "inconclusive": "inconclusive, too noisy to tell whether the seed matters",
+    "inconclusive": "inconclusive, the runs cannot tell whether the seed matters",
     "too-few-runs": "too few runs to tell whether the seed matters",
+    "not-comparable": "not comparable, as they did different work",
 }
 
 
@@ -68,12 +70,12 @@ def seeds(
     own |= {"alpha": alpha, "effect": effect, "per": per}
     chart, results = results_to_draw(seeds, api.seeds, SeedsResult, inputs, options, own)
     first = next(iter(results.values()))
-    if not (every := sorted({s for r in results.values() for s in r._seeds}, key=natural_key)):
+    if not (every := sorted({s for r in results.values() for s in r.seeds}, key=natural_key)):
         raise UsageError("no run has a seed label. Add a seed column, or use `rbstats record`.")
-    values = (each._values for r in results.values() for b in r.batches for each in b.seeds)
-    scale, names = Scale.of(first._metric, values), chart.usable_names
+    values = (each.values for r in results.values() for b in r.batches for each in b.seeds)
+    scale, names = Scale.of(first.tested, values), chart.usable_names
     width = min(0.8 / len(names), 0.3)
-    joins_pairs = first._paired and len(names) == 2
+    joins_pairs = first.paired and len(names) == 2
     changes = {each.seed: each.ratio for each in first.per_seed}
     if len(names) != 2 or len(results) > 1:
         changes = {}
@@ -88,7 +90,7 @@ def seeds(
                 x = place(batch.name, each.seed)
                 ax.plot(
                     x + scattered(each.runs, 0 if joins_pairs else width * 0.5),
-                    scale(each._values), ls="", color=pen.color, marker=pen.marker,
+                    scale(each.values), ls="", color=pen.color, marker=pen.marker,
                     ms=6 if len(names) <= 4 else 4, mew=0, alpha=0.85,
                 )  # fmt: skip
                 if not joins_pairs:
@@ -96,7 +98,7 @@ def seeds(
                     ax.hlines(scale(each.median), *ends, color=chart.theme.ink, lw=1.6)
         for change in results[panel].per_seed if joins_pairs else ():
             sides = [place(name, change.seed) for name in (change.baseline, change.candidate)]
-            pairs: Floats = scale(np.column_stack(change._values))
+            pairs: Floats = scale(np.column_stack([change.sample.old, change.sample.new]))
             links = [np.column_stack([sides, pair]) for pair in pairs]
             ax.add_collection(LineCollection(links, color=chart.theme.muted, lw=0.9, zorder=1))
 
@@ -112,7 +114,7 @@ def seeds(
         ax.grid(visible=False, axis="x")
 
     findings = {panel: _in_brief(result) for panel, result in results.items()}
-    subject = first._subject if len(names) <= MOST_NAMED else f"{len(names)} variants"
+    subject = subject_of(first) if len(names) <= MOST_NAMED else f"{len(names)} variants"
     lines = "a line joins each pair" if joins_pairs else "the lines are medians"
     layout = Layout(
         title=f"{subject}: {findings[WHOLE]}" if WHOLE in findings else f"{subject} across seeds",
