@@ -22,10 +22,10 @@ from rbstats.analysis.compare.sides import (
     sides_by_seed,
     sides_of,
 )
-from rbstats.analysis.gate import doubts_about
+from rbstats.analysis.gate import doubts_about, standing_doubts
 from rbstats.analysis.inputs import Input, Selection, arrange
 from rbstats.analysis.metrics import find_metric, rounding_share
-from rbstats.analysis.options import ALPHA, EFFECT, Criteria
+from rbstats.analysis.options import ALPHA, EFFECT, Criteria, as_list
 from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, as_json, key, worded
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs, kept_runs
@@ -48,6 +48,7 @@ def seeds(
     paired_by: str | Sequence[str] | None = None,
     alpha: float = ALPHA,
     effect: float = EFFECT,
+    allow: str | Sequence[str] = (),
     **selection: Unpack[Selection],
 ) -> SeedsResult:
     """Test whether the ``seed`` label moves one batch, or the ratio between several.
@@ -59,6 +60,7 @@ def seeds(
         paired_by: The label or labels that match runs made together, such as ``"block"``.
         alpha: The chance of a false alarm.
         effect: ``consistent`` needs a spread of twice this share to have been detectable.
+        allow: Differences in the work that are intended, such as ``"sizes-differ"``.
         selection: ``by``, ``where``, ``rename``, ``warmup`` and the options of ``load``.
 
     Returns:
@@ -99,12 +101,15 @@ def seeds(
 
     rounding = rounding_share(tested.name, batches)
     found = _conclude(tests, len(tried), criteria, rounding, by_ranks=not compared)
-    if compared and any(each.effect == "blocks-verdict" for each in findings):
+    doubts = standing_doubts(findings if compared else (), as_list(allow, "allow"))
+    if cause := next((each for each in doubts if each.effect == "blocks-verdict"), None):
         found = _Conclusion("not-comparable")
     elif found.verdict == "seed-dependent" and _one_after_another(batches):
         found = _Conclusion("inconclusive", found.p, found.detectable)
     changes = Entries(each for sides in compared for each in _changes(sides, tested, alpha))
-    return SeedsResult(batches, findings, *found, changes, entries, compared, tested, criteria)
+    return SeedsResult(
+        batches, findings, *found, changes, entries, compared, tested, criteria, cause
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -186,6 +191,7 @@ class SeedsResult(Result):
     compared: Sequence[Sides] = field(repr=False)
     tested: Metric = field(repr=False)
     criteria: Criteria = field(repr=False)
+    cause: Finding | None = field(repr=False)  # Why it is not comparable.
 
     message = worded("seeds", "message")
 
@@ -195,7 +201,7 @@ class SeedsResult(Result):
 
     @key
     def rankings(self) -> Entries[Ranking]:
-        if not (self.compared and self.tested.direction) or self.verdict == "not-comparable":
+        if not (self.compared and self.tested.direction) or self.cause:
             return Entries()
         levels: dict[str, dict[str, float]] = {seed: {} for seed in self.seeds}
         if self.paired:  # Pairs are judged by their own ratios.

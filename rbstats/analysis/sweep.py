@@ -11,9 +11,10 @@ import numpy as np
 
 from rbstats.analysis import evidence, quality
 from rbstats.analysis.compare.sides import Sides
+from rbstats.analysis.gate import standing_doubts
 from rbstats.analysis.inputs import Input, Selection, arrange
 from rbstats.analysis.metrics import find_directed_metric
-from rbstats.analysis.options import ALPHA, check_alpha
+from rbstats.analysis.options import ALPHA, as_list, check_alpha
 from rbstats.analysis.per_group import Part, parts_of
 from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, as_json, key, worded
 from rbstats.errors import UsageError
@@ -39,6 +40,7 @@ def sweep(
     metric: str | None = None,
     per: str | None = None,
     alpha: float = ALPHA,
+    allow: str | Sequence[str] = (),
     **selection: Unpack[Selection],
 ) -> SweepResult:
     """Set a metric against one or more labels, and find each batch's best setting.
@@ -49,6 +51,7 @@ def sweep(
         metric: The metric to rank by.
         per: A label by which to split each batch; by default ``benchmark``, where it varies.
         alpha: The chance that the truly best setting is ruled out.
+        allow: Differences in the work that are intended, such as ``"sizes-differ"``.
         selection: ``by``, ``where``, ``rename``, ``warmup`` and the options of ``load``.
 
     Returns:
@@ -78,7 +81,8 @@ def sweep(
     per = _implied_per(swept, labels) if per is None else per
     parts = parts_of(swept, per)
     batches, findings = [part.batch for part in parts], list(arranged.findings)
-    entries = [_across_settings(part, labels, ranked_by, alpha, findings) for part in parts]
+    asked, allowed = evidence.Asked(labels, [ranked_by], alpha), as_list(allow, "allow")
+    entries = [_across_settings(part, asked, allowed, findings) for part in parts]
     for batch in batches:
         for setting in batch.split(labels):
             findings += quality.mixed_notes(setting.named(batch.name), ignoring=labels)
@@ -255,8 +259,9 @@ class _Tried:
 
 
 def _across_settings(
-    part: Part, labels: Sequence[str], metric: Metric, alpha: float, findings: list[Finding]
+    part: Part, asked: evidence.Asked, allow: Sequence[str], findings: list[Finding]
 ) -> SweepBatch:
+    labels, metric, alpha = list(asked.meant), asked.metrics[0], asked.alpha
     name, tried = part.batch.name, list(_settings_tried(part.batch, labels, metric))
     if not (usable := [each for each in tried if len(each.values) and all(each.labels.values())]):
         raise UsageError(
@@ -268,7 +273,14 @@ def _across_settings(
         for each in tried
         if each not in usable
     )
-    sound = _comparable(name, usable, findings)
+    if all(each.runs.rejected_count > len(each.runs.kept) for each in usable):
+        raise UsageError(
+            f"{part.batch.origin}: most runs were rejected at every setting, so none can be called "
+            "the best. `rbstats summary` says why. Remove the cause, and record again."
+        )
+    against = _objections(usable, asked, allow)
+    findings += (finding.at(name) for own in against.values() for finding in own)
+    sound = [each for each in usable if not against[each]]
     order = sorted(usable, key=lambda x: (x not in sound, metric.sign * np.median(x.values)))
     ranked = [each.values for each in order[: len(sound)]]
     contenders = winner.count_contenders(ranked, metric.sign, alpha)
@@ -307,24 +319,24 @@ def _settings_tried(batch: Batch, labels: Sequence[str], metric: Metric) -> Iter
         yield _Tried(named, runs, values[values != 0] if metric.name == "time" else values)
 
 
-def _comparable(name: str, settings: Sequence[_Tried], findings: list[Finding]) -> list[_Tried]:
+def _objections(
+    settings: Sequence[_Tried], asked: evidence.Asked, allow: Sequence[str]
+) -> dict[_Tried, list[Finding]]:
     """A setting that fails, or skips the work, is often the quickest. It must not win."""
-    most = min(each.lost for each in settings) + _MOST_LOST
+    least = min(each.lost for each in settings)
+    most = max(least, min(least + _MOST_LOST, 0.5))
     soundest = min((each for each in settings if each.lost <= most), key=_Tried.unsoundness)
-    asked, found = evidence.Asked(soundest.labels, (), ALPHA), []
-    is_over_pages = bool({ENDPOINT, "url", "benchmark"} & soundest.labels.keys())
+    is_over_pages = not {ENDPOINT, "url", "benchmark"}.isdisjoint(asked.meant)
+    tests = [evidence.statuses] if is_over_pages else [evidence.statuses, evidence.sizes]
+    against = {}
     for each in settings:
         sides = Sides(soundest.runs, each.runs)
-        against = [*evidence.statuses(sides, asked)]
-        against += () if is_over_pages else evidence.sizes(sides, asked)
+        against[each] = standing_doubts((f for test in tests for f in test(sides, asked)), allow)
         if each.lost > most:
             setting, runs = each.runs.name, len(each.runs.members)
             lost = runs - len(each.values)
-            against.append(Finding("setting-failed", setting=setting, lost=lost, runs=runs))
-        findings += (finding.at(name) for finding in against)
-        if not against:
-            found.append(each)
-    return found
+            against[each].append(Finding("setting-failed", setting=setting, lost=lost, runs=runs))
+    return against
 
 
 def _fit(

@@ -120,6 +120,7 @@ def test_sides_that_did_different_work_are_not_ranked():
     result = rbstats.seeds(with_requests("a", [200] * 3), with_requests("b", [302] * 3))
     assert (result.verdict, result.rankings, result.p) == ("not-comparable", (), None)
     assert result.message == "These cannot be compared: status 302 is 100% of b and 0% of a."
+    assert rbstats.seeds("a.csv", "b.csv", allow="statuses-differ").verdict == "consistent"
 
 
 def test_a_seed_under_which_the_runs_fail_is_not_passed_over():

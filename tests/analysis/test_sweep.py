@@ -110,7 +110,7 @@ def test_each_benchmark_is_a_sweep_of_its_own():
     assert rbstats.sweep(batch, over="benchmark").batches["a"].best == {"benchmark": "x"}
 
 
-def served(**settings):
+def served(allow=(), **settings):
     """A sweep over `threads` of files whose runs are each (milliseconds, status, bytes)."""
     rng = np.random.default_rng(0)
     rows = [
@@ -120,7 +120,7 @@ def served(**settings):
         for _ in range(20)
     ]
     path = table("a.csv", "run,threads,latency_ms,status,bytes", rows)
-    return rbstats.sweep(path, over="threads")
+    return rbstats.sweep(path, over="threads", allow=allow)
 
 
 def fine(ms, runs=5):
@@ -177,3 +177,16 @@ def test_a_few_bytes_more_or_redirects_everywhere_rule_nothing_out():
     longer = served(t1=[(40, 200, 6030)] * 5, t2=fine(20))
     posts = served(t1=[(40, 302, 90)] * 5, t2=[(20, 302, 90)] * 5)
     assert longer.batches[0].best == posts.batches[0].best == {"threads": "2"}
+
+
+def test_answers_that_are_meant_to_shrink_can_be_allowed():
+    result = served("sizes-differ", t0=fine(40), t6=[(20, 200, 900)] * 5)
+    assert result.batches[0].best == {"threads": "6"}
+
+
+def test_a_setting_that_was_mostly_rejected_never_wins():
+    error = (1, 500, 90)
+    result = served(t1=fine(40, 3) + [error] * 2, t2=fine(20, 2) + [error] * 3)
+    assert result.batches[0].best == {"threads": "1"}
+    with pytest.raises(rbstats.RbstatsError, match="most runs were rejected at every setting"):
+        served(t1=fine(40, 2) + [error] * 3, t2=fine(20, 2) + [error] * 3)

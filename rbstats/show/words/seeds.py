@@ -27,9 +27,8 @@ def headline(result: SeedsResult) -> str:
 
 
 def message(result: SeedsResult) -> str:
-    if result.verdict == "not-comparable":
-        cause = next(each for each in result.findings if each.effect == "blocks-verdict")
-        return f"These cannot be compared: {cause.clause}."
+    if result.cause:
+        return f"These cannot be compared: {result.cause.clause}."
     if result.p is None:
         shared = "shared " if result.compared else ""
         return f"The data cannot tell: that takes two {shared}seeds with two runs a batch."
