@@ -222,6 +222,7 @@ def test_noise_that_could_hide_a_warmup_is_no_ground_to_discard_nothing():
     )
     assert loud.batches[0].detectable > 0.5 and calm.batches[0].detectable < 0.1
     assert "flat but noisy" in loud.headline and "too noisy to rule one out" in loud.advice
+    assert "could have been missed" in loud.notes[0].message
     assert calm.advice == "Discard nothing."
 
 
@@ -237,7 +238,7 @@ def test_over_counts_one_quick_count_at_the_end_is_no_steady_state():
 
 
 def test_runs_without_an_onset_say_so_under_auto():
-    falling = batch_of_requests("a", [np.linspace(30, 10, 500)] * 2 + [[5] * 30])
+    falling = batch_of_requests("a", [*(np.linspace(x, 10, 500) for x in (30, 31)), [5] * 30])
     brief = batch_of_requests("b", [[3, 2, 1]])
     said = " ".join(note.message for note in rbstats.summary(falling, brief, warmup="auto").notes)
     assert "a reaches no steady state" in said and "b has too few requests" in said
@@ -265,3 +266,8 @@ def test_runs_that_warm_up_later_are_covered_unless_there_is_only_one(late, disc
 def test_one_runs_slowdown_is_no_ground_to_discard_its_quick_requests():
     result = rbstats.warmup(batch_of_requests("a", [1 / step_at(300)]))
     assert result.batches[0].kind == "slowdown" and "Record more runs" in result.advice
+
+
+@pytest.mark.parametrize(("excess", "rival"), [(0.055, "warmup until"), (0.07, "flat fits")])
+def test_a_rival_curve_is_named(excess, rival):
+    assert rival in over_counts([0, 10, 30, 100], [1 + excess, 1, 1, 1], 0.06).notes[0].message
