@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from helpers import DATA, write
 from hypothesis import given
@@ -55,12 +56,19 @@ def test_a_result_or_a_clear_error(name, how, seed):
     except rbstats.RbstatsError as error:
         assert str(error).startswith(name) and len(str(error)) < 900
         return
+    assert all(np.isfinite(x.value) for run in batch.members for x in run.metrics.values())
     for analysis in (rbstats.summary, rbstats.memory, lambda b: rbstats.compare(b, b)):
         try:
             result = analysis(batch)
         except rbstats.RbstatsError:
             continue
         assert json.dumps(result.to_dict(), allow_nan=False) and repr(result)
+
+
+@pytest.mark.parametrize("name", [n for n in EVERY if n.endswith(".json") and n != "k6.json"])
+def test_a_json_document_that_stops_short_gives_no_run(name):
+    with pytest.raises(rbstats.RbstatsError):
+        rbstats.load(write(name, EVERY[name].rstrip()[:-1]))
 
 
 def capped(*arguments):
@@ -94,6 +102,23 @@ def test_a_histogram_of_two_billion_requests_is_summarised():
     )
     (run,) = json.loads(outcome.stdout)["batches"][0]["runs"]
     assert (run["requests"], run["metrics"]["p50"]) == (2 * 10**9, 0.002)
+
+
+@pytest.mark.parametrize(
+    "opening", [b"", b"run,time_ms\n1,5\n", b"Completed 200 OK in 5ms\n", b"fps: 1.5\n"]
+)
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_line_beyond_the_limit_is_refused(cli, monkeypatch, opening, pack):
+    monkeypatch.setenv("RBSTATS_MAX_LINE_MIB", "1")
+    outcome = cli("summary", write("a.txt", pack(opening + b"x" * 2**21)))
+    outcome.refused("a.txt", "longer than 1 MiB", "RBSTATS_MAX_LINE_MIB=4")
+
+
+def test_json_on_one_line_may_be_sixteen_times_as_long(cli, monkeypatch):
+    monkeypatch.setenv("RBSTATS_MAX_LINE_MIB", "1")
+    run = {"version": 3, "requests": {"times": [[0.5]]}}
+    assert len(rbstats.load(write("a.json", json.dumps(run | {"x": "x" * 2**21}))).kept) == 1
+    cli("summary", write("b.json", json.dumps(run | {"x": "x" * 2**24}))).refused("16 MiB")
 
 
 def test_a_limit_can_be_raised(cli, monkeypatch):

@@ -1,4 +1,4 @@
-"""The quick ways into an array read what the slow way reads, and refuse what it refuses."""
+"""Numbers in JSON are read exactly, and anything else is refused by its place."""
 
 import json
 
@@ -7,8 +7,9 @@ from helpers import write
 from hypothesis import given
 from hypothesis import strategies as st
 
+import rbstats
 from rbstats.errors import InputError
-from rbstats.read.formats.fields import joined_timings, timings
+from rbstats.read.formats.fields import joined_timings
 
 SOUND = st.floats(1e-9, 1e9) | st.sampled_from([0, 0.0, 1, 1.0, 25, 10**20, "0.5"])
 UNSOUND = st.sampled_from([True, False, None, -0.5, 1e31, 10**400, "ten days", [0.5], {}, "soon"])
@@ -19,12 +20,6 @@ def test_sound_lists_are_read_exactly(lists):
     assert joined_timings(lists, "").tolist() == [float(x) for each in lists for x in each]
 
 
-@pytest.mark.parametrize("size", [15, 16, 65_535, 65_536])
-def test_lists_of_any_length(size):
-    values = [n / 7 for n in range(1, size + 1)]
-    assert timings(values, "").tolist() == values
-
-
 @given(st.lists(st.floats(1e-9, 1e9), max_size=20), UNSOUND, st.data())
 def test_anything_else_is_refused_by_its_place(values, odd, data):
     at = data.draw(st.integers(0, len(values)))
@@ -33,14 +28,22 @@ def test_anything_else_is_refused_by_its_place(values, odd, data):
         joined_timings([[0.5], values], "times")
 
 
-@pytest.mark.parametrize("depth", [200, 400, 700, 900, 950, 10**5])
-def test_deep_json_is_read_or_refused_as_deep(cli, depth):
-    nested = "[" * (depth - 2) + "]" * (depth - 2)
+def nested(depth):
     run = json.dumps({"requests": {"times": [[0.5]]}, "settings": {"a": "NESTED"}})
-    outcome = cli("summary", write("a.json", run.replace('"NESTED"', nested)))
-    refused = "nested too deeply" in outcome.err
-    assert outcome.status == 2 * refused
-    assert refused == {200: False, 10**5: True}.get(depth, refused)
+    return write("a.json", run.replace('"NESTED"', "[" * depth + "]" * depth))
+
+
+def test_json_is_read_200_deep_and_refused_100_000_deep(cli):
+    assert rbstats.load(nested(200)).runs.time.tolist() == [0.5]
+    cli("summary", nested(10**5)).refused("nested too deeply")
+
+
+@pytest.mark.parametrize("depth", [400, 700, 900, 950])
+def test_json_near_pythons_limit_is_read_rightly_or_refused_as_deep(depth):
+    try:
+        assert rbstats.load(nested(depth)).runs.time.tolist() == [0.5]
+    except rbstats.RbstatsError as error:
+        assert "nested too deeply" in str(error)
 
 
 def test_a_whole_number_beyond_any_float_is_refused(cli):

@@ -91,8 +91,24 @@ def test_a_slowdown_at_a_fixed_rate_fails_the_gate(cli):
 
 
 def test_k6s_three_files_are_one_run():
-    shutil.copytree(K6, "runs", ignore=shutil.ignore_patterns("half*", "tiny*", "nano*"))
+    shutil.copytree(K6, "runs", ignore=shutil.ignore_patterns("half*", "tiny*", "nano*", "ends"))
     assert [run.origin.format for run in rbstats.load("runs").members] == ["k6", "k6"]
+
+
+@pytest.mark.parametrize("kind", ["json", "csv"])
+def test_k6s_requests_that_hung_are_unfinished_but_an_abrupt_end_is_not(kind):
+    """k6 printed "3 interrupted iterations" for the one, and 4 for the other."""
+    hung, cut = (only(K6 / f"ends/{name}.{kind}.gz") for name in ("hung", "cut"))
+    (finding,) = hung.findings
+    assert finding.blocks and finding.sentence.startswith("k6 interrupted 3 iterations")
+    assert not cut.findings and cut.labels == {"concurrency": "4"}
+
+
+def test_k6s_dropped_iterations_are_unfinished_and_added_users_are_no_setting():
+    document = json.loads((K6 / "ok-summary.json").read_text())
+    document["metrics"] |= {"dropped_iterations": {"count": 7}, "vus_max": {"min": 2, "max": 9}}
+    run = only(write("a.json", json.dumps(document)))
+    assert run.findings[0].sentence.startswith("k6 dropped 7 iterations") and not run.labels
 
 
 def test_k6_cut_short_is_an_error(cli):
@@ -138,7 +154,7 @@ def test_requests_that_hung_until_ohas_deadline_are_noted():
     text = (FAULTS / "oha.txt").read_text()
     assert not only(write("a.txt", text)).findings
     (note,) = only(write("a.txt", text.replace("[10] aborted", "[50] aborted"))).findings
-    assert note.code == "unfinished-requests"
+    assert note.code == "unfinished-requests" and "oha -w" in note.remedy
 
 
 def test_oha_held_back_by_q_is_judged_by_latency(cli):
@@ -174,6 +190,7 @@ def test_what_autocannon_does_not_count_as_an_error():
 
     for name in ("drop", "close"):  # The server took 10 ms, but the files say 87 and 247.
         assert [note.code for note in run(name).findings] == ["unfinished-requests"]
+        assert run(name).findings[0].sentence.startswith("autocannon sent")
         assert "mean" not in run(name).metrics
     assert run("warmup").request_count == 167
     assert run("mis").outcome.rejection.code == "failed-checks"
@@ -210,9 +227,8 @@ def test_each_run_has_its_own_url(cli):
     runs = rbstats.load(FAULTS / "ab-no-banner.txt").runs
     assert runs[["url", "throughput"]].to_numpy().tolist() == [["/fast", 5000], ["/slow", 50]]
     result = cli.json("compare", FAULTS / "wrk-urls/before.txt", FAULTS / "wrk-urls/after.txt")
-    assert {c["group"]: c["verdict"] for c in result["comparisons"]} == dict.fromkeys(
-        ("/plain", "/json", "/db", "/page", "/report"), "too-few-runs"
-    )
+    groups = {each["group"] for each in result["comparisons"]}
+    assert groups == {"/plain", "/json", "/db", "/page", "/report"}
 
 
 def test_two_servers_in_one_file_are_the_variants():

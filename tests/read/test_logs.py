@@ -288,11 +288,150 @@ def test_what_only_looks_like_a_request(other):
     assert milliseconds(run) == [20] * 3 and ": 9 " in notes(run)["log-other-lines"]
 
 
+HARMLESS = {"server-side", "log-other-lines"}
+RAISED = "  \nActionDispatch::Cookies::CookieOverflow (_app_session cookie overflowed):\n  \n"
+CAUSED = (
+    "{0} (no)\nCaused by: PG::Error (no)\n\nInformation for: {0} (no):\n\n"
+    "Information for cause: PG::Error (no):\n"
+)
+
+
+@pytest.mark.parametrize("prefix", PREFIXES)
+@pytest.mark.parametrize(
+    "report",
+    [RAISED, CAUSED.format("ActiveRecord::StatementInvalid"), "NameError (no\nDid you mean? x):\n"],
+    ids=["plain", "rails-8", "two-lines"],
+)
+def test_an_exception_after_completed_200_is_one_500(prefix, report):
+    raised = [prefix.format(n=1) + line for line in report.splitlines(keepends=True)]
+    turned_away = rails(0, end="Completed 401 Unauthorized in 1ms", prefix=prefix)
+    run = run_of("".join(turned_away + rails(1, prefix=prefix) + raised + rails(2, prefix=prefix)))
+    assert run.requests.status.tolist() == [401, 500, 200] and notes(run).keys() <= HARMLESS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        served(9, end="Net::ReadTimeout (rescued):\nCompleted 200 OK in 9ms"),
+        served(9) + "Error performing MailJob from Async(default) in 1.2ms: IOError (closed):\n",
+        served(9) + LOGRAGE.replace("200", "404") + CAUSED.format("ActiveRecord::RecordNotFound"),
+        LOGRAGE * 9 + LOGRAGE.replace("200", "404") + CAUSED.format("ActiveRecord::RecordNotFound"),
+    ],
+    ids=["rescued", "job", "both-logs", "lograge"],
+)
+def test_an_exception_that_cost_no_request_is_harmless(text):
+    run = run_of(text)
+    assert run.requests.status.max() < 500 and notes(run).keys() <= HARMLESS
+
+
+def test_an_exception_among_untagged_threads_is_a_request_without_a_status():
+    assert "unfinished-requests" in notes(run_of(THREADS + RAISED + THREADS))
+
+
+@pytest.mark.parametrize("app", ["", LOGRAGE * 50])
+def test_the_routers_error_is_a_failure_whatever_its_status(app):
+    broken = ROUTER.replace("at=info", "at=error code=H18")
+    batch = rbstats.load(write("a.log", f"{ROUTER}\n" * 9 + f"{broken}\n{app}"))
+    assert batch.rejected.reason.tolist() == ["transport-error"]
+
+
+def stamped(fields, count=30):
+    times = (f"2026-01-01T10:00:{n:02}.5Z" for n in range(count))
+    return "".join(json.dumps({"time": time, "level": "INFO", **fields}) + "\n" for time in times)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"path": "/", "status": 200, "service": "app-web", "target": "web-1:3000"},
+        {"controller": "Home", "action": "index", "status": 200},
+        {"status": "info", "http": {"status_code": 200, "method": "GET"}},
+    ],
+    ids=["kamal-proxy", "lograge", "datadog"],
+)
+def test_nanoseconds(fields):
+    run = run_of(stamped(fields | {"duration": 24_000_000}))
+    assert milliseconds(run) == [24] * 30 and "duration (ns)" in run.origin.read_as
+    assert run.origin.started == pytest.approx(TEN + 0.476, abs=1e-4, rel=0)
+    assert notes(run).keys() <= {"server-side", "read-as"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "unit"),
+    [
+        ({"controller": "Home", "action": "index", "duration": 240_000}, "ns"),
+        ({"request_time": 24_000}, "us"),
+        ({"request_time": 240}, "ms"),
+        ({"latency": 40}, "ms"),
+    ],
+)
+def test_a_timing_that_the_clock_rules_out_is_refused_with_a_flag_that_works(cli, fields, unit):
+    path = write("a.log", stamped(fields | {"status": 200}))
+    cli("summary", path).refused(f"--unit {unit}")
+    scale = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3}[unit]
+    assert rbstats.load(path, unit=unit).runs.p50[0] == pytest.approx(
+        [*fields.values()][-1] * scale
+    )
+
+
+def test_requests_that_time_out_together_keep_their_unit():
+    assert milliseconds(run_of(stamped({"status": 504, "request_time": 60.0}))) == [60_000] * 30
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        LINES["combined"].replace("0.020", "0.100, 0.200 : 0.300"),
+        LINES["combined"].replace("0.020", '"0.100, 0.500"'),
+        LINES["combined"].replace("0.020", "0.600 0.100, 0.400"),
+        "status=200 upstream_response_time=0.100, 0.500 uri=/",
+        "status:200\tupstream_response_time:-, 0.100, 0.500",
+        '{"status": "200", "upstream_response_time": "0.100, 0.500"}',
+    ],
+)
+def test_the_times_of_several_upstreams_are_summed(line):
+    assert milliseconds(run_of(f"{line}\n" * 2)) == [600, 600]
+
+
+def test_a_negative_part_is_never_a_figure():
+    sound, negative = (f"Completed 200 OK in 30ms (Views: {ms}ms)" for ms in (2.0, -90.0))
+    assert run_of(served(40, end=sound) + served(1, end=negative)).metrics[
+        "view"
+    ].value == pytest.approx(0.002)
+    run = run_of(served(5, end=sound) + served(5, end=negative))
+    assert "view" not in run.metrics and "below zero for 5 requests" in notes(run)["part-negative"]
+
+
+def test_each_answer_keeps_its_size():
+    run = run_of(f"{ROUTER}\n{ROUTER.replace('bytes=9', 'bytes=')}\n")
+    np.testing.assert_equal(run.requests.size, [9, np.nan])
+    assert run.outcome.answer_size == 9
+
+
+def test_a_client_that_gave_up():
+    run = run_of(LINES["ltsv"].replace("200", "499"))
+    assert "gave up on 1 request" in notes(run)["client-gave-up"]
+
+
+@pytest.mark.parametrize(
+    ("line", "flags"),
+    [
+        ("at=1767261600 took_ms=12 answer=200", "--column latency=took_ms --column status=answer"),
+        (LINES["combined"].replace("0.020", "took=12ms"), "--column latency=took"),
+    ],
+)
+def test_a_refusal_prints_the_flags_that_work(cli, line, flags):
+    path = write("a.log", f"{line}\n" * 3)
+    cli("summary", path).refused(flags)
+    (run,) = cli.json("summary", path, *flags.split())["batches"][0]["runs"]
+    assert run["metrics"]["p50"] == 0.012
+
+
 def test_the_parts_of_rails_7_2():
-    end = "Completed 200 OK in 30ms (Views: -1.5ms | ActiveRecord: 9.0ms (12 queries, 3 cached) | GC: 4.0ms)"
+    end = "Completed 200 OK in 30ms (Views: 1.5ms | ActiveRecord: 9.0ms (12 queries, 3 cached) | GC: 4.0ms)"
     metrics = run_of(served(1, end=end)).metrics
     parts = {name: metrics[name].value for name in ("view", "db", "queries", "gc")}
-    assert parts == {"view": -0.0015, "db": 0.009, "queries": 12, "gc": 0.004}
+    assert parts == {"view": 0.0015, "db": 0.009, "queries": 12, "gc": 0.004}
 
 
 @pytest.mark.parametrize(

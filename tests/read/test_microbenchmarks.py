@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from helpers import DATA, TOOLS, codes, write
@@ -72,11 +73,32 @@ def test_a_report_that_crashed_is_a_failed_run():
          [("A::b", 20.5), ("c", 10)]),
         ("Calculating ------\n   a\nhello\n  1.000k (± 1.0%) i/s\n   b\nhello\n"
          "  2.000k (± 1.0%) i/s\n", [("a", 1000), ("b", 2000)]),
+        ("Calculating ------\n a 9 i/100ms\n------\n a 90.5 (±1.0%) i/s\n\n"
+         " a 9 i/100ms\n------\n a 91.5 (±1.0%) i/s\n a 9 i/100ms\n------\n a 92.5 (±1.0%) i/s\n",
+         [("a", 90.5), ("a", 91.5), ("a", 92.5)]),
+        ("Calculating ------\n a 1.5k (±1.0%) i/s\n\n b 2.0 (±1.0%) i/s\n\n a 1.6k (±1.0%) i/s\n",
+         [("a", 1500), ("b", 2), ("a", 1600)]),
+        (f"{LONG}\n  1.5k (±1.0%) i/s\n\nComparison:\n{LONG}: 1500.0 i/s\n\n" * 2,
+         [(LONG, 1500)] * 2),
     ],
-    ids=["before-2.4", "raw", "grepped", "comparison-alone", "code-that-prints"],
+    ids=["before-2.4", "raw", "grepped", "comparison-alone", "code-that-prints",
+         "headers-left-out", "one-header", "rates-and-comparisons"],
 )  # fmt: skip
 def test_other_layouts_of_benchmark_ips(text, expected):
     assert values(text) == expected
+
+
+@pytest.mark.parametrize("header", ["Calculating -----------\n", ""])
+@pytest.mark.parametrize("warmed", ["234.000  i/100ms", "234 i/100ms"])
+def test_a_gate_can_use_the_layout_of_2014(cli, header, warmed):
+    for side, rate in (("a", 2000), ("b", 1000)):
+        printouts = (
+            f"{header}   parse   {warmed}\n-----------\n   parse   {rate + n}.0 (±3.0%) i/s - 9\n"
+            for n in range(6)
+        )
+        write(f"{side}.txt", "".join(printouts))
+    assert [rate for _, rate in values(Path("a.txt"))] == list(range(2000, 2006))
+    assert cli("compare", "a.txt", "b.txt", *GATE).status == 1
 
 
 LABELS = st.text("ab1#.?=+() -", max_size=40).map("x{}z".format)

@@ -1,7 +1,7 @@
 """What tools print, as it stands in READMEs and CI logs; and what we refuse by name."""
 
 import pytest
-from helpers import TOOLS, codes, write
+from helpers import TOOLS, write
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import FAULTS, WRK2
@@ -64,11 +64,70 @@ def test_headings_and_ruby_versions_become_labels(cli):
     slower = IPS.replace("137.814k", "100.000k")
     text = f"## Before\n```\n{IPS}```\n## After\n```\n{slower}```\n"
     assert named(text, label="section")[::2] == [("Before", 137_814), ("After", 100_000)]
-    assert "mixed-batch" in codes(cli.json("compare", "out.txt"))
+    sides = ("--by", "section", "--baseline", "Before", "--per", "report")
+    last = cli.json("compare", "out.txt", *sides)["comparisons"][-1]
+    assert (last["group"], last["baseline"], last["candidate"]) == ("size 100", "Before", "After")
     assert {name for name, _ in named(f"Run 1:\n{IPS}Run 2:\n{IPS}", label="section")} == {None}
     ruby = "ruby 3.4.2 (2025-02-15 revision d2930f8e7a) +YJIT +PRISM [x86_64-linux]"
     run = rbstats.load(write("a.txt", f"{ruby}\n{IPS}")).kept[0]
     assert (run.labels["ruby_version"], run.origin.ruby) == ("3.4.2 +YJIT", ruby)
+
+
+@pytest.mark.parametrize(
+    "above",
+    ["# {}\n\n```\n", "### {}\n\nOn my laptop, at 50% load.\n", "{}:\n", "{}\n$ ruby b.rb\n"],
+)
+@pytest.mark.parametrize("titles", [("10 items", "100 items"), ("With a cache", "Without one")])
+def test_outputs_under_different_prose_are_different_benchmarks(above, titles):
+    text = "".join(f"{above.format(title)}{IPS}```\ndone\n" for title in titles * 2)
+    assert [name for name, _ in named(text)[::2]] == [f"{each}: size 100" for each in titles * 2]
+
+
+def test_a_gate_sees_one_size_of_several_slow_down(cli):
+    def printed(rate):
+        return f"Calculating -----\n map {rate}.0 (± 1.0%) i/s\n each {rate}.5 (± 1.0%) i/s\n"
+
+    for side, large in (("a", 900), ("b", 600)):
+        for n in range(8):
+            text = f"# 10 items\n{printed(9000 + n + large % 7)}# 100 items\n{printed(large + n)}"
+            write(f"{side}/{n}.txt", text)
+    found = {c["group"]: c["verdict"] for c in cli.json("compare", "a", "b")["comparisons"]}
+    assert (found["10 items: map"], found["100 items: map"]) == ("equivalent", "worse")
+    assert cli("compare", "a", "b", "--fail-if-worse", "5%").status == 1
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        "Starting run {} of 3\n",
+        "{}/3\n",
+        "seed: 48{}\n",
+        "Mon 10:00:0{}\n",
+        "Benchmarking...\n",
+        "-- create_table(:users)\n   -> 0.010{}s\n",
+    ],
+)
+@pytest.mark.parametrize("footer", ["", "done\n", "Peak memory: 20{} MB\n"])
+def test_what_a_loop_prints_between_its_runs_makes_no_sections(between, footer):
+    text = "Booting\n" + "".join(between.format(n) + IPS + footer.format(n) for n in range(3))
+    assert {name for name, _ in named(text, label="section")} == {None}
+
+
+def test_load_tests_under_different_prose_are_variants_unless_their_settings_differ():
+    assert named(f"Puma\n{WRK2}\nFalcon\n{WRK2}") == [("Puma", 2000.28), ("Falcon", 2000.28)]
+    more = WRK2.replace("10 connections", "20 connections")
+    assert {name for name, _ in named(f"c=10\n{WRK2}\nc=20\n{more}")} == {None}
+
+
+def test_captions_of_benchmark_under_different_prose():
+    table = (TOOLS / "benchmark/bmbm.txt").read_text()
+    found = named(f"Small\n{table}\nLarge\n{table}", "time")
+    assert [name for name, _ in found] == [
+        "Small: sort!",
+        "Small: sort",
+        "Large: sort!",
+        "Large: sort",
+    ]
 
 
 def test_a_result_that_was_commented_out_stays_out():

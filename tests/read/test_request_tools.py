@@ -29,7 +29,7 @@ def only_run(path):
     ("rows", "code"),
     [
         (samples(50) + samples(50, 600_000), "tests-appended"),
-        ([*samples(50), (0, 0, "list", 200, 0, "true", 0)], "row-skipped"),
+        ([*samples(50), (0, 0, "list", 200, 0, "true", 0)], "samples-unstamped"),
     ],
     ids=["appended", "stamped 0"],
 )
@@ -37,7 +37,27 @@ def test_idle_time_in_a_jmeter_file_is_not_the_tests(cli, rows, code):
     run = only_run(table("a.jtl", JMETER, rows))
     assert run.metrics["throughput"].value == pytest.approx(40)
     assert (run.origin.started, run.outcome.answer_size) == (1767262500, 9000)
-    assert [note.code for note in run.findings] == [code]
+    (finding,) = run.findings
+    assert finding.code == code and finding.sentence.startswith(("A file holds 2", "Skipped 1"))
+
+
+@pytest.mark.parametrize(
+    "rest", [",9000,120,2,2,http://app.test/,40,0,1", ",9000,2,2,40,0", "9000,2,2,40", "9000,40"]
+)
+def test_jmeters_default_columns_need_no_header(rest):
+    row = '{0},{1},"a, b",200,OK,Users 1-{4},text,true,' + rest + "\n"
+    rows = (row.format(*sample) for sample in samples(50))
+    run = only_run(write("a.jtl", "".join(rows)))
+    assert (run.origin.format, run.labels) == ("jmeter", {"concurrency": "2"})
+    assert [run.metrics[name].value for name in ("throughput", "p50")] == pytest.approx([40, 0.05])
+    assert run.requests.size.tolist() == [9000] * 40
+    assert set(run.requests.tags["endpoint"]) == {"a, b"}
+
+
+@pytest.mark.parametrize("name", ["jmeter/ok.jtl", "vegeta/ok.json", "locust/ok.csv"])
+def test_each_answer_keeps_its_size(name):
+    run = only_run(TOOLS / name)
+    assert run.requests.size.mean() == pytest.approx(run.outcome.answer_size)
 
 
 def test_a_stall_is_the_tests_time():

@@ -1,12 +1,16 @@
 """rbstats' own batch JSON, documented in docs/batch-json.md.
 
-Stored files must open in every later release. Add optional fields freely; for any other
-change raise VERSION and migrate the older versions in `_read`.
+Stored files must open in every later release. A run is stored under the names of its fields, so
+a new field of the model is a new optional key. For any other change, such as a field's name, raise
+VERSION and migrate the older versions in `_read`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import dataclasses
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -16,215 +20,123 @@ from rbstats.errors import InputError
 from rbstats.model.distribution import Distribution
 from rbstats.model.findings import Finding
 from rbstats.model.requests import Column, Order, Requests
-from rbstats.model.run import (
-    Design,
-    GcTrace,
-    Measured,
-    MemoryTrace,
-    Origin,
-    Outcome,
-    Reading,
-    Run,
-    Tally,
-)
+from rbstats.model.run import GcTrace, Measured, MemoryTrace, Origin, Outcome, Reading, Run
+from rbstats.model.units import Floats
 from rbstats.phrases import excerpt
 from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import AGAIN, LARGEST, shaped, timings
+from rbstats.read.formats.fields import AGAIN, LARGEST, Count, check_range, shaped, timings
 
 MARK = "rbstats-batch"
 VERSION = 1
 
-_Count = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
-_Size = Annotated[float, msgspec.Meta(ge=0, le=LARGEST)]
-_Number = Annotated[float, msgspec.Meta(ge=-LARGEST, le=LARGEST)]
-
-# msgspec omits a default only if it is the very object, which a copy from a worker is not.
-_IN_TIME_ORDER: Order = "time"
-_NO_ROUNDING = 0.0
-
-
-class _Part(msgspec.Struct, omit_defaults=True, kw_only=True):
-    pass
-
-
-class _Column(_Part):
-    values: list[_Number | None]
-    unit: str
-
-
-class _Requests(_Part):
-    latency: Any
-    order: Order = _IN_TIME_ORDER
-    start: Any = None
-    status: list[Annotated[int, msgspec.Meta(ge=0, le=999)]] | None = None
-    thread: list[Annotated[int, msgspec.Meta(ge=0, le=10**7)]] | None = None
-    tags: dict[str, list[str]] = {}
-    columns: dict[str, _Column] = {}
-    clock: Any = None
-
-
-class _Histogram(_Part):
-    values: Any
-    counts: list[_Count]
-
-
-class _Memory(_Part):
-    time: Any
-    rss: Any
-    process: list[str] | None = None
-
-
-class _GcTrace(_Part):
-    counters: dict[str, list[_Count]]
-    time: Any = None
-
-
-class _Reading(_Part):
-    value: _Number
-    unit: str
-    rounding: _Size = _NO_ROUNDING
-
-
-class _Tally(_Part):
-    requests: _Count
-    possible_5xx: _Count = 0
-    transport: _Count = 0
-    http_5xx: _Count = 0
-    failed_checks: _Count = 0
-
-
-class _Note(_Part, kw_only=True):
-    code: str
-    case: str = ""
-    finding: str
-    remedy: str = ""
-
-
-class _Run(_Part):
-    id: str = ""
-    format: str = ""
-    identity: str = ""
-    labels: dict[str, str] = {}
-    started: _Number | None = None
-    machine: str = ""
-    ruby: str = ""
-    commit: str = ""
-    command: str = ""
-    design: Design | None = None
-    read_as: str = ""
-    inferred: bool = False
-    ambiguity: str = ""
-    metrics: dict[str, _Reading] = {}
-    rounding: _Size = _NO_ROUNDING
-    fixed_rate: bool = False
-    partial: bool = False
-    rows_guessed: Literal["runs", "requests"] | None = None
-    tally: _Tally | None = None
-    failed_share: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
-    succeeded: bool | None = None
-    failure: str = ""
-    unreadable: str = ""
-    unexpected: _Count | None = None
-    statuses: dict[str, _Count] = {}
-    answer_size: _Size | None = None
-    checksum: str | None = None
-    workload: str = ""
-    notes: list[_Note] = []
-    gc_stat: dict[str, _Count] | None = None
-    gc_trace: _GcTrace | None = None
-    memory: _Memory | None = None
-    histogram: _Histogram | None = None
-    warmup: _Requests | None = None
-    requests: _Requests | None = None
-
-
-class _File(_Part):
-    runs: list[_Run]
-    name: str = ""
-
-
-# Fields that have the same name and value in a part of a Run and in the file.
-_MEASURED = ("rounding", "fixed_rate", "partial", "gc_stat")
-_OUTCOME = (
-    "failed_share",
-    "succeeded",
-    "failure",
-    "unexpected",
-    "statuses",
-    "answer_size",
-    "checksum",
-    "workload",
-)
-_ORIGIN = (
-    "format", "identity", "started", "machine", "ruby", "commit", "command", "design", "read_as",
-)  # fmt: skip
-
-
-def _picked(source: object, names: Sequence[str]) -> dict[str, Any]:
-    return {name: getattr(source, name) for name in names}
+# These are worked out on loading, or are stored under another name.
+_NOT_STORED = {"source", "sha256", "window", "rejection", "recorded"}
+_OPTION = re.compile(r"(?:--|\b(?=\w+=))(rows|column|unit|decimal)")
+_CONVERT_AGAIN = "A batch file keeps that reading, so convert the original files again."
 
 
 def encode(name: str, runs: Sequence[Run]) -> bytes:
     """Unscreened runs as a batch file, one run a line."""
     opening = msgspec.json.encode({"format": MARK, "version": VERSION, "name": name})[:-1]
-    lines = b",\n".join(msgspec.json.encode(_stored(run)) for run in runs)
+    lines = b",\n".join(msgspec.json.encode(_stored_run(run)) for run in runs)
     return opening + b',"runs":[\n' + lines + b"\n]}\n"
+
+
+def _stored_run(run: Run) -> dict[str, Any]:
+    rejection = run.outcome.rejection
+    notes = [_Note(each.code, each.sentence, each.remedy, each.case) for each in run.findings]
+    own = {
+        "id": run.id,
+        "labels": dict(run.labels),
+        "metrics": _stored(run.measured.recorded),
+        "notes": notes,
+        "unreadable": rejection.sentence if rejection and rejection.code == "unreadable" else "",
+    }
+    stored = {key: value for key, value in own.items() if value}
+    if histogram := run.measured.histogram:
+        run = run.with_measured(histogram=Distribution(histogram.values, histogram.weights))
+    for part in (run.origin, run.outcome, run.measured):
+        stored |= _stored(part)
+    return stored
+
+
+def _stored(value: Any) -> Any:
+    """A part of a run as plain values, without the fields that are empty by default and still."""
+    if isinstance(value, np.ndarray):
+        return value.tolist()  # msgspec writes NaN as null.
+    if isinstance(value, Mapping):
+        return {key: _stored(each) for key, each in value.items()}
+    kind: type = type(value)
+    if not (defaults := _defaults(kind)):
+        return value
+    every = ((name, _stored(getattr(value, name)), default) for name, default in defaults.items())
+    return {name: each for name, each, default in every if each or each != default}
+
+
+@cache
+def _defaults(kind: Any) -> dict[str, Any]:
+    """For each field that is stored. Only the model's classes have any."""
+    if not (dataclasses.is_dataclass(kind) or issubclass(kind, msgspec.Struct)):
+        return {}
+    fields: Any = dataclasses.fields if dataclasses.is_dataclass(kind) else msgspec.structs.fields
+    return {
+        each.name: {} if each.default_factory is dict else each.default
+        for each in fields(kind)
+        if each.name not in _NOT_STORED
+    }
+
+
+class _Note(msgspec.Struct, omit_defaults=True):
+    code: str
+    finding: str
+    remedy: str = ""
+    case: str = ""
+
+
+class _Column(msgspec.Struct):
+    values: list[float | None]
+    unit: str
+
+
+class _Requests(msgspec.Struct):
+    latency: Any
+    order: Order = "time"
+    start: Any = None
+    clock: Any = None
+    status: list[Annotated[int, msgspec.Meta(ge=0, le=999)]] | None = None
+    thread: list[Annotated[int, msgspec.Meta(ge=0, le=10**7)]] | None = None
+    size: list[float | None] | None = None
+    tags: dict[str, list[str]] = {}
+    columns: dict[str, _Column] = {}
+
+
+class _Run(msgspec.Struct):
+    """The keys that are not read straight into the run's Origin and Outcome."""
+
+    id: str = ""
+    labels: dict[str, str] = {}
+    metrics: dict[str, Reading] = {}
+    rounding: float = 0.0
+    fixed_rate: bool = False
+    partial: bool = False
+    requests: _Requests | None = None
+    warmup: _Requests | None = None
+    histogram: dict[str, Any] | None = None
+    memory: dict[str, Any] | None = None
+    gc_stat: dict[str, Count] | None = None
+    gc_trace: dict[str, Any] | None = None
+    unreadable: str = ""
+    notes: list[_Note] = []
+    # Only 0.1.0 wrote these.
+    rows_guessed: Literal["runs", "requests"] | None = None
+    inferred: bool = False
+    ambiguity: str = ""
 
 
 def stored_name(content: Content) -> str:
     """The name that a batch file gives its batch."""
     name = content.json.get("name")
     return name if isinstance(name, str) else ""
-
-
-def _stored(run: Run) -> _Run:
-    stored = _Run(
-        id=run.id,
-        labels=dict(run.labels),
-        notes=[
-            _Note(code=f.code, case=f.case, finding=f.sentence, remedy=f.remedy)
-            for f in run.findings
-        ],
-        **_picked(run.measured, _MEASURED),
-        **_picked(run.outcome, _OUTCOME),
-        **_picked(run.origin, _ORIGIN),
-    )
-    stored.rounding = run.measured.rounding or _NO_ROUNDING
-    stored.metrics = {
-        k: _Reading(r.value, r.unit, r.rounding or _NO_ROUNDING)
-        for k, r in run.measured.recorded.items()
-    }
-    stored.requests, stored.warmup = (
-        _stored_requests(run.requests),
-        _stored_requests(run.measured.warmup),
-    )
-    if run.outcome.tally:
-        stored.tally = _Tally(**msgspec.structs.asdict(run.outcome.tally))
-    if run.outcome.rejection and run.outcome.rejection.code == "unreadable":
-        stored.unreadable = run.outcome.rejection.sentence
-    if memory := run.measured.memory:
-        process = None if memory.process is None else list(memory.process)
-        stored.memory = _Memory(memory.time.tolist(), memory.rss.tolist(), process)
-    if gc := run.measured.gc_trace:
-        counters = {name: each.astype(np.int64).tolist() for name, each in gc.counters.items()}
-        stored.gc_trace = _GcTrace(counters, None if gc.time is None else gc.time.tolist())
-    if run.measured.histogram:
-        stored.histogram = _Histogram(
-            run.measured.histogram.values.tolist(), run.measured.histogram.weights.tolist()
-        )
-    return stored
-
-
-def _stored_requests(requests: Requests | None) -> _Requests | None:
-    if requests is None:
-        return None
-    optional = (requests.start, requests.status, requests.thread, requests.clock)
-    start, status, thread, clock = (None if each is None else each.tolist() for each in optional)
-    # msgspec writes NaN as null, and NumPy reads null as NaN.
-    columns = {k: _Column(each.values.tolist(), each.unit) for k, each in requests.columns.items()}
-    tags = {name: column.tolist() for name, column in requests.tags.items()}
-    order = _IN_TIME_ORDER if requests.order == _IN_TIME_ORDER else requests.order
-    return _Requests(requests.latency.tolist(), order, start, status, thread, tags, columns, clock)
 
 
 def _recognise(content: Content) -> bool:
@@ -237,64 +149,71 @@ def _read(content: Content) -> Iterator[Run]:
             f"version: this rbstats reads batch files of version {VERSION}, "
             f"not {excerpt(version)}. Upgrade rbstats."
         )
-    for index, stored in enumerate(shaped(content.json, _File).runs):
-        yield _run(stored, f"runs[{index}]")
+    for index, keys in enumerate(shaped(content.json.get("runs"), list[dict[str, Any]], "runs")):
+        yield _run({key: keys[key] for key in keys.keys() - _NOT_STORED}, f"runs[{index}]")
 
 
-def _run(stored: _Run, place: str) -> Run:
-    memory = histogram = None
-    if stored.memory:
-        time = timings(stored.memory.time, f"{place}.memory.time")
-        rss = timings(stored.memory.rss, f"{place}.memory.rss")
-        _check_lengths(f"{place}.memory", time, rss, stored.memory.process)
-        memory = MemoryTrace(time, rss, stored.memory.process)
-    if stored.histogram:
-        values = timings(stored.histogram.values, f"{place}.histogram.values")
-        _check_lengths(f"{place}.histogram", values, stored.histogram.counts)
-        histogram = Distribution.of(values, stored.histogram.counts)
-    measured = Measured(
-        **_picked(stored, _MEASURED),
-        recorded={k: Reading(r.value, r.unit, r.rounding) for k, r in stored.metrics.items()},
-        requests=_requests(stored.requests, f"{place}.requests"),
-        warmup=_requests(stored.warmup, f"{place}.warmup"),
-        memory=memory,
-        gc_trace=_gc_trace(stored.gc_trace, f"{place}.gc_trace"),
-        histogram=histogram,
-    )
-    outcome = Outcome(
-        **_picked(stored, _OUTCOME),
-        tally=Tally(**msgspec.structs.asdict(stored.tally)) if stored.tally else None,
-        rejection=Finding("unreadable", error=stored.unreadable) if stored.unreadable else None,
-    )
-    origin = Origin(**_picked(stored, _ORIGIN))
-    return Run(
+def _run(keys: dict[str, Any], place: str) -> Run:
+    stored, origin = shaped(keys, _Run, place), shaped(keys, Origin, place)
+    run = Run(
         id=stored.id,
         labels=stored.labels,
-        measured=measured,
-        outcome=outcome,
+        measured=_measured(stored, place),
+        outcome=shaped(keys, Outcome, place),
         origin=origin,
-        findings=tuple(_findings(stored)),
+        findings=tuple(_findings(stored, origin)),
     )
+    _check_numbers(run, place)
+    if stored.unreadable:
+        return run.with_outcome(rejection=Finding("unreadable", error=stored.unreadable))
+    return run
 
 
-def _findings(stored: _Run) -> Iterator[Finding]:
-    """Files of 0.1.0 keep three kinds of guess apart from their notes."""
+def _check_numbers(run: Run, place: str) -> None:
+    outcome, readings = run.outcome, run.measured.recorded.values()
+    counts = [outcome.unexpected, outcome.answer_size, *outcome.statuses.values()]
+    counts += msgspec.structs.astuple(outcome.tally) if outcome.tally else ()
+    sizes = [abs(run.origin.started or 0), run.measured.rounding]
+    sizes += [x for each in readings for x in (abs(each.value), each.rounding)]
+    for numbers, most in ((counts, 1e15), (sizes, LARGEST), ([outcome.failed_share], 1)):
+        for number in numbers:
+            if number and not 0 <= number <= most:
+                raise InputError(f"{place}: {excerpt(number)} is out of range. {AGAIN}")
+
+
+def _findings(stored: _Run, origin: Origin) -> Iterator[Finding]:
     for note in stored.notes:
-        yield Finding.as_stored(f"{note.code}/{note.case}", note.finding, note.remedy)
-    if stored.ambiguity:
-        yield Finding.as_stored("reading-ambiguous", stored.ambiguity)
+        # 0.1.0 gave this code to a side column without a unit too, and that stopped no gate.
+        is_aside = note.code == "unit-assumed" and " column " in note.finding and not note.case
+        code = "column-unit-assumed" if is_aside else note.code
+        finding = Finding.as_stored(f"{code}/{note.case}", note.finding, note.remedy)
+        if finding.kind.claim == "read" and not note.remedy.endswith(_CONVERT_AGAIN):
+            remedy = f"{note.remedy} {_CONVERT_AGAIN}".lstrip()
+            finding = Finding.as_stored(finding.key, note.finding, remedy)
+        if finding.blocks or finding.effect == "informs":
+            yield finding
+    if stored.ambiguity:  # It had no code, and only the option that it names shows its kind.
+        code = "rows" if set(_OPTION.findall(stored.ambiguity)) == {"rows"} else "reading"
+        yield Finding.as_stored(f"{code}-ambiguous", stored.ambiguity, _CONVERT_AGAIN)
     if stored.rows_guessed:
         yield Finding(f"rows-assumed/{stored.rows_guessed}")
     elif stored.inferred:
-        yield Finding("read-as", how=stored.read_as)
+        yield Finding("read-as", how=origin.read_as)
 
 
-def _gc_trace(stored: _GcTrace | None, place: str) -> GcTrace | None:
-    if stored is None:
-        return None
-    time = None if stored.time is None else timings(stored.time, f"{place}.time")
-    _check_lengths(place, time, *stored.counters.values())
-    return GcTrace({k: np.array(each, np.float64) for k, each in stored.counters.items()}, time)
+def _measured(stored: _Run, place: str) -> Measured:
+    return Measured(
+        recorded=stored.metrics,
+        rounding=stored.rounding,
+        fixed_rate=stored.fixed_rate,
+        partial=stored.partial,
+        gc_stat=stored.gc_stat,
+        requests=_requests(stored.requests, f"{place}.requests"),
+        warmup=_requests(stored.warmup, f"{place}.warmup"),
+        histogram=_histogram(stored.histogram, f"{place}.histogram") if stored.histogram else None,
+        memory=_memory(stored.memory, f"{place}.memory") if stored.memory else None,
+        gc_trace=_gc_trace(stored.gc_trace, f"{place}.gc_trace") if stored.gc_trace else None,
+    )
 
 
 def _requests(stored: _Requests | None, place: str) -> Requests | None:
@@ -304,7 +223,7 @@ def _requests(stored: _Requests | None, place: str) -> Requests | None:
     start = None if stored.start is None else timings(stored.start, f"{place}.start", signed=True)
     clock = None if stored.clock is None else timings(stored.clock, f"{place}.clock", signed=True)
     others = (*stored.tags.values(), *(column.values for column in stored.columns.values()))
-    _check_lengths(place, latency, start, clock, stored.status, stored.thread, *others)
+    _check_lengths(place, latency, start, clock, stored.status, stored.thread, stored.size, *others)
     requests = Requests(
         latency,
         stored.order,
@@ -312,10 +231,42 @@ def _requests(stored: _Requests | None, place: str) -> Requests | None:
         None if stored.status is None else np.array(stored.status, np.int16),
         None if stored.thread is None else np.array(stored.thread, np.int32),
         {name: np.array(column, dtype=object) for name, column in stored.tags.items()},
-        {k: Column(np.array(c.values, np.float64), c.unit) for k, c in stored.columns.items()},
+        {
+            name: Column(_with_gaps(column.values, f"{place}.columns.{name}"), column.unit)
+            for name, column in stored.columns.items()
+        },
         clock,
+        None if stored.size is None else _with_gaps(stored.size, f"{place}.size"),
     )
     return requests if start is None else requests.by_start()
+
+
+def _with_gaps(listed: list[float | None], place: str) -> Floats:
+    values = np.array(listed, np.float64)
+    return check_range(values, lambda _: place, signed=True, blank=np.isnan(values))
+
+
+def _histogram(keys: dict[str, Any], place: str) -> Distribution:
+    values = timings(keys.get("values"), f"{place}.values")
+    counts = shaped(keys.get("counts"), list[Count], f"{place}.counts")
+    _check_lengths(place, values, counts)
+    return Distribution.of(values, counts)
+
+
+def _memory(keys: dict[str, Any], place: str) -> MemoryTrace:
+    given = {"time", "rss", *keys} & set(MemoryTrace.__struct_fields__) - {"process"}
+    columns = {name: timings(keys.get(name), f"{place}.{name}") for name in sorted(given)}
+    process = shaped(keys.get("process") or [], list[str], f"{place}.process") or None
+    _check_lengths(place, process, *columns.values())
+    return MemoryTrace(**columns, process=process)
+
+
+def _gc_trace(keys: dict[str, Any], place: str) -> GcTrace:
+    listed = shaped(keys.get("counters"), dict[str, Any], f"{place}.counters")
+    counters = {name: timings(each, f"{place}.counters.{name}") for name, each in listed.items()}
+    time = None if keys.get("time") is None else timings(keys["time"], f"{place}.time")
+    _check_lengths(place, time, *counters.values())
+    return GcTrace(counters, time)
 
 
 def _check_lengths(place: str, *columns: Any) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import re
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,11 +17,14 @@ from rbstats.errors import InputError, UsageError
 from rbstats.model.run import Run
 from rbstats.model.units import Unit
 from rbstats.phrases import excerpt
-from rbstats.read.storage.files import InputFile
+from rbstats.read.storage.files import InputFile, Limit
 
 Rows = Literal["runs", "requests"]
 
+LINE_MIB = Limit("RBSTATS_MAX_LINE_MIB", 16)
+_JSON_FACTOR = 16  # A whole document is often one line, so JSON's may be this many times as long.
 _HEAD_BYTES = 2**16
+_BUFFER = 2**18
 # Not every line that opens with a bracket is JSON: a tagged Rails log's does too.
 _JSON_START = re.compile(
     r"""\s*(\{\s*(["}]|\Z)|\[\s*([\[\]{"]|\Z|(-?[\d.eE+-]+|null|true|false|NaN|-?Infinity)
@@ -53,7 +57,7 @@ class Content:
 
     def open(self) -> IO[bytes]:
         """A new stream of the bytes, from their start. It need not be closed, and may not seek."""
-        return io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open()
+        return io.BufferedReader(_LimitedLines(self._stream(), self.is_json), _BUFFER)
 
     def lines(self) -> IO[str]:
         """A new stream of the text, whose lines all end in LF."""
@@ -61,7 +65,11 @@ class Content:
 
     @cached_property
     def data(self) -> bytes:
-        return self.source if isinstance(self.source, bytes) else self.source.read()
+        if len(start := self._stream().read(2**20)) < 2**20:  # No line can be too long.
+            return start
+        whole = io.BytesIO()
+        shutil.copyfileobj(self.open(), whole, _BUFFER)
+        return whole.getvalue()
 
     @cached_property
     def text(self) -> str:
@@ -70,7 +78,7 @@ class Content:
     @cached_property
     def opening(self) -> bytes:
         """Enough of the bytes to recognise a format by."""
-        return self.open().read(_HEAD_BYTES)
+        return self._stream().read(_HEAD_BYTES)
 
     @cached_property
     def head(self) -> str:
@@ -138,9 +146,32 @@ class Content:
         except (msgspec.DecodeError, RecursionError):
             return None
 
+    def _stream(self) -> IO[bytes]:
+        return io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open()
+
     def _decoded(self, stream: IO[bytes]) -> IO[str]:
         # A bad byte becomes U+FFFD, and so costs a log nothing. Loading reports one in a name.
         return io.TextIOWrapper(stream, self.encoding, errors="replace")
+
+
+class _LimitedLines(io.RawIOBase):
+    """A stream that is refused as soon as a line is too long, before any reader holds that line."""
+
+    def __init__(self, stream: IO[bytes], is_json: bool) -> None:
+        self._stream, self._line_bytes = stream, 0
+        self._most_mib = LINE_MIB.value * (_JSON_FACTOR if is_json else 1)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self._stream.read(min(len(buffer), _BUFFER))
+        end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
+        self._line_bytes = len(chunk) + (self._line_bytes if end < 0 else -end - 1)
+        if self._line_bytes > self._most_mib * 2**20:
+            raise LINE_MIB.exceeded(f"one of its lines is longer than {self._most_mib:,} MiB")
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
 
 
 @dataclass(frozen=True)

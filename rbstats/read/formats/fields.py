@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
 from functools import reduce
 from operator import iadd
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -26,8 +26,7 @@ AGAIN = "Use the file as the tool wrote it, or record it again."
 TOO_LARGE = (OverflowError, SystemError)
 """What older versions of msgspec raise for a whole number that no float can hold."""
 
-_pack = msgspec.msgpack.encode
-_TAGGED_FLOAT, _FLOAT_TAG = np.dtype([("tag", "u1"), ("value", ">f8")]), 0xCB
+Count = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
 
 
 def shaped(value: Any, shape: type[_Shape], place: str = "") -> _Shape:
@@ -71,39 +70,28 @@ def timings(values: Any, place: str, *, signed: bool = False) -> Floats:
     def item(index: int) -> str:
         return f"{place}, item {index + 1}".lstrip(", ")
 
-    if (numbers := _float_array([values])) is None:
-        try:
-            floats = msgspec.convert(values, list[float])
-        except (msgspec.ValidationError, *TOO_LARGE):
-            floats = [_float(value, item(index)) for index, value in enumerate(values)]
-        numbers = np.array(floats, dtype=np.float64)
+    if (numbers := _as_array(values)) is None:
+        numbers = np.array([_float(value, item(index)) for index, value in enumerate(values)])
     return check_range(numbers, item, signed=signed)
 
 
 def joined_timings(lists: list[Any], place: str) -> Floats:
     """Several such lists, end to end. Checking them as one is much quicker."""
-    numbers = _float_array(lists) if set(map(type, lists)) <= {list} else None
+    numbers = _as_array(reduce(iadd, lists, [])) if set(map(type, lists)) <= {list} else None
     if numbers is not None and _all_in_range(numbers):
         return numbers
     return np.concatenate([timings(each, f"{place}[{i}]") for i, each in enumerate(lists)])
 
 
-def _float_array(lists: list[list[Any]]) -> Floats | None:
-    """The lists end to end; None unless they hold only floats.
-
-    MessagePack writes a list as a header, then a tag and eight bytes for each float. Going that
-    way checks the types, and takes a third of the time that NumPy needs to read the list.
-    """
+def _as_array(values: list[Any]) -> Floats | None:
+    """None unless all are numbers. NumPy would take text and null too, and thrice the time."""
+    numbers = np.empty(len(values))
     try:
-        joined: list[Any] = reduce(iadd, lists, [])
-        items = np.frombuffer(_pack(joined), _TAGGED_FLOAT, offset=_header_size(len(joined)))
-    except (OverflowError, ValueError):
+        struct.Struct(f"{len(values)}d").pack_into(numbers.data, 0, *values)
+    except (struct.error, OverflowError):
         return None
-    return items["value"].astype(np.float64) if (items["tag"] == _FLOAT_TAG).all() else None
-
-
-def _header_size(items: int) -> int:
-    return 1 if items < 2**4 else 3 if items < 2**16 else 5
+    may_hold_booleans = ((numbers == 0) | (numbers == 1)).any()
+    return None if may_hold_booleans and bool in set(map(type, values)) else numbers
 
 
 def _all_in_range(values: Floats) -> bool:
@@ -122,15 +110,6 @@ def _float(value: Any, place: str) -> float:
     except (TypeError, ValueError, OverflowError):
         pass
     raise not_a_measurement(place, value)
-
-
-def iso_time(text: str) -> float | None:
-    """A date and time as Unix time; None if it is not one. Without a zone it is taken as UTC."""
-    try:
-        moment = datetime.fromisoformat(text)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    except (ValueError, OverflowError):
-        return None
 
 
 def labels_of(*sections: Mapping[str, Any]) -> dict[str, str]:

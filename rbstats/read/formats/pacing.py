@@ -11,11 +11,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.requests import Requests
 from rbstats.model.run import Run
 from rbstats.model.units import Floats
-from rbstats.phrases import counted
 
 _FEWEST = 4
 _TELLING = 20  # Fewer requests than this may follow the answers by chance.
@@ -72,11 +71,6 @@ def without_pauses(run: Run) -> Run:
     if not is_pause.any():
         return run
     closed = start - np.concatenate(([0], np.cumsum(idle * is_pause)))
-    note = Note(
-        "tests-appended",
-        f"A file holds {counted(int(is_pause.sum()) + 1, 'test')}, with idle time between them. "
-        "They were read as one run, without that time.",
-        "If each had a server of its own, save each to a file of its own.",
-    )
+    note = Finding("tests-appended", tests=int(is_pause.sum()) + 1)
     moved = replace(requests, start=np.round(closed, 6), clock=run.request_clock())
     return run.with_findings(note).with_measured(requests=moved)

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from rbstats.errors import InputError, UnknownFormatError
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.run import Run
-from rbstats.phrases import excerpt, listing
+from rbstats.phrases import excerpt, option
 from rbstats.read.formats import bare, batch_json, dyno_memory, gc_stat, logs, mem_over_time
 from rbstats.read.formats.content import Content, Format
 from rbstats.read.formats.heap_dump import is_heap_dump
@@ -92,6 +92,8 @@ def recognise(content: Content) -> Format:
     """The format of a file. Only the last resort reads more than its opening."""
     if not content.head or content.head.isspace():
         raise InputError("line 1: the file is empty. Record the run again, or leave it out.")
+    if batch_json.MARK in content.head[:_TOP] and batch_json.FORMAT.recognise(content):
+        return batch_json.FORMAT  # No other format's rules need to be run on our own.
     # A dump may hold secrets, so no message may quote it. Only a damaged one starts otherwise.
     if is_heap_dump(content.head[:_TOP] if content.is_json else content.head):
         raise UnknownFormatError(
@@ -124,13 +126,11 @@ def _printed_in(text: str, content: Content) -> Format | None:
 
 def _naming_others(first: Format, others: Sequence[PrintedFormat]) -> Format:
     """What a second tool printed is not read, and might be where the regression is."""
-    doubt = (
-        f"A file holds output of {listing(each.title for each in (first, *others))}, and only that "
-        f"of {first.title} was read. Save each tool's output in a file of its own."
-    )
+    titles = [each.title for each in (first, *others)]
+    doubt = Finding("reading-ambiguous/several-tools", tools=titles, read=first.title)
 
     def read(content: Content) -> Iterator[Run]:
-        return (run.with_findings(Note("reading-ambiguous", doubt)) for run in first.read(content))
+        return (run.with_findings(doubt) for run in first.read(content))
 
     return replace(first, read=read)
 
@@ -140,6 +140,11 @@ def _unknown(content: Content) -> UnknownFormatError:
         line = content.head.count("\n", 0, at) + 1
         return UnknownFormatError(
             f"line {line}: it holds a NUL byte. If it is a table, remove that."
+        )
+    if columns := logs.columns_that_would_work(content):
+        return UnknownFormatError(
+            f"none of its fields is known as a timing. If its lines are requests, pass "
+            f"{option('columns', columns)}."
         )
     return UnknownFormatError(
         f"line 1: {excerpt(content.first_line)} starts no format that rbstats reads (`rbstats "

@@ -5,6 +5,6 @@ fields, and ``layouts`` says what those mean. Each source fills a ``collector`` 
 ``accounting`` says what became of everything that the chosen one lacks.
 """
 
-from rbstats.read.formats.logs.reader import FORMATS, LATE
+from rbstats.read.formats.logs.reader import FORMATS, LATE, columns_that_would_work
 
-__all__ = ["FORMATS", "LATE"]
+__all__ = ["FORMATS", "LATE", "columns_that_would_work"]

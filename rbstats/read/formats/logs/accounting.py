@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
-from rbstats.model.findings import Finding, Note
+from rbstats.model.findings import Finding
 from rbstats.model.requests import NO_ANSWER
 from rbstats.model.run import Tally
-from rbstats.phrases import counted, listing
+from rbstats.phrases import counted
 from rbstats.read.formats.logs.collector import RAILS, UNNAMED, Collector
 from rbstats.read.formats.logs.scan import Scan
 
@@ -18,44 +19,42 @@ _CLIENT_GAVE_UP = 499
 def unlisted_failures(scan: Scan, chosen: Collector) -> Tally | None:
     """Failures that have no timing, or that only another source in the log saw."""
     peers = [each for each in scan.collectors.values() if each.source is not UNNAMED]
-    untimed = sum(count for status, count in chosen.untimed.items() if status >= 500)
-    unseen = max(each.count_from(500) for each in (chosen, *peers)) - chosen.count_from(500)
-    unanswered = chosen.untimed[NO_ANSWER]
-    if not (failed := untimed + unseen + unanswered):
+    seen = [_failures(each.statuses()) for each in (chosen, *peers)]
+    listed = _failures(Counter(chosen.status))
+    errors, unanswered = (max(counts) - own for *counts, own in zip(*seen, listed, strict=True))
+    if not (failed := errors + unanswered):
         return None
-    return Tally(failed, transport=unanswered, http_5xx=untimed + unseen)
+    return Tally(failed, transport=unanswered, http_5xx=errors)
 
 
-def notes(scan: Scan, chosen: Collector, name: str) -> Iterator[Finding]:
+def _failures(statuses: Counter[int]) -> tuple[int, int]:
+    return sum(count for status, count in statuses.items() if status >= 500), statuses[NO_ANSWER]
+
+
+def findings(scan: Scan, chosen: Collector, run: str) -> Iterator[Finding]:
     """A request that vanished may have failed, so more than the log's ends explain is a doubt."""
     total = max(chosen.answered + chosen.without_status, scan.rails.begun)
-    few = max(3, min(total // 20, 64))
-    lost, cut_off = _without_an_end(scan, chosen, few)
+    lost, cut_off = _without_an_end(scan, chosen, few=max(3, min(total // 20, 64)))
     if lost:
-        yield Note(
-            "unfinished-requests",
-            f"In run {name}, {lost:,} of {counted(max(total, chosen.answered + lost), 'request')} "
-            f"{'has' if lost == 1 else 'have'} no status, and may have failed.",
-            "Look in the log for exceptions, or for a server that was killed.",
-        )
+        requests = max(total, chosen.answered + lost)
+        yield Finding("unfinished-requests/no-status", run=run, count=lost, requests=requests)
     if cut_off:
-        yield Note(
-            "log-cut-off",
-            f"The log of run {name} ends in the middle of {counted(cut_off, 'request')}.",
-        )
+        yield Finding("log-cut-off", run=run, count=cut_off)
     unrouted = 0 if chosen.source.is_proxy else scan.rails.unrouted
     untimed = sum(n for status, n in chosen.untimed.items() if NO_ANSWER < status < 500)
     left_out = Counter({"request without a route": unrouted, "request without a timing": untimed})
     if left_out.total() > max(3, total // 20):
-        finding = f"In run {name}, too many requests are left out: {_in_words(left_out)}."
-        yield Note("unfinished-requests", finding, "Check the routes, and the log's format.")
+        yield Finding("unfinished-requests/left-out", run=run, kinds=_counted(left_out))
         left_out.clear()
     for other in scan.collectors.values():
         if other is not chosen:
             left_out[f"line from {other.source.name}"] = other.lines
     if left_out := left_out + scan.others:
-        yield Note("log-other-lines", f"Left out of run {name}: {_in_words(left_out)}.")
-    yield from _odd_statuses(chosen, name)
+        yield Finding("log-other-lines", run=run, kinds=_counted(left_out))
+    if chosen.thrown:
+        yield Finding("status-0", run=run, count=chosen.thrown)
+    if count := chosen.statuses()[_CLIENT_GAVE_UP]:
+        yield Finding("client-gave-up", run=run, count=count)
 
 
 def _without_an_end(scan: Scan, chosen: Collector, few: int) -> tuple[int, int]:
@@ -64,7 +63,7 @@ def _without_an_end(scan: Scan, chosen: Collector, few: int) -> tuple[int, int]:
     unexplained = max(0, scan.exceptions - chosen.without_status)
     if chosen.source is RAILS:
         missing, recent = scan.rails.never_ended(few)
-        recent = max(0, min(recent, missing - unexplained))
+        missing, recent = max(missing, unexplained), max(0, min(recent, missing - unexplained))
     elif chosen.source.is_proxy:
         missing, recent = scan.broken, min(scan.broken, 1)
     else:
@@ -75,28 +74,7 @@ def _without_an_end(scan: Scan, chosen: Collector, few: int) -> tuple[int, int]:
     return missing - cut_off + chosen.without_status, cut_off
 
 
-def _odd_statuses(chosen: Collector, name: str) -> Iterator[Finding]:
-    if chosen.thrown:
-        yield Note(
-            "status-0",
-            f"In run {name}, lograge gave {counted(chosen.thrown, 'request')} the status 0.",
-            "It does so when Devise or Warden turns a visitor away, so they count as 401.",
-        )
-    if count := chosen.count_from(_CLIENT_GAVE_UP) - chosen.count_from(_CLIENT_GAVE_UP + 1):
-        yield Note(
-            "client-gave-up",
-            f"In run {name}, the client gave up on {counted(count, 'request')} (status 499).",
-            "Their timings count, though the answers would have taken longer.",
-        )
-
-
-def _in_words(kinds: Counter[str]) -> str:
-    """``2 lines from nginx and 1 job``."""
-
-    def phrase(kind: str, count: int) -> str:
-        noun, _, rest = (
-            kind.partition(" ") if kind.startswith(("line ", "request ")) else (kind, "", "")
-        )
-        return f"{counted(count, noun)} {rest}".strip()
-
-    return listing(phrase(kind, count) for kind, count in kinds.items() if count)
+def _counted(kinds: Counter[str]) -> list[str]:
+    """``2 lines from nginx``, ``1 job``."""
+    parts = ((count, re.split("(?= from | without )", kind)) for kind, count in kinds.items())
+    return [counted(count, noun) + "".join(rest) for count, (noun, *rest) in parts if count]

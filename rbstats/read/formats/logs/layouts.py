@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from rbstats.model.metrics import PARTS
-from rbstats.model.units import MILLISECONDS, SECONDS, Unit, parse_unit, split_unit
+from rbstats.model.requests import NO_ANSWER
+from rbstats.model.units import BYTES, MILLISECONDS, SECONDS, Unit, parse_unit, split_unit
+from rbstats.read.dates import moment_in
 from rbstats.read.formats.content import Hints
-from rbstats.read.formats.logs.clock import began, unix_time
 from rbstats.read.formats.logs.collector import (
+    KAMAL,
     LOGRAGE,
     NGINX,
     ROUTER,
@@ -33,11 +35,11 @@ _ROLES = {
     "controller": "controller",
     "action": "action",
     "method": "method request_method http.method",
-    "path": "path uri request_uri url http.url",
+    "path": "path uri request_uri url http.url http.url_details.path",
     "request": "request req",
     "time": "timestamp @timestamp time time_iso8601 msec time_local ts",
     "request_id": "request_id req_id uuid",
-    "size": "body_bytes_sent body_bytes bytes size bytes_sent",
+    "size": "body_bytes_sent body_bytes bytes size bytes_sent resp_content_length",
     "error": "error",
     "db": "db db_runtime measure#page.db",
     "view": "view view_runtime measure#page.view",
@@ -53,11 +55,14 @@ _JOB_FIELDS = {"jid", "job", "job_id", "job_class", "job_name", "queue_name"}
 _NGINX_FIELDS = {"uri", "request_uri", "remote_addr", "time_local", "time_iso8601"}
 _INNER = ("payload.", "named_tags.", "@fields.", "message.", "data.")
 _SPAN = re.compile(r"(\d{1,12}(?:\.\d+)?) ?([a-z\N{MICRO SIGN}]*)")
+_NO_UPSTREAM = re.compile(r"-(?![\d.])")
+_LIKE_A_TIMING = re.compile(r"(?i)time|dur|took|elapsed|latency|(?:^|_)[mun]?s$")
 _LONG_UNITS = {"m": Unit(SECONDS, 60), "h": Unit(SECONDS, 3600), "d": Unit(SECONDS, 86400)}
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 _STATUSES = {str(code): code for code in (0, *range(100, 600))} | {"000": 0}
 _SWITCHING_PROTOCOLS = 101
 _AS_WRITTEN = Unit(SECONDS)
+NANOSECONDS = Unit(SECONDS, per=10**9)
 
 
 @dataclass(frozen=True)
@@ -86,15 +91,12 @@ class Layout:
         elif math.isnan(latency):
             collector.untimed[status] += 1
         else:
-            ended = unix_time(str(words["time"])) if "time" in words else math.nan
-            clock = began(unix_time(record.prefix) if math.isnan(ended) else ended, latency)
+            stamp = moment_in(str(words.get("time"))) or moment_in(record.prefix)
             parts = {part: _amount(fields[name], unit) for part, name, unit in self.parts}
             tags = {tag: _text(fields[name]) for tag, name in self.tags}
             tags["endpoint"] = _endpoint(words)
             request_id = _text(words.get("request_id")) or request_id_in(record.prefix)
-            collector.add(latency, status, clock, request_id, parts, tags)
-            if "size" in words and not math.isnan(size := _amount(words["size"], _AS_WRITTEN)):
-                collector.sizes.append(size)
+            collector.add(latency, status, stamp, request_id, parts, tags)
         return ""
 
     def _other_kind(self, words: dict[str, Any], status: int | None) -> str:
@@ -113,9 +115,13 @@ class Layout:
     def _status(
         self, words: dict[str, Any], fields: dict[str, Any], collector: Collector
     ) -> int | None:
-        if (status := _STATUSES.get(str(words.get("status")))) is None:
-            return 503 if self.source is ROUTER and fields.get("at") == "error" else None
-        collector.status_field = self.roles["status"]
+        status = _STATUSES.get(str(words.get("status")))
+        if self.source is ROUTER and fields.get("at") == "error":
+            # An answer that broke off keeps the status with which it began.
+            status = 503 if status is None else status if status >= 500 else NO_ANSWER
+        if status is None:
+            return None
+        collector.status_field = self.roles.get("status", "")
         if status or self.source is not LOGRAGE:
             return status
         if words.get("error"):
@@ -136,6 +142,8 @@ def layout_of(names: tuple[str, ...], syntax: Syntax, hints: Hints) -> Layout | 
     """None if a line with these fields is no request."""
     known = {_short(name): name for name in reversed(names)} | {n.lower(): n for n in names}
     roles = {role: found[0] for role, words in _ROLES.items() if (found := _among(known, words))}
+    if "http.status_code" in known:  # Datadog's `status` is the line's level.
+        roles["status"] = known["http.status_code"]
     source, timings = _source(known, roles, syntax)
     tags = {tag: known[tag] for tag in (*VERSION_TAGS, *_PLACE_TAGS) if tag in known}
     if source is NGINX and syntax == "pairs":
@@ -150,8 +158,9 @@ def layout_of(names: tuple[str, ...], syntax: Syntax, hints: Hints) -> Layout | 
             roles.pop(role, None)
     if source is UNNAMED and not (timings and "status" in roles):
         return None
-    units = [_unit(_short(name), source, hints) for name in timings]
-    parts = [(part, roles.pop(part), PARTS[part]) for part in PARTS if part in roles]
+    units = [_unit(_short(name), source, syntax, hints) for name in timings]
+    bases = {**PARTS, "size": BYTES}
+    parts = [(part, roles.pop(part), base) for part, base in bases.items() if part in roles]
     return Layout(
         source,
         tuple((name, unit or _AS_WRITTEN) for name, unit in zip(timings, units, strict=True)),
@@ -161,6 +170,23 @@ def layout_of(names: tuple[str, ...], syntax: Syntax, hints: Hints) -> Layout | 
         is_job=not _JOB_FIELDS.isdisjoint(known),
         is_unit_assumed=None in units[:1],
     )
+
+
+def likely_columns(record: Record) -> dict[str, str]:
+    """What the user would have to state, if this line is a request in words of its own."""
+    fields = {name: str(value) for name, value in record.fields.items() if name != UNNAMED_TIME}
+    times = [
+        name
+        for name, value in fields.items()
+        if _LIKE_A_TIMING.search(name) and _amount(value, _AS_WRITTEN) >= 0 and not moment_in(value)
+    ]
+    if not times:
+        return {}
+    if record.syntax == "json" or _among(dict(fields), _ROLES["status"]):
+        return {"latency": times[0]}  # JSON Lines without a status are read as a table.
+    others = {name: value for name, value in fields.items() if name != times[0]}
+    statuses = [name for name, value in others.items() if _STATUSES.get(value, 0) >= 200]
+    return {"latency": times[0], "status": statuses[0]} if statuses else {}
 
 
 def stated_roles(hints: Hints) -> dict[str, str]:
@@ -173,6 +199,8 @@ def _source(
     """Who writes such fields, and which of them hold its timing."""
     if "service" in known and "connect" in known and ("dyno" in known or "at" in known):
         return ROUTER, [known["service"]]
+    if known.keys() >= {"service", "target", "duration", "path", "status"}:
+        return KAMAL, [known["duration"]]
     if "controller" in roles and "action" in roles and (times := _among(known, _APP_TIMES)):
         is_semantic = roles["controller"].startswith("payload.") or "duration_ms" in known
         return SEMANTIC_LOGGER if is_semantic else LOGRAGE, times[:1]
@@ -192,18 +220,20 @@ def _among(known: dict[str, str], words: str) -> list[str]:
     return [known[word] for word in words.split() if word in known]
 
 
-def _unit(name: str, source: Source, hints: Hints) -> Unit | None:
+def _unit(name: str, source: Source, syntax: Syntax, hints: Hints) -> Unit | None:
     """The unit of a timing that is a bare number; None if nobody says."""
     written = split_unit(name.replace("microsec", "us"))[1]
     if written is not None and written.base == SECONDS:
         return written
     if name in _NGINX_TIMES.split() or name == UNNAMED_TIME:
         return _AS_WRITTEN
-    is_rails_name = name in f"service {_APP_TIMES} {_ROLES['db']} {_ROLES['view']}".split()
+    if source is KAMAL:
+        return NANOSECONDS
     stated = hints.unit if hints.unit and hints.unit.base == SECONDS else None
-    if is_rails_name and (source is not UNNAMED or stated is None):
-        return MILLISECONDS
-    return stated
+    # Of the programs that write JSON, each has its own idea of a duration's unit.
+    is_like_rails = source is not UNNAMED or (syntax != "json" and stated is None)
+    is_rails_name = name in f"service {_APP_TIMES} {_ROLES['db']} {_ROLES['view']}".split()
+    return MILLISECONDS if is_rails_name and is_like_rails else stated
 
 
 def _part_unit(name: str, base: str) -> Unit:
@@ -215,7 +245,7 @@ def _amount(value: Any, unit: Unit) -> float:
     try:
         number = float(value)
     except (ValueError, TypeError, OverflowError):
-        if not isinstance(value, str) or _SPAN.sub("", value).strip(" ,:-") or value[:1] == "-":
+        if not isinstance(value, str) or _SPAN.sub("", _NO_UPSTREAM.sub("", value)).strip(" ,:"):
             return math.nan
         spans = [
             (float(digits), (_LONG_UNITS.get(word) or parse_unit(word)) if word else unit)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import math
 import re
+from collections import deque
 from dataclasses import dataclass, field
 
-from rbstats.read.formats.logs.clock import began, unix_time
+from rbstats.read.dates import moment_in
 from rbstats.read.formats.logs.collector import RAILS, Collector
 from rbstats.read.formats.logs.records import request_id_in
 
@@ -39,11 +39,12 @@ class _Open:
     A request id is a writer of one request. Without ids, a process's threads cannot be told apart.
     """
 
-    started: list[tuple[int, float]] = field(default_factory=list)
-    processing: list[tuple[int, float]] = field(default_factory=list)
+    started: list[tuple[int, float | None]] = field(default_factory=list)
+    processing: list[tuple[int, float | None]] = field(default_factory=list)
     action: str = ""  # Empty while different actions are in progress.
     has_just_completed: bool = False
     has_threads: bool = False
+    has_raised: bool = False
 
 
 class RailsLines:
@@ -54,9 +55,10 @@ class RailsLines:
         self.begun = 0
         self.unrouted = 0
         self._open: dict[str, _Open] = {}
+        self._ended: deque[tuple[str, int | None]] = deque(maxlen=64)  # Each writer and row.
         self._unpaired = 0
         self._longest = 0  # The most requests that began while one was being answered.
-        self._has_start_times = False
+        self.has_overlaps = False  # Whether two requests have ever been in progress at once.
 
     def started(self, line: str) -> bool:
         if (found := _STARTED.search(line)) is None or _is_quoted(line[: found.start()]):
@@ -64,9 +66,10 @@ class RailsLines:
         if found[2] or _NOT_FOR_A_CONTROLLER.match(found[1]):
             return False
         self.begun += 1
-        self._has_start_times |= found[3] is not None
-        clock = unix_time(found[3]) if found[3] else math.nan
-        self._open_for(line[: found.start()]).started.append((self.begun, clock))
+        self.collector.stamps_are_starts |= found[3] is not None
+        self.has_overlaps |= bool(self._open)
+        own = self._open_for(line[: found.start()])
+        own.started.append((self.begun, moment_in(found[3] or "")))
         self.collector.lines += 1
         return True
 
@@ -75,7 +78,7 @@ class RailsLines:
             return False
         own = self._open_for(line[: found.start()])
         own.action = found[1] if not own.processing or own.action == found[1] else ""
-        own.processing.append(own.started.pop() if own.started else (self.begun, math.nan))
+        own.processing.append(own.started.pop() if own.started else (self.begun, None))
         own.has_just_completed = False
         self.collector.lines += 1
         return True
@@ -87,17 +90,32 @@ class RailsLines:
         writer = _writer(prefix)
         action, clock = self._close(writer)
         self.collector.lines += 1
+        row = None
         if found[1] is None:
             self.collector.without_status += 1
         elif found.re is _CUT_SHORT:
             self.collector.untimed[int(found[1])] += 1
         else:
-            latency = float(found[2]) / 1000
-            if not self._has_start_times:  # Those name their zone, which a logger's prefix omits.
-                clock = began(unix_time(prefix), latency)
+            latency, row = float(found[2]) / 1000, len(self.collector)
+            # A start names its zone, which a logger's prefix omits.
+            if not self.collector.stamps_are_starts:
+                clock = moment_in(prefix)
             parts, tags = _parts(line, found.end()), {"endpoint": action}
             self.collector.add(latency, int(found[1]), clock, request_id_in(prefix), parts, tags)
+        self._ended.append((writer, row))
         return True
+
+    def raised(self, prefix: str) -> bool:
+        """Put an exception down to the request of its writer, if that can be told."""
+        writer = _writer(prefix)
+        if own := self._open.get(writer):  # Its end, or the lack of one, will show how it went.
+            own.has_raised = True
+            is_own = bool(request_id_in(prefix)) or not self.has_overlaps
+            return is_own and bool(own.processing or self._ended)  # lograge leaves only starts.
+        row = next((row for name, row in reversed(self._ended) if name == writer), None)
+        if row is not None and self.collector.status[row] < 400:
+            self.collector.status[row] = 500  # Middleware raised once the controller had answered.
+        return row is not None
 
     def not_routed(self, prefix: str) -> None:
         """A ``RoutingError`` ends a request with a 404, before any controller."""
@@ -117,8 +135,9 @@ class RailsLines:
         since = self.begun - few - self._longest
         for own in self._open.values():
             every += len(own.started) + len(own.processing)
-            recent += sum(number > since for number, _ in own.started)
-            recent += sum(own.has_threads or number > since for number, _ in own.processing)
+            late = sum(number > since for number, _ in own.started)
+            late += sum(own.has_threads or number > since for number, _ in own.processing)
+            recent += max(0, late - (own.has_raised and not own.has_threads))
         if self._unpaired > len(self.collector) / 2:  # The prefix varies within each request.
             every = max(0, self.begun - self.collector.answered - self.unrouted)
             return every, every
@@ -130,11 +149,11 @@ class RailsLines:
             own = self._open[writer] = _Open()
         return own
 
-    def _close(self, writer: str) -> tuple[str, float]:
+    def _close(self, writer: str) -> tuple[str, float | None]:
         """The action and the clock time of the request that a ``Completed`` line ends."""
         if (own := self._open.get(writer)) is None:
             self._unpaired += 1
-            return "", math.nan
+            return "", None
         action = own.action if own.processing else ""
         number, clock = (own.processing or own.started).pop()
         own.has_threads |= own.has_just_completed

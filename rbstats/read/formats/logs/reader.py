@@ -11,29 +11,32 @@ from itertools import islice
 import numpy as np
 
 from rbstats.errors import InputError, UnknownFormatError, UsageError
-from rbstats.model.findings import Finding, Note
+from rbstats.model.findings import Finding
 from rbstats.model.requests import Column, Requests
 from rbstats.model.run import Measured, Origin, Outcome, Run
+from rbstats.model.units import SECONDS, Unit, spelled
 from rbstats.phrases import counted, listing, option
 from rbstats.read.formats.content import Content, Format, Hints
 from rbstats.read.formats.logs import accounting
-from rbstats.read.formats.logs.collector import NGINX, RAILS, ROUTER, UNNAMED, Collector
-from rbstats.read.formats.logs.layouts import VERSION_TAGS, stated_roles
-from rbstats.read.formats.logs.records import UNNAMED_TIME, Record, flattened
+from rbstats.read.formats.logs.collector import KAMAL, NGINX, RAILS, ROUTER, UNNAMED, Collector
+from rbstats.read.formats.logs.layouts import (
+    NANOSECONDS,
+    VERSION_TAGS,
+    likely_columns,
+    stated_roles,
+)
+from rbstats.read.formats.logs.records import (
+    UNNAMED_TIME,
+    Record,
+    flattened,
+    json_record,
+    text_record,
+)
 from rbstats.read.formats.logs.scan import Scan
-from rbstats.read.formats.timed import assumed_unit
 
-_INSIDE_RAILS = Note(
-    "server-side",
-    "A Rails log holds the time spent inside Rails: no queueing, no throughput, and no request "
-    "that failed before it reached a controller.",
-)
-_NO_THROUGHPUT = Note(
-    "server-side", "A log holds the traffic that happened to come, so it gives no throughput."
-)
-_UNIT_NAMES = {1: " (s)", 10**3: " (ms)", 10**6: " (us)", 10**9: " (ns)"}
 _LOGGER = re.compile(r'"(?:level|severity)": ?"|\b(?:DEBUG|INFO)\b|\(\d+\.\dms\)|Puma starting')
 _UNKNOWN = "(unknown)"
+_LONGEST_TYPICAL = 600  # Seconds. No server lets most of its requests take longer.
 
 
 def _is_one_document(content: Content) -> bool:
@@ -74,34 +77,37 @@ def _read(content: Content) -> Iterator[Run]:
                 scan.broken += 1
     else:
         scan.read(content.lines())
-    chosen = _choose(scan, content.hints)
-    requests = _with_the_apps_details(chosen, scan)
-    requests, labels, notes = _with_settled_tags(requests, content.stem)
-    if chosen.is_unit_assumed:
-        notes += assumed_unit(None, Hints())[1]
+    chosen, name = _choose(scan, content), content.stem
+    unit = _unit_that_fits(chosen, content.hints)
+    requests = _with_the_apps_details(chosen, scan, unit)
+    requests, negative = _without_negative_parts(requests, name)
+    requests, labels, unknown = _with_settled_tags(requests, name)
+    is_outside = chosen.source.is_proxy or chosen.source is UNNAMED
+    findings = [Finding("server-side/proxy" if is_outside else "server-side/rails")]
+    findings += [*accounting.findings(scan, chosen, name), *negative, *unknown]
+    if chosen.is_unit_assumed and unit is None:
+        findings.append(Finding("unit-assumed"))
     is_whole_ms = np.allclose(requests.latency, requests.latency.round(3), rtol=0, atol=1e-9)
-    origin = _origin(chosen, requests)
-    if chosen.source is UNNAMED or UNNAMED_TIME in chosen.timing_fields:
-        notes += (Finding("read-as", how=origin.read_as),)
-    yield Run(
+    run = Run(
         labels=labels,
         measured=Measured(requests=requests, rounding=1e-3 if is_whole_ms else 1e-5),
         outcome=Outcome(
             tally=accounting.unlisted_failures(scan, chosen),
-            answer_size=float(np.mean(chosen.sizes, dtype=float)) if chosen.sizes else None,
+            answer_size=None if requests.size is None else float(np.nanmean(requests.size)),
         ),
-        origin=origin,
-        findings=(
-            _NO_THROUGHPUT if chosen.source.is_proxy or chosen.source is UNNAMED else _INSIDE_RAILS,
-            *accounting.notes(scan, chosen, content.stem),
-            *notes,
+        origin=Origin(
+            started=None if requests.clock is None else float(requests.clock.min()),
+            format=chosen.source.format,
         ),
+        findings=tuple(findings),
     )
+    is_inferred = chosen.source is UNNAMED or UNNAMED_TIME in chosen.timing_fields
+    yield run.read_as(_how_it_was_read(chosen, unit), inferred=is_inferred or unit is not None)
 
 
-def _choose(scan: Scan, hints: Hints) -> Collector:
+def _choose(scan: Scan, content: Content) -> Collector:
     """The source that logged most requests, so that one which several logged counts once."""
-    stated = stated_roles(hints)
+    stated = stated_roles(content.hints)
     usable = [each for each in scan.collectors.values() if each.lines]
     if (
         stated.get("latency", "duration") != "duration"
@@ -110,7 +116,7 @@ def _choose(scan: Scan, hints: Hints) -> Collector:
         usable = [each for each in usable if each.source is not RAILS and len(each)]
         if not usable:
             raise UsageError(
-                f"no line has the fields of {option('columns', dict(hints.columns))}. "
+                f"no line has the fields of {option('columns', dict(content.hints.columns))}. "
                 f"This log's are: {listing(scan.fields, 20)}."
             )
     if not usable:
@@ -123,17 +129,47 @@ def _choose(scan: Scan, hints: Hints) -> Collector:
 
     chosen = max(usable, key=weight)
     if not len(chosen) and chosen.source is NGINX:
+        remedy = "Add rt=$request_time to nginx's log_format"
+        if columns := columns_that_would_work(content):
+            remedy = f"If they are in {columns['latency']}, pass {option('columns', columns)}"
         raise UnknownFormatError(
-            f"this is an access log without timings ({counted(chosen.lines, 'request')}). Add "
-            f"rt=$request_time to nginx's log_format, or name the field with "
-            f"{option('columns', {'latency': 'NAME'})}."
+            f"this is an access log without timings ({counted(chosen.lines, 'request')}). {remedy}."
         )
     return chosen
 
 
-def _with_the_apps_details(chosen: Collector, scan: Scan) -> Requests:
+def columns_that_would_work(content: Content) -> dict[str, str]:
+    """For a log whose fields have names of its own: those that look like a timing and a status."""
+    records = (json_record(line) or text_record(line) for line in content.head.split("\n")[:200])
+    return next(filter(None, map(likely_columns, filter(None, records))), {})
+
+
+def _unit_that_fits(chosen: Collector, hints: Hints) -> Unit | None:
+    """The unit of timings that are impossible in the one that their field usually has."""
+    if not chosen.timing_fields:
+        return None
+    typical = float(np.median(chosen.latency))
+    # Many requests can time out together, but not long after a minute.
+    outlasts_the_log = typical > max(chosen.span(), 1 if chosen.is_unit_assumed else 120)
+    if typical <= _LONGEST_TYPICAL and not (outlasts_the_log and len(chosen) >= 20):
+        return None
+    name, usual = next(iter(chosen.timing_fields.items()))
+    written = typical / usual.convert(1.0)
+    if hints.unit and hints.unit.base == SECONDS:
+        return hints.unit
+    if written >= 1e6 and name.endswith("duration"):  # As Datadog asks for it.
+        return NANOSECONDS
+    likely = "ns" if written >= 1e5 else "us" if written >= 5e3 else "ms"
+    raise UsageError(
+        f"its {name} is typically {written:,.0f}, which cannot be in {spelled(usual)}. "
+        f"Say what it is in, as with {option('unit', likely)}."
+    )
+
+
+def _with_the_apps_details(chosen: Collector, scan: Scan, unit: Unit | None) -> Requests:
     """A proxy's requests take the action and the parts of the app's with the same request id."""
-    requests = chosen.requests()
+    usual = next(iter(chosen.timing_fields.values()), None)
+    requests = chosen.requests(unit.convert(1.0) / usual.convert(1.0) if unit and usual else 1.0)
     apps = [each for each in scan.collectors.values() if len(each) and not each.source.is_proxy]
     if not chosen.source.is_proxy or not apps:
         return requests
@@ -153,36 +189,40 @@ def _with_the_apps_details(chosen: Collector, scan: Scan) -> Requests:
     return replace(requests, tags={**requests.tags, **tags}, columns=columns)
 
 
+def _without_negative_parts(requests: Requests, run: str) -> tuple[Requests, list[Finding]]:
+    """Rails takes the time of queries off the view's, even of those that ran in another thread."""
+    columns, findings = {}, []
+    for name, column in requests.columns.items():
+        count = int((column.values < 0).sum())
+        if count > np.isfinite(column.values).sum() / 20:  # Then the rest are too low as well.
+            findings.append(Finding("part-negative", run=run, part=name, count=count))
+        else:
+            columns[name] = Column(np.where(column.values < 0, np.nan, column.values), column.unit)
+    return replace(requests, columns=columns), findings
+
+
 def _with_settled_tags(
-    requests: Requests, name: str
-) -> tuple[Requests, dict[str, str], tuple[Finding, ...]]:
+    requests: Requests, run: str
+) -> tuple[Requests, dict[str, str], list[Finding]]:
     """A version that never varies is a label. Endpoints are kept if nearly all are known."""
-    tags = dict(requests.tags)
+    tags, findings = dict(requests.tags), []
     constant = [tag for tag in VERSION_TAGS if tag in tags and (tags[tag] == tags[tag][0]).all()]
     labels = {tag: str(tags.pop(tag)[0]) for tag in constant}
-    notes: tuple[Finding, ...] = ()
     if "endpoint" in tags and (unknown := tags["endpoint"] == "").any():
         tags["endpoint"][unknown] = _UNKNOWN
         if unknown.mean() > 0.1:  # Those that overlap are the slower, so the rest would mislead.
             del tags["endpoint"]
-            which = counted(int(unknown.sum()), "request")
-            finding = f"Run {name} has no endpoints, as those of {which} cannot be told."
-            remedy = "Where requests overlap, Rails needs config.log_tags = [:request_id]."
-            notes = (Note("endpoints-unknown", finding, remedy),)
-    return replace(requests, tags=tags), labels, notes
+            findings.append(Finding("endpoints-unknown", run=run, count=int(unknown.sum())))
+    return replace(requests, tags=tags), labels, findings
 
 
-def _origin(chosen: Collector, requests: Requests) -> Origin:
-    source, fields = chosen.source, chosen.timing_fields
-    timing = " or ".join(f"{name}{_UNIT_NAMES.get(unit.per, '')}" for name, unit in fields.items())
-    read_as = "a Completed line is a request, with its timing and status"
-    if source is not RAILS:
-        read_as = f"a line from {source.name} is a request; timing from {timing or 'nowhere'}"
-        read_as += f"; status from {chosen.status_field or 'nowhere'}"
-    return Origin(
-        started=None if requests.clock is None else float(requests.clock.min()),
-        format=source.format,
-        read_as=read_as,
+def _how_it_was_read(chosen: Collector, unit: Unit | None) -> str:
+    if chosen.source is RAILS:
+        return "a Completed line is a request, with its timing and status"
+    timings = (f"{name} ({spelled(unit or usual)})" for name, usual in chosen.timing_fields.items())
+    return (
+        f"a line from {chosen.source.name} is a request; timing from "
+        f"{' or '.join(timings) or 'nowhere'}; status from {chosen.status_field or 'nowhere'}"
     )
 
 
@@ -195,5 +235,6 @@ FORMATS = (
     Format(RAILS.format, "a Rails log", _starts_as_a_log, _read),
     Format(NGINX.format, "an nginx log", _never, _read),
     Format(ROUTER.format, "Heroku's router log", _never, _read),
+    Format(KAMAL.format, "kamal-proxy's log", _never, _read),
 )
 LATE = replace(FORMATS[0], recognise=_has_a_request)

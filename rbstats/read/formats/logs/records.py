@@ -11,14 +11,16 @@ _REQUEST_ID = re.compile(r"\[([0-9a-f]{8}[0-9a-f-]{8,32})\]")
 UNNAMED_TIME = "the largest time at the line's end"
 
 _STRING = r'"(?:[^"\\]|\\.)*+"'
-_PAIR = re.compile(rf"(?<![^\s\"])([\w.#@-]++)=({_STRING}|'[^']*+'(?!\S)|\S*)")
+# nginx lists the time of each upstream that it tried: "0.100, 0.200 : 0.300".
+_LISTED = r"(?:(?:\d{1,6}\.\d{3}|-)(?:, | : )(?=[\d-]))*+"
+_PAIR = re.compile(rf"(?<![^\s\"])([\w.#@-]++)=({_STRING}|'[^']*+'(?!\S)|{_LISTED}\S*)")
 _LABELLED = re.compile(r"([\w.-]+):(.*)")
 _COMBINED = re.compile(
     r'\[(\d\d/\w{3}/\d{4}:[^]]{8,20}|\d{4}-\d\d-\d\dT[^]]{8,25})\] (?:[^\s"]+ )?'
     rf"({_STRING}) (\d{{3}}) (\d+|-)"
 )
-_WORD = re.compile(rf"([\w.-]++)[=:]({_STRING}|(?:[\d.]++(?:, | : ))*+\S*)|({_STRING}|\S+)")
-_SECONDS = re.compile(r'"?(\d{1,6}\.\d{3,4})[",]?')  # nginx prints three places, and Rack four.
+_WORD = re.compile(rf"([\w.-]++)[=:]({_STRING}|{_LISTED}\S*)|({_STRING}|{_LISTED}\S+)")
+_SECONDS = re.compile(rf'"?{_LISTED}\d{{1,6}}\.\d{{3,4}}[",]?')  # Rack prints four places.
 _SEMANTIC = re.compile(r"\((\d[\d.dhms ]{1,20})\) (\S+) -- Completed #(\S+)")
 _RUBY_PAIR = re.compile(rf'(?<![\w"]):?(\w++)(?:: | ?=> ?)({_STRING}|[\w.-]+)|{_STRING}')
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
@@ -95,15 +97,16 @@ def _labelled(line: str) -> Record | None:
 
 
 def _combined(line: str, found: re.Match[str]) -> Record:
-    fields = {"time": found[1], "request": found[2][1:-1], "status": found[3], "bytes": found[4]}
+    values = found[1], found[2][1:-1], found[3], found[4]
+    fields: dict[str, Any] = dict(zip(("time", "request", "status", "bytes"), values, strict=True))
     times = []
     for name, value, word in _WORD.findall(line, found.end()):
         if name:
             fields.setdefault(name, value.strip('"'))
-        elif seconds := _SECONDS.fullmatch(word):
-            times.append(seconds[1])
+        elif _SECONDS.fullmatch(word):
+            times.append(round(sum(map(float, re.findall(r"[\d.]+", word))), 4))
     # Whatever their order, $request_time holds all the others, such as the time to connect.
-    fields[UNNAMED_TIME] = max(times, key=float, default="-")
+    fields[UNNAMED_TIME] = max(times, default="-")
     return Record(fields, "combined")
 
 

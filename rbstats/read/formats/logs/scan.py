@@ -16,11 +16,15 @@ from rbstats.read.formats.logs.records import Record, json_record, request_id_in
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # How Rails reports an exception that reached the top of the stack.
-_EXCEPTION = re.compile(r"(?:^|(?<=[\]:|] ))(?<!Caused by: )([A-Z]\w*+(?:::\w++)*+) \((?!\d)")
+_EXCEPTION = re.compile(r"(?:^|(?<=[\]:|Z] ))([A-Z]\w*+(?:::\w++)*+) \((?!\d)")
+# After words such as "Caused by:", it is a cause, a job's error, or one that the app rescued.
+_WORDS_BEFORE = re.compile(r"(?<!\S)(?<!:\d\d )[A-Za-z]+ [\w.]+: $")
+_RAILS_8_HEADING = "Information for: "
 _BROKEN_RECORD = re.compile(
     r'\{(?=".*(?<=")(?:controller|request_time|uri)": ?["\d])| format=\S* controller=\S+ action='
 )
 _TABLE_COLUMNS = ("run", "variant", "block", "seed", "iteration", "start")
+_LOGGERS_FIELDS = {"level", "severity", "ddsource", "http.status_code"}
 _WRAPPED = ("log", "message", "msg", "textPayload", "MESSAGE", "@message")
 
 
@@ -56,6 +60,7 @@ class Scan:
                 or "HTTP/" in line
                 or "):" in line
                 or "Record::" in line
+                or "Error (" in line
             ):
                 self._take(line)
             elif not line.isspace():
@@ -83,7 +88,8 @@ class Scan:
         is_bare = record.syntax == "json" and not record.prefix.strip()
         if is_bare and source in (NGINX, UNNAMED):
             self.is_table |= any(split_unit(name)[0] in _TABLE_COLUMNS for name in record.fields)
-        is_known = source is not UNNAMED or not is_bare or record.fields.get("response_time") == "-"
+        is_logged = not is_bare or not _LOGGERS_FIELDS.isdisjoint(record.fields)
+        is_known = source is not UNNAMED or is_logged or record.fields.get("response_time") == "-"
         self.is_plainly_a_log = is_known and len(collector) > 0 and not self.is_table
 
     def _take(self, line: str, depth: int = 0) -> None:
@@ -130,9 +136,7 @@ class Scan:
             return True
         if " -- Started -- " in line:
             self.semantic_starts += 1
-        elif (found := _EXCEPTION.search(line)) and (
-            line.rstrip().endswith("):") or found[1].startswith("ActiveRecord::")
-        ):  # A database's messages run over several lines.
+        elif (found := _EXCEPTION.search(line)) and _reports_an_exception(found):
             self._take_exception(found[1], line[: found.start()])
         elif _BROKEN_RECORD.search(line[:2000]):
             self.broken += 1
@@ -143,4 +147,18 @@ class Scan:
             self.rails.not_routed(prefix)
             return
         apps = (each for each in self.collectors.values() if not each.source.is_proxy)
-        self.exceptions += not any(app.explains_exception(request_id_in(prefix)) for app in apps)
+        rails, request_id = self.rails, request_id_in(prefix)
+        reach = 3 if not len(rails.collector) else 16 if rails.has_overlaps else 1
+        if not any(app.explains_exception(request_id, reach) for app in apps):
+            self.exceptions += not rails.raised(prefix)
+
+
+def _reports_an_exception(found: re.Match[str]) -> bool:
+    """True of one line in each report. Rails 8 repeats its first line under a heading."""
+    line, before = found.string, found.string[: found.start()]
+    is_whole = line.rstrip().endswith("):")
+    if before.endswith(_RAILS_8_HEADING):
+        return is_whole
+    runs_on = line.count("(") > line.count(")")  # Some messages take several lines.
+    is_an_error = found[1].startswith("ActiveRecord::") or found[1].endswith("Error")
+    return (is_whole or (runs_on and is_an_error)) and not _WORDS_BEFORE.search(before[-200:])

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rbstats.errors import InputError
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.labels import as_label
 from rbstats.model.metrics import percentile_name
 from rbstats.model.requests import Requests
@@ -24,7 +24,7 @@ from rbstats.read.formats.tools.printed import (
     NUMBER,
     Printout,
     printed_format,
-    printouts,
+    printed_runs,
     starts_by_order,
 )
 from rbstats.read.formats.tools.request_table import runs_of
@@ -45,11 +45,6 @@ _FOR_REQUESTS = (
     "ab -g FILE records each request, but sorted by its timing; for time order use "
     "`rbstats record`, or hey -o csv."
 )
-_LENGTHS = Note(
-    "ab-length",
-    "ab counted answers as failed only because their length varied; some may have been cut short.",
-    "For a page that varies, pass -l to ab.",
-)
 
 
 def _appears(text: str) -> bool:
@@ -57,27 +52,24 @@ def _appears(text: str) -> bool:
 
 
 def _read_text(text: str) -> list[Run]:
-    outs = printouts(text, starts_by_order(text, _PARTS))
-    return with_urls((_url(out), out.own(_text_run(out))) for out in outs)
+    return with_urls(printed_runs(text, starts_by_order(text, _PARTS), _with_its_url))
 
 
-def _url(out: Printout) -> str:
+def _with_its_url(out: Printout) -> Iterator[Run]:
     host, port, path = (
         found[1] if (found := out.find(rf"{name}: (\S+)")) else ""
         for name in ("Server Hostname", "Server Port", "Document Path")
     )
-    return path and (f"{host}:{port}{path}" if host else path)
+    labels = {"url": f"{host}:{port}{path}" if host else path} if path else {}
+    yield _text_run(out).with_labels(labels)
 
 
 def _text_run(out: Printout) -> Run:
     if "Benchmarking" in out.text and not re.search("Server |Concurrency|per second", out.text):
         done = re.search(r"Total of (\d+) requests completed", out.text)
         after = f" after {done[1]} requests" if done else ""
-        return Run(
-            outcome=Outcome(
-                succeeded=False, failure=f"ab gave up{after}, as on a reset or a timeout"
-            )
-        )
+        failure = f"ab gave up{after}, as on a reset or a timeout"
+        return Run(outcome=Outcome(succeeded=False, failure=failure))
     rate = out.need("Requests per second", rf"Requests per second: {NUMBER} \[")
     recorded = {"throughput": Reading(float(rate[1]), REQUEST_RATE, 0.01), **_latencies(out)}
     labels = {}
@@ -90,7 +82,7 @@ def _text_run(out: Printout) -> Run:
     size = int(bodies[1]) / tally.requests if bodies and tally and tally.requests else None
     return Run(
         labels=labels,
-        findings=(_LENGTHS,) if lengths else (),
+        findings=(Finding("ab-length"),) if lengths else (),
         measured=Measured(recorded=recorded),
         outcome=Outcome(tally=tally, answer_size=size),
         origin=Origin(read_as="each printout is one run; its rate, latencies and counts of errors"),

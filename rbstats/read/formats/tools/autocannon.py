@@ -7,22 +7,17 @@ from typing import Any
 import msgspec
 
 from rbstats.errors import InputError
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.metrics import percentile_level
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
 from rbstats.model.units import REQUEST_RATE
+from rbstats.read.dates import moment
 from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import AGAIN, iso_time, number, shaped
-from rbstats.read.formats.tools.load_test import Count, outcome_of, with_urls
+from rbstats.read.formats.fields import AGAIN, Count, number, shaped
+from rbstats.read.formats.tools.load_test import outcome_of, with_urls
 
 _CLASSES = ("1xx", "2xx", "3xx", "4xx", "5xx")
 _NAMES = {"min": "p0", "max": "p100", "p999": "p99.9", "p9999": "p99.99", "p99999": "p99.999"}
-_LOST = Note(
-    "unfinished-requests",
-    "autocannon sent requests that were never answered, which makes its latencies wrong: they are "
-    "left out.",
-    "Either the server dropped them, or it does not keep connections alive; then use oha or k6.",
-)
 
 
 class _Requests(msgspec.Struct):
@@ -82,24 +77,26 @@ def _read(content: Content) -> list[Run]:
     # With -W, the warmup has a line of its own, and is repeated inside the test that follows.
     following = [*documents[1:], {}]
     pairs = zip(documents, following, strict=True)
-    return with_urls(_run(each) for each, after in pairs if each != after.get("warmup"))
+    return with_urls([_run(each) for each, after in pairs if each != after.get("warmup")])
 
 
-def _run(document: dict[str, Any]) -> tuple[str, Run]:
+def _run(document: dict[str, Any]) -> Run:
     test = shaped(document, _Test)
     labels = {"concurrency": str(test.connections)} if test.connections else {}
     if test.pipelining > 1:
         labels["pipelining"] = str(test.pipelining)
+    if test.url and isinstance(test.url, str):
+        labels["url"] = test.url
     recorded = _throughput(test) if test.requests.total else {}
     if test.requests.total and not test.lost:  # After a loss, it times answers from older requests.
         recorded |= _latencies(test)
-    return test.url if isinstance(test.url, str) else "", Run(
+    return Run(
         labels=labels,
-        findings=(_LOST,) if test.lost else (),
+        findings=(Finding("unfinished-requests/autocannon", count=test.lost),) if test.lost else (),
         measured=Measured(recorded=recorded, fixed_rate=test.is_paced),
         outcome=_outcome(test, document),
         origin=Origin(
-            started=iso_time(test.start),
+            started=moment(test.start),
             read_as="each summary is one run; its rate, latencies and statuses",
         ),
     )

@@ -13,15 +13,14 @@ from rbstats.read.formats.fields import AGAIN
 from rbstats.read.formats.tools.benchmark_ips import CALCULATING, scaled
 from rbstats.read.formats.tools.printed import (
     Printout,
-    checked_for_sizes,
     printed_format,
-    printouts,
+    printed_runs,
     starts_of,
 )
 
 _CELL = r"(?:\d{1,15}\.(?:\d{3}[kMGTQ]?|0)|ERROR|N/A)"
 _ROW = re.compile(
-    rf"(?<!\S)(?P<cells>(?:{_CELL} +)+)(?P<unit>[A-Za-z][\w/]*)(?: - +\S+ +times\b.*)?$"
+    rf"(?<!\S)(?P<cells>(?:{_CELL} +)+)(?P<unit>(?!i/100ms)[A-Za-z][\w/]*)(?: - +\S+ +times\b.*)?$"
 )
 _METRICS = {SECONDS: "time", BYTES: "peak_rss"}
 _ORIGIN = Origin(read_as="each figure below Calculating is one run")
@@ -37,8 +36,7 @@ def _row(line: str) -> re.Match[str] | None:
 
 
 def _read(text: str) -> list[Run]:
-    outs = printouts(text, starts_of(CALCULATING, text))
-    return checked_for_sizes([out.own(run) for out in outs for run in _table(out)])
+    return printed_runs(text, starts_of(CALCULATING, text), _table)
 
 
 def _table(out: Printout) -> Iterator[Run]:

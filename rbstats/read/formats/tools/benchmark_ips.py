@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from rbstats.errors import InputError
 from rbstats.model.labels import as_label
@@ -18,19 +18,23 @@ from rbstats.read.formats.fields import AGAIN, labels_of, number, shaped, timing
 from rbstats.read.formats.tools.printed import (
     NUMBER,
     Printout,
-    checked_for_sizes,
     printed_format,
-    printouts,
-    starts_by_order,
+    printed_runs,
 )
+from rbstats.read.formats.tools.sections import kept_apart
 
 IPS = "ips"
-WARMING, CALCULATING, COMPARISON = r"Warming up -{5}", r"Calculating -{5}", r"^ *+Comparison: *$"
+CALCULATING = r"Calculating -{5}"
 
 _POWERS = {"": 0, "k": 1, "M": 2, "B": 3, "G": 3, "T": 4, "Q": 5}
 # The ± reaches us in many encodings.
 _RATE = re.compile(rf"(?<!\S){NUMBER}([kMBTQ]?) {{1,20}}\([^()\n]{{1,20}}%\) i/s")
 _WARMED = re.compile(rf"(?<!\S){NUMBER}([kMBTQ]?) {{1,20}}i/100ms")
+_HEADER = re.compile(
+    rf"(?P<warming>Warming up -{{5}})|(?P<calculating>{CALCULATING})|(?P<comparison>^Comparison:$)"
+)
+# The order of a printout's parts. Before 2.4, the warmup stood below `Calculating`.
+_ORDER = {"warming": 0, "calculating": 1, "warmed": 1, "rate": 2, "comparison": 3}
 _COMPARED = re.compile(rf"(.*): {{1,20}}{NUMBER} i/s(?: .*)?")
 _OWN_KEYS = {
     *("name", "ips", "central_tendency", "error", "stddev", "microseconds", "iterations"),
@@ -65,51 +69,66 @@ def _appears(text: str) -> bool:
         return bool(_RATE.search(text) or _WARMED.search(text))
     # benchmark-driver prints the same comparison, below its own table.
     is_excerpt = " i/s" in text and not re.search(CALCULATING, text)
-    return is_excerpt and bool(re.search(rf"(?m){COMPARISON}\n.*: +[\d.]+ i/s", text))
+    return is_excerpt and bool(re.search(r"(?m)^ *+Comparison: *\n.*: +[\d.]+ i/s", text))
+
+
+class _Part(NamedTuple):
+    """A header, or a report's figure. ``line`` counts from 0, and is that of the report's label."""
+
+    line: int
+    kind: str
+    name: str = ""
+    rate: Reading | None = None
+    follows_a_gap: bool = True
 
 
 def _read_text(text: str) -> list[Run]:
-    starts = starts_by_order(text, (WARMING, CALCULATING, COMPARISON))
-    first = next(starts, len(text))
-    # An excerpt may begin with its rates, and then the comparison below only repeats them.
-    is_cut = bool(_RATE.search(text, 0, first))
-    opens_with_comparison = re.compile(COMPARISON, re.MULTILINE).match(text, first)
-    opening = [0] * is_cut + [first] * (not (is_cut and opens_with_comparison))
-    outs = printouts(text, [*opening, *starts])
-    return checked_for_sizes([out.own(run) for out in outs for run in _reports(out)])
+    return printed_runs(text, _starts(text), _reports)
+
+
+def _starts(text: str) -> Iterator[int]:
+    """People paste any stretch of a printout. Another begins where a part comes again."""
+    offsets = [0, *(found.end() for found in re.finditer("\n", text))]
+    seen: set[tuple[str, str]] = set()
+    reached = len(_ORDER)
+    for part in _parts(Printout(text, 1)):
+        # With `iterations`, one process repeats its reports in an unbroken table.
+        is_in_a_table = not part.follows_a_gap and any(kind != "rate" for kind, _ in seen)
+        if _ORDER[part.kind] < reached or ((part.kind, part.name) in seen and not is_in_a_table):
+            yield offsets[part.line]
+            seen.clear()
+        seen.add((part.kind, part.name))
+        reached = _ORDER[part.kind]
 
 
 def _reports(out: Printout) -> Iterator[Run]:
-    figures = list(_figures(out))
-    rates = [(name, rate) for name, rate in figures if rate]
-    warmed = list(dict.fromkeys(name for name, rate in figures if not rate))
-    if not figures:
-        rates = list(_compared(out))
-    elif re.search(CALCULATING, out.text):
-        # With `iterations`, the process repeats every report, and only the last round counts.
-        rates = list(dict(rates).items())
-    yield from (_run(name, rate) for name, rate in rates)
+    parts = list(_parts(out))
+    rates = {part.name: part.rate for part in parts if part.rate}  # Only the last round counts.
+    warmed = list(dict.fromkeys(part.name for part in parts if part.kind == "warmed"))
+    yield from (_run(name, rate) for name, rate in rates.items() or _compared(out))
     if "Pausing here" not in out.text:  # `hold!` measures one report in each process.
         yield from (_run(name, None) for name in warmed[len(rates) :])
 
 
-def _figures(out: Printout) -> Iterator[tuple[str, Reading | None]]:
-    """Each label with its rate, or with None where it was warmed up.
-
-    A label is printed first. Its figure is on a later line if it is long, or the code prints.
-    """
-    label, is_in_table = "", False
-    for line_number, line in out.lines():
+def _parts(out: Printout) -> Iterator[_Part]:
+    """A label is printed first. Its figure is on a later line if it is long, or the code prints."""
+    label, label_line, is_in_table = "", 0, False
+    for index, (line_number, line) in enumerate(out.lines()):
         if found := _RATE.search(line) or _WARMED.search(line):
             rate = scaled(found[1], found[2], IPS) if found.re is _RATE else None
-            yield line[: found.start()].strip() or label, rate
+            own = line[: found.start()].strip()
+            at = label_line if label and not own else index
+            yield _Part(at, "rate" if rate else "warmed", own or label, rate, not is_in_table)
             label, is_in_table = "", True
         elif "%) i/s" in line:
             raise InputError(f"line {line_number}: {excerpt(line)} has no readable rate. {AGAIN}")
-        elif line.endswith("-----"):
+        elif (header := _HEADER.search(line)) or line.endswith("-----"):
+            if header:
+                yield _Part(index, header.lastgroup or "")
             label, is_in_table = "", True
         else:
-            label = label if label and is_in_table else line
+            if not (label and is_in_table):
+                label, label_line = line, index
             is_in_table &= bool(line)
 
 
@@ -136,7 +155,7 @@ def _flattened(items: list[Any]) -> list[Any]:
 
 def _read_json(content: Content) -> list[Run]:
     reports = shaped(_flattened(content.json_items), list[dict[str, Any]])
-    return checked_for_sizes([_stored(each, f"[{i}]") for i, each in enumerate(reports)])
+    return kept_apart([_stored(each, f"[{i}]") for i, each in enumerate(reports)])
 
 
 def _stored(report: dict[str, Any], place: str) -> Run:

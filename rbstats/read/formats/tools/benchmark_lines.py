@@ -14,17 +14,17 @@ from rbstats.phrases import excerpt
 from rbstats.read.formats.fields import AGAIN, number
 from rbstats.read.formats.tools.printed import (
     Printout,
-    as_heading,
-    checked_for_sizes,
     printed_format,
-    printouts,
-    starts_of,
+    printed_runs,
+    starts_by_order,
 )
+from rbstats.read.formats.tools.sections import as_heading
 
 _TIMES = re.compile(r"(?<!\S)(?:\d+\.\d+ +){3}\( *([^\s()]+) *\)")
 _DAMAGED = re.compile(r"(?<!\S)(?:\d+\.\d+ +){2}\S* *\(|\( *\d+\.\d{6}\)")
 _CAPTION = r"(?<!\S)user +system +total +real *$"
 _BACKTRACE = re.compile(r":\d+:in [`'].*\(([A-Z][\w:]*)\)$")
+_HEADING = "heading"
 _ORIGIN = Origin(read_as="each line is one run; its real time")
 
 
@@ -35,19 +35,23 @@ def _appears(text: str) -> bool:
 
 def _read(text: str) -> list[Run]:
     # A line of `Benchmark.measure` has no caption, so the text before the first may hold some.
-    outs = printouts(text, [0, *starts_of(_CAPTION, text)])
-    rehearsed: dict[str, float] = {}  # A rehearsal comes before the caption of its results.
-    timed = [(heading, out.own(run)) for out in outs for heading, run in _timed(out, rehearsed)]
+    starts = [0, *starts_by_order(text, (r"Rehearsal -{3}", _CAPTION))]
+    runs = printed_runs(text, starts, _timed)
     # `puts "parse"; puts Benchmark.measure { ... }` names a line by the one above it.
-    if len({heading for heading, run in timed if "variant" not in run.labels} - {""}) > 1:
-        timed = [("", run.with_fields(labels={"variant": h, **run.labels})) for h, run in timed]
-    return checked_for_sizes([run for _, run in timed])
+    headings = {run.labels.get(_HEADING, "") for run in runs} - {""}
+    for index, run in enumerate(runs):
+        labels = dict(run.labels)
+        if (heading := labels.pop(_HEADING, None)) is not None and len(headings) > 1:
+            labels["variant"] = heading
+        runs[index] = run.with_fields(labels=labels)
+    return runs
 
 
-def _timed(out: Printout, rehearsed: dict[str, float]) -> Iterator[tuple[str, Run]]:
-    """Each result, with the last line of prose above it."""
+def _timed(out: Printout) -> Iterator[Run]:
+    """A result without a label has the last line of prose above it as its heading."""
     heading, rehearsal = "", False
-    has_caption = bool(re.match(_CAPTION, out.text, re.MULTILINE))
+    rehearsed: dict[str, float] = {}
+    has_caption = bool(re.search(_CAPTION, out.text, re.MULTILINE))
     label = None  # While a table is unbroken, the text printed since its last result.
     for line_number, line in out.lines():
         if line.startswith("Rehearsal -") or (rehearsal and line.startswith("--")):
@@ -58,7 +62,8 @@ def _timed(out: Printout, rehearsed: dict[str, float]) -> Iterator[tuple[str, Ru
             if rehearsal:
                 rehearsed[name] = seconds
             elif not name.startswith(">"):  # `>total:` and `>avg:` are derived.
-                yield heading, _run(name, seconds, rehearsed.pop(name, None))
+                labels = {"variant": name} if name else {_HEADING: heading}
+                yield _run(labels, seconds, rehearsed.pop(name, None))
             label = ""
         elif _DAMAGED.search(line):
             raise InputError(f"line {line_number}: {excerpt(line)} has no readable times. {AGAIN}")
@@ -76,16 +81,13 @@ def _timed(out: Printout, rehearsed: dict[str, float]) -> Iterator[tuple[str, Ru
     last = out.text.rpartition("\n")[2]
     if label and last.endswith(" ") and last.strip() == label:
         failed = Outcome(succeeded=False, failure="its label was printed, but no times")
-        yield heading, Run(labels={"variant": label}, outcome=failed, origin=_ORIGIN)
+        yield Run(labels={"variant": label}, outcome=failed, origin=_ORIGIN)
 
 
-def _run(name: str, seconds: float, rehearsal: float | None) -> Run:
+def _run(labels: dict[str, str], seconds: float, rehearsal: float | None) -> Run:
     warmup = None if rehearsal is None else Requests(np.array([rehearsal]))
-    return Run(
-        labels={"variant": name} if name else {},
-        measured=Measured(recorded={"time": Reading(seconds)}, warmup=warmup),
-        origin=_ORIGIN,
-    )
+    measured = Measured(recorded={"time": Reading(seconds)}, warmup=warmup)
+    return Run(labels=labels, measured=measured, origin=_ORIGIN)
 
 
 FORMAT = printed_format("ruby-benchmark", "Ruby's Benchmark lines", _appears, _read)

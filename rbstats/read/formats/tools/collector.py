@@ -8,10 +8,9 @@ from typing import Any
 
 import msgspec
 
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.labels import as_label
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
-from rbstats.phrases import counted
 from rbstats.read.formats.content import Content, Format
 from rbstats.read.formats.fields import labels_of, number, shaped
 
@@ -54,9 +53,7 @@ def _read(content: Content) -> Iterator[Run]:
         return iter(runs)
     if len(deleted := _missing(plan, runs)) == count:
         return iter(runs + deleted)
-    finding = f"The collector deleted {counted(count, 'result')} with a wrong checksum."
-    note = Note("results-deleted", finding, "A benchmark may have computed the wrong answer.")
-    return (run.with_fields(findings=(note,)) for run in runs)
+    return (run.with_findings(Finding("results-deleted", count=count)) for run in runs)
 
 
 def _run(entry: Any, index: int) -> Run:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Run
 from rbstats.read.formats.content import Content, Format
@@ -14,11 +14,6 @@ from rbstats.read.formats.table.numbers import Numbers
 from rbstats.read.formats.tools.request_table import runs_of
 
 _TABLE = ToolTable("response-time", "DNS+dialup")
-_LEFT_OUT = Note(
-    "errors-incomplete",
-    "hey leaves out the requests that got no answer, without a trace.",
-    "Check that each run has as many requests as you asked for.",
-)
 
 
 def _read(content: Content) -> Iterator[Run]:
@@ -30,7 +25,8 @@ def _read(content: Content) -> Iterator[Run]:
         start=numbers.complete(offset) if offset else None,
         status=statuses(sheet, status) if status else None,
     )
-    return runs_of(sheet, requests, Run(findings=(_LEFT_OUT,), measured=Measured(rounding=1e-4)))
+    blank = Run(findings=(Finding("errors-incomplete/hey"),), measured=Measured(rounding=1e-4))
+    return runs_of(sheet, requests, blank)
 
 
 FORMAT = Format("hey", "hey CSV", _TABLE.recognise, _read)

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from rbstats.errors import InputError
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.run import Measured, Outcome, Reading, Run
 from rbstats.model.units import BYTES, SECONDS
 from rbstats.phrases import excerpt
@@ -22,11 +22,6 @@ _METRICS = {
     "time_cpu": ("cpu_time", "second", SECONDS),
     "memory_peak_resident": ("peak_rss", "byte", BYTES),
 }
-_RUNNING_MAXIMUM = Note(
-    "memory-unusable",
-    "hyperfine 1.20 gives each command the peak memory of all before it, so memory is left out.",
-    "To compare memory, use hyperfine 2, or one command in each file.",
-)
 
 
 class _Quantity(msgspec.Struct):
@@ -92,7 +87,7 @@ def _times(entry: _Command, place: str, *, is_alone: bool) -> Iterator[Run]:
         yield Run(
             measured=Measured(recorded=recorded),
             outcome=_outcome(codes[index]) if codes else Outcome(),
-            findings=(_RUNNING_MAXIMUM,) if has_sizes and not is_alone else (),
+            findings=(Finding("memory-unusable"),) if has_sizes and not is_alone else (),
         )
 
 

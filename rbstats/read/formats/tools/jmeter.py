@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import csv
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.requests import NO_ANSWER, Requests
 from rbstats.model.run import Measured, Run
 from rbstats.model.units import MILLISECONDS, Floats
-from rbstats.phrases import counted
 from rbstats.read.formats.content import Content, Format
 from rbstats.read.formats.table.cells import Column, Mask, Sheet
 from rbstats.read.formats.table.columns import statuses
@@ -32,6 +32,9 @@ _LAYOUTS = (
     ToolTable("elapsed", "threadName", "timeStamp"),
     ToolTable("elapsed", "success", "label", "timeStamp"),
 )
+_FIRST_COLUMNS = "timeStamp,elapsed,label,responseCode,responseMessage,threadName,dataType,success"
+_CELL = r'(?:"(?:[^"]|"")*+"|[^,"]*)'
+_BARE_ROW = re.compile(rf"\d{{13}},\d+,(?:{_CELL},){{4}}(?:text|bin|),(?:true|false)\b")
 _TRANSACTION = "Number of samples in transaction"
 _NUMBERED = re.compile(r"(-\d{1,9}){1,9}\Z")
 
@@ -40,7 +43,24 @@ def _layout(content: Content) -> ToolTable | None:
     return next((layout for layout in _LAYOUTS if layout.recognise(content)), None)
 
 
+def _recognise(content: Content) -> bool:
+    return bool(_BARE_ROW.match(content.first_line) or _layout(content))
+
+
+def _with_a_header(content: Content) -> Content:
+    """For a file saved without one, in the default order. Later columns depend on the version."""
+    rest = next(csv.reader([content.first_line]))[8:]
+    names = [f"column {number}" for number in range(9, 9 + len(rest))]
+    at = int(bool(rest) and not rest[0].isdecimal())  # From 3.0, failureMessage comes first.
+    if len(rest) > at:
+        names[at] = "bytes"
+    header = ",".join([_FIRST_COLUMNS, *names])
+    return replace(content, source=f"{header}\n{content.text}".encode())
+
+
 def _read(content: Content) -> Iterator[Run]:
+    if _BARE_ROW.match(content.first_line):
+        content = _with_a_header(content)
     sheet = _without_transactions((_layout(content) or _LAYOUTS[0]).sheet(content))
     sheet = _without_unstamped(sheet)
     elapsed = sheet.column("elapsed")  # The column named Latency is the time to the first byte.
@@ -53,14 +73,16 @@ def _read(content: Content) -> Iterator[Run]:
         status=statuses(sheet, _http_codes(code, success)) if code else None,
         thread=thread.codes.astype(np.int32) if thread else None,
         tags=endpoint_tag(label.cells) if label else {},
+        size=answer_sizes(sheet, "bytes", content.hints.decimal),
     )
     requests, rows = _without_sub_results(every)
     if len(rows) < len(sheet):
         sheet = sheet.take(rows)
     failed = None if success is None else _failed(sheet.column("success"))
-    blank = Run(measured=Measured(rounding=1e-3))
-    sizes = answer_sizes(sheet, "bytes", content.hints.decimal)
-    return map(from_clock, runs_of(sheet, requests, blank, failed=failed, sizes=sizes))
+    is_one_run = not (sheet.find("run") or sheet.find("variant"))
+    labels = {"concurrency": str(len(thread.distinct))} if thread and is_one_run else {}
+    blank = Run(labels=labels, measured=Measured(rounding=1e-3))
+    return map(from_clock, runs_of(sheet, requests, blank, failed=failed))
 
 
 def _failed(success: Column) -> Mask:
@@ -79,9 +101,8 @@ def _without_unstamped(sheet: Sheet) -> Sheet:
         unstamped &= code.mapped(lambda cell: cell[:1] in "23", bool)
     if not unstamped.any() or unstamped.all():
         return sheet
-    finding = f"Skipped {counted(int(unstamped.sum()), 'sample')} with a timeStamp of 0."
-    kept = sheet.take(np.flatnonzero(~unstamped))
-    return replace(kept, notes=[*sheet.notes, Note("row-skipped", finding)])
+    skipped = Finding("samples-unstamped", count=int(unstamped.sum()))
+    return replace(sheet.take(np.flatnonzero(~unstamped)), notes=[*sheet.notes, skipped])
 
 
 def _starts(sheet: Sheet, stamp: Column) -> Floats:
@@ -143,4 +164,4 @@ def _without_transactions(sheet: Sheet) -> Sheet:
     return sheet.take(rows) if 0 < len(rows) < len(sheet) else sheet
 
 
-FORMAT = Format("jmeter", "JMeter CSV", lambda content: _layout(content) is not None, _read)
+FORMAT = Format("jmeter", "JMeter CSV", _recognise, _read)

@@ -11,21 +11,23 @@ import msgspec
 import numpy as np
 
 from rbstats.errors import InputError
-from rbstats.model.findings import Finding, Note
+from rbstats.model.findings import Finding
 from rbstats.model.metrics import percentile_name
 from rbstats.model.requests import NO_ANSWER, Requests
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
 from rbstats.model.units import REQUEST_RATE, Floats
-from rbstats.phrases import counted, excerpt
+from rbstats.phrases import excerpt
+from rbstats.read.dates import moment_in
 from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import AGAIN, TOO_LARGE, check_range, iso_time, number, shaped
+from rbstats.read.formats.fields import AGAIN, TOO_LARGE, check_range, number, shaped
 from rbstats.read.formats.logs.endpoints import endpoint_of
 from rbstats.read.formats.table.delimited import ToolTable
 from rbstats.read.formats.table.numbers import Numbers
 from rbstats.read.formats.tools.load_test import was_paced
 
 _DURATION = "http_req_duration"
-_WANTED = (_DURATION, "checks", "vus", "data_received", "dropped_iterations")
+_ITERATION, _RECEIVED = "iteration_duration", "data_received"
+_WANTED = (_DURATION, _ITERATION, _RECEIVED, "checks", "vus", "vus_max", "dropped_iterations")
 _TAGS = ("group", "name", "url", "method", "scenario", "status", "check")
 _TABLE = ToolTable("metric_name", "timestamp", "metric_value", "check")
 _NOT_THE_TEST = ("::setup", "::teardown")
@@ -50,7 +52,7 @@ def _run_of_points(points: Iterable[_Point]) -> Run:
         raise InputError(_NO_REQUESTS)
     requests = _requests(by_metric[_DURATION])
     assert requests.status is not None and requests.clock is not None
-    users, received = _values(by_metric["vus"]), _values(by_metric["data_received"]).sum()
+    users, received = _values(by_metric["vus"]), _values(by_metric[_RECEIVED]).sum()
     dropped = int(_values(by_metric["dropped_iterations"]).sum())
     in_flight = requests.latency.sum() / (requests.span() or np.inf)
     # One bad answer fails several checks, and one that is a failure by its status counts as that.
@@ -58,7 +60,8 @@ def _run_of_points(points: Iterable[_Point]) -> Run:
     failed = int(((requests.status == NO_ANSWER) | (requests.status >= 500)).sum())
     turned_down = min(max(checks.values(), default=0), len(requests)) - failed
     return Run(
-        findings=_dropped(dropped),
+        labels=_load(_values(by_metric["vus_max"]).tolist()),
+        findings=(*_dropped(dropped), *_hung(by_metric)),
         measured=Measured(
             requests=requests.by_start(),
             fixed_rate=bool(dropped or not len(users) or was_paced(in_flight, users.max())),
@@ -100,9 +103,7 @@ def _values(points: Sequence[_Point]) -> Floats:
 
 def _moment(point: _Point) -> float:
     """K6_CSV_TIME_FORMAT allows a date, or Unix time in s, ms, us or ns."""
-    if re.fullmatch(r"\d{10}(\d{3}){0,3}", point.time):
-        return int(point.time) / 10.0 ** (len(point.time) - 10)
-    if (moment := iso_time(point.time)) is None:
+    if (moment := moment_in(point.time)) is None:
         raise InputError(f"line {point.line}: {excerpt(point.time)} is not a time. {AGAIN}")
     return moment
 
@@ -122,10 +123,29 @@ def _endpoint(tags: dict[str, Any]) -> str:
     return endpoint_of(str(tags.get("method", "")), name) if "://" in name else name
 
 
+def _load(users: Sequence[float]) -> dict[str, str]:
+    """At an arrival rate, k6 adds users as the server slows. Such a number is no setting."""
+    return {"concurrency": f"{users[0]:.0f}"} if len(set(users)) == 1 and users[0] else {}
+
+
 def _dropped(count: int) -> tuple[Finding, ...]:
-    finding = f"k6 dropped {counted(count, 'iteration')}, so the load was less than planned."
-    remedy = "Allow more virtual users, or lower the rate."
-    return (Note("unfinished-requests", finding, remedy),) if count else ()
+    return (Finding("unfinished-requests/k6-dropped", count=count),) if count else ()
+
+
+def _hung(by_metric: dict[str, list[_Point]]) -> Iterator[Finding]:
+    """An iteration that k6 interrupts has its bytes counted, but no duration and no last request.
+
+    That is also how a test ends without a graceful stop. It hung only if it had taken longer than
+    any that finished: after the last answer, or in the users' time that no iteration accounts for.
+    """
+    finished, users = _values(by_metric[_ITERATION]) / 1000, _values(by_metric["vus"])
+    if (count := len(by_metric[_RECEIVED]) - len(finished)) <= 0 or not len(users):
+        return
+    longest = finished.max(initial=0)
+    waited = _moment(by_metric[_RECEIVED][-1]) - _moment(by_metric[_DURATION][-1])
+    unaccounted = users.sum() - finished.sum()  # k6 counts its users once a second.
+    if waited > longest + 1 or unaccounted > count * longest + users.max():
+        yield Finding("unfinished-requests/k6-interrupted", count=count)
 
 
 class _Data(msgspec.Struct):
@@ -185,7 +205,7 @@ def _read_csv(content: Content) -> Iterator[Run]:
 
 def _recognise_summary(content: Content) -> bool:
     metrics = content.first_object.get("metrics")
-    return isinstance(metrics, dict) and bool({_DURATION, "iteration_duration"} & metrics.keys())
+    return isinstance(metrics, dict) and bool({_DURATION, _ITERATION} & metrics.keys())
 
 
 def _read_summary(content: Content) -> Iterator[Run]:
@@ -216,10 +236,11 @@ def _summary_run(metrics: dict[str, dict[str, Any]]) -> Run:
     counts_failures = "http_req_failed" in metrics or turned_down  # Only since k6 0.31.
     outcome = Outcome(
         tally=Tally(requests, failed, failed_checks=turned_down) if counts_failures else None,
-        answer_size=optional("data_received", "count") / requests or None,
+        answer_size=optional(_RECEIVED, "count") / requests or None,
     )
     is_paced = bool(dropped or not users or was_paced(in_flight, users))
     return Run(
+        labels=_load([optional("vus_max", key) for key in ("min", "max")]),
         findings=_dropped(dropped),
         measured=Measured(recorded=recorded, fixed_rate=is_paced),
         outcome=outcome,

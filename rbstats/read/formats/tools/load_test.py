@@ -3,39 +3,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import Annotated
-
-import msgspec
+from collections.abc import Mapping, Sequence
 
 from rbstats.model.run import Outcome, Run, Tally
-
-Count = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
 
 
 def _host_and_path(url: str) -> tuple[str, str]:
     """The two sides of a comparison seldom share a host and port, but do share their paths."""
-    found = re.fullmatch(r"(?:\w+://)?([^/?]*)(.*)", url, re.DOTALL)
+    found = re.fullmatch(r"(?:\w+://)?(?:[^/?]*@)?([^/?]*)(.*)", url, re.DOTALL)
     assert found is not None
     return found[1], found[2] if found[2].startswith("/") else f"/{found[2]}"
 
 
-def with_urls(runs: Iterable[tuple[str, Run]]) -> list[Run]:
-    """Label each run with its URL's path. Runs of one file with different URLs are variants."""
-    pairs = list(runs)
-    targets = {url: _host_and_path(url) for url, _ in pairs if url}
+def with_urls(runs: Sequence[Run]) -> list[Run]:
+    """Cut each ``url`` down to its path. Runs of one file with different URLs are variants."""
+    targets = {url: _host_and_path(url) for run in runs if (url := run.labels.get("url"))}
     several_hosts = len({host for host, _ in targets.values()}) > 1
-
-    def labelled(url: str, run: Run) -> Run:
-        if not url:
-            return run
-        host, path = targets[url]
-        labels = {**run.labels, "url": path}
-        if len(set(targets.values())) > 1:
-            labels["variant"] = host + path if several_hosts else path
-        return run.with_fields(labels=labels)
-
-    return [labelled(url, run) for url, run in pairs]
+    labels = {url: {"url": path} for url, (_, path) in targets.items()}
+    if len(set(targets.values())) > 1:
+        for url, (host, path) in targets.items():
+            labels[url]["variant"] = host + path if several_hosts else path
+    return [run.with_labels(labels.get(run.labels.get("url", ""), {})) for run in runs]
 
 
 def outcome_of(

@@ -39,11 +39,11 @@ def _read(content: Content) -> Iterator[Run]:
         ),
         start=clock_times(sheet, sheet.column("timestamp")),
         status=status,
+        size=answer_sizes(sheet, "response_length", content.hints.decimal),
         tags=endpoint_tag([name if verb == "GET" else f"{verb} {name}" for verb, name in names]),
     )
     blank = Run(measured=Measured(rounding=1e-5))
-    sizes = answer_sizes(sheet, "response_length", content.hints.decimal)
-    return map(from_clock, runs_of(sheet, requests, blank, failed=raised, sizes=sizes))
+    return map(from_clock, runs_of(sheet, requests, blank, failed=raised))
 
 
 FORMAT = Format("locust", "locust's request CSV", _TABLE.recognise, _read)

@@ -8,23 +8,23 @@ from typing import Any
 
 import msgspec
 
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.metrics import percentile_level
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Origin, Reading, Run
 from rbstats.model.units import REQUEST_RATE
 from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import number, shaped
+from rbstats.read.formats.fields import Count, number, shaped
 from rbstats.read.formats.table.columns import statuses as statuses_in
 from rbstats.read.formats.table.delimited import ToolTable
 from rbstats.read.formats.table.numbers import Numbers
-from rbstats.read.formats.tools.load_test import Count, outcome_of, was_paced
+from rbstats.read.formats.tools.load_test import outcome_of, was_paced
 from rbstats.read.formats.tools.printed import (
     COUNT,
     NUMBER,
     Printout,
     printed_format,
-    printouts,
+    printed_runs,
     starts_of,
 )
 from rbstats.read.formats.tools.request_table import answer_sizes, runs_of
@@ -34,16 +34,6 @@ _DEADLINE = "aborted due to deadline"  # How a timed test ends the requests stil
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "sec": 1, "secs": 1, "min": 60, "hr": 3600}
 _TIME = rf"{NUMBER}(?![\d.]) (10)? ({'|'.join(_SECONDS)})\b"  # One of its units is "10 sec".
 _TABLE = ToolTable("request-start", "request-duration", "DNS+dialup")
-_LEFT_OUT = Note(
-    "errors-incomplete",
-    "oha's CSV leaves out the requests that got no answer, without a trace.",
-    "Check that each run has as many requests as you asked for, or record its JSON.",
-)
-_STUCK = Note(
-    "unfinished-requests",
-    "Far more requests were waiting when oha stopped than its latencies account for.",
-    "Some may have hung, and those are in no timing: record with oha -w, which waits for them.",
-)
 _FOR_REQUESTS = "For each request, record with oha --output-format csv."
 
 
@@ -69,7 +59,7 @@ def _run(
             fixed_rate=is_inflated or was_paced(in_flight, users),
         )
     return Run(
-        findings=(_STUCK,) if stuck else (),
+        findings=(Finding("unfinished-requests/oha"),) if stuck else (),
         measured=measured,
         outcome=outcome_of(statuses, unanswered=unanswered, answer_size=answer_size),
         origin=Origin(read_as="each summary is one run; its rate, latencies and statuses"),
@@ -112,11 +102,11 @@ def _read_json(content: Content) -> Iterator[Run]:
         )
 
 
-def _read_text(text: str) -> Iterator[Run]:
-    return (out.own(_printed_run(out)) for out in printouts(text, starts_of(_OPENING, text)))
+def _read_text(text: str) -> list[Run]:
+    return printed_runs(text, starts_of(_OPENING, text), _printed_run)
 
 
-def _printed_run(out: Printout) -> Run:
+def _printed_run(out: Printout) -> Iterator[Run]:
     out.need("Status code distribution", "Status code distribution:")
     answers, _, failures = out.text.partition("Error distribution:")
     counts = Printout(answers, out.line).find_all(rf"\[(\d{{3}})\] {COUNT} responses")
@@ -129,7 +119,7 @@ def _printed_run(out: Printout) -> Run:
     if statuses and not errors.keys() - {_DEADLINE} and success not in ("100.00%", "1.0000"):
         raise out.damaged("stops before the errors that its success rate counts")
     size = out.find(rf"Size/request: {NUMBER} ([KMG]i)?B")
-    return _run(
+    yield _run(
         float(out.need("Requests/sec", f"Requests/sec: {NUMBER}")[1]),
         _printed_latencies(out) if any(statuses.values()) else {},
         statuses,
@@ -162,11 +152,11 @@ def _read_csv(content: Content) -> Iterator[Run]:
         numbers.complete(sheet.column("request-duration")),
         start=numbers.complete(sheet.column("request-start")),
         status=statuses_in(sheet, sheet.column("status")),
+        size=answer_sizes(sheet, "bytes", content.hints.decimal),
     )
     read_as = "a row is a request; timing from request-duration (s); status from status"
-    blank = Run(findings=(_LEFT_OUT,), origin=Origin(read_as=read_as))
-    sizes = answer_sizes(sheet, "bytes", content.hints.decimal)
-    return runs_of(sheet, requests, blank, sizes=sizes)
+    blank = Run(findings=(Finding("errors-incomplete/oha"),), origin=Origin(read_as=read_as))
+    return runs_of(sheet, requests, blank)
 
 
 CSV = Format("oha-csv", "oha CSV", _TABLE.recognise, _read_csv)

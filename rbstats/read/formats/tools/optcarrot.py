@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
 from rbstats.read.formats.fields import number
-from rbstats.read.formats.tools.printed import printed_format, printouts, starts_of
+from rbstats.read.formats.tools.printed import Printout, printed_format, printed_runs, starts_of
 
 _OPENING = r"^[^\S\n]*+fps: \S+ *$"
 
@@ -16,19 +16,17 @@ def _appears(text: str) -> bool:
     return "fps: " in text and bool(re.search(r"(?m)^[^\S\n]*+fps: \d+\.\d+ *$", text))
 
 
-def _read(text: str) -> Iterator[Run]:
-    for out in printouts(text, starts_of(_OPENING, text)):
-        rate = Reading(number(out.need("fps", r"fps: (\S+)")[1], f"line {out.line}"), "fps")
-        checksum = out.find(r"checksum: (\d+)")
-        yield out.own(
-            Run(
-                measured=Measured(recorded={"throughput": rate}),
-                outcome=Outcome(succeeded=True, checksum=checksum[1], workload="optcarrot")
-                if checksum
-                else Outcome(),
-                origin=Origin(read_as="each fps line is one run; frames a second"),
-            )
-        )
+def _read(text: str) -> list[Run]:
+    return printed_runs(text, starts_of(_OPENING, text), _run)
+
+
+def _run(out: Printout) -> Iterator[Run]:
+    rate = Reading(number(out.need("fps", r"fps: (\S+)")[1], f"line {out.line}"), "fps")
+    outcome = Outcome()
+    if checksum := out.find(r"checksum: (\d+)"):
+        outcome = Outcome(succeeded=True, checksum=checksum[1], workload="optcarrot")
+    origin = Origin(read_as="each fps line is one run; frames a second")
+    yield Run(measured=Measured(recorded={"throughput": rate}), outcome=outcome, origin=origin)
 
 
 FORMAT = printed_format(

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from itertools import pairwise
-from statistics import median
 
 from rbstats.errors import InputError
-from rbstats.model.findings import Note
 from rbstats.model.metrics import percentile_name
 from rbstats.model.run import Reading, Run
-from rbstats.phrases import excerpt
 from rbstats.read.formats.content import Content, Format
 from rbstats.read.formats.fields import AGAIN
+from rbstats.read.formats.tools import sections
 
 NUMBER = r"(\d{1,15}(?:\.\d{1,15})?)"
 COUNT = r"(\d{1,15})"
@@ -33,17 +31,6 @@ _PREFIX = re.compile(
 )
 _COMMENT = re.compile(r"(?m)^ {0,8}#[ \d].*")
 _FIGURE = re.compile(r"\d\.\d\d|\d i/|^# (?:Warming|Calculating|Comparison)")
-_RUBY = re.compile(r"\b(?:j|truffle)?ruby \d+\.\d+\.\S+[ ,].{0,200}\[[\w .+-]{1,60}\]")
-_TITLE = re.compile(
-    r"(?:#{2,6}|[=*-]{2,}) ?(?P<marked>\w.*?)[ #=*:-]*|(?P<colon>\w.*):"
-    r"|(?P<word>(?:before|after|main|master|old|new)\b.{0,20})",
-    re.IGNORECASE,
-)
-_NOISE = re.compile(r"^(?:```|~~~|\$ )|\d\d:\d\d|\d{4}-\d\d-\d\d|\bwarning: ")
-_NO_TITLE = re.compile(
-    r"comparison|.* distribution|\W*(?:run|iteration|trial|round|rep)?\W*\d+(?:\W*(?:of|/).*)?",
-    re.IGNORECASE,
-)
 
 
 def plain(text: str) -> str:
@@ -73,19 +60,17 @@ def printed_format(
         text = content.text
         if _COMMENT.search(text) and appears(plain(_COMMENT.sub("", text))):
             text = _COMMENT.sub(lambda found: "" if _FIGURE.search(found[0]) else found[0], text)
-        return read(plain(text))
+        return sections.kept_apart(list(read(plain(text))))
 
     return PrintedFormat(name, title, recognise, read_plain, for_requests, appears=appears)
 
 
 @dataclass(frozen=True)
 class Printout:
-    """What a tool printed once, from ``line`` of its file. ``labels`` come from the text above."""
+    """What a tool printed once, from ``line`` of its file."""
 
     text: str
     line: int
-    ruby: str = ""
-    labels: Mapping[str, str] = field(default_factory=dict)
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line, stripped, with its number in the file."""
@@ -116,33 +101,21 @@ class Printout:
             raise self.damaged("has percentiles that fall as they go up")
         return {percentile_name(level): readings[level] for level in sorted(readings)}
 
-    def own(self, run: Run) -> Run:
-        """The run, with what the text above this printout says about it."""
-        return run.with_fields(labels={**self.labels, **run.labels}).with_origin(ruby=self.ruby)
 
-
-def printouts(text: str, starts: Iterable[int]) -> list[Printout]:
-    """People append one printout after another, and put headings or a Ruby version above them.
-
-    Printouts under different headings are seldom replicates, so those get a ``section`` label.
-    """
-    found, titles = [], []
-    line, before, ruby, title = 1, 0, "", ""
+def printed_runs(
+    text: str, starts: Iterable[int], read: Callable[[Printout], Iterable[Run]]
+) -> list[Run]:
+    """The runs of each printout, with what the text above it says about them."""
+    aboves, printed = [], []
+    line, before, last = 1, 0, 0
     for start, end in pairwise([*(list(starts) or [0]), len(text)]):
         line += text.count("\n", before, start)
-        above = text[max(before, start - 2000) : start]
-        ruby = [ruby, *_RUBY.findall(above)][-1]
-        title = _last_title(above) or title
-        labels = {"ruby_version": _short_version(ruby)} if ruby else {}
-        found.append(Printout(text[start:end], line, ruby, labels))
-        titles.append(title)
         before = start
-    if len(set(titles) - {""}) < 2:
-        return found
-    return [
-        replace(out, labels={**out.labels, "section": title})
-        for out, title in zip(found, titles, strict=True)
-    ]
+        if runs := list(read(Printout(text[start:end], line))):
+            aboves.append(text[max(last, start - 2000) : start])
+            printed.append(runs)
+            last = start
+    return sections.labelled(printed, aboves, text[last : last + 10_000])
 
 
 def starts_of(pattern: str, text: str) -> list[int]:
@@ -157,50 +130,3 @@ def starts_by_order(text: str, parts: Sequence[str]) -> Iterator[int]:
         if found.lastindex <= reached:
             yield found.start()
         reached = found.lastindex
-
-
-def as_heading(line: str) -> str:
-    """A line of prose as a name; empty if it is a run's number, a date, a command or a version."""
-    is_noise = len(line) > 60 or _RUBY.search(line) or _NOISE.search(line)
-    name = line.strip(" \t#=*:-")
-    return "" if is_noise or _NO_TITLE.fullmatch(name) else name
-
-
-def _last_title(above: str) -> str:
-    for line in reversed(above.split("\n")[-8:]):
-        if as_heading(line) and (found := _TITLE.fullmatch(line.strip())):
-            return as_heading(found[found.lastgroup or 0])
-    return ""
-
-
-def _short_version(description: str) -> str:
-    """``3.4.2 +YJIT``, or ``jruby 9.4.8.0``."""
-    engine, version = description.replace(",", " ").split()[:2]
-    words = [version] if engine == "ruby" else [engine, version]
-    return " ".join(words + re.findall(r"\+[A-Z]JIT", description))
-
-
-def checked_for_sizes(runs: Sequence[Run]) -> list[Run]:
-    """A script that times one label at several sizes prints what looks like several runs."""
-    groups: dict[tuple[str, ...], list[float]] = {}
-    for run in runs:
-        values = [reading.value for reading in run.measured.recorded.values()]
-        key = tuple(run.labels.get(label, "") for label in ("variant", "benchmark", "ruby_version"))
-        groups.setdefault(key, []).extend(values[:1])
-    for (name, *_), values in groups.items():
-        if len(values) > 1 and _is_a_ladder(sorted(values)):
-            doubt = (
-                f"The results{f' of {excerpt(name)}' if name else ''} differ by a factor of "
-                f"{max(values) / min(values):,.0f}, so they look like different sizes of work "
-                "rather than repeated runs. Give each size a label of its own."
-            )
-            return [run.with_findings(Note("reading-ambiguous", doubt)) for run in runs]
-    return list(runs)
-
-
-def _is_a_ladder(ascending: Sequence[float]) -> bool:
-    """Replicates cluster, even with a disturbed one among them. Sizes are all far apart."""
-    if not ascending[0] or ascending[-1] < 4 * ascending[0]:
-        return False
-    steps = sorted(b / a for a, b in pairwise(ascending))
-    return median(steps[:-1] or steps) >= 1.5

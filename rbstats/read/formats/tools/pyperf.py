@@ -13,8 +13,9 @@ from rbstats.model.requests import Requests
 from rbstats.model.run import Origin, Reading, Run
 from rbstats.model.units import BYTES
 from rbstats.phrases import excerpt
+from rbstats.read.dates import moment
 from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import AGAIN, iso_time, labels_of, number, shaped, timings
+from rbstats.read.formats.fields import AGAIN, labels_of, number, shaped, timings
 
 _LABELS = ("python_version", "python_implementation")  # The rest holds host names and paths.
 _OTHER_UNITS = {"byte": ("memory", BYTES), "integer": ("value", "")}
@@ -59,7 +60,7 @@ def _read(content: Content) -> Iterator[Run]:
 def _run(worker: _Worker, facts: dict[str, str], place: str, *, has_totals: bool) -> Run:
     labels = {"benchmark": facts.get("name", "")} | {k: facts[k] for k in _LABELS if k in facts}
     origin = Origin(
-        started=iso_time(facts.get("date", "")),
+        started=moment(facts.get("date", "")),
         machine=facts.get("cpu_model_name", ""),
         read_as="each worker process is one run; its values are the iterations",
     )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbstats.errors import InputError
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.requests import Requests
 from rbstats.model.run import Run, Tally
 from rbstats.model.units import Floats
@@ -18,13 +18,6 @@ from rbstats.read.formats.table.cells import Column, Mask, Rows, Sheet
 from rbstats.read.formats.table.columns import row_groups
 from rbstats.read.formats.table.dates import column_dates, read_dates
 from rbstats.read.formats.table.numbers import Numbers, looks_numeric
-from rbstats.read.formats.timed import mean_size
-
-_APPENDED = Note(
-    "tests-appended",
-    "A file holds several tests, one below another. They were read as one run.",
-    "If each had a server of its own, save each to a file of its own.",
-)
 
 
 def endpoint_tag(names: Sequence[str]) -> dict[str, NDArray[np.object_]]:
@@ -36,7 +29,8 @@ def answer_sizes(sheet: Sheet, heading: str, decimal: str | None) -> Floats | No
     column = sheet.find(heading)
     if column is None or not all(map(looks_numeric, column.sample)):
         return None
-    return Numbers(sheet, decimal).read(column, signed=True)[0]
+    sizes = Numbers(sheet, decimal).read(column, signed=True)[0]
+    return np.where(sizes >= 0, sizes, np.nan)
 
 
 def clock_times(sheet: Sheet, column: Column) -> Floats:
@@ -78,11 +72,10 @@ def runs_of(
     blank: Run,
     *,
     failed: Mask | None = None,
-    sizes: Floats | None = None,
 ) -> Iterator[Run]:
     """One run, unless someone has joined files and added a ``run`` or ``variant`` column.
 
-    ``failed`` marks the rows that the tool itself turned down, and ``sizes`` are in bytes.
+    ``failed`` marks the rows that the tool itself turned down.
     """
     blank = blank.with_fields(findings=(*sheet.notes, *blank.findings))
     added = {name: column for name in ("variant", "run") if (column := sheet.find(name))}
@@ -93,11 +86,12 @@ def runs_of(
         run = blank.with_fields(id=labels.get("run", blank.id), labels={**blank.labels, **labels})
         own = requests.take(rows)
         if own.start is not None and (start := _end_to_end(sheet, own, rows)) is not None:
-            own, run = replace(own, start=start), run.with_findings(_APPENDED)
+            own = replace(own, start=start)
+            run = run.with_findings(Finding("tests-appended", tests=len(sheet.repeats) + 1))
         if failed is not None:
             run = run.with_outcome(tally=_turned_down(own, failed[rows]))
-        if sizes is not None:
-            run = run.with_outcome(answer_size=mean_size(sizes, rows))
+        if own.size is not None and not np.isnan(own.size).all():
+            run = run.with_outcome(answer_size=float(np.nanmean(own.size)))
         yield run.with_measured(requests=own.by_start())
 
 

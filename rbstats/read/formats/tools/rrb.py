@@ -12,18 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbstats.errors import InputError
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Origin, Reading, Run
 from rbstats.model.units import BYTES
 from rbstats.phrases import excerpt
 from rbstats.read.formats.content import Content, Format
 from rbstats.read.formats.fields import AGAIN, joined_timings, labels_of, number, shaped, timings
-
-_MASTER_ONLY = Note(
-    "rss-of-master",
-    "Rails Ruby Bench's rss is that of Puma's master process alone, without its workers.",
-)
 
 
 class _Phase(msgspec.Struct):
@@ -72,7 +67,7 @@ def _run(document: Any, place: str, run_id: str, started: float | None) -> Run:
     return Run(
         id=run_id,
         labels=labels,
-        findings=(_MASTER_ONLY,) if "rss" in recorded else (),
+        findings=(Finding("rss-of-master"),) if "rss" in recorded else (),
         measured=Measured(
             requests=_threads(file.requests, f"{place}requests.times", cumulative),
             warmup=warmup or None,

@@ -10,7 +10,7 @@ import numpy as np
 
 from rbstats.errors import InputError
 from rbstats.model.distribution import Distribution
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
 from rbstats.model.units import BYTES, REQUEST_RATE
@@ -18,19 +18,9 @@ from rbstats.phrases import excerpt
 from rbstats.read.formats.content import Content, Format
 from rbstats.read.formats.fields import AGAIN, labels_of, number, shaped, timings
 from rbstats.read.formats.tools.rrb import origin_of
-from rbstats.read.formats.tools.wrk import UNANSWERED
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
 _VERSION = "wrk:2"
-_ESTIMATE = Note(
-    "throughput-estimated",
-    "Rails Simpler Bench's throughput is an estimate: wrk adds samples to its histogram after a "
-    "stall, which can overstate it.",
-)
-_ONE_PROCESS = Note(
-    "rss-of-one-process",
-    "Rails Simpler Bench's rss is that of the one process that answered a last request.",
-)
 
 
 class _Phase(msgspec.Struct):
@@ -79,9 +69,11 @@ def _read(content: Content) -> Iterator[Run]:
     run = _from_ab(file) if file.version == 1 else _from_wrk(file)
     if size := (file.mem or {}).get("final bytes"):
         rss = Reading(number(size, "mem.final bytes"), BYTES)
-        run = run.with_findings(_ONE_PROCESS)
+        run = run.with_findings(Finding("rss-of-one-process"))
         run = run.with_measured(recorded={**run.measured.recorded, "rss": rss})
     labels, stamp = labels_of(file.settings, file.environment), file.settings.get("timestamp")
+    if "wrk_connections" in labels:
+        labels.setdefault("concurrency", labels["wrk_connections"])
     started = float(stamp) if isinstance(stamp, int) and 0 < stamp < 10**10 else None
     yield run.with_fields(labels=labels, origin=origin_of(labels, started, run.origin.read_as))
 
@@ -110,7 +102,7 @@ def _from_wrk(file: _File) -> Run:
         transport=sum(count for kind, count in errors if kind != "status"),
     )
     return Run(
-        findings=(_ESTIMATE, UNANSWERED),
+        findings=(Finding("throughput-estimated"), Finding("errors-incomplete/wrk")),
         measured=Measured(
             histogram=histogram,
             recorded={"throughput": Reading(histogram.size / seconds, REQUEST_RATE)},

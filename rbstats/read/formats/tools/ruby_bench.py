@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from rbstats.errors import InputError
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.labels import as_label
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Origin, Reading, Run
@@ -18,7 +18,6 @@ from rbstats.read.formats.content import Content, Format
 from rbstats.read.formats.fields import number, shaped, timings
 
 _READ_AS = "each Ruby and benchmark is one run; its iterations"
-_NOT_TIMES = Note("warmup-unused", "A warmup list does not hold times, and was not used.")
 
 
 class _Process(msgspec.Struct):
@@ -75,7 +74,7 @@ def _runs(entry: Any, place: str, labels: dict[str, str]) -> Iterator[Run]:
     warmup = _warmup(process.warmup, bench)
     whole = Run(
         labels=labels,
-        findings=(_NOT_TIMES,) if process.warmup and warmup is None else (),
+        findings=(Finding("warmup-unused"),) if process.warmup and warmup is None else (),
         measured=Measured(requests=Requests(bench), warmup=warmup, recorded=recorded),
         origin=Origin(ruby=process.ruby, command=process.command_line, read_as=f"{_READ_AS} (s)"),
     )

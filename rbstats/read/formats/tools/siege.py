@@ -12,7 +12,7 @@ import msgspec
 from rbstats.model.run import Measured, Outcome, Reading, Run, Tally
 from rbstats.model.units import REQUEST_RATE
 from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import LARGEST, shaped
+from rbstats.read.formats.fields import LARGEST, Count, shaped
 from rbstats.read.formats.table.cells import Column
 from rbstats.read.formats.table.delimited import ToolTable
 from rbstats.read.formats.table.numbers import Numbers
@@ -22,16 +22,15 @@ _LOG = ToolTable("Date & Time", "Trans", "Trans Rate")
 _MARK = re.compile(r'"?\*{4} (.*) \*{4}[",;\s]*')
 _ABORTED = "siege aborted"
 _STEP = 0.01
-_Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 _Figure = Annotated[float, msgspec.Meta(ge=0, le=LARGEST)]
 
 
 class _Summary(msgspec.Struct):
     """What --json-output prints."""
 
-    transactions: _Count
-    successful_transactions: _Count
-    failed_transactions: _Count
+    transactions: Count
+    successful_transactions: Count
+    failed_transactions: Count
     transaction_rate: _Figure
     response_time: _Figure
     concurrency: _Figure

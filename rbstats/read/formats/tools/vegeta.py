@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from typing import Annotated
 
 import msgspec
@@ -14,10 +13,10 @@ from rbstats.errors import InputError
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Outcome, Run
 from rbstats.phrases import excerpt
+from rbstats.read.dates import moment
 from rbstats.read.formats.content import Content, Format
 from rbstats.read.formats.fields import AGAIN, shaped
 from rbstats.read.formats.pacing import is_flat_out
-from rbstats.read.formats.table.dates import unix_time
 from rbstats.read.formats.table.delimited import numbered_rows
 from rbstats.read.formats.tools.request_table import endpoint_tag, from_clock
 
@@ -63,24 +62,22 @@ def _csv_rows(content: Content) -> Iterator[tuple[int, object]]:
 
 def _start(text: str, line: int) -> float:
     """To the microsecond, so that the two encodings of one attack agree."""
-    try:
-        if len(text) == 19 and text.isdecimal():
-            return int(text) // 1000 / 10**6
-        return unix_time(datetime.fromisoformat(text))
-    except (ValueError, OverflowError):
-        raise InputError(f"line {line}: {excerpt(text)} is not a time. {AGAIN}") from None
+    if (time := moment(text[:16] if text.isdecimal() else text)) is None:
+        raise InputError(f"line {line}: {excerpt(text)} is not a time. {AGAIN}")
+    return time
 
 
 def _run(timed: Sequence[tuple[float, _Result]], labels: dict[str, str]) -> Run:
     results = [result for _, result in timed]
+    sizes = np.array([result.bytes_in for result in results], np.float64)
     requests = Requests(
         np.array([result.latency for result in results], dtype=np.float64) / 10**9,
         start=np.array([start for start, _ in timed]),
         status=np.array([result.code for result in results], dtype=np.int16),  # 0: no answer.
         tags=endpoint_tag([_ORIGIN.sub("", result.url) or "/" for result in results]),
+        size=None if np.isnan(sizes).all() else sizes,
     )
-    sizes = [result.bytes_in for result in results if result.bytes_in is not None]
-    outcome = Outcome(answer_size=sum(sizes) / len(sizes) if sizes else None)
+    outcome = Outcome(answer_size=None if requests.size is None else float(np.nanmean(sizes)))
     run = from_clock(Run(labels=labels, measured=Measured(requests=requests), outcome=outcome))
     # With -rate 0, or too few workers to keep to the rate, each start waits for an answer.
     return run.with_measured(fixed_rate=not (run.requests and is_flat_out(run.requests)))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
 from rbstats.model.units import REQUEST_RATE, parse_unit
 from rbstats.read.formats.tools.load_test import with_urls
@@ -14,7 +15,7 @@ from rbstats.read.formats.tools.printed import (
     NUMBER,
     Printout,
     printed_format,
-    printouts,
+    printed_runs,
     starts_of,
 )
 
@@ -22,11 +23,6 @@ from rbstats.read.formats.tools.printed import (
 _OPENING = r"(?:Running \S{1,20} test @|Making \d{1,15} requests to) (\S*)"
 _TIME = rf"{NUMBER}(us|ms|s|m|h)\b"
 _LONG_UNITS = {"m": "minutes", "h": "hours"}  # Elsewhere these letters could mean anything.
-UNANSWERED = Note(
-    "errors-incomplete",
-    "wrk keeps no trace of a request that never got an answer.",
-    "Check the server's log.",
-)
 
 
 def _appears(text: str) -> bool:
@@ -35,11 +31,11 @@ def _appears(text: str) -> bool:
 
 
 def _read(text: str) -> list[Run]:
-    outs = printouts(text, starts_of(_OPENING, text))
-    return with_urls((out.need("its URL", _OPENING)[1], out.own(_run(out))) for out in outs)
+    return with_urls(printed_runs(text, starts_of(_OPENING, text), _run))
 
 
-def _run(out: Printout) -> Run:
+def _run(out: Printout) -> Iterator[Run]:
+    labels = {"url": url} if (url := out.need("its URL", _OPENING)[1]) else {}
     if len(list(out.find_all(f"{COUNT} requests in {_TIME},"))) > 1:
         raise out.damaged("runs into another")
     # The counts of errors come before this line, so a file that has it whole has lost none.
@@ -48,12 +44,13 @@ def _run(out: Printout) -> Run:
         out = replace(out, text=out.text[: rate.end()])  # Prose, or a script's output, follows.
     outcome = _outcome(out)
     recorded = {"throughput": Reading(float(rate[1]), REQUEST_RATE, 0.01)}
-    load = out.find(f"{COUNT} threads and {COUNT} connections")
+    if load := out.find(f"{COUNT} threads and {COUNT} connections"):
+        labels = {"load_threads": load[1], "concurrency": load[2], **labels}
     is_wrk2 = "Thread calibration" in out.text or "HdrHistogram" in out.text
     was_answered = outcome.tally is not None and outcome.tally.requests
-    return Run(
-        labels={"load_threads": load[1], "concurrency": load[2]} if load else {},
-        findings=(UNANSWERED,),
+    yield Run(
+        labels=labels,
+        findings=(Finding("errors-incomplete/wrk"),),
         measured=Measured(
             recorded=recorded | _latencies(out) if was_answered else {}, fixed_rate=is_wrk2
         ),
