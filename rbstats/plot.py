@@ -9,6 +9,7 @@ In place of a result, each takes what its analysis takes, and then calls it. Tha
 ``where``, ``rename``, ``warmup`` and the options of :func:`rbstats.load`. They all take these:
 
 - ``ax``: an ``Axes`` to draw on, in place of a new figure;
+- ``allow``: the codes of findings to overlook, as for :func:`rbstats.compare`;
 - ``title``: in place of the finding;
 - ``size`` (width and height, in inches), and ``xlim`` and ``ylim`` (in the units on the axes);
 - ``log``: True or False, to choose the scale of the values;

@@ -27,7 +27,7 @@ def history(arguments: Arguments) -> int:
     gate.refuse_a_stray_waiver(display, is_gated="fail_if_worse" in arguments)
     result = rbstats.history(*pop_inputs(arguments), **arguments)
     show(result, display.get("format", "text"))
-    return gate.exit_status(result.gate, display)  # type: ignore[arg-type]
+    return gate.exit_status(result.gate, display)
 
 
 def add_commands(commands: Commands) -> None:

@@ -8,7 +8,8 @@ from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Callable
 from pathlib import Path
 
-from rbstats.cli import options
+import rbstats
+from rbstats.cli import gate, options
 from rbstats.cli.main import say
 from rbstats.cli.options import Arguments, Commands, command, pop_inputs
 from rbstats.errors import UsageError
@@ -16,7 +17,6 @@ from rbstats.phrases import option
 
 
 def plot(arguments: Arguments) -> int:
-    from rbstats import plot as kinds
     from rbstats.show.figures import files
     from rbstats.show.figures.drawing import offscreen
     from rbstats.show.figures.options import Options
@@ -25,23 +25,31 @@ def plot(arguments: Arguments) -> int:
     kind, output = arguments.pop("kind"), Path(arguments.pop("output"))
     force = arguments.pop("force", False)
     files.checked_suffix(output)
-    draw = getattr(kinds, kind)
+    draw = getattr(rbstats.plot, kind)
     known = inspect.signature(draw).parameters
     for name in arguments.keys() - known.keys() - Options.__annotations__.keys():
         raise UsageError(f"{option(name)} does not apply to plot {kind}. Leave it out.")
     with offscreen():
-        kinds.save(draw(*inputs, **arguments), output, force=force)
+        files.save(draw(*inputs, **arguments), output, force=force)
     say(f"Wrote {output}.")
     return 0
 
 
 def report(arguments: Arguments) -> int:
-    from rbstats.show.report.api import report as write_report
+    from rbstats.analysis.compare.result import CompareResult
+    from rbstats.read.screening import require_runs
 
-    result = write_report(*pop_inputs(arguments), **arguments)
+    display = gate.pop_display(arguments)
+    result = rbstats.report(*pop_inputs(arguments), **arguments)
+    answer = getattr(result, "gate", None)  # A summary has none.
+    gate.refuse_a_stray_waiver(display, is_gated=answer is not None)
     say(result.headline)
     say(f"Wrote report.md, report.html, figures and tables to {arguments['output']}.")
-    return 0
+    if answer:
+        say(f"Gate {answer.status}: {answer.reason}.")
+        if answer.status != "failed" and isinstance(result, CompareResult):
+            require_runs([batch for each in result.comparisons for batch in each.sides.both])
+    return gate.exit_status(answer, display)
 
 
 _KINDS = {
@@ -85,6 +93,7 @@ def _add_plot(commands: Commands) -> None:
     options.add_comparison(parser, of_one_metric=True)
     add: Callable[..., object] = parser.add_argument
     add("--of", choices=("requests", "thread-totals", "runs"), help="what a distribution is of")
+    add("--allow", action="append", metavar="CODE", help="overlook this finding, as compare would")
     add("--over", metavar="LABEL", help="for sweep, warmup and history: the x axis")
     add("--series", action="append", metavar="NAME", help="for history: one to draw")
     add("--overview", action=BooleanOptionalAction, help="for history: a row for each series")
@@ -112,6 +121,7 @@ def _add_report(commands: Commands) -> None:
         """
         rbstats report a.json b.json -o report/
         rbstats report runs/ --paired-by block --title 'jemalloc on our app' -o report/
+        rbstats report main.csv branch.csv --fail-if-worse 3% -o report/
         """,
         operands="INPUT... -o DIR",
     )
@@ -119,6 +129,7 @@ def _add_report(commands: Commands) -> None:
     _add_output(parser, "DIR", "the folder to write to")
     options.add_comparison(parser)
     parser.add_argument("--over", metavar="LABEL", help="report on a history, over this label")
+    gate.add_gate(parser)
     _add_look(parser)
     parser.set_defaults(run=report)
 

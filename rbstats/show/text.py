@@ -70,12 +70,13 @@ def _table(table: Table, width: int) -> str:
         most.append(max([heading, *cells, 1]))
         cells = [min(each, _NARROWEST_WORDS) for each in cells] if column in table.words else cells
         least.append(max([min(heading, _NARROWEST_HEADING), *cells, 1]))
-    sets = [list(range(len(least)))]
+    first, *others = range(len(least))
+    sets = [[first, *others]]
     if sum(least) + len(least) > width:
-        sets = [[0, *table.pinned]]
-        for column in (c for c in range(1, len(least)) if c not in table.pinned):
+        sets = [[first, *(c for c in others if c in table.pinned)]]
+        for column in (c for c in others if c not in table.pinned):
             if sum(least[c] + 2 for c in (*sets[-1], column)) > width:
-                sets.append([0])
+                sets.append([first])
             sets[-1].append(column)
     return "\n\n".join(
         _grid(table, {c: most[c] for c in sorted(columns)}, least, width) for columns in sets

@@ -5,6 +5,7 @@ import io
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from helpers import BASELINE, DATA, JEMALLOC, ROOT, batch_of, times_ms
@@ -84,7 +85,8 @@ def test_a_table_folds_names_and_aligns_wide_letters():
 @pytest.mark.parametrize("width", [20, 36, 50, 80])
 def test_a_number_is_never_folded_or_cut(width):
     row = ["Posts#index " * 5, "1,234.5 ms", "+127.1% to +128.9%", "+128.0%", "not-comparable"]
-    table = Table(["", "a long name " * 3, "interval", "change", ""], [row], "", "", (0, 4), (3, 4))
+    table = Table(["", "a long name " * 3, "interval", "change", ""], [row], words=(0, 4))
+    table = replace(table, pinned=(3, 4, 6))  # A table may have dropped a column that it pins.
     text = to_text(Document("", [table], []), width=width)
     assert all(cell in text for cell in row[1:]) and "\u2026" not in text
     assert width < 36 or max(map(len, text.splitlines())) <= width

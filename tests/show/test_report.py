@@ -8,11 +8,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import DATA, ROOT, TOOLS, batch_of, contents
+from helpers import DATA, ROOT, TOOLS, batch_of, contents, times_ms, write
 from PIL import Image
 
 import rbstats
 from rbstats import plot
+from rbstats.show.report.appendix import command_for
 
 
 def test_a_report_is_complete_and_its_command_reproduces_it(cli):
@@ -80,3 +81,51 @@ def test_the_seeds_figure_is_judged_as_seeds_judges():
 def test_names_stay_text_in_a_report():
     rbstats.report(batch_of("<script>", range(1, 6)), batch_of('"><b>', range(2, 7)), output="out")
     assert not re.search("<script>|<b>", Path("out/report.html").read_text())
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    monkeypatch.setattr("rbstats.show.figures.files.as_bytes", lambda *_: b"")
+
+
+@pytest.mark.parametrize(
+    ("candidate", "status", "waived", "answer"),
+    [
+        ([100.2, 100.4, 100.6, 100.8, 101.0, 101.2], 0, 0, "passed"),
+        ([130, 131, 132, 133, 134, 135], 1, 1, "failed"),
+        ([80, 90, 99, 102, 110, 125], 3, 0, "undecided"),
+        ([130, 131], 3, 3, "undecided"),
+    ],
+)
+def test_a_report_has_the_gate_of_compare(cli, undrawn, candidate, status, waived, answer):
+    runs = times_ms("a.csv", [99, 99.5, 100, 100.5, 101, 101.5]), times_ms("b.csv", candidate)
+    gated = (*runs, "--rows", "runs", "--fail-if-worse", "5%")
+    outcome = cli("report", *gated, "-o", "out")
+    assert outcome.status == cli("compare", *gated).status == status
+    assert f"Gate {answer}" in outcome.err and f"Gate {answer}" in Path("out/report.md").read_text()
+    assert cli("report", *gated, "--allow-undecided", "-o", "out").status == waived
+
+
+def test_a_report_gates_a_history(cli, undrawn):
+    times = [100 + night % 3 for night in range(20)] + [200]
+    write("h.csv", "build,time_ms\n" + "".join(f"{n},{t}\n" for n, t in enumerate(times)))
+    gated = ("h.csv", "--over", "build", "--fail-if-worse", "10%")
+    assert cli("report", *gated, "-o", "out").status == cli("history", *gated).status == 1
+    assert "Gate failed" in Path("out/report.html").read_text()
+
+
+def test_a_gate_on_one_batch_is_refused(cli):
+    runs = times_ms("a.csv", range(1, 7))
+    cli("report", runs, "--fail-if-worse", "5%", "-o", "out").refused("needs two")
+    assert not Path("out").exists()
+
+
+def test_no_secret_is_in_a_report_or_its_figures():
+    url = "https://me:hunter22@host/posts?token=hunter22"
+    a, b = (batch_of(name, range(n, n + 5), url=[url] * 5) for name, n in (("a", 1), ("b", 7)))
+    a = a.with_runs([run.with_origin(command=f"API_KEY=hunter22 ab {url}") for run in a.members])
+    rbstats.report(a, b, output="out")
+    plot.save(plot.cdf(a, b, where={"url": url}), "out/cdf.svg")
+    assert not [name for name, data in contents("out").items() if b"hunter22" in data]
+    line = command_for([{url: "s3://me:hunter22@bucket/a"}], {"where": {"url": [url]}}).line
+    assert "hunter22" not in line and "host/posts?token=" in line

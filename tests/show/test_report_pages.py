@@ -87,6 +87,12 @@ def test_the_command_never_climbs_out_of_its_folder(inputs, words, among_inputs)
     assert command.among_inputs == among_inputs
 
 
+def test_the_command_spells_a_gate_as_the_shell_takes_it():
+    for limits in ([0.05, "p99=150%"], {"": "5%", "p99": 1.5}):
+        line = command_for(["a.csv"], {"fail_if_worse": limits, "allow": ["x", "y"]}).line
+        assert "--fail-if-worse 5% --fail-if-worse p99=150% --allow x,y" in line
+
+
 def test_the_command_works_in_the_folder_that_it_names(cli, monkeypatch):
     source = times_ms("data/a.csv", [1, 2, 3]).absolute()
     Path("far/away").mkdir(parents=True)

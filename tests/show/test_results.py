@@ -1,8 +1,10 @@
 """A figure's numbers are its result's, and a report works each result out once."""
 
 import csv
+import re
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +31,7 @@ def app(name, endpoints=3, slow=1.0, favourite=0):
         db, view, other = rng.lognormal(-5, 0.2, (3, len(which))) * (1 + which)
         requests = Requests(
             db * factor + view + other,
+            status=np.full(len(which), 200, np.int16),
             tags={"endpoint": np.array([f"/page{each}" for each in which], dtype=object)},
             columns={
                 "db": Column(db * factor),
@@ -132,6 +135,33 @@ def test_a_figure_carries_its_comparisons_doubt():
     assert doubt in " ".join(caption.split())
 
 
+def redirected(batch):
+    """The same runs, answered at once with a redirect."""
+
+    def changed(run):
+        quick = run.requests.latency / 20
+        requests = replace(run.requests, latency=quick, status=np.full(len(quick), 302, np.int16))
+        return run.with_measured(requests=requests)
+
+    return batch.with_runs([changed(run) for run in batch.members])
+
+
+@pytest.mark.parametrize("kind", ["runs", "forest", "parts", "shift", "percentiles", "cdf", "tail"])
+def test_no_figure_calls_a_side_that_did_other_work_better(kind):
+    ax = getattr(plot, kind)(MAIN, redirected(PR))
+    assert "status 302 is 100% of pr" in title(ax) and title(ax).count("302") == 1
+    marks = " ".join(text.get_text() for text in ax.texts)
+    assert not re.search("better|worse|faster|slower", f"{alt_text(ax)} {marks}")
+    assert "302" not in title(getattr(plot, kind)(MAIN, redirected(PR), allow="statuses-differ"))
+
+
+def test_no_report_calls_a_side_that_did_other_work_better(monkeypatch):
+    monkeypatch.setattr("rbstats.show.figures.files.as_bytes", lambda *_: b"")
+    assert rbstats.report(MAIN, redirected(PR), output="out").verdict == "not-comparable"
+    text = Path("out/report.md").read_text()
+    assert text.splitlines()[2] == "> **Doubts**" and not re.search("better|worse|faster", text)
+
+
 def test_a_title_claims_no_test_that_was_not_made():
     scores = [batch_of(name, range(n, n + 5), "score", "") for name, n in (("a", 8), ("b", 18))]
     assert title(plot.runs(*scores)) == "b against a: 100% more score"
@@ -165,10 +195,11 @@ def test_a_report_works_each_thing_out_once(monkeypatch):
     assert len(list(Path("out/figures").glob("*.png"))) == 7
 
 
-def test_a_report_of_a_result_is_the_report_of_its_runs():
+def test_a_report_of_a_result_is_the_report_of_its_runs(monkeypatch):
     options = {"paired_by": "block", "metric": "mean", "warmup": 10}
     result = rbstats.compare(MAIN, PR, **options)
     assert rbstats.report(result, output="one") is result
+    monkeypatch.setattr("rbstats.show.report.checks._WORTH_A_WORKER", 0)  # It changes nothing.
     rbstats.report(MAIN, PR, output="two", **options)
     assert contents("one") == contents("two")
     assert (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -92,15 +92,12 @@ def forest(
     def paint(ax: Axes, _: str) -> None:
         ax.axvspan(-edge, edge, color=chart.theme.muted, alpha=0.18, lw=0)
         ax.axvline(0, color=chart.theme.ink, lw=1)
-        ratios: dict[str, dict[int, Interval]] = {}  # By candidate, then by row.
         for row, each in enumerate(rows):
-            if each.ratio:
-                ratios.setdefault(each.candidate, {})[row] = Interval(
-                    each.ratio, each.low, each.high
-                )
             mark_row(ax, row, change_and_verdict(each.primary), bold=each.verdict in DECIDED)
-        for name, own in ratios.items():
-            pen, (change, low, high) = chart.pens[name], _in_percent(list(own.values()))
+        for name in dict.fromkeys(each.candidate for each in rows if each.ratio):
+            own = {y: each for y, each in enumerate(rows) if each.candidate == name and each.ratio}
+            pen = chart.pens[name]
+            change, low, high = _in_percent((c.ratio, c.low, c.high) for c in own.values())
             ax.hlines(list(own), low, high, color=pen.color, lw=2.4)
             ax.plot(change, list(own), color=pen.color, marker=pen.marker, ms=7, ls="")
         ax.use_sticky_edges = False
@@ -115,7 +112,7 @@ def forest(
     key += " Verdicts allow for the number of comparisons." * (len(every) > 1)
     key += f" These are the {len(rows)} of {len(every)} that moved most." * (len(rows) < len(every))
     layout = Layout(
-        title=verdict_title(every, result.comparisons[0].criteria),
+        title=verdict_title(every),
         xlabel=f"change in {rows[0].metric.name}{which_is_better(rows[0].metric)}",
         key=key,
         alt=as_alt([comparison_in_words(each) for each in sorted(every, key=Comparison.rank)]),
@@ -124,15 +121,14 @@ def forest(
     return draw(chart, ax, layout, paint, ticks)
 
 
-def _in_percent(intervals: Sequence[Interval]) -> Floats:
-    """Rows of estimates, low ends and high ends; NaN for an end that is missing."""
-    ratios = np.array([(each.estimate, each.low, each.high) for each in intervals], np.float64)
-    return (ratios.reshape(-1, 3).T - 1) * 100
+def _in_percent(ratios: Iterable[tuple[float | None, ...]]) -> Floats:
+    """Each estimate and its ends, as a row of estimates and a row for each end; NaN for None."""
+    return (np.array(list(ratios), np.float64).T - 1) * 100
 
 
 def _in_reading_order(every: Sequence[Comparison]) -> Sequence[Comparison]:
     def worst_first(each: Comparison) -> float:
-        return -each.metric.sign * each.primary.share if each.primary else np.inf
+        return -each.primary.worse_by if each.primary else np.inf
 
     if len(every) <= _MOST_IN_ORDER:
         return every
@@ -141,12 +137,11 @@ def _in_reading_order(every: Sequence[Comparison]) -> Sequence[Comparison]:
 
 def _row_names(rows: Sequence[Comparison]) -> list[str]:
     """Each says only what the title does not."""
-    every = [each.sides for each in rows]
-    if len({sides.baseline.name for sides in every}) > 1:
-        return [sides.title for sides in every]
-    if len({sides.candidate.name for sides in every}) == 1:
-        return [sides.group or sides.candidate.name for sides in every]
-    return [": ".join(filter(None, (sides.candidate.name, sides.group))) for sides in every]
+    if len({each.baseline for each in rows}) > 1:
+        return [each.sides.title for each in rows]
+    if len({each.candidate for each in rows}) == 1:
+        return [each.group or each.candidate for each in rows]
+    return [": ".join(filter(None, (each.candidate, each.group))) for each in rows]
 
 
 def shift(
@@ -207,7 +202,8 @@ def shift(
         ax.axhline(0, color=chart.theme.ink, lw=1)
         for sides, shifts in found[panel].items():
             pen = chart.pens[name := sides.candidate.name]
-            x, (change, low, high) = list(shifts), _in_percent(list(shifts.values()))
+            x = list(shifts)
+            change, low, high = _in_percent((i.estimate, i.low, i.high) for i in shifts.values())
             ax.plot(x, change, color=pen.color, ls=pen.dashes, marker=pen.marker, ms=3, label=name)
             ax.fill_between(x, low, high, fc=pen.color, alpha=0.4 / (len(candidates) + 1), lw=0)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Unpack
 
@@ -15,7 +15,7 @@ from rbstats.analysis import quality
 from rbstats.analysis.compare.api import compare
 from rbstats.analysis.compare.change import DECIDED
 from rbstats.analysis.compare.result import CompareResult, Comparison
-from rbstats.analysis.inputs import Arranged, Input
+from rbstats.analysis.inputs import Input
 from rbstats.analysis.metrics import find_metric
 from rbstats.analysis.options import ALPHA, MARGIN, Criteria
 from rbstats.analysis.result import Result
@@ -134,35 +134,28 @@ def runs(
         chart, result = result_to_draw(runs, compare, CompareResult, inputs, options, own)
         return _Dots(with_groups_of(result, chart), result).draw(ax)
     arranged = runs_to_draw(inputs, options, own)
-    if compared := _compared(arranged, own):
-        chart = with_groups_of(compared, chart_of("runs", compared, options, own))
-    else:
-        chart = batches_to_draw("runs", [arranged], options, own, rejected_too=True)
-    return _Dots(chart, compared).draw(ax)
-
-
-def _compared(arranged: Arranged, own: Mapping[str, Any]) -> CompareResult | None:
-    """None where the runs can only be shown, unless the user said how to compare them."""
-    Criteria(own["alpha"], own["margin"])
-    if sum(bool(batch.kept) for batch in arranged.batches) < 2:
-        return None
-    try:
-        return compare(arranged, **own)
-    except UsageError:
-        if own["baseline"] or own["paired_by"]:
-            raise
-        return None
+    Criteria(alpha, margin)  # Refuses bad ones, even where nothing is compared.
+    if sum(bool(batch.kept) for batch in arranged.batches) > 1:
+        try:
+            result = compare(arranged, **own, allow=options.get("allow"))
+        except UsageError:
+            if baseline or paired_by:  # The user said how to compare them, so must hear why not.
+                raise
+        else:
+            chart = with_groups_of(result, chart_of("runs", result, options, own))
+            return _Dots(chart, result).draw(ax)
+    return _Dots(batches_to_draw("runs", [arranged], options, own, rejected_too=True)).draw(ax)
 
 
 class _Dots:
     """A row of dots for each batch, and what ``result`` found in each panel."""
 
-    def __init__(self, chart: Chart, result: CompareResult | None) -> None:
-        self._chart, self._result = chart, result
+    def __init__(self, chart: Chart, result: CompareResult | None = None) -> None:
+        self._chart = chart
         self._tested: dict[str, list[Comparison]] = {panel: [] for panel in chart.panels}
         for each in result.comparisons if result else ():
             if result and each.primary:
-                self._tested[panel_of(result, each.sides.group)].append(each)
+                self._tested[panel_of(result, each.group)].append(each)
         self._scale = _scale(chart, result.comparisons[0].metric if result else chart.own["metric"])
         self._metric = self._scale.metric.name
 
@@ -190,8 +183,8 @@ class _Dots:
         return draw(chart, ax, layout, self._paint, lambda ax, _: name_rows(ax, chart.names, room))
 
     def _title(self, tested: Sequence[Comparison]) -> str:
-        if self._result and tested:
-            return verdict_title(tested, self._result.comparisons[0].criteria)
+        if tested:
+            return verdict_title(tested)
         name, whole = self._metric, self._chart.panels.get(WHOLE, [])
         medians = {b.name: float(np.median(b.values(name))) for b in whole if b.readings(name)}
         what = f"Median {name}" if medians else f"Each run's {name}"
@@ -206,20 +199,18 @@ class _Dots:
 
     def _tested_values(self, panel: str, batch: Batch) -> Floats:
         """Where two sides are paired, the table's median leaves out a run with no partner."""
-        if len(tested := self._tested[panel]) == 1 and batch.name in (
-            names := [b.name for b in tested[0].sides.both]
-        ):
-            return tested[0].sides.values(self._metric)[names.index(batch.name)]
+        match self._tested[panel]:
+            case [only] if only.primary and batch.name in (only.baseline, only.candidate):
+                sample = only.primary.sample
+                return sample.old if batch.name == only.baseline else sample.new
         return batch.values(self._metric)
 
     def _paint(self, ax: Axes, panel: str) -> None:
         chart = self._chart
         places: dict[Run, tuple[float, float]] = {}
         for batch in chart.panels[panel]:
-            row, x = (
-                chart.names.index(batch.name),
-                self._scale(_values(batch.members, self._metric)),
-            )
+            row = chart.names.index(batch.name)
+            x = self._scale(_values(batch.members, self._metric))
             y = row + scattered(len(x), 0.5)
             places.update(zip(batch.members, zip(x, y, strict=True), strict=True))
             _dots(ax, batch, x, y, chart.pens[batch.name], chart.theme.ink)
@@ -229,7 +220,7 @@ class _Dots:
         if lines := [[places[run] for run in pair] for pair in self._pairs(panel)]:
             ax.add_collection(LineCollection(lines, color=chart.theme.muted, lw=0.6, alpha=0.5))
         for each in self._tested[panel] if len(chart.panels) == 1 and len(chart.names) > 2 else ():
-            row = chart.names.index(each.sides.candidate.name)
+            row = chart.names.index(each.candidate)
             mark_row(ax, row, change_and_verdict(each.primary), bold=each.verdict in DECIDED)
 
 

@@ -73,7 +73,7 @@ def draw(
     if chart.options.get("log") and layout.values is None:
         raise UsageError(f"a {chart.kind} figure is read from zero. Leave out {option('log')}.")
     title = layout.title + f", for each {chart.per}" * (layout.by_panel and len(chart.panels) > 1)
-    title += f"; note that {chart.doubt}" * bool(chart.doubt)
+    title += f"; note that {chart.doubt}" * (chart.doubt not in title)
     if not _OFFSCREEN.get():
         import matplotlib.pyplot as plt
 
@@ -132,6 +132,7 @@ class _Page:
         if (own := chart.options.get("title")) is not None:
             self._title = own
             self._caption = f"Note that {chart.doubt}. " * bool(chart.doubt) + self._caption
+        self._title_lines = 6 if chart.doubt else 3  # A doubt must not be cut short.
         self._legend = {}
         if mark := layout.legend:
             names = layout.names or chart.usable_names
@@ -141,7 +142,7 @@ class _Page:
     def new_figure(self) -> list[Axes]:
         chart, layout = self._chart, self._layout
         panels, across, room = len(chart.panels), chart.panels_across, chart.width - 2 * _MARGIN
-        title = wrapped(self._title, room, TITLE, bold=True)
+        title = wrapped(self._title, room, TITLE, bold=True, lines=self._title_lines)
         caption = wrapped(self._caption, room, SMALL, lines=5)
         labels, columns, legend_height = self._legend_layout(room)
         below_title = _MARGIN + height_of(title, TITLE) + 0.06
@@ -189,7 +190,7 @@ class _Page:
             caption, (0, 1), (0, 4), "axes fraction", "offset points",
             size=SMALL - 1, color=theme.muted, va="bottom",
         )  # fmt: skip
-        title = wrapped(self._title, room, TEXT, bold=True)
+        title = wrapped(self._title, room, TEXT, bold=True, lines=self._title_lines)
         pad = height_of(caption, SMALL - 1) * 72 + 10
         ax.set_title(title, loc="left", pad=pad, size=TEXT, weight="bold", color=theme.ink)
         if self._legend:

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from rbstats.analysis.compare.result import CompareResult
+from rbstats.analysis.compare.sides import Sides
+from rbstats.analysis.gate import doubts_about, standing_doubts
 from rbstats.analysis.inputs import Arranged, Input, arrange
+from rbstats.analysis.options import as_list
 from rbstats.analysis.result import Result
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, implied_per, kept_runs
@@ -32,9 +36,9 @@ def result_to_draw(
     """The result that was given, or else what ``analysis`` makes of the inputs and ``own``."""
     check_options(options)
     if (result := given_result(inputs)) is None:
-        result = analysis(*inputs, **own, **selection_in(options))
+        result = analysis(*inputs, **own, **_for_the_analysis(options))
     elif isinstance(result, expected):
-        refuse_with_a_result({**own, **selection_in(options)}, kind.__kwdefaults__)
+        refuse_with_a_result({**own, **_for_the_analysis(options)}, kind.__kwdefaults__)
     else:
         raise UsageError(
             f"plot.{kind.__name__} draws a result of {analysis.__name__}, and this is a "
@@ -57,7 +61,7 @@ def results_to_draw(
         chart, result = result_to_draw(kind, analysis, expected, inputs, options, own)
         return chart, {WHOLE: result}
     arranged = runs_to_draw(inputs, options, own)
-    chart = batches_to_draw(kind.__name__, [arranged], options, own)
+    chart = _in_panels(chart_of(kind.__name__, arranged, options, own))
     rest = {name: value for name, value in own.items() if name != "per"}
     return chart, {
         panel: analysis(Arranged(chart.usable(panel) or list(batches), [], arranged.by), **rest)
@@ -76,17 +80,32 @@ def batches_to_draw(
     """For a figure that only describes. Of any result, it draws the runs as they were analysed."""
     result, runs = given_result(inputs), runs_to_draw(inputs, options, own)
     chart = chart_of(kind, result or runs, options, own)
+    if isinstance(result, CompareResult):
+        return _in_panels(chart) if own.get("per") else with_groups_of(result, chart)
+    chart = _in_panels(chart, rejected_too=rejected_too)
+    # Curves side by side invite a verdict, so it must say if their runs did different work.
+    panels = (chart.usable(panel) for panel in chart.panels)
+    every = [Sides(batches[0], other) for batches in panels for other in batches[1:]]
+    found = (f for sides in every for f in doubts_about(sides, runs.by))
+    doubts = standing_doubts(found, as_list(options.get("allow"), "allow"))
+    causes = (doubt_in_words(each) for each in doubts if each.effect == "blocks-verdict")
+    return replace(chart, doubt=next(causes, ""))
+
+
+def _in_panels(chart: Chart, *, rejected_too: bool = False) -> Chart:
     if not (rejected_too or kept_runs(chart.batches)):
         require_runs(chart.batches)
-    if isinstance(result, CompareResult) and not own.get("per"):
-        return with_groups_of(result, chart)
-    return chart.split(own.get("per") or implied_per(chart.batches))
+    return chart.split(chart.own.get("per") or implied_per(chart.batches))
+
+
+def _for_the_analysis(options: Options) -> dict[str, Any]:
+    return {**selection_in(options), **({"allow": options["allow"]} if "allow" in options else {})}
 
 
 def runs_to_draw(inputs: Sequence[Any], options: Options, own: Mapping[str, Any]) -> Arranged:
     check_options(options)
     if (result := given_result(inputs)) is not None:
-        refuse_with_a_result(selection_in(options))
+        refuse_with_a_result(_for_the_analysis(options))
         return Arranged(list(result.inputs), [], [])
     later = {name: own.get(name) for name in ("per", "metric", "baseline")}
     return arrange(inputs, selection_in(options), **later)

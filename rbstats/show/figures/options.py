@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, cast
 
 from rbstats.analysis.inputs import Selection
@@ -15,8 +15,9 @@ from rbstats.show.figures.style import theme_named
 
 
 class Options(Selection, total=False):
-    """Those that choose the runs, and those of the look."""
+    """Those that choose the runs, the findings to overlook, and those of the look."""
 
+    allow: str | Sequence[str] | None
     title: str | None
     size: tuple[float, float] | None
     xlim: tuple[float | None, float | None] | None

@@ -26,7 +26,7 @@ from rbstats.show.figures.inputs import result_to_draw
 from rbstats.show.figures.options import Options
 from rbstats.show.figures.style import SMALL
 from rbstats.show.figures.text import wrapped
-from rbstats.show.figures.wording import as_alt, change_and_verdict
+from rbstats.show.figures.wording import as_alt, change_and_verdict, not_comparable
 from rbstats.show.words import verdicts
 
 _MOST_COMPARISONS = 4
@@ -52,11 +52,10 @@ class _Row:
     def sides(self) -> str:
         """``12.0 to 48.0 ms``, for a row that has no bar."""
         assert self.change is not None
-        change = self.change
-        medians, unit = (change.baseline_median, change.candidate_median), change.definition.unit
-        if unit != SECONDS:
+        medians = self.change.baseline_median, self.change.candidate_median
+        if self.change.unit != SECONDS:
             return " to ".join(map(numbers.plain, medians))
-        return " to ".join(numbers.quantity(x, unit, like=max(medians)) for x in medians)
+        return " to ".join(numbers.quantity(x, SECONDS, like=max(medians)) for x in medians)
 
 
 @dataclass(frozen=True)
@@ -153,7 +152,7 @@ def parts(
 def _worth_showing(every: Sequence[Comparison]) -> list[Comparison]:
     """Of the first few by rank, those in which something moved; if none did, the very first."""
     shares = {
-        each: [*_endpoints(each), *each.breakdown.parts]
+        each: [*_endpoints(each), *each.parts]
         for each in sorted(every, key=Comparison.rank)[:_MOST_COMPARISONS]
     }
     known = [each for each in shares if shares[each]]
@@ -163,7 +162,7 @@ def _worth_showing(every: Sequence[Comparison]) -> list[Comparison]:
 
 def _endpoints(comparison: Comparison) -> Sequence[NamedChange]:
     """A lone endpoint would only repeat the whole."""
-    return every if len(every := comparison.breakdown.endpoints) > 1 else []
+    return every if len(every := comparison.endpoints) > 1 else []
 
 
 def _whole(comparison: Comparison) -> _Row:
@@ -174,12 +173,11 @@ def _whole(comparison: Comparison) -> _Row:
 
 
 def _sections(comparison: Comparison, *, named: bool) -> Iterator[_Section]:
-    sides, breakdown, whole = comparison.sides, comparison.breakdown, _whole(comparison)
-    name = sides.candidate.name
-    yield _Section(sides.title if named else "In all", name, [whole])
+    name, whole = comparison.candidate, _whole(comparison)
+    yield _Section(comparison.sides.title if named else "In all", name, [whole])
     if endpoints := _endpoints(comparison):
         yield _Section("By endpoint", name, _endpoint_rows(endpoints, whole.adds or 0))
-    rows = [_Row(_PARTS.get(x.name, x.name), x.contribution, x) for x in breakdown.parts]
+    rows = [_Row(_PARTS.get(x.name, x.name), x.contribution, x) for x in comparison.parts]
     if timed := [row for row in rows if row.adds is not None]:
         yield _Section("By part", name, timed)
     if counts := [row for row in rows if row.adds is None]:
@@ -224,6 +222,8 @@ def _paint_section(
 
 
 def _title(comparison: Comparison) -> str:
+    if comparison.unlike:
+        return not_comparable(comparison)
     sides, whole, endpoints = comparison.sides, _whole(comparison), _endpoints(comparison)
     total, name = whole.adds or 0.0, sides.candidate.name
     request = f"the average request{f' for {sides.group}' if sides.group else ''}"
@@ -237,7 +237,7 @@ def _title(comparison: Comparison) -> str:
         return f"No sure change in {request}: {numbers.signed_quantity(total, SECONDS)} in {name}"
     places = [
         names.get(each.name, each.name)
-        for shares, names in ((endpoints, {}), (comparison.breakdown.parts, _PLACES))
+        for shares, names in ((endpoints, {}), (comparison.parts, _PLACES))
         for each in filter(_is_sure, shares)
         if (each.contribution or 0) * total > total**2 / 2
     ]

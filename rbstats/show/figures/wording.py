@@ -9,19 +9,13 @@ import numpy as np
 from rbstats.analysis.compare.change import DECIDED, Change
 from rbstats.analysis.compare.result import Comparison
 from rbstats.analysis.compare.sides import baseline_title
-from rbstats.analysis.options import Criteria
 from rbstats.model import numbers
 from rbstats.model.metrics import percentile_name
 from rbstats.model.units import Floats
 from rbstats.phrases import listing, tallied
 from rbstats.show.figures.axis import Scale
-from rbstats.show.words.verdicts import (
-    in_figures,
-    interval_in_figures,
-    size_in_words,
-    title,
-    verdict_word,
-)
+from rbstats.show.words import verdicts
+from rbstats.show.words.verdicts import in_figures, interval_in_figures, verdict_word
 
 MOST_NAMED = 3
 _MOST_SENTENCES = 12
@@ -49,18 +43,25 @@ def findings_title(found: Sequence[tuple[str, str, str]]) -> str:
     return f"{len(found)} variants: {tallied(kind for _, kind, _ in found)}"
 
 
-def verdict_title(comparisons: Sequence[Comparison], criteria: Criteria) -> str:
+def verdict_title(comparisons: Sequence[Comparison]) -> str:
     """It names the metric, as another may have moved where this one did not."""
     first, metric = comparisons[0], comparisons[0].metric.name
-    against = baseline_title(each.sides.baseline.name for each in comparisons)
+    against = baseline_title(each.baseline for each in comparisons)
+    if all(each.unlike for each in comparisons):
+        return not_comparable(first)
     if not any(each.primary for each in comparisons):
         return f"The change in {metric} from {against} could not be tested"
     if first.metric.direction is None:  # Then nothing is better or worse.
         if len(comparisons) == 1 and first.primary:
-            return f"{first.sides.title}: {size_in_words(first.primary)}"
+            return f"{first.sides.title}: {verdicts.size_in_words(first.primary)}"
         return f"The change in {metric} from {against}"
-    finding = title(comparisons, criteria)
+    finding = verdicts.title(comparisons, first.criteria)
     return finding if metric in finding else f"{finding} ({metric})"
+
+
+def not_comparable(comparison: Comparison) -> str:
+    cause = verdicts.doubt_in_words(comparison.unlike[0])
+    return f"{comparison.candidate} and {comparison.baseline} cannot be compared: {cause}"
 
 
 def change_and_verdict(change: Change | None, *, only_sure: bool = False) -> str:
@@ -73,9 +74,8 @@ def change_and_verdict(change: Change | None, *, only_sure: bool = False) -> str
 
 def comparison_in_words(comparison: Comparison) -> str:
     """For alt text: the two medians, the change and its interval, and the verdict."""
-    if comparison.primary is None:
+    if (change := comparison.primary) is None:
         return f"{comparison.sides.title} could not be tested"
-    change = comparison.primary
     old, new = (
         numbers.quantity(median, change.definition.unit)
         for median in (change.baseline_median, change.candidate_median)

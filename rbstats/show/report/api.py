@@ -8,6 +8,7 @@ from typing import Any, Literal, Unpack, cast
 
 from rbstats.analysis.compare.api import compare
 from rbstats.analysis.compare.result import CompareResult
+from rbstats.analysis.gate import Limits
 from rbstats.analysis.history.result import HistoryResult
 from rbstats.analysis.inputs import Arranged, Input, Selection
 from rbstats.analysis.options import check_keywords
@@ -39,6 +40,8 @@ def report(
     margin: float | None = None,
     effect: float | None = None,
     percentiles: Sequence[float] | None = None,
+    fail_if_worse: Limits | None = None,
+    allow: str | Sequence[str] | None = None,
     over: str | None = None,
     repo: str | os.PathLike[str] | None = None,
     **selection: Unpack[Selection],
@@ -55,6 +58,8 @@ def report(
         theme: Of the figures and the page.
         metric, baseline, paired_by, per, alpha, margin, effect, percentiles, selection:
             Without a result, as for :func:`rbstats.compare`.
+        fail_if_worse, allow: Without a result, the gate of a comparison or a history. The page
+            gives its answer, and so does the returned result's ``gate``.
         over: Report on the history over this label instead, as :func:`rbstats.history` finds it.
             A result of that may also be the input.
         repo: The Git repository that orders commits, for ``over`` or ``baseline="previous"``.
@@ -75,7 +80,7 @@ def report(
     options: dict[str, Any] = {
         "metric": metric, "per": per, "percentiles": percentiles, "baseline": baseline,
         "paired_by": paired_by, "alpha": alpha, "margin": margin, "effect": effect,
-        "over": over, "repo": repo,
+        "over": over, "repo": repo, "fail_if_worse": fail_if_worse, "allow": allow,
     }  # fmt: skip
     given = {name: value for name, value in options.items() if value is not None}
     result, drawing = given_result(inputs), cast(Options, {**selection, "theme": theme})
@@ -84,8 +89,13 @@ def report(
         result = history_to_report(inputs, drawing, given)
         folder, contents = Folder(output, result.inputs, force), HistoryContents(result, theme)
     else:
-        if result is not None:
-            _check_result(result, given)
+        if isinstance(result, CompareResult):
+            refuse_with_a_result(given)
+        elif result is not None:
+            raise UsageError(
+                "a report is of a result of compare or history, and this is a "
+                f"{type(result).__name__}. Pass it one of those, or the runs themselves."
+            )
         runs = runs_to_draw(inputs, drawing, given)
         folder = Folder(output, runs.batches, force)
         result = _analysed(runs, given) if result is None else result
@@ -98,19 +108,8 @@ def report(
     return result
 
 
-def _check_result(result: Result, given: Mapping[str, Any]) -> None:
-    if not isinstance(result, CompareResult):
-        raise UsageError(
-            "a report is of a result of compare or history, and this is a "
-            f"{type(result).__name__}. Pass it one of those, or the runs themselves."
-        )
-    refuse_with_a_result(given)
-
-
 def _analysed(runs: Arranged, given: Mapping[str, Any]) -> Result:
-    if len(runs.batches) > 1:
+    if len(runs.batches) > 1 or "fail_if_worse" in given:  # A gate must refuse a lone batch.
         return compare(runs, **given)
     require_runs(runs.batches)
-    return summary(
-        runs, **{k: v for k, v in given.items() if k in ("metric", "per", "percentiles")}
-    )
+    return summary(runs, **{k: given[k] for k in ("metric", "per", "percentiles") if k in given})

@@ -12,12 +12,15 @@ from typing import Any
 
 from rbstats import __version__
 from rbstats.analysis.compare.result import CompareResult
+from rbstats.analysis.gate import limits_in
 from rbstats.analysis.result import Result
 from rbstats.model.batch import Batch
 from rbstats.model.labels import as_label
 from rbstats.model.numbers import percent
+from rbstats.model.secrets import command_without_secrets, without_secrets
 from rbstats.phrases import counted, listing, option, speaking_to_the_shell
 from rbstats.show.document import Block, Code, Table
+from rbstats.show.figures.options import shareable
 
 _ORIGINS = {"machine": "Machine", "ruby": "Ruby", "commit": "Commit", "command": "Command"}
 _NOT_A_LOCAL_PATH = re.compile(r"-\Z|\w+://")
@@ -56,7 +59,9 @@ def provenance(batches: Sequence[Batch]) -> list[Block]:
 
 
 def _origins(batch: Batch, field: str) -> str:
-    values = dict.fromkeys(getattr(run.origin, field) for run in batch.kept or batch.members)
+    values = list({getattr(run.origin, field): None for run in batch.kept or batch.members})
+    if field == "command":
+        values = [command_without_secrets(value) for value in values]
     return listing((value or "not recorded" for value in values), 4) if any(values) else ""
 
 
@@ -79,7 +84,7 @@ def reproduction(result: Result, command: Command | None) -> Iterator[Block]:
         sums = batch.file_sums
         listed = "".join(f"{each}\n" for each in sums).encode()
         digest = sums[0] if len(sums) == 1 else hashlib.sha256(listed).hexdigest()
-        rows.append([batch.name, counted(len(sums), "file"), digest[:16]])
+        rows.append([without_secrets(batch.name), counted(len(sums), "file"), digest[:16]])
     footer = "The first 16 digits. Of several files: the SHA-256 of their sorted sums, one a line."
     yield Table(["input", "", "SHA-256"], rows, footer=footer, words=(0, 1, 2))
 
@@ -97,9 +102,9 @@ def command_for(inputs: Sequence[object], options: Mapping[str, Any]) -> Command
     start = _folder_of(local) if outside else os.curdir
     words = ["rbstats", "report"]
     for name, path in named:
-        path = os.path.relpath(path, start) if path in local else path
-        words.append(path if name is None else f"{name}={path}")
-    for name, value in options.items():
+        path = shareable(os.path.relpath(path, start) if path in local else path)
+        words.append(path if name is None else f"{shareable(name)}={path}")
+    for name, value in shareable(options).items():
         with speaking_to_the_shell():
             flag = option(name)
         for text in _values(name, value):
@@ -114,7 +119,10 @@ def _folder_of(paths: Sequence[str]) -> str:
 
 
 def _values(name: str, value: Any) -> Iterator[str]:
-    if isinstance(value, Mapping):
+    if name == "fail_if_worse":
+        for limit in limits_in(value):
+            yield f"{limit.metric or ''}={100 * limit.share:.10g}%".removeprefix("=")
+    elif isinstance(value, Mapping):
         yield from (f"{key}={_joined(item)}" for key, item in value.items())
     elif name == "metric" and not isinstance(value, str):
         yield from value

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import multiprocessing
+import sys
+import threading
 from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -20,30 +25,36 @@ from rbstats.show.document import Block, Heading
 from rbstats.show.report.attachments import Attachments, Kind
 from rbstats.show.results import blocks_of, csv_of
 
+_DECIDING = ("metric", "baseline", "paired_by", "alpha", "effect")
+_NOT_COMPARABLE = "Not checked: the sides cannot be compared."
+_WORTH_A_WORKER = 100_000  # Requests.
+_inherited: list[Callable[[], Checks]] = []  # A worker's job, so that its runs are not copied.
+
 
 class Checks:
     """The sections' ``blocks``, with their ``notes`` and ``attachments``.
 
-    ``per`` is the label that the report splits by, and ``deciding`` the options of ``seeds``.
+    ``options`` are those in force. Seeds decide nothing unless the sides ``are_comparable``.
     """
 
     def __init__(
-        self, runs: Arranged, per: str | None, deciding: Mapping[str, Any], theme: str
+        self, runs: Arranged, options: Mapping[str, Any], theme: str, *, are_comparable: bool
     ) -> None:
         self.attachments = Attachments(theme)
         self.notes: list[Finding] = []
         self.blocks: list[Block] = [
             Heading("Seeds"),
-            *self._seeds(runs, per, deciding),
+            *(self._seeds(runs, options) if are_comparable else [_NOT_COMPARABLE]),
             Heading("Warmup"),
-            *self._warmup(runs, per),
+            *self._warmup(runs, options.get("per")),
         ]
 
-    def _seeds(self, runs: Arranged, per: str | None, deciding: Mapping[str, Any]) -> list[Block]:
+    def _seeds(self, runs: Arranged, options: Mapping[str, Any]) -> list[Block]:
         if len({run.labels.get(SEED) for run in kept_runs(runs.batches)}) < 2:
             return ["Not checked: the runs were not made under several seeds."]
-        if per:
+        if per := options.get("per"):
             return [f"Not checked: run seeds on each {per}, choosing it with {option('where')}."]
+        deciding = {name: options[name] for name in _DECIDING if name in options}
         return self._check(partial(seeds, runs, **deciding), plot.seeds)
 
     def _warmup(self, runs: Arranged, per: str | None) -> list[Block]:
@@ -60,3 +71,24 @@ class Checks:
         self.notes += found.findings
         figure = self.attachments.figure_if_any(kind, found)
         return [f"{found.headline}.", *figure, *blocks_of(found)]
+
+
+def meanwhile(make: Callable[[], Checks], runs: Arranged) -> Callable[[], Checks]:
+    """A function that gives the checks. Large ones, a quarter of a report's work, start at once.
+
+    Only a forked worker starts soon enough, and forking is safe only on Linux, unthreaded.
+    """
+    requests = sum(len(run.requests) for run in kept_runs(runs.batches) if run.requests)
+    is_alone = threading.active_count() == 1 and not multiprocessing.current_process().daemon
+    if requests >= _WORTH_A_WORKER and sys.platform == "linux" and is_alone:
+        with suppress(OSError, NotImplementedError):  # Some sandboxes allow no workers.
+            fork = multiprocessing.get_context("fork")
+            pool = ProcessPoolExecutor(1, fork, initializer=_inherited.append, initargs=(make,))
+            future = pool.submit(_make_inherited)
+            pool.shutdown(wait=False)
+            return future.result
+    return make
+
+
+def _make_inherited() -> Checks:
+    return _inherited.pop()()

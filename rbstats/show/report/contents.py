@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from rbstats import plot
@@ -19,11 +20,12 @@ from rbstats.show.csv import to_csv
 from rbstats.show.document import Block, Details, Document, Heading
 from rbstats.show.report import appendix
 from rbstats.show.report.attachments import Attachments
-from rbstats.show.report.checks import Checks
+from rbstats.show.report.checks import Checks, meanwhile
 from rbstats.show.results import blocks_of, csv_of, rejected_table
 from rbstats.show.words import compare as compare_words
 
 _MOST_PANELS = 6
+_SEE_THE_NOTES = "Before you quote this, read the notes at the end."
 
 
 class Contents:
@@ -36,128 +38,126 @@ class Contents:
         self, result: Result, runs: Arranged, options: Mapping[str, Any], theme: str
     ) -> None:
         self._attachments = Attachments(theme)
-        self.files = self._attachments.files
+        self.files, self._figure = self._attachments.files, self._attachments.figure_if_any
         self._result, self._runs, self._theme = result, runs, theme
         self._compared = result if isinstance(result, CompareResult) else None
-        self._options = _options_of(self._compared) if self._compared else options
-        # While they are held here, every table and figure shares one sorting of the requests.
-        self._pooled = [batch.pooled() for batch in self._described().values()]
+        self._options = _in_force(result, options)
+        self._pointer = [_SEE_THE_NOTES] * any(not each.blocks for each in result.findings)
 
     def document(self, title: str | None, command: appendix.Command | None) -> Document:
-        result = self._result
-        deciding = self._given("metric", "baseline", "paired_by", "alpha", "effect")
-        self._add_tables()
+        result, runs, compared = self._result, self._runs, self._compared
+        alike = not (compared and any(each.unlike for each in compared.comparisons))
+        checking = partial(Checks, runs, self._options, self._theme, are_comparable=alike)
+        # Ctrl-C would wait for a worker, and the checks of a whole suite take long.
+        checked = checking if "per" in self._options else meanwhile(checking, runs)
+        described = _described(result)
+        # While they are held here, every table and figure shares one sorting of the requests.
+        _pooled = [batch.pooled() for batch in described.values()]
+        self._add_tables(described)
+        answer = list(self._comparison(compared) if compared else self._summary())
+        checks = checked()
+        self.files |= checks.attachments.files
         blocks: list[Block] = [
             *([result.headline] if title else []),
-            *(self._comparison(self._compared) if self._compared else self._summary()),
+            *answer,
             Heading("Rejected runs"),
             *(rejected_table(result.inputs, title="") or ["No run was rejected."]),
-        ]
-        checks = Checks(self._runs, self._options.get("per"), deciding, self._theme)
-        self.files |= checks.attachments.files
-        blocks += [
             *checks.blocks,
-            *_section("Where the runs came from", appendix.provenance(self._runs.batches)),
+            *_section("Where the runs came from", appendix.provenance(runs.batches)),
             Heading("Method"),
             appendix.method(result),
             Heading("Reproduce"),
             *appendix.reproduction(result, command),
         ]
-        return Document(
-            title or result.headline, blocks, in_words([*result.findings, *checks.notes])
-        )
+        notes = in_words([*result.findings, *checks.notes])
+        return Document(title or result.headline, blocks, notes)
 
     def _comparison(self, result: CompareResult) -> Iterator[Block]:
         """The findings, their figures, and then what a pull request's comment folds away."""
         self._attachments.table("comparisons", csv_of(result))
-        figure = self._attachments.figure_if_any
-        findings, panelled = compare_words.answer(result), _groups_that_moved_most(result)
-        yield from (block for block in findings if not isinstance(block, Details))
-        yield from self._pointer_to_the_notes()
+        answer, panelled = compare_words.answer(result), _groups_that_moved_most(result)
+        yield from (block for block in answer if not isinstance(block, Details))
+        yield from self._pointer
         if len(result.comparisons) > 1:
-            yield from figure(plot.forest, result)
-        yield from figure(plot.parts, result)
+            yield from self._figure(plot.forest, result)
+        yield from self._figure(plot.parts, result)
         if panelled is not result:
             yield (
                 f"The figures with a panel for each {result.per} show the {_MOST_PANELS} that "
                 "moved most. The tables in CSV have them all."
             )
-        yield from figure(plot.runs, panelled)
-        for details in (block for block in findings if isinstance(block, Details)):
+        yield from self._figure(plot.runs, panelled)
+        for details in (block for block in answer if isinstance(block, Details)):
             yield from _section(details.summary, list(details.blocks))
         percentiles = [
             *compare_words.percentile_table(result),
-            *figure(plot.percentiles, panelled, percentiles=self._options["percentiles"]),
-            *figure(plot.cdf, panelled),
-            *figure(plot.shift, panelled),
+            *self._figure(plot.percentiles, panelled, **self._given("percentiles")),
+            *self._figure(plot.cdf, panelled),
+            *self._figure(plot.shift, panelled),
         ]
         yield from _section("Percentiles", percentiles)
 
     def _summary(self) -> Iterator[Block]:
-        figure = self._attachments.figure_if_any
         yield from blocks_of(self._result)
-        yield from self._pointer_to_the_notes()
-        yield from figure(plot.runs, self._runs, **self._given("metric", "per"))
+        yield from self._pointer
+        yield from self._figure(plot.runs, self._runs, **self._given("metric", "per"))
         percentiles = [
-            *figure(plot.percentiles, self._runs, **self._given("percentiles", "per")),
-            *figure(plot.cdf, self._runs, **self._given("per")),
+            *self._figure(plot.percentiles, self._runs, **self._given("percentiles", "per")),
+            *self._figure(plot.cdf, self._runs, **self._given("per")),
         ]
         yield from _section("Percentiles", percentiles)
 
-    def _pointer_to_the_notes(self) -> list[Block]:
-        return (
-            ["Before you quote this, read the notes at the end."] if self._result.findings else []
-        )
-
     def _given(self, *names: str) -> dict[str, Any]:
-        given = {name: self._options.get(name) for name in names}
-        if "metric" in given:  # The first is the one that decides.
-            given["metric"] = next(iter(as_list(given["metric"])), None)
-        return {name: value for name, value in given.items() if value is not None}
+        return {name: self._options[name] for name in names if name in self._options}
 
-    def _described(self) -> dict[str, Batch]:
-        """By name, each batch or else its part in each group."""
-        if not (self._compared and self._compared.per):
-            return {batch.name: batch for batch in self._result.inputs}
-        every = [each.sides for each in self._compared.comparisons]
-        parts = [(batch, sides.group) for sides in every for batch in sides.both]
-        names = [batch.name for batch in self._runs.batches]
-        parts.sort(key=lambda part: names.index(part[0].name))
-        return {f"{batch.name}: {group}": batch for batch, group in parts}
-
-    def _add_tables(self) -> None:
+    def _add_tables(self, described: Mapping[str, Batch]) -> None:
         """Those of percentiles and of runs. Paths are left out, as they name the machine."""
-        levels = self._given("percentiles").get("percentiles", PERCENTILES)
-        profiles = {n: request_profile(b, levels).as_dict() for n, b in self._described().items()}
+        levels = self._options.get("percentiles", PERCENTILES)
+        profiles = {name: request_profile(b, levels).as_dict() for name, b in described.items()}
         rows = [{"batch": n, **{f"p{k}_s": v for k, v in p.items()}} for n, p in profiles.items()]
         self._attachments.table("percentiles", to_csv(rows))
-        runs = (summary(self._runs) if self._compared else self._result).records()
-        self._attachments.table(
-            "runs", to_csv([{k: v for k, v in r.items() if k != "source"} for r in runs])
-        )
+        records = (summary(self._runs) if self._compared else self._result).records()
+        rows = [{k: v for k, v in record.items() if k != "source"} for record in records]
+        self._attachments.table("runs", to_csv(rows))
 
 
-def _options_of(result: CompareResult) -> dict[str, Any]:
-    """Those in force, which the runs themselves may have chosen."""
-    metric = result.comparisons[0].metric
+def _in_force(result: Result, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options, which the runs themselves may have chosen. ``metric`` is the deciding one."""
+    options = {**given, "metric": next(iter(as_list(given.get("metric"))), None)}
+    if isinstance(result, CompareResult):
+        metric = result.comparisons[0].metric
+        options = {
+            "metric": f"{metric.name}:{metric.direction}" if metric.direction else metric.name,
+            "baseline": result.chosen_baseline,
+            "paired_by": result.paired_by or None,
+            "per": result.per,
+            "alpha": result.alpha,
+            "effect": result.effect,
+            "percentiles": None if tuple(result.levels) == PERCENTILES else result.levels,
+        }
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _described(result: Result) -> dict[str, Batch]:
+    """By name, each batch, or else its part in each group."""
+    if not (isinstance(result, CompareResult) and result.per):
+        return {batch.name: batch for batch in result.inputs}
     return {
-        "metric": f"{metric.name}:{metric.direction}" if metric.direction else metric.name,
-        "baseline": result.chosen_baseline,
-        "paired_by": result.paired_by or None,
-        "per": result.per,
-        "alpha": result.alpha,
-        "effect": result.effect,
-        "percentiles": None if tuple(result.levels) == PERCENTILES else result.levels,
+        f"{batch.name}: {each.group}": batch
+        for whole in result.inputs
+        for each in result.comparisons
+        for batch in each.sides.both
+        if batch.name == whole.name
     }
 
 
 def _groups_that_moved_most(result: CompareResult) -> CompareResult:
     """The result with no more groups than make a readable figure. No verdict changes."""
     every = result.comparisons
-    groups = list(dict.fromkeys(each.sides.group for each in sorted(every, key=Comparison.rank)))
+    groups = list(dict.fromkeys(each.group for each in sorted(every, key=Comparison.rank)))
     if len(groups) <= _MOST_PANELS:
         return result
-    kept = [each for group in groups[:_MOST_PANELS] for each in every if each.sides.group == group]
+    kept = [each for group in groups[:_MOST_PANELS] for each in every if each.group == group]
     return replace(result, comparisons=Entries(kept))
 
 
