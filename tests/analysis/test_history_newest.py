@@ -70,6 +70,8 @@ def test_a_series_without_the_gated_metric_holds_the_gate():
     both = pd.concat([nightly([100] * 20, "p99_ms"), nightly([9] * 20, "rps", benchmark="b")])
     gate = rbstats.history(both, over="build", fail_if_worse="p99=10%").gate
     assert gate.status == "undecided" and "b could not be judged" in gate.reason
+    skipped = rbstats.history(both, over="build", metric="p99").notes
+    assert any(note.message.startswith("b is left out: ") for note in skipped)
     waived = rbstats.history(both, over="build", fail_if_worse="p99=10%", allow="metric-missing")
     assert waived.gate.status == "passed"
 
@@ -153,7 +155,15 @@ def test_redirects_are_not_called_better_and_old_ones_do_not_block():
     assert earlier.gate.status == "passed"
 
 
-def test_runs_that_belong_to_no_point_or_series_hold_the_gate():
+def test_a_damaged_file_at_the_newest_point_holds_the_gate():
+    for night in range(11):
+        table(f"results/{night}/1.csv", "benchmark,run,time_ms", [("a", 1, 50 + night / 100)])
+    write("results/10/2.csv", "app.rb:1:in `call': Oh (NameError)\n\tfrom app.rb:2\n")
+    gate = rbstats.history("results", fail_if_worse=0.1).gate
+    assert gate.status == "undecided" and "1 run failed" in gate.reason
+
+
+def test_runs_that_belong_to_no_point_hold_the_gate():
     frame = nightly([100] * 20).astype({"build": str})
     frame.loc[19, "build"] = ""
     gate = rbstats.history(frame, over="build", fail_if_worse=0.1).gate

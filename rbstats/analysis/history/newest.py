@@ -71,18 +71,16 @@ def checks_at(point: str, suite: Sequence[Series], limit: float) -> Iterator[Che
 def doubts_on_the_suite(timeline: Timeline) -> Iterator[Finding]:
     """The benchmarks and the runs of the newest point that no series speaks for."""
     *earlier, newest = timeline.order.names
-    point, previous = short(newest), _last_sound(timeline.runs_at, earlier)
-    every = {series.name: series.runs_at for series in timeline.series} | timeline.skipped
-    if gone := [
-        name for name, runs_at in every.items() if previous in runs_at and newest not in runs_at
-    ]:
-        yield Finding("unmatched-groups/newest", point=point, names=gone)
+    # A damaged file names no benchmark, and has no requests that would name an endpoint.
+    placed = {run for each in timeline.series for run in each.runs_at.get(newest, ())}
+    if lost := sum(not (x.kept or x.requests or x in placed) for x in timeline.runs_at[newest]):
+        yield Finding("unequal-rejections/no-series", count=lost)
+    previous = _last_sound(timeline.runs_at, earlier)
+    recent = (each for each in timeline.series if previous in each.runs_at)
+    if gone := [each.name for each in recent if newest not in each.runs_at]:
+        yield Finding("unmatched-groups/newest", names=gone)
     if unjudged := [name for name, runs_at in timeline.skipped.items() if newest in runs_at]:
-        yield Finding("metric-missing/series", point=point, names=unjudged)
-    # A damaged file has no benchmark's name.
-    placed = {run for x in timeline.series for run in x.runs_at.get(newest, ())}
-    if lost := sum(not run.kept and run not in placed for run in timeline.runs_at[newest]):
-        yield Finding("unequal-rejections/no-series", point=point, count=lost)
+        yield Finding("metric-missing/series", names=unjudged)
     if timeline.unplaced:
         files = dict.fromkeys(os.path.basename(run.origin.source) for run in timeline.unplaced)
         facts = {"label": timeline.over, "count": len(timeline.unplaced), "files": list(files)}
@@ -99,7 +97,7 @@ def doubts_on(series: Series, timeline: Timeline) -> Iterator[Finding]:
         return Batch(f"{timeline.over} {short(point)}", tuple(series.runs_at[point]))
 
     new, is_measured = side(newest), not math.isnan(series.values[-1])
-    facts = {"point": short(newest), "name": series.name, "metric": series.metric}
+    facts = {"name": series.name, "metric": series.metric}
     if new.kept and not is_measured:
         yield Finding("metric-missing/newest", **facts)
     measured = [x for x, y in zip(earlier, series.values, strict=False) if not math.isnan(y)]
