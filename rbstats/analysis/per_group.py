@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from rbstats.analysis.result import BatchEntry
 from rbstats.model.batch import Batch
 
 
@@ -15,14 +13,6 @@ class Part(NamedTuple):
 
     batch: Batch
     variant: str
-    group: str | None
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class PartEntry(BatchEntry):
-    """A :class:`Part` in a result."""
-
-    _variant: str
     group: str | None
 
 

@@ -285,8 +285,9 @@ def test_a_change_across_branches_is_named(tmp_path):
     assert "11 is not an ancestor of 12" in " ".join(note.message for note in result.notes)
 
 
-def test_the_page_gives_the_gate_first():
-    rbstats.report(rbstats.history(long_table(a=times(at=23)), fail_if_worse=0.05), output="page")
+def test_the_page_gives_the_gate_first(cli):
+    gate = "--over", "commit", "--fail-if-worse", "5%", "--allow", "sizes-differ"
+    assert cli("report", long_table(a=times(at=23)), *gate, "-o", "page").status == 1
     page = Path("page/report.md").read_text()
     assert page.index(f"Gate failed at {COMMITS[23]}") < page.index("1 series of time")
 
