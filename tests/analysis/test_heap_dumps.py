@@ -178,7 +178,7 @@ def test_the_study_and_its_figure(study):
     result = rbstats.memory("dumps")
     (site,) = result.heap_growth.sites
     assert (site.file, site.objects, site.held_by) == ("(ERB)", 1000, "class App > Array > String")
-    assert codes(result) == {"not-a-dump"}
+    assert codes(result) == {"files-skipped"}
     bars = [bar.get_width() * 2**20 for bar in rbstats.plot.memory(result).patches]
     assert bars == pytest.approx([site.bytes, result.heap_growth.classes["String"].bytes])
 

@@ -120,7 +120,7 @@ def _dumps_and_others(
             f"{dumps[0].path}: one heap dump cannot show growth. Take another from the same "
             "process after more work, and give both."
         )
-    finding = Finding("not-a-dump", count=len(skipped), names=skipped)
+    finding = Finding("files-skipped/beside-dumps", count=len(skipped), names=skipped)
     return dumps, others, [finding] if skipped else []
 
 
