@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rbstats.errors import InputError, UsageError, naming
-from rbstats.model.secrets import run_without_secrets, without_secrets
+from rbstats.model.secrets import label_without_secrets, run_without_secrets
 from rbstats.phrases import option
 from rbstats.read.formats.content import Content, Hints
 from rbstats.read.paths import InputPath
@@ -21,6 +21,7 @@ from rbstats.read.storage.archives import unpack_into
 from rbstats.read.storage.files import opened
 
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_SETTING = re.compile(r'(?<![\w-])([\w-]++)"?: *"?(?![\d.]+\W)([\w+/!#%-]{6,})')  # As in YAML.
 
 
 class Shared(NamedTuple):
@@ -95,7 +96,8 @@ def _place_of_a_secret(path: Path) -> str:
         content = Content(source, "", Hints())
         for number, line in enumerate(() if "\0" in content.head else content.lines(), 1):
             texts = _json_strings(line) if content.is_json else [line.strip()]
-            if any(without_secrets(text) != text for text in texts):
+            named = [("", text) for text in texts] + _SETTING.findall(line)
+            if any(label_without_secrets(name, text) != text for name, text in named):
                 return f"line {number}"
     # A reader knows which texts are commands and environment values.
     runs = read_one(InputPath(os.path.abspath(path)), Hints()).runs

@@ -22,7 +22,8 @@ _SUFFIXES = re.compile(r"(\.[A-Za-z][A-Za-z0-9]{0,5})?(\.gz|\.bz2|\.xz)?$")
 _NEVER_A_RESULT = re.compile(
     r"\..*|~\$.*|(?-i:README|LICEN[CS]E|CHANGELOG).*|(readme|licen[cs]e|changelog)(\.txt)?"
     r"|thumbs\.db|desktop\.ini|(gem|rake|make|docker|proc)file(\.\w+)?"
-    r"|.*\.(md|markdown|rst|adoc|toml|ya?ml|rb|ru|rake|py|sh|js|lua|ipynb|png|jpe?g|svg|pdf|html)",
+    r"|.*\.(md|markdown|rst|adoc|toml|ya?ml|rb|ru|rake|py|sh|js|lua|ipynb|pid|lock"
+    r"|png|jpe?g|svg|pdf|html)",
     re.IGNORECASE,
 )
 _MARKDOWN = (".md", ".markdown")

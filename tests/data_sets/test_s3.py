@@ -170,6 +170,12 @@ def test_files_that_hold_a_command_as_typed_are_left_out(cli, bucket):
     assert cli("fetch").status == 0 and files("data/fetched/ours") == {"1.json": b"[1]"}
 
 
+@pytest.mark.parametrize("text", ["password: MARKED", '{"api_key": "MARKED"}', "TOKEN=MARKED"])
+def test_a_secret_in_a_file_of_settings_is_refused(cli, text):
+    write("runs/settings", text)
+    cli("publish", "ours", "s3://bucket", "--path", "runs").refused("settings: line 1", "--force")
+
+
 def hyperfine(command):
     return json.dumps({"results": [{"command": command, "times": [1.0, 1.1], "mean": 1.05}]})
 

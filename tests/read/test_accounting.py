@@ -61,6 +61,7 @@ def test_what_ordinarily_lies_beside_results_is_harmless(good):
     for name in ("notes.txt", "meta.json", "server.log", f"{first}.err", "3.png", "3.tar.gz"):
         write(f"runs/{name}", PROSE)
     write("runs/stderr.log", "")
+    write("runs/puma.pid", "4242")
     write("runs/bench", "#!/bin/sh\n# Retries on Connection refused\n")
     Path("runs/latest").symlink_to(".")
     assert fate() == []

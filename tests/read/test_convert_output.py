@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,11 @@ def test_a_conversion_that_was_edited_is_kept(cli):
 def test_not_even_force_replaces_an_input(cli):
     runs = times_ms("a.csv", [1, 2])
     cli("convert", runs, "-o", runs, "--force").refused("one of the inputs")
+
+
+def test_a_pipe_is_refused_without_waiting_on_it(cli):
+    os.mkfifo("pipe")
+    cli("convert", times_ms("a.csv", [1, 2]), "-o", "pipe").refused("not a regular file")
 
 
 def test_a_dash_is_stdout(cli):

@@ -61,7 +61,7 @@ class InputFile:
     def _as_stored(self) -> IO[bytes]:
         if isinstance(self._stored, bytes):
             return io.BytesIO(self._stored)
-        return io.BufferedReader(_View(self._stored, self._size), _BUFFER)
+        return io.BufferedReader(_Checked(self._stored, self._size), _BUFFER)
 
 
 @contextmanager
@@ -92,35 +92,26 @@ def _explained() -> Iterator[None]:
 
 
 class _Checked(io.RawIOBase):
-    """A stream of unknown length, which is refused once it passes the limit."""
+    """A stream that is refused once it passes the limit.
 
-    def __init__(self, stream: IO[bytes] | gzip.GzipFile) -> None:
-        self._stream, self._position = stream, 0
+    With a ``size``, it is that much of a file, from a position of its own.
+    """
+
+    def __init__(self, stream: IO[bytes] | gzip.GzipFile, size: int | None = None) -> None:
+        self._stream, self._size, self._position = cast("io.BufferedIOBase", stream), size, 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         with _explained():
-            count = self._fill(memoryview(buffer))
+            if self._size is not None:
+                self._stream.seek(self._position)
+                buffer = memoryview(buffer)[: self._size - self._position]
+            count = self._stream.readinto(buffer)
         self._position += count
         check_size(self._position)
         return count
-
-    def _fill(self, buffer: memoryview) -> int:
-        return cast("io.BufferedIOBase", self._stream).readinto(buffer)
-
-
-class _View(_Checked):
-    """The start of a file, from a position of its own, so that several can be read at once."""
-
-    def __init__(self, stream: IO[bytes], size: int) -> None:
-        super().__init__(stream)
-        self._size = size
-
-    def _fill(self, buffer: memoryview) -> int:
-        self._stream.seek(self._position)
-        return super()._fill(buffer[: self._size - self._position])
 
 
 def check_size(size: int) -> None:

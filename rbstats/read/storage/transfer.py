@@ -7,6 +7,7 @@ import hashlib
 import io
 import time
 from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
@@ -127,9 +128,9 @@ def copy_from_web(url: str, stream: BinaryIO) -> None:
 
 
 def file_sha256(path: Path) -> str | None:
-    """None if there is no such file."""
-    try:
-        with open(path, "rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
-    except OSError:
-        return None
+    """None if there is no such file. A pipe or a device is not opened, as it may never end."""
+    with suppress(OSError):
+        if path.is_file():
+            with open(path, "rb") as stream:
+                return hashlib.file_digest(stream, "sha256").hexdigest()
+    return None
