@@ -92,6 +92,7 @@ def _add_seeds(commands: Commands) -> None:
     options.add_selection(parser)
     options.add_metric(parser, "the metric to test")
     options.add_testing(parser)
+    options.add_allow(parser)
     options.add_format(parser)
     parser.set_defaults(run=partial(analyse, "seeds"))
 
@@ -132,6 +133,7 @@ def _add_sweep(commands: Commands) -> None:
     options.add_metric(parser, "the metric to rank by")
     options.add_per(parser)
     options.add_alpha(parser)
+    options.add_allow(parser)
     options.add_format(parser)
     parser.set_defaults(run=partial(analyse, "sweep"))
 

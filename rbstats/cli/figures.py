@@ -91,9 +91,9 @@ def _add_plot(commands: Commands) -> None:
     options.add_selection(parser)
     _add_output(parser, "FILE", "the file to write: .png, .svg or .pdf")
     options.add_comparison(parser, of_one_metric=True)
+    options.add_allow(parser)
     add: Callable[..., object] = parser.add_argument
     add("--of", choices=("requests", "thread-totals", "runs"), help="what a distribution is of")
-    add("--allow", action="append", metavar="CODE", help="overlook this finding, as compare would")
     add("--over", metavar="LABEL", help="for sweep, warmup and history: the x axis")
     add("--series", action="append", metavar="NAME", help="for history: one to draw")
     add("--overview", action=BooleanOptionalAction, help="for history: a row for each series")

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-import argparse
 import glob
 import os
 import re
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from argparse import (
+    SUPPRESS,
+    ArgumentParser,
+    ArgumentTypeError,
+    RawDescriptionHelpFormatter,
+    _SubParsersAction,
+)
 from typing import Any, TypeAlias
 
 from rbstats.errors import UsageError
 from rbstats.phrases import share_in
 
-Commands: TypeAlias = "argparse._SubParsersAction[ArgumentParser]"
+Commands: TypeAlias = "_SubParsersAction[ArgumentParser]"
 Arguments = dict[str, Any]
 
 TEXT_WITH_ALL_NOTES = "text with all notes"
@@ -27,7 +32,7 @@ def command(
         help=job,
         description=f"{job[0].upper()}{job[1:]}.",
         epilog="examples:\n" + "\n".join(f"  {x.strip()}" for x in examples.strip().splitlines()),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        formatter_class=RawDescriptionHelpFormatter,
         usage=f"rbstats {name} [options] {operands}",
         argument_default=SUPPRESS,
         allow_abbrev=False,
@@ -99,6 +104,12 @@ def add_alpha(parser: ArgumentParser) -> None:
 
 def add_margin(parser: ArgumentParser) -> None:
     parser.add_argument("--margin", type=share, help="`equivalent` within this (2%%)")
+
+
+def add_allow(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow", action="append", metavar="CODE", help="a finding that is intended; repeatable"
+    )
 
 
 def add_testing(parser: ArgumentParser) -> None:

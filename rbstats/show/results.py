@@ -23,8 +23,6 @@ def document_of(result: Result) -> Document:
 
 def blocks_of(result: Result) -> list[Block]:
     """The sentences and tables below the headline."""
-    if not result.words:
-        return result._blocks()  # type: ignore[attr-defined,no-any-return]
     return list(import_module(f"rbstats.show.words.{result.words}").blocks(result))
 
 

@@ -168,6 +168,8 @@ def test_the_users_axes_are_used_and_their_settings_left_alone():
         (("percentiles", BASELINE, "--log"), "from zero"),
         (("shift", BASELINE), "needs two"),
         (("cdf", BASELINE, "--over", "x"), "does not apply"),
+        (("warmup", BASELINE, "--allow", "sizes-differ"), "does not apply"),
+        (("cdf", BASELINE, "--allow", "nothing"), "--allow nothing"),
         (("cdf", BASELINE, "--xlim", "5,1"), "--xlim"),
         (("cdf", DATA / "redmine/small-pool.csv"), "http-5xx"),
         (("sweep", BASELINE), "--over"),

@@ -160,6 +160,8 @@ def test_no_report_calls_a_side_that_did_other_work_better(monkeypatch):
     assert rbstats.report(MAIN, redirected(PR), output="out").verdict == "not-comparable"
     text = Path("out/report.md").read_text()
     assert text.splitlines()[2] == "> **Doubts**" and not re.search("better|worse|faster", text)
+    rbstats.report(MAIN, redirected(PR), allow="statuses-differ", output="out")
+    assert "not-comparable" not in Path("out/report.md").read_text()
 
 
 def test_a_title_claims_no_test_that_was_not_made():

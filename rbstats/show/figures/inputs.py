@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from rbstats.analysis.compare.api import compare
 from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.gate import doubts_about, standing_doubts
@@ -36,9 +38,10 @@ def result_to_draw(
     """The result that was given, or else what ``analysis`` makes of the inputs and ``own``."""
     check_options(options)
     if (result := given_result(inputs)) is None:
-        result = analysis(*inputs, **own, **_for_the_analysis(options))
+        result = analysis(*inputs, **own, **selection_in(options), **_allow(options, analysis))
     elif isinstance(result, expected):
-        refuse_with_a_result({**own, **_for_the_analysis(options)}, kind.__kwdefaults__)
+        given = {**own, **selection_in(options), **_allow(options)}
+        refuse_with_a_result(given, kind.__kwdefaults__)
     else:
         raise UsageError(
             f"plot.{kind.__name__} draws a result of {analysis.__name__}, and this is a "
@@ -62,7 +65,7 @@ def results_to_draw(
         return chart, {WHOLE: result}
     arranged = runs_to_draw(inputs, options, own)
     chart = _in_panels(chart_of(kind.__name__, arranged, options, own))
-    rest = {name: value for name, value in own.items() if name != "per"}
+    rest = {name: value for name, value in own.items() if name != "per"} | _allow(options, analysis)
     return chart, {
         panel: analysis(Arranged(chart.usable(panel) or list(batches), [], arranged.by), **rest)
         for panel, batches in chart.panels.items()
@@ -83,7 +86,7 @@ def batches_to_draw(
     if isinstance(result, CompareResult):
         return _in_panels(chart) if own.get("per") else with_groups_of(result, chart)
     chart = _in_panels(chart, rejected_too=rejected_too)
-    # Curves side by side invite a verdict, so it must say if their runs did different work.
+    # Curves side by side invite a verdict, so the figure says if their runs did different work.
     panels = (chart.usable(panel) for panel in chart.panels)
     every = [Sides(batches[0], other) for batches in panels for other in batches[1:]]
     found = (f for sides in every for f in doubts_about(sides, runs.by))
@@ -98,14 +101,18 @@ def _in_panels(chart: Chart, *, rejected_too: bool = False) -> Chart:
     return chart.split(chart.own.get("per") or implied_per(chart.batches))
 
 
-def _for_the_analysis(options: Options) -> dict[str, Any]:
-    return {**selection_in(options), **({"allow": options["allow"]} if "allow" in options else {})}
+def _allow(options: Options, analysis: Callable[..., Result] = compare) -> dict[str, Any]:
+    if "allow" not in options:
+        return {}
+    if "allow" not in inspect.signature(analysis).parameters:
+        raise UsageError(f"{option('allow')} does not apply to {analysis.__name__}. Leave it out.")
+    return {"allow": options["allow"]}
 
 
 def runs_to_draw(inputs: Sequence[Any], options: Options, own: Mapping[str, Any]) -> Arranged:
     check_options(options)
     if (result := given_result(inputs)) is not None:
-        refuse_with_a_result(_for_the_analysis(options))
+        refuse_with_a_result({**selection_in(options), **_allow(options)})
         return Arranged(list(result.inputs), [], [])
     later = {name: own.get(name) for name in ("per", "metric", "baseline")}
     return arrange(inputs, selection_in(options), **later)

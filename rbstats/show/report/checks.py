@@ -25,26 +25,20 @@ from rbstats.show.document import Block, Heading
 from rbstats.show.report.attachments import Attachments, Kind
 from rbstats.show.results import blocks_of, csv_of
 
-_DECIDING = ("metric", "baseline", "paired_by", "alpha", "effect")
-_NOT_COMPARABLE = "Not checked: the sides cannot be compared."
+_DECIDING = ("metric", "baseline", "paired_by", "alpha", "effect", "allow")
 _WORTH_A_WORKER = 100_000  # Requests.
 _inherited: list[Callable[[], Checks]] = []  # A worker's job, so that its runs are not copied.
 
 
 class Checks:
-    """The sections' ``blocks``, with their ``notes`` and ``attachments``.
+    """The sections' ``blocks``, with their ``notes`` and ``attachments``."""
 
-    ``options`` are those in force. Seeds decide nothing unless the sides ``are_comparable``.
-    """
-
-    def __init__(
-        self, runs: Arranged, options: Mapping[str, Any], theme: str, *, are_comparable: bool
-    ) -> None:
+    def __init__(self, runs: Arranged, options: Mapping[str, Any], theme: str) -> None:
         self.attachments = Attachments(theme)
         self.notes: list[Finding] = []
         self.blocks: list[Block] = [
             Heading("Seeds"),
-            *(self._seeds(runs, options) if are_comparable else [_NOT_COMPARABLE]),
+            *self._seeds(runs, options),
             Heading("Warmup"),
             *self._warmup(runs, options.get("per")),
         ]
@@ -73,14 +67,21 @@ class Checks:
         return [f"{found.headline}.", *figure, *blocks_of(found)]
 
 
-def meanwhile(make: Callable[[], Checks], runs: Arranged) -> Callable[[], Checks]:
+def begin_checks(runs: Arranged, options: Mapping[str, Any], theme: str) -> Callable[[], Checks]:
     """A function that gives the checks. Large ones, a quarter of a report's work, start at once.
 
     Only a forked worker starts soon enough, and forking is safe only on Linux, unthreaded.
+    Ctrl-C waits for the worker, so the checks of a whole suite, which take long, get none.
     """
+    make = partial(Checks, runs, options, theme)
     requests = sum(len(run.requests) for run in kept_runs(runs.batches) if run.requests)
     is_alone = threading.active_count() == 1 and not multiprocessing.current_process().daemon
-    if requests >= _WORTH_A_WORKER and sys.platform == "linux" and is_alone:
+    if (
+        requests >= _WORTH_A_WORKER
+        and "per" not in options
+        and sys.platform == "linux"
+        and is_alone
+    ):
         with suppress(OSError, NotImplementedError):  # Some sandboxes allow no workers.
             fork = multiprocessing.get_context("fork")
             pool = ProcessPoolExecutor(1, fork, initializer=_inherited.append, initargs=(make,))

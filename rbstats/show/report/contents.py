@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from rbstats import plot
@@ -20,7 +19,7 @@ from rbstats.show.csv import to_csv
 from rbstats.show.document import Block, Details, Document, Heading
 from rbstats.show.report import appendix
 from rbstats.show.report.attachments import Attachments
-from rbstats.show.report.checks import Checks, meanwhile
+from rbstats.show.report.checks import begin_checks
 from rbstats.show.results import blocks_of, csv_of, rejected_table
 from rbstats.show.words import compare as compare_words
 
@@ -46,10 +45,7 @@ class Contents:
 
     def document(self, title: str | None, command: appendix.Command | None) -> Document:
         result, runs, compared = self._result, self._runs, self._compared
-        alike = not (compared and any(each.unlike for each in compared.comparisons))
-        checking = partial(Checks, runs, self._options, self._theme, are_comparable=alike)
-        # Ctrl-C would wait for a worker, and the checks of a whole suite take long.
-        checked = checking if "per" in self._options else meanwhile(checking, runs)
+        checked = begin_checks(runs, self._options, self._theme)
         described = _described(result)
         # While they are held here, every table and figure shares one sorting of the requests.
         _pooled = [batch.pooled() for batch in described.values()]
@@ -133,6 +129,7 @@ def _in_force(result: Result, given: Mapping[str, Any]) -> dict[str, Any]:
             "per": result.per,
             "alpha": result.alpha,
             "effect": result.effect,
+            "allow": [f.code for f in result.findings if f.blocks and f.code not in result.doubts],
             "percentiles": None if tuple(result.levels) == PERCENTILES else result.levels,
         }
     return {name: value for name, value in options.items() if value is not None}
