@@ -101,6 +101,19 @@ def test_a_logs_failed_requests_do_not_reject_its_dynos(cli):
     assert rbstats.load(path).rejected["reason"].tolist() == ["http-5xx"]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Error R14 (Memory quota exceeded)",
+        "source=DATABASE addon=pg-1 sample#memory-total=400kB",
+        '192.0.2.1 - - [01/Jan/2026:00:00:03 +0000] "GET / HTTP/1.1" 200 12 "-" "curl"',
+    ],
+)
+def test_lines_without_timings_are_passed_over(text):
+    (found,) = rbstats.memory(log([line(0, "web.1", text)], dyno("web.1", leak))).batches
+    assert found.kind == "growing"
+
+
 def test_samples_without_a_date_are_refused_unless_there_are_timings(cli):
     undated = list(dyno("web.1", leak, layout="{at:%b %d %T} shop heroku/{name}: {text}"))
     cli("memory", log(undated)).refused("heroku.log", "no time stamps")

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
-from rbstats.errors import InputError, UsageError
+from rbstats.errors import InputError, UnknownFormatError, UsageError
 from rbstats.model.run import Measured, Origin, Outcome, Run
 from rbstats.read.dates import moment_in
 from rbstats.read.formats import logs
@@ -37,28 +38,32 @@ def _recognise(content: Content) -> bool:
     return any(mark in content.head for mark in ("heroku", "app[")) and any(_samples(content))
 
 
-def _read(content: Content) -> Iterator[Run]:
+def _read(content: Content) -> list[Run]:
     """A log that has requests too is read as any other log is, and carries the sizes along."""
-    log = next((each for each in (*logs.FORMATS, logs.LATE) if each.recognise(content)), None)
+    timed = _requests(content)
     # As a set, since the outputs of `heroku logs` overlap when they are appended to one file.
     samples = sorted({sample for sample in _samples(content) if sample[0] is not None})
+    if not (samples or timed):
+        raise InputError(
+            "its lines of log-runtime-metrics have no time stamps such as 2026-01-31T09:00:00Z. "
+            "Save them with `heroku logs --tail`."
+        )
     if not samples:
-        if log is None:
-            raise InputError(
-                "its lines of log-runtime-metrics have no time stamps such as "
-                "2026-01-31T09:00:00Z. Save them with `heroku logs --tail`."
-            )
-        yield from log.read(content)
-        return
+        return timed
     when, whose, *sizes = zip(*samples, strict=True)
     rss, swap = np.array(sizes) * 2**20
     dynos = Run(outcome=Outcome(succeeded=True), origin=Origin(started=when[0], read_as=_READ_AS))
     dynos = with_memory(dynos, np.array(when) - when[0], rss, swap, whose)
-    if log is None:
-        yield dynos
-    else:
-        for run in log.read(content):
-            yield run.with_measured(memory=dynos.measured.memory).with_findings(*dynos.findings)
+    trace, findings = dynos.measured.memory, dynos.findings
+    return [run.with_measured(memory=trace).with_findings(*findings) for run in timed] or [dynos]
+
+
+def _requests(content: Content) -> list[Run]:
+    for log in (*logs.FORMATS, logs.LATE):
+        with suppress(UnknownFormatError):  # Its requests have no timings.
+            if log.recognise(content):
+                return list(log.read(content))
+    return []
 
 
 def dynos_alone(run: Run) -> Run:
