@@ -246,3 +246,14 @@ def test_the_size_of_answers_and_keep_alive():
     kept = only(write("b.txt", text.replace("Total tr", "Keep-Alive requests:    200\nTotal tr")))
     assert (closed.labels["keep_alive"], kept.labels["keep_alive"]) == ("false", "true")
     assert f"Document Length:        {closed.outcome.answer_size:.0f} bytes" in text
+
+
+def test_abs_answers_of_another_length_that_were_empty_are_no_answers():
+    text = (
+        "Document Path: /\nDocument Length: 500 bytes\nComplete requests: 200\nFailed requests: 5\n"
+        "   (Connect: 0, Receive: 0, Length: 5, Exceptions: 0)\nHTML transferred: {} bytes\n"
+        "Requests per second: 90.00 [#/sec] (mean)\n"
+    )
+    dropped, varied = (only(write("a.txt", text.format(size))) for size in (97_500, 99_990))
+    assert dropped.outcome.rejection.clause == "5 of 200 requests got no answer in time"
+    assert varied.kept and varied.has_finding("ab-length")

@@ -337,7 +337,7 @@ def test_the_routers_error_is_a_failure_whatever_its_status(app):
 
 def stamped(fields, count=30):
     times = (f"2026-01-01T10:00:{n:02}.5Z" for n in range(count))
-    return "".join(json.dumps({"time": time, "level": "INFO", **fields}) + "\n" for time in times)
+    return "".join(json.dumps({"time": time, **fields}) + "\n" for time in times)
 
 
 @pytest.mark.parametrize(
@@ -346,8 +346,9 @@ def stamped(fields, count=30):
         {"path": "/", "status": 200, "service": "app-web", "target": "web-1:3000"},
         {"controller": "Home", "action": "index", "status": 200},
         {"status": "info", "http": {"status_code": 200, "method": "GET"}},
+        {"path": "/", "status": 200},
     ],
-    ids=["kamal-proxy", "lograge", "datadog"],
+    ids=["kamal-proxy", "lograge", "datadog", "unnamed"],
 )
 def test_nanoseconds(fields):
     run = run_of(stamped(fields | {"duration": 24_000_000}))
@@ -362,7 +363,7 @@ def test_nanoseconds(fields):
         ({"controller": "Home", "action": "index", "duration": 240_000}, "ns"),
         ({"request_time": 24_000}, "us"),
         ({"request_time": 240}, "ms"),
-        ({"latency": 40}, "ms"),
+        ({"level": "INFO", "latency": 40}, "ms"),
     ],
 )
 def test_a_timing_that_the_clock_rules_out_is_refused_with_a_flag_that_works(cli, fields, unit):
@@ -372,6 +373,10 @@ def test_a_timing_that_the_clock_rules_out_is_refused_with_a_flag_that_works(cli
     assert rbstats.load(path, unit=unit).runs.p50[0] == pytest.approx(
         [*fields.values()][-1] * scale
     )
+
+
+def test_thrusters_dur_is_in_milliseconds():
+    assert milliseconds(run_of(stamped({"level": "INFO", "status": 200, "dur": 24}))) == [24] * 30
 
 
 def test_requests_that_time_out_together_keep_their_unit():
@@ -384,6 +389,7 @@ def test_requests_that_time_out_together_keep_their_unit():
         LINES["combined"].replace("0.020", "0.100, 0.200 : 0.300"),
         LINES["combined"].replace("0.020", '"0.100, 0.500"'),
         LINES["combined"].replace("0.020", "0.600 0.100, 0.400"),
+        LINES["combined"].replace("0.020", "0.600, 0.599"),
         "status=200 upstream_response_time=0.100, 0.500 uri=/",
         "status:200\tupstream_response_time:-, 0.100, 0.500",
         '{"status": "200", "upstream_response_time": "0.100, 0.500"}',

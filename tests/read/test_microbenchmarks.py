@@ -8,7 +8,7 @@ import pytest
 from helpers import DATA, TOOLS, codes, write
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import DRIVER, FAULTS, collector, rsb
+from samples import DRIVER, FAULTS, rsb
 
 import rbstats
 
@@ -289,12 +289,9 @@ def test_yjit_metrics():
 
 def test_the_results_that_the_collector_deleted_are_reported():
     batch = rbstats.load(FAULTS / "collector-bad-digest.json")
-    ((run, why),) = batch.rejections
-    assert "checksum was wrong" in why.clause and len(batch.kept) == 31
-    own = [r for r in batch.kept if r.labels["variant"] == run.labels["variant"]]
-    assert len(own) == 7
-    without_plan = json.loads(collector()) | {"summary": {"bad_digest": 2}}
-    assert "results-deleted" in codes(rbstats.summary(write("a.json", json.dumps(without_plan))))
+    (finding,) = {finding for run in batch.kept for finding in run.findings}
+    assert len(batch.kept) == 31 and finding.blocks
+    assert finding.sentence == "The collector deleted 1 result with a wrong checksum."
 
 
 def test_rails_simpler_benchs_first_layout_and_its_memory():

@@ -60,6 +60,11 @@ def test_each_answer_keeps_its_size(name):
     assert run.requests.size.mean() == pytest.approx(run.outcome.answer_size)
 
 
+def test_a_fault_in_a_jmeter_file_without_a_header_is_named_by_its_line(cli):
+    row = "1767262500000,{},list,200,OK,Users 1-1,text,true,,9000\n"
+    cli("summary", write("a.jtl", row.format(5) + row.format("x"))).refused("line 2", "elapsed")
+
+
 def test_a_stall_is_the_tests_time():
     rows = [*samples(50), (1767262501000, 60_000, "list", 200, 0, "true", 9), *samples(50, 61_000)]
     assert only_run(table("a.jtl", JMETER, rows)).metrics["throughput"].value == pytest.approx(

@@ -85,9 +85,8 @@ def joined_timings(lists: list[Any], place: str) -> Floats:
 
 def _as_array(values: list[Any]) -> Floats | None:
     """None unless all are numbers. NumPy would take text and null too, and thrice the time."""
-    numbers = np.empty(len(values))
     try:
-        struct.Struct(f"{len(values)}d").pack_into(numbers.data, 0, *values)
+        numbers = np.frombuffer(bytearray(struct.Struct(f"{len(values)}d").pack(*values)))
     except (struct.error, OverflowError):
         return None
     may_hold_booleans = ((numbers == 0) | (numbers == 1)).any()

@@ -28,7 +28,9 @@ from rbstats.read.formats.logs.records import UNNAMED_TIME, Record, Syntax, requ
 
 _APP_TIMES = "duration_ms duration measure#page.duration"
 _NGINX_TIMES = "request_time reqtime rt upstream_response_time apptime urt"
-_LOOSE_TIMES = "request_time_ms reqtime_microsec response_time_ms response_time latency_ms latency"
+_LOOSE_TIMES = (
+    "request_time_ms reqtime_microsec response_time_ms response_time latency_ms latency dur"
+)
 _ROLES = {
     "status": "status status_code http_status response_status response_code http.status_code code",
     "endpoint": "route",
@@ -230,6 +232,8 @@ def _unit(name: str, source: Source, syntax: Syntax, hints: Hints) -> Unit | Non
     if source is KAMAL:
         return NANOSECONDS
     stated = hints.unit if hints.unit and hints.unit.base == SECONDS else None
+    if name == "dur":  # As Thruster and Server-Timing have it.
+        return stated or MILLISECONDS
     # Of the programs that write JSON, each has its own idea of a duration's unit.
     is_like_rails = source is not UNNAMED or (syntax != "json" and stated is None)
     is_rails_name = name in f"service {_APP_TIMES} {_ROLES['db']} {_ROLES['view']}".split()

@@ -104,10 +104,16 @@ def _combined(line: str, found: re.Match[str]) -> Record:
         if name:
             fields.setdefault(name, value.strip('"'))
         elif _SECONDS.fullmatch(word):
-            times.append(round(sum(map(float, re.findall(r"[\d.]+", word))), 4))
+            times.append(_total([float(each) for each in re.findall(r"[\d.]+", word)]))
     # Whatever their order, $request_time holds all the others, such as the time to connect.
     fields[UNNAMED_TIME] = max(times, default="-")
     return Record(fields, "combined")
+
+
+def _total(times: list[float]) -> float:
+    """Of several upstreams. Two that agree are rather the request's time, then its upstream's."""
+    agree = len(times) == 2 and abs(times[0] - times[1]) < 0.0025
+    return times[0] if agree else round(sum(times), 4)
 
 
 def _semantic(line: str, found: re.Match[str]) -> Record:

@@ -90,6 +90,7 @@ class Scan:
             self.is_table |= any(split_unit(name)[0] in _TABLE_COLUMNS for name in record.fields)
         is_logged = not is_bare or not _LOGGERS_FIELDS.isdisjoint(record.fields)
         is_known = source is not UNNAMED or is_logged or record.fields.get("response_time") == "-"
+        is_known |= len(collector) > 0 and collector.latency[-1] >= 1e6  # Only nanoseconds are so.
         self.is_plainly_a_log = is_known and len(collector) > 0 and not self.is_table
 
     def _take(self, line: str, depth: int = 0) -> None:

@@ -116,6 +116,10 @@ def _failures(out: Printout) -> tuple[Tally | None, int]:
         # One reset counts as a Receive, a Length and an Exception.
         reset = max(count.get("Receive", 0), count.get("Exceptions", 0))
         transport = max(count.get("Connect", 0) + reset, min(transport - lengths, 1))
+    first, every = out.find(f"Document Length: {COUNT}"), out.find(f"HTML transferred: {COUNT}")
+    if first and every and int(every[1]) == (complete - lengths) * int(first[1]) > 0:
+        # Those of another length had no body at all: the server closed without an answer.
+        transport, lengths = max(transport, lengths), 0
     if unsent := out.find(f"(?:Write|Broken pipe) errors: {COUNT}"):
         transport += int(unsent[1])
     return Tally(complete, int(other[1]) if other else 0, transport), lengths

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import product
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -35,25 +34,16 @@ class _Summary(msgspec.Struct):
     bad_digest: int = 0
 
 
-class _Plan(msgspec.Struct):
-    summary: _Summary = msgspec.field(default_factory=_Summary)
-    reps_per_config: int = 0
-    benchmarks: list[Any] = []
-    configs: list[list[Any]] = []
-
-
 def _recognise(content: Content) -> bool:
     return content.json_lists("results", "result_data")
 
 
 def _read(content: Content) -> Iterator[Run]:
-    plan = shaped(content.json, _Plan)
-    runs = [_run(entry, index) for index, entry in enumerate(content.json["results"])]
-    if not (count := plan.summary.bad_digest):
-        return iter(runs)
-    if len(deleted := _missing(plan, runs)) == count:
-        return iter(runs + deleted)
-    return (run.with_findings(Finding("results-deleted", count=count)) for run in runs)
+    """The collector deletes a result whose checksum is wrong, and only counts it."""
+    count = shaped(content.json.get("summary", {}), _Summary, "summary").bad_digest
+    deleted = [Finding("results-deleted", count=count)] if count else []
+    for index, entry in enumerate(content.json["results"]):
+        yield _run(entry, index).with_findings(*deleted)
 
 
 def _run(entry: Any, index: int) -> Run:
@@ -66,37 +56,10 @@ def _run(entry: Any, index: int) -> Run:
     return run.with_origin(ruby=labels.get("ruby_version", "")).with_outcome(workload=workload)
 
 
-def _missing(plan: _Plan, runs: Sequence[Run]) -> list[Run]:
-    """The collector deletes a result whose checksum is wrong. Its plan shows which those were."""
-    if plan.reps_per_config * len(plan.benchmarks) * len(plan.configs) > (
-        len(runs) + plan.summary.bad_digest
-    ) or plan.summary.bad_digest > len(runs):
-        return []
-    keys = ("rep_num", "benchmark", "workers", "messages")
-    present = {tuple(run.labels.get(key) for key in keys) for run in runs}
-    planned = (
-        tuple(map(as_label, (rep, name, *config)))
-        for name, config in product(plan.benchmarks, plan.configs)
-        for rep in range(plan.reps_per_config)
-    )
-    why = "its checksum was wrong (summary.bad_digest), so the collector deleted its result"
-    return [
-        Run(
-            labels={**dict(zip(keys, values, strict=False)), "variant": values[1]},
-            outcome=Outcome(succeeded=False, failure=why),
-            origin=_ORIGIN,
-        )
-        for values in planned
-        if values not in present
-    ]
-
-
 def _outcome(result: _Result, place: str) -> Run:
     work = result.result_data
     if work is None or not result.result_status:
-        return Run(
-            outcome=Outcome(succeeded=False, failure="the process crashed, or wrote no result")
-        )
+        return Run(outcome=Outcome(succeeded=False, failure="it crashed, or wrote no result"))
     if not work.success:
         return Run(outcome=Outcome(succeeded=False, failure="the benchmark reported a failure"))
     recorded = {"time": Reading(number(work.time, f"{place}.result_data.time"))}

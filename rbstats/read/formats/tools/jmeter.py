@@ -47,22 +47,22 @@ def _recognise(content: Content) -> bool:
     return bool(_BARE_ROW.match(content.first_line) or _layout(content))
 
 
-def _with_a_header(content: Content) -> Content:
-    """For a file saved without one, in the default order. Later columns depend on the version."""
+def _sheet(content: Content) -> Sheet:
+    """Without a header the order is the default one, whose later columns depend on the version."""
+    if not _BARE_ROW.match(content.first_line):
+        return (_layout(content) or _LAYOUTS[0]).sheet(content)
     rest = next(csv.reader([content.first_line]))[8:]
     names = [f"column {number}" for number in range(9, 9 + len(rest))]
     at = int(bool(rest) and not rest[0].isdecimal())  # From 3.0, failureMessage comes first.
     if len(rest) > at:
         names[at] = "bytes"
     header = ",".join([_FIRST_COLUMNS, *names])
-    return replace(content, source=f"{header}\n{content.text}".encode())
+    sheet = _LAYOUTS[0].sheet(replace(content, source=f"{header}\n{content.text}".encode()))
+    return replace(sheet, positions=[line - 1 for line in sheet.positions])
 
 
 def _read(content: Content) -> Iterator[Run]:
-    if _BARE_ROW.match(content.first_line):
-        content = _with_a_header(content)
-    sheet = _without_transactions((_layout(content) or _LAYOUTS[0]).sheet(content))
-    sheet = _without_unstamped(sheet)
+    sheet = _without_unstamped(_without_transactions(_sheet(content)))
     elapsed = sheet.column("elapsed")  # The column named Latency is the time to the first byte.
     stamp, code, thread, label, success = map(
         sheet.find, ("timeStamp", "responseCode", "threadName", "label", "success")
