@@ -18,14 +18,11 @@ from urllib.request import Request
 from rbstats.model.requests import NO_ANSWER
 from rbstats.recording.commands import fill
 from rbstats.recording.experiment import Step
+from rbstats.recording.process import RunFailedError
 from rbstats.recording.server_timing import PROBE_HEADER
 
 HOST = "127.0.0.1"
 _MOST_KEPT_BYTES = 2**24
-
-
-class LoginError(Exception):
-    """A step of the login did not give what the experiment expects."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,10 +122,10 @@ class Client:
             answer = self.send(step, keep_body=True)
             if not step.expects(answer.status):
                 got = f"status {answer.status}" if answer.status else "no answer"
-                raise LoginError(f"the login's {step.endpoint} got {got}, not {step.expect}")
+                raise RunFailedError(f"the login's {step.endpoint} got {got}, not {step.expect}")
             for name, pattern in step.capture.items():
                 if (found := re.search(pattern, answer.text)) is None:
-                    raise LoginError(f"the login's {step.endpoint} held no {name} to capture")
+                    raise RunFailedError(f"the login's {step.endpoint} held no {name} to capture")
                 self._raw_values[name] = html.unescape(found[1] or "")
                 self._values[name] = quote(self._raw_values[name], safe="")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,9 +19,9 @@ from rbstats.read.formats.gc_stat import counters
 from rbstats.read.storage.files import read_file
 from rbstats.recording import printed
 from rbstats.recording.commands import without_echoes
-from rbstats.recording.process import Watch
+from rbstats.recording.process import RunFailedError, Watch
 from rbstats.recording.provenance import ruby_version
-from rbstats.recording.workspace import RunContext, RunFailedError
+from rbstats.recording.workspace import RunContext
 
 
 class _Report(msgspec.Struct, forbid_unknown_fields=True):
@@ -34,16 +35,16 @@ class _Report(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def run_command(context: RunContext) -> Run:
-    log, errors, name = context.log, context.scratch.with_name("stderr"), context.variant.title
-    of_the_setup = log.stat().st_size if log.exists() else 0
+    log, errors = context.log, context.scratch.with_name("stderr")
+    of_the_setup = log.stat().st_size
+    errors.touch()
     try:
         with context.start_measured(errors) as process, Watch(process) as watch:
             ending = context.finish(process, "the command")
         stdout, stderr = printed.last_lines(log, after=of_the_setup), printed.last_lines(errors)
     finally:
-        if errors.exists():
-            with open(log, "ab") as stream:
-                stream.write(errors.read_bytes())
+        with open(errors, "rb") as source, open(log, "ab") as target:
+            shutil.copyfileobj(source, target)
     memory = watch.trace()
     peak = max(ending.peak_rss, float(memory.rss.max()) if memory else 0.0)
     recorded = {
@@ -54,9 +55,9 @@ def run_command(context: RunContext) -> Run:
     run = Run(measured=Measured(recorded=recorded, memory=memory), outcome=Outcome(succeeded=True))
     run = run.with_origin(ruby=ruby_version(context, watch.programs))
     if printed.shows_a_crash([*stdout, *stderr]):
-        run = run.with_findings(Finding("error-printed/crash", name=name))
+        run = run.with_findings(Finding("error-printed/crash"))
     if count := printed.complaints(stdout, stderr):
-        run = run.with_findings(Finding("complaints-printed", name=name, count=count))
+        run = run.with_findings(Finding("complaints-printed", count=count))
     if context.result.exists():
         try:
             run = _with_report(run, shaped(decode_json(read_file(str(context.result))), _Report))
@@ -64,7 +65,7 @@ def run_command(context: RunContext) -> Run:
             why = without_echoes(str(error), context.variant.typed())
             raise RunFailedError(f"the command's result could not be used: {why}") from None
     if ending.left_processes and not _times_itself(run):
-        run = run.with_findings(Finding("work-left-running", name=name))
+        run = run.with_findings(Finding("work-left-running"))
     return run
 
 
@@ -86,13 +87,13 @@ def _with_report(run: Run, report: _Report) -> Run:
 
 def unlike_its_twin(run: Run, twin: Run) -> Iterator[Finding]:
     """Signs that two commands of one block, which both exited 0, did different work."""
-    for key, sign in (
-        ("timed-differently", _times_itself),
-        ("error-printed/one-side", _complaints),
-    ):
-        if sign(run) != sign(twin):
-            other, one = sorted((run, twin), key=sign)
-            yield Finding(key, name=one.labels["variant"], other=other.labels["variant"])
+    other = twin.labels["variant"]
+    if _times_itself(run) != _times_itself(twin):
+        case = "here" if _times_itself(run) else "there"
+        yield Finding(f"timed-differently/{case}", other=other)
+    if _complaints(run) != _complaints(twin):
+        case = "here" if _complaints(run) > _complaints(twin) else "there"
+        yield Finding(f"error-printed/{case}", other=other)
 
 
 def _times_itself(run: Run) -> bool:

@@ -189,6 +189,6 @@ class Load:
     def _findings(self, names: list[str]) -> Iterator[Finding]:
         variant = self._variant
         if len(names) > server_timing.MOST_COLUMNS:
-            yield Finding("many-timings", kept=server_timing.MOST_COLUMNS, name=variant.title)
+            yield Finding("many-timings", kept=server_timing.MOST_COLUMNS)
         if variant.concurrency > 1 and any(each.answer.probe_timing for each in self._sent):
             yield Finding("shared-counters")

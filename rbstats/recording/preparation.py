@@ -20,17 +20,11 @@ from rbstats.recording.commands import WORD, fill
 from rbstats.recording.experiment import LOAD_SETTINGS, Experiment, Variant
 from rbstats.recording.folder import Folder
 from rbstats.recording.printed import why_it_failed
-from rbstats.recording.process import Cores
+from rbstats.recording.process import Cores, RunFailedError, TimedOutError
 from rbstats.recording.recorder import whole_run
 from rbstats.recording.revisions import Revision, checked_out, resolve
 from rbstats.recording.server_run import booted
-from rbstats.recording.workspace import (
-    RunContext,
-    RunFailedError,
-    TimedOutError,
-    Workspace,
-    run_context,
-)
+from rbstats.recording.workspace import RunContext, Workspace, run_context
 
 _TRIAL_REQUESTS, _TRIAL_SECONDS = 20, 15.0
 
@@ -81,20 +75,20 @@ def _word(title: str, taken: Sequence[str]) -> str:
 
 def _doubts(old: Variant, new: Variant, revisions: Mapping[str, Revision]) -> Iterator[Finding]:
     """Two sides should differ in their code or their settings, but not in the benchmark."""
-    names, before, after = [old.title, new.title], revisions.get(old.name), revisions.get(new.name)
+    before, after = revisions.get(old.name), revisions.get(new.name)
     is_set_alike = _settings(old) == _settings(new)
     if not (before and after):
         goes_by_name = re.search(r"\{\*?variant\}|RBSTATS_VARIANT", " ".join(new.typed()))
         if is_set_alike and before == after and not goes_by_name:
-            yield Finding("same-revision/settings", names=names)
+            yield Finding("same-revision/settings", other=old.title)
     elif before.folder == after.folder:
         changed = before.files_unlike(after)
         if is_set_alike and not changed:
-            yield Finding("same-revision/code", names=names)
+            yield Finding("same-revision/code", other=old.title)
         # What a server's command names is under test, since the requests are the benchmark.
         benchmark = WORD.findall(fill(new.command or new.load, new.fixed_values()))
         if files := sorted(changed.intersection(map(os.path.normpath, benchmark))):
-            yield Finding("benchmark-differs", files=files, names=names)
+            yield Finding("benchmark-differs", files=files, other=old.title)
 
 
 def _settings(variant: Variant) -> tuple[Variant, list[str]]:

@@ -19,12 +19,23 @@ import numpy as np
 import psutil
 
 from rbstats.errors import UsageError
-from rbstats.model.run import MemoryTrace
+from rbstats.model.run import MemoryTrace, Outcome, Run
 
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _SAMPLE_SECONDS = 0.25
 _SHELLS = ("sh", "dash", "bash")
 _folders_in_use: list[int] = []  # The pipes of `temporary_folder`.
+
+
+class RunFailedError(Exception):
+    """The run cannot go on. The message is stored with it, so it holds no local path."""
+
+    def run(self) -> Run:
+        return Run(outcome=Outcome(succeeded=False, failure=str(self)))
+
+
+class TimedOutError(RunFailedError):
+    """A command was still running at the variant's ``timeout``."""
 
 
 @dataclass(frozen=True)
@@ -136,7 +147,6 @@ def running(
     """Run a command. When the block ends, so has every process that the command started."""
     job = {"command": command, "cwd": str(cwd), "env": dict(env), "cores": list(cores)}
     job |= {"stdout": str(stdout or log), "stderr": str(stderr or log)}
-    log.touch(0o600)
     with open(log, "ab") as errors:
         supervisor = subprocess.Popen(
             [sys.executable, "-P", str(_SUPERVISOR)],

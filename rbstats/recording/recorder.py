@@ -19,9 +19,10 @@ from rbstats.recording.command_run import run_command, unlike_its_twin
 from rbstats.recording.commands import fill, shown_command
 from rbstats.recording.experiment import Experiment, Variant
 from rbstats.recording.folder import Folder
+from rbstats.recording.process import RunFailedError
 from rbstats.recording.revisions import commit_at
 from rbstats.recording.server_run import run_in_turns, run_server
-from rbstats.recording.workspace import RunContext, RunFailedError, Workspace, run_context
+from rbstats.recording.workspace import RunContext, Workspace, run_context
 
 _FORMAT_NAME = "rbstats-record"
 

@@ -14,14 +14,14 @@ from rbstats.read.formats.content import Hints
 from rbstats.read.formats.gc_stat import over_time, parse_gc_stat
 from rbstats.read.paths import InputPath
 from rbstats.read.reading import read_one
-from rbstats.recording.client import Client, LoginError
+from rbstats.recording.client import Client
 from rbstats.recording.commands import without_echoes
 from rbstats.recording.experiment import Step
 from rbstats.recording.load_generator import Load
-from rbstats.recording.process import Process, Usage, Watch
+from rbstats.recording.process import Process, RunFailedError, Usage, Watch
 from rbstats.recording.provenance import ruby_version
 from rbstats.recording.server_timing import PROBE_GC_STAT
-from rbstats.recording.workspace import RunContext, RunFailedError
+from rbstats.recording.workspace import RunContext
 
 _POLL_SECONDS = 0.005
 _RETRY_SECONDS = 0.1  # Once it answers badly, asking again is real load.
@@ -118,10 +118,7 @@ class _Server:
         if not variant.load:
             self.load = Load(variant, context.port, context.seed, context.values, self._is_alive)
             stack.callback(self.load.close)
-            try:
-                self.load.log_in()
-            except LoginError as error:
-                raise RunFailedError(str(error)) from None
+            self.load.log_in()
         self.watch = Watch(self._process, (lambda: self.load.elapsed) if variant.turn else None)
 
     def _is_alive(self) -> bool:
@@ -209,12 +206,11 @@ class _Server:
     def _findings(self, run: Run, usage: Usage) -> Iterator[Finding]:
         variant = self._context.variant
         if usage.forked and (usage.pss is None or usage.rss > _SHARED * usage.pss):
-            key = "shared-memory/pss" if usage.pss else "shared-memory/unknown"
-            yield Finding(key, name=variant.title)
+            yield Finding("shared-memory/pss" if usage.pss else "shared-memory/unknown")
         if self._times_busy >= _IDLE_TRIES:
-            yield Finding("never-idle", name=variant.title)
+            yield Finding("never-idle")
         if variant.probe and run.origin.ruby and not _is_probed(run):
-            yield Finding("probe-silent", name=variant.title)
+            yield Finding("probe-silent")
 
 
 def _is_probed(run: Run) -> bool:

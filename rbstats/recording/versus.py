@@ -7,7 +7,6 @@ import shutil
 import tempfile
 import tomllib
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
     from rbstats.analysis.compare.result import CompareResult
     from rbstats.analysis.gate import Limits
 
+_Path = str | os.PathLike[str]
 _REQUESTS, _WARMUP = 200, 40
 _LONGEST_NAME = 50
 _SEEDS = [1, 2, 3, 4, 5]  # So that the verdict is not of one order of the requests.
@@ -109,31 +109,17 @@ def versus(
     if role == "server":
         defaults |= _usual_load(paths or ["/"], headers) | _given(load)
     defaults |= _given({"pin": pin, "build": build, "setup": setup})
-    defaults["copy"] = as_list(copy, "copy") or None
+    defaults["copy"] = [str(name) for name in as_list(copy, "copy")] or None
     top = {"version": VERSION, "blocks": blocks, "seeds": _SEEDS if paths[1:] else None}
     rule = {"until": "decided", "metric": metric, "alpha": alpha, "margin": margin}
     gate = {"fail_if_worse": _limits(fail_if_worse), "allow": as_list(allow, "allow") or None}
-    if git or server or command:
-        names = [
-            "working tree" if git and side == "." else " ".join(side.split()) for side in sides
-        ]
-    else:
-        names = _names_in(output) or _short_names(sides)
-    if names[0] == names[1]:
-        names[1] += " again"
-    key = "git" if git else None if server or command else role
-    variants = [
-        {"name": name} | ({key: side} if key else {})
-        for name, side in zip(names, sides, strict=True)
-    ]
+    variants = _variants(sides, "git" if git else None if server or command else role, output)
     tables = {"defaults": _given(defaults), "variants": variants}
     source = tomli_w.dumps(_given(top | rule | gate) | tables)
     return _recorded(source, output, Progress(shown=progress))
 
 
-def _recorded(
-    source: str, output: str | os.PathLike[str] | None, progress: Progress
-) -> CompareResult:
+def _recorded(source: str, output: _Path | None, progress: Progress) -> CompareResult:
     """Without ``output``, the runs are kept only if there is a reason to go back to them."""
     with naming("the experiment that these options make"):
         experiment = experiment_of(tomllib.loads(source))
@@ -188,25 +174,31 @@ def _usual_load(paths: Sequence[str], headers: Mapping[str, str] | None) -> dict
     return {"turn": 1, "pin": True, "probe": True, **load}
 
 
+def _variants(sides: Sequence[str], key: str | None, output: _Path | None) -> list[dict[str, str]]:
+    """``key`` is the setting that a side's text gives, if it is more than a name."""
+    if key in ("server", "command"):
+        first, second = _stored_names(output) or _short_names(sides)
+    else:
+        first, second = ("working tree" if key and x == "." else " ".join(x.split()) for x in sides)
+    names = first, f"{second} again" if first == second else second
+    pairs = zip(names, sides, strict=True)
+    return [{"name": name} | ({key: side} if key else {}) for name, side in pairs]
+
+
 def _short_names(commands: Sequence[str]) -> list[str]:
     """The commands, or else the words in which they differ, if those are short and hide nothing."""
     old, new = (shown_command(command).split() for command in commands)
-    start = _words_in_common(old, new)
-    for first, from_end in (
-        (0, 0),
-        (start, _words_in_common(old[start:][::-1], new[start:][::-1])),
-    ):
-        names = [" ".join(words[first : len(words) - from_end]) for words in (old, new)]
+    whole = [" ".join(old), " ".join(new)]
+    for end in (0, -1):
+        while old and new and old[end] == new[end]:
+            del old[end], new[end]
+    for names in (whole, [" ".join(old), " ".join(new)]):
         if all(0 < len(name) <= _LONGEST_NAME and "***" not in name for name in names):
             return names
     return ["baseline", "candidate"]
 
 
-def _words_in_common(old: Sequence[str], new: Sequence[str]) -> int:
-    return len(list(takewhile(bool, map(str.__eq__, old, new))))
-
-
-def _names_in(output: str | os.PathLike[str] | None) -> list[str]:
+def _stored_names(output: _Path | None) -> list[str]:
     """A recording that is resumed keeps its sides' names."""
     folder = None if output is None else Folder(Path(output))
     if folder and (stored := folder.experiment()) and len(stored.variants) == 2 and folder.runs():

@@ -10,26 +10,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rbstats.model.findings import Finding
-from rbstats.model.run import Outcome, Run
 from rbstats.recording.client import HOST
 from rbstats.recording.commands import fill, filled_command
 from rbstats.recording.experiment import Variant
-from rbstats.recording.process import Cores, Ending, Process, running, temporary_folder
+from rbstats.recording.process import (
+    Cores,
+    Ending,
+    Process,
+    RunFailedError,
+    TimedOutError,
+    running,
+    temporary_folder,
+)
 from rbstats.recording.revisions import Revision
 from rbstats.recording.server_timing import with_probe
 
 _EXPORTED = ("seed", "block", "result", "scratch", "url")
-
-
-class RunFailedError(Exception):
-    """The run cannot go on. The message is stored with it, so it holds no local path."""
-
-    def run(self) -> Run:
-        return Run(outcome=Outcome(succeeded=False, failure=str(self)))
-
-
-class TimedOutError(RunFailedError):
-    """A command was still running at the variant's ``timeout``."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +100,7 @@ def run_context(
     workspace: Workspace, log: Path, *, block: int, seed: int, taken_ports: Collection[int] = ()
 ) -> Iterator[RunContext]:
     log.unlink(missing_ok=True)
+    log.touch(0o600)
     port = next(port for port in iter(_free_port, None) if port not in taken_ports)
     with temporary_folder() as scratch:
         own = {"block": block, "seed": seed, "port": port, "url": f"http://{HOST}:{port}"}

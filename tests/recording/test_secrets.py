@@ -1,6 +1,7 @@
 """A secret is planted wherever a user can type one, and reaches nothing that is shown or shared."""
 
 import gzip
+import json
 import re
 import shlex
 import stat
@@ -110,3 +111,19 @@ def test_an_experiment_file_gives_nothing_away(cli, tmp_path_factory):
     outcomes.append(cli("summary", "runs", "--by", "variant,token"))
     assert "the login's /missing?sig=***" in outcomes[0].err and "It said: ***" in outcomes[1].err
     assert len(list(Path("runs").glob("*.json"))) == 3 and not leaks(*outcomes)
+
+
+def test_another_tools_file_gives_nothing_away(cli, tmp_path_factory):
+    """Nothing tells a bare word of lower-case letters from a benchmark's own argument."""
+    command = COMMAND.replace("argument", "4rg").replace("flag", "fl4g").replace("option", "0pt")
+    results = [
+        {"command": f"{command} {n}", "times": [n + run / 99 for run in range(6)]} for n in (1, 2)
+    ]
+    path = write(tmp_path_factory.mktemp("private") / "a.json", json.dumps({"results": results}))
+    outcomes = [
+        cli("compare", path, "--format", "markdown"),
+        cli("report", path, "-o", "report"),
+        cli("convert", path, "-o", "all.json"),
+    ]
+    assert [each.status for each in outcomes] == [0] * 3 and not leaks(*outcomes)
+    assert "worse by" in outcomes[0].words
