@@ -67,13 +67,13 @@ def pack(study: str) -> None:
 
 def pack_runs(recording: Path, folder: Path) -> tuple[Path, str]:
     batch, file = read(recording, name=folder.name, hints=Hints()), folder / "runs.json.gz"
-    write_batch(batch, file, [], force=True)
+    write_batch(batch, str(file), [], force=True)
     machine = (recording / ".rbstats" / "machine.json").read_bytes()
     write_file(folder / "machine.json", machine)
     for variant in batch.split("variant"):
         if variant.name in DEMO.get(folder.name, ()):
             demo = DATA / "demo" / f"{variant.name}.json"
-            write_batch(replace(variant, findings=()), demo, [], force=True)
+            write_batch(replace(variant, findings=()), str(demo), [], force=True)
     origin = "Recorded for rbstats on {date}, on {cores} cores ({processor})"
     return file, origin.format(**json.loads(machine))
 

@@ -60,6 +60,7 @@ def test_servers_take_turns_at_the_same_requests():
     for run in batch.kept:
         requests = run.requests
         assert (len(run.measured.warmup), len(requests), run.outcome.answer_size) == (3, 12, 5)
+        assert requests.size.tolist() == [5] * 12
         # Its clock leaves out the turns of the other two.
         assert requests.latency.sum() - 1e-4 <= requests.span() < np.ptp(requests.clock) - 0.1
         db, is_a = requests.columns["db"].values, requests.tags["endpoint"] == "/a"
