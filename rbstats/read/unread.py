@@ -13,6 +13,7 @@ from rbstats.model.findings import Finding
 from rbstats.model.run import Origin, Outcome, Run
 from rbstats.model.secrets import without_secrets
 from rbstats.read.formats.content import Content, Hints
+from rbstats.read.formats.heap_dump import is_heap_dump
 from rbstats.read.paths import InputPath, stem_of
 from rbstats.read.reading import FileResult
 from rbstats.read.storage.files import opened
@@ -27,18 +28,18 @@ _CRASH = re.compile(
 
 
 def _traits(file: InputPath) -> dict[str, Hashable]:
-    """What the name runs/wrk-07.txt may share with that of a result."""
+    """What a name may share with a result's. Beside each is one that shares it with wrk-07.txt."""
     folder, name = os.path.split(file.path.lower().removesuffix(".gz"))
     stem = stem_of(name)
     suffix = name.removeprefix(stem)
     words, numbers = _NUMBER.subn(" ", stem)
     series = " ".join(re.findall(r"[^\W_]+", words))
     return {
-        "suffix": suffix,  # runs/notes.txt
-        "style": (suffix, numbers > 0),  # runs/ab-1.txt
-        "series": (series, numbers > 0),  # runs/wrk-08.err
-        "series and suffix": (series, suffix),  # runs/wrk-08.txt
-        "run": (folder, stem),  # runs/wrk-07.err
+        "suffix": suffix,  # notes.txt
+        "style": (suffix, numbers > 0),  # ab-1.txt
+        "series": (series, numbers > 0),  # wrk-08.err
+        "series and suffix": (series, suffix),  # wrk-08.txt
+        "run": (folder, stem),  # wrk-07.err
     }
 
 
@@ -98,12 +99,12 @@ def _is_empty(file: InputPath) -> bool:
 
 
 def _opening(file: InputPath) -> str:
-    """Empty for a script, which may well speak of errors."""
+    """Empty for a script, which may speak of errors, and a heap dump, which is never quoted."""
     with suppress(RbstatsError):
         if os.path.isfile(file.stored_at):
             with opened(file.stored_at) as source:
                 text = Content(source, "", Hints()).head
-                return "" if text.startswith("#!") else text
+                return "" if text.startswith("#!") or is_heap_dump(text) else text
     return ""
 
 

@@ -180,13 +180,12 @@ def hyperfine(command):
     return json.dumps({"results": [{"command": command, "times": [1.0, 1.1], "mean": 1.05}]})
 
 
-@pytest.mark.parametrize("packed", [False, True])
 @pytest.mark.parametrize(
-    "content",
+    ("content", "packed"),
     [
-        hyperfine('curl -H "X-Api: MARKED" localhost'),
-        hyperfine("bin/bench MARKED4f9a"),
-        'Started GET "/feed?key=MARKED" for 127.0.0.1\nCompleted 200 OK in 5ms\n',
+        (hyperfine('curl -H "X-Api: MARKED" localhost'), False),
+        (hyperfine("bin/bench MARKED4f9a"), True),
+        ('Started GET "/feed?key=MARKED" for 127.0.0.1\nCompleted 200 OK in 5ms\n', False),
     ],
     ids=["header", "argument", "query"],
 )

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import table, times_ms, write
+from helpers import TOOLS, table, times_ms, write
 
 import rbstats
 from rbstats.model.findings import in_words
@@ -118,6 +118,18 @@ def test_a_copy_within_one_input_counts_once():
     assert "Found 5 runs twice, and counted each once (in b.csv)" in batch.findings[0].sentence
 
 
+@pytest.mark.parametrize(
+    ("pattern", "words"),
+    [
+        ("ab/ok.*", "Joined the ab files that share a name, making 1 run."),
+        ("k6/ok*.json*", "Counted 1 run once that other files hold too (in ok-summary.json)."),
+    ],
+)
+def test_files_that_describe_one_run_count_once(pattern, words):
+    batch = rbstats.load(TOOLS / pattern)
+    assert len(batch.kept) == 1 and [each.sentence for each in batch.findings] == [words]
+
+
 @pytest.mark.parametrize("command", ["compare", "summary", "convert"])
 def test_no_secret_in_a_file_is_shown_or_stored(cli, command):
     commands = ["TOKEN=MARKED bin/a", "curl localhost/?sig=MARKED"]
@@ -128,6 +140,7 @@ def test_no_secret_in_a_file_is_shown_or_stored(cli, command):
     write("runs/1.json", json.dumps({"results": timed}))
     write("runs/2.json", "psql postgres://me:MARKED@a-long-name-for-a-host/db: Connection refused")
     write("runs/3.json", "+ psql -q --no-psqlrc postgres://me:MARKED@a-long-name-for-a-host/db")
+    write("runs/4.json", '{"address":"0x7f00", "type":"STRING", "value":"MARKED"}\n' * 2)
     outcome = cli(command, "runs", *(["-o", "-"] if command == "convert" else ["--format=json"]))
     assert outcome.status == 0 and "me:M" not in outcome.out
     assert "MARKED" not in outcome.out + outcome.err
