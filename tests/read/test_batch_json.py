@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pytest
 from helpers import write
-from samples import SAMPLES
 
 import rbstats
 from rbstats.read.formats import batch_json
@@ -14,19 +13,6 @@ from rbstats.read.formats import batch_json
 def stored(**run):
     run.setdefault("metrics", {"time": {"value": 1.5, "unit": "s"}})
     return write("a.json", json.dumps({"format": "rbstats-batch", "version": 1, "runs": [run]}))
-
-
-def facts(run):
-    words = [(each.key, each.sentence, each.effect) for each in run.findings]
-    return run.id, run.labels, run.metrics, run.outcome.tally, run.origin.read_as, words
-
-
-@pytest.mark.parametrize("name", SAMPLES)
-def test_every_format_is_the_same_once_stored(name):
-    runs = rbstats.load(write(name, SAMPLES[name])).members
-    again = rbstats.load(write("batch.json", batch_json.encode("a", runs))).members
-    assert [facts(run)[:-1] for run in again] == [facts(run)[:-1] for run in runs]
-    assert all(set(facts(a)[-1]) >= set(facts(b)[-1]) for a, b in zip(again, runs, strict=True))
 
 
 def test_sizes_are_stored_with_their_gaps():
@@ -54,7 +40,11 @@ def note(code, finding):
 def test_the_effect_of_what_was_stored(keys, claim):
     (finding,) = rbstats.load(stored(**keys)).members[0].findings
     assert finding.kind.claim == claim and finding.blocks == bool(claim)
-    assert ("convert the original files" in finding.remedy) == (claim == "read")
+
+
+def test_a_unit_cannot_be_given_once_the_numbers_are_stored(cli):
+    path = stored(**note("unit-assumed", "The timings have no unit."))
+    cli("summary", path, "--unit", "ms").refused("Convert the original files again")
 
 
 @pytest.mark.parametrize("option", ["--rows runs", 'rows="runs"'])

@@ -16,13 +16,13 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from rbstats.errors import InputError
+from rbstats.errors import InputError, UsageError
 from rbstats.model.distribution import Distribution
 from rbstats.model.findings import Finding
 from rbstats.model.requests import Column, Order, Requests
 from rbstats.model.run import GcTrace, Measured, MemoryTrace, Origin, Outcome, Reading, Run
 from rbstats.model.units import Floats
-from rbstats.phrases import excerpt
+from rbstats.phrases import excerpt, option
 from rbstats.read.formats.content import Content, Format
 from rbstats.read.formats.fields import AGAIN, LARGEST, Count, check_range, shaped, timings
 
@@ -32,7 +32,6 @@ VERSION = 1
 # These are worked out on loading, or are stored under another name.
 _NOT_STORED = {"source", "sha256", "window", "rejection", "recorded"}
 _OPTION = re.compile(r"(?:--|\b(?=\w+=))(rows|column|unit|decimal)")
-_CONVERT_AGAIN = "A batch file keeps that reading, so convert the original files again."
 
 
 def encode(name: str, runs: Sequence[Run]) -> bytes:
@@ -150,7 +149,13 @@ def _read(content: Content) -> Iterator[Run]:
             f"not {excerpt(version)}. Upgrade rbstats."
         )
     for index, keys in enumerate(shaped(content.json.get("runs"), list[dict[str, Any]], "runs")):
-        yield _run({key: keys[key] for key in keys.keys() - _NOT_STORED}, f"runs[{index}]")
+        run = _run({key: keys[key] for key in keys.keys() - _NOT_STORED}, f"runs[{index}]")
+        if content.hints.unit and run.has_finding("unit-assumed"):
+            raise UsageError(
+                f"its numbers were stored as seconds, which {option('unit')} cannot change. "
+                "Convert the original files again with that option."
+            )
+        yield run
 
 
 def _run(keys: dict[str, Any], place: str) -> Run:
@@ -187,14 +192,13 @@ def _findings(stored: _Run, origin: Origin) -> Iterator[Finding]:
         is_aside = note.code == "unit-assumed" and " column " in note.finding and not note.case
         code = "column-unit-assumed" if is_aside else note.code
         finding = Finding.as_stored(f"{code}/{note.case}", note.finding, note.remedy)
-        if finding.kind.claim == "read" and not note.remedy.endswith(_CONVERT_AGAIN):
-            remedy = f"{note.remedy} {_CONVERT_AGAIN}".lstrip()
-            finding = Finding.as_stored(finding.key, note.finding, remedy)
         if finding.blocks or finding.effect == "informs":
             yield finding
     if stored.ambiguity:  # It had no code, and only the option that it names shows its kind.
         code = "rows" if set(_OPTION.findall(stored.ambiguity)) == {"rows"} else "reading"
-        yield Finding.as_stored(f"{code}-ambiguous", stored.ambiguity, _CONVERT_AGAIN)
+        yield Finding.as_stored(
+            f"{code}-ambiguous", stored.ambiguity, "Convert the original again."
+        )
     if stored.rows_guessed:
         yield Finding(f"rows-assumed/{stored.rows_guessed}")
     elif stored.inferred:
