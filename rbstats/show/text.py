@@ -5,10 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Sequence
 
-import rich.table
 from rich.cells import cell_len
-from rich.console import Console
-from rich.text import Text
 
 from rbstats.model.findings import Worded
 from rbstats.phrases import counted, in_the_shell, listing, option, printable
@@ -88,6 +85,10 @@ def _grid(table: Table, widths: dict[int, int], least: Sequence[int], page: int)
 
     rich would share out the page by itself, but it cuts numbers short when there is little room.
     """
+    import rich.table  # Slow to import, and the other formats do without it.
+    from rich.console import Console
+    from rich.text import Text
+
     spare = page - sum(widths.values()) - len(widths)  # With gaps of one.
     gap = 2
     if 0 <= spare < len(widths):  # Closer columns read better than folded ones.

@@ -76,12 +76,8 @@ def begin_checks(runs: Arranged, options: Mapping[str, Any], theme: str) -> Call
     make = partial(Checks, runs, options, theme)
     requests = sum(len(run.requests) for run in kept_runs(runs.batches) if run.requests)
     is_alone = threading.active_count() == 1 and not multiprocessing.current_process().daemon
-    if (
-        requests >= _WORTH_A_WORKER
-        and "per" not in options
-        and sys.platform == "linux"
-        and is_alone
-    ):
+    is_worthwhile = requests >= _WORTH_A_WORKER and "per" not in options
+    if is_worthwhile and sys.platform == "linux" and is_alone:
         with suppress(OSError, NotImplementedError):  # Some sandboxes allow no workers.
             fork = multiprocessing.get_context("fork")
             pool = ProcessPoolExecutor(1, fork, initializer=_inherited.append, initargs=(make,))
