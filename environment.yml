@@ -13,6 +13,7 @@ dependencies:
   - pooch>=1.8
   - psutil>=5.9.8
   - python-dateutil>=2.8.2
+  - requests>=2.31
   - rich>=13.7
   - scipy>=1.13
   - tomli-w>=1.0

@@ -20,7 +20,7 @@ from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Run
 from rbstats.model.units import Floats
 from rbstats.stats import groups, winner
-from rbstats.stats.intervals import median_interval
+from rbstats.stats.ranks import median_interval
 from rbstats.stats.warmup import BAND, Warmup
 
 SEED = 90_481_277  # No test uses it, and no method was tuned on it.

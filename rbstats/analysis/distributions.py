@@ -11,8 +11,7 @@ import numpy as np
 
 from rbstats.analysis.compare.change import shift
 from rbstats.analysis.compare.sides import Sides
-from rbstats.analysis.metrics import find_metric
-from rbstats.analysis.percentiles import request_profile
+from rbstats.analysis.metrics import find_metric, request_profile
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, kept_runs
 from rbstats.model.distribution import Distribution
@@ -21,7 +20,7 @@ from rbstats.model.run import Run
 from rbstats.model.units import SECONDS, Floats
 from rbstats.phrases import option
 from rbstats.read.formats.registry import how_to_record_requests
-from rbstats.stats.intervals import Interval
+from rbstats.stats.ranks import Interval
 
 Of = Literal["requests", "thread-totals", "runs"]
 

@@ -97,6 +97,8 @@ def shared_runs(sides: Sides, asked: Asked) -> Findings:
     if shared := copies(sides.candidate.kept, sides.baseline.kept):
         yield _about(sides, "same-runs/files", runs=len(shared))
         return
+    if all(run.origin.design for run in sides.runs):
+        return  # We measured them ourselves.
     for metric in (each for each in asked.metrics[:1] if each.unit):
         old, new = (sorted(batch.values(metric.name).tolist()) for batch in sides.both)
         if old == new and len(set(old)) > 3:
@@ -127,7 +129,7 @@ def load(sides: Sides, asked: Asked) -> Findings:
         old, new = (_median_of(batch.kept[:_RUNS_SAMPLED], _thread_count) for batch in sides.both)
         if old and new and not _within(0.1, old, new):
             found.append(_about(sides, "workloads-differ/threads", before=old, after=new))
-    yield from found
+    yield from found or (() if asked.meant else _more_in_flight(sides))
     reused = [set(b.label_values("keep_alive")) - {"", "false", "no", "0"} for b in sides.both]
     if "keep_alive" not in asked.meant and bool(reused[0]) != bool(reused[1]):
         yield _about(sides, "workloads-differ/keep-alive", only=sides.both[bool(reused[1])].name)
@@ -138,6 +140,18 @@ def load(sides: Sides, asked: Asked) -> Findings:
         is_apart = after.max() < before.min() or before.max() < after.min()
         if is_apart and min(rates) < 0.95 * max(rates):
             yield _about(sides, "rates-differ", before=rates[0], after=rates[1])
+
+
+def _more_in_flight(sides: Sides) -> Findings:
+    """Most tools do not state their users. Under one load, rate and latency never rise together."""
+    rates, means = sides.sample("throughput"), sides.sample("mean")
+    if not all(map(len, (rates.old, rates.new, means.old, means.new))):
+        return
+    rose = all(each.new.min() > 1.1 * each.old.max() for each in (rates, means))
+    if rose or all(each.old.min() > 1.1 * each.new.max() for each in (rates, means)):
+        before = float(np.median(rates.old) * np.median(means.old))  # Little's law.
+        after = float(np.median(rates.new) * np.median(means.new))
+        yield _about(sides, "workloads-differ/in-flight", before=before, after=after)
 
 
 def unequal_load_labels(sides: Sides, meant: Collection[str] = ()) -> Findings:

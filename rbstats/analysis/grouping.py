@@ -16,6 +16,7 @@ from rbstats.model.batch import Batch, all_runs, joined, kept_runs
 from rbstats.model.findings import Finding
 from rbstats.model.labels import NO_VALUE, find_labels, group_runs, piece_of
 from rbstats.model.run import Run
+from rbstats.model.secrets import as_shown
 from rbstats.phrases import excerpt, listing, option
 from rbstats.read.identity import with_distinct_ids, with_distinct_names, without_copies
 from rbstats.read.screening import no_usable_run, screen_window
@@ -273,6 +274,7 @@ def _renamed(batches: Sequence[Batch], rename: Mapping[str, str]) -> list[Batch]
     if not isinstance(rename, Mapping):
         raise UsageError(f"rename= takes a mapping, as in {option('rename', {'old': 'new'})}.")
     rename = dict(_split_at_a_name(old, new, names) for old, new in rename.items())
+    rename = {as_shown(old, names): new for old, new in rename.items()}
     for old in rename:
         if old not in names:
             raise UsageError(

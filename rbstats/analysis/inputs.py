@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 from rbstats.analysis.grouping import Arranged as Arranged
 from rbstats.analysis.grouping import group, is_matched, with_one_spelling
 from rbstats.analysis.onset import COST, trimmed_to_onset, with_warmup_cost
 from rbstats.analysis.options import as_list, check_keywords
-from rbstats.analysis.per_group import parts_of
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs
 from rbstats.model.findings import Finding
+from rbstats.model.secrets import as_shown
 from rbstats.phrases import listing, option
 from rbstats.read.formats.content import Rows
 from rbstats.read.identity import with_distinct_names
@@ -145,14 +145,32 @@ def split_per(batches: Sequence[Batch], per: str | None) -> list[Batch]:
     """Each batch's runs under each value of the label, as a batch of its own."""
     if per is None and any(map(is_matched, batches)):
         per = "variant"
-    return [part.batch for part in parts_of(batches, per)]
+    return [subset.batch for subset in subsets_of(batches, per)]
 
 
 def baseline_first(batches: Sequence[Batch], baseline: str | None) -> list[Batch]:
     """The batches, with the one that ``baseline`` names at the front."""
     names = [batch.name for batch in batches]
-    if baseline is not None and baseline not in names:
+    if baseline is not None and (baseline := as_shown(baseline, names)) not in names:
         raise UsageError(
             f"{option('baseline', baseline)}: no batch has that name. Choose from {listing(names)}."
         )
     return sorted(batches, key=lambda batch: batch.name != baseline)
+
+
+class Subset(NamedTuple):
+    """The runs of the batch named ``variant`` in one ``group``, which is None without a split."""
+
+    batch: Batch
+    variant: str
+    group: str | None
+
+
+def subsets_of(batches: Sequence[Batch], per: str | None) -> list[Subset]:
+    if per is None:
+        return [Subset(batch, batch.name, None) for batch in batches]
+    return [
+        Subset(runs.named(f"{batch.name}: {runs.name}"), batch.name, runs.name)
+        for batch in batches
+        for runs in batch.split(per)
+    ]

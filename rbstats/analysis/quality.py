@@ -23,7 +23,7 @@ from rbstats.model.metrics import (
 )
 from rbstats.model.run import Run
 from rbstats.model.units import REQUEST_RATE, Floats
-from rbstats.read.formats.registry import FORMATS
+from rbstats.read.formats.registry import title_of
 from rbstats.read.screening import errors_checked
 from rbstats.stats import diagnostics, mann_whitney
 
@@ -73,8 +73,7 @@ def how_it_was_read(runs: Iterable[Run]) -> list[str]:
     ways = dict.fromkeys(
         (run.origin.format, run.origin.read_as) for run in runs if run.origin.format
     )
-    titles = {each.name: each.title for each in FORMATS} | {"rbstats-record": "rbstats recording"}
-    return ["; ".join(filter(None, (titles.get(name, name), how))) for name, how in ways]
+    return ["; ".join(filter(None, (title_of(name), how))) for name, how in ways]
 
 
 def mixed_notes(batch: Batch, *, ignoring: Collection[str] = ()) -> Iterator[Finding]:

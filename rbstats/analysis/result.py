@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, TypeVar, overloa
 
 from rbstats.model.batch import Batch
 from rbstats.model.findings import Effect, Finding, in_words
+from rbstats.model.secrets import as_shown
 from rbstats.phrases import listing
 
 if TYPE_CHECKING:
@@ -82,6 +83,8 @@ class ByName(dict[str, _T]):
     """A mapping in Python, and the list of its values in JSON."""
 
     def __missing__(self, name: str) -> _T:
+        if (name := as_shown(name, self)) in self:
+            return self[name]
         raise KeyError(f"nothing here is named {name!r}; there are {listing(self, 12)}")
 
 

@@ -12,10 +12,9 @@ import numpy as np
 from rbstats.analysis import evidence, quality
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.gate import standing_doubts
-from rbstats.analysis.inputs import Input, Selection, arrange
+from rbstats.analysis.inputs import Input, Selection, Subset, arrange, subsets_of
 from rbstats.analysis.metrics import find_directed_metric
 from rbstats.analysis.options import ALPHA, as_list, check_alpha
-from rbstats.analysis.per_group import Part, parts_of
 from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, as_json, key, worded
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs, implied_per, joined, kept_runs
@@ -26,7 +25,7 @@ from rbstats.model.units import Floats
 from rbstats.phrases import listing, option
 from rbstats.read.screening import answers_by_status, require_runs
 from rbstats.stats import winner
-from rbstats.stats.intervals import median_interval
+from rbstats.stats.ranks import median_interval
 from rbstats.stats.scalability import FEWEST_SETTINGS, LEVELLED, Scalability, fit_scalability
 
 _POOR_FIT = 0.1  # The runs' typical distance from the curve.
@@ -79,10 +78,10 @@ def sweep(
     require_runs(swept)
     ranked_by = find_directed_metric(metric, kept_runs(swept))
     per = _implied_per(swept, labels) if per is None else per
-    parts = parts_of(swept, per)
-    batches, findings = [part.batch for part in parts], list(arranged.findings)
+    subsets = subsets_of(swept, per)
+    batches, findings = [subset.batch for subset in subsets], list(arranged.findings)
     asked, allowed = evidence.Asked(labels, [ranked_by], alpha), as_list(allow, "allow")
-    entries = [_across_settings(part, asked, allowed, findings) for part in parts]
+    entries = [_across_settings(subset, asked, allowed, findings) for subset in subsets]
     for batch in batches:
         for setting in batch.split(labels):
             findings += quality.mixed_notes(setting.named(batch.name), ignoring=labels)
@@ -234,8 +233,10 @@ def _implied_per(batches: Sequence[Batch], labels: Sequence[str]) -> str | None:
     """Different benchmarks are different sweeps, unless each is just a name for one setting."""
     if (per := implied_per(batches)) is None:
         return None
-    parts = parts_of(batches, per)
-    return per if any(len(group_runs(part.batch.kept, labels)) > 1 for part in parts) else None
+    subsets = subsets_of(batches, per)
+    return (
+        per if any(len(group_runs(subset.batch.kept, labels)) > 1 for subset in subsets) else None
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -259,13 +260,13 @@ class _Tried:
 
 
 def _across_settings(
-    part: Part, asked: evidence.Asked, allow: Sequence[str], findings: list[Finding]
+    subset: Subset, asked: evidence.Asked, allow: Sequence[str], findings: list[Finding]
 ) -> SweepBatch:
     labels, metric, alpha = list(asked.meant), asked.metrics[0], asked.alpha
-    name, tried = part.batch.name, list(_settings_tried(part.batch, labels, metric))
+    name, tried = subset.batch.name, list(_settings_tried(subset.batch, labels, metric))
     if not (usable := [each for each in tried if len(each.values) and all(each.labels.values())]):
         raise UsageError(
-            f"{part.batch.origin}: no usable run has both {listing(labels)} and {metric.name}. "
+            f"{subset.batch.origin}: no usable run has both {listing(labels)} and {metric.name}. "
             f"Leave this batch out, or change {option('over')} or {option('metric')}."
         )
     findings += (
@@ -275,8 +276,8 @@ def _across_settings(
     )
     if all(each.runs.rejected_count > len(each.runs.kept) for each in usable):
         raise UsageError(
-            f"{part.batch.origin}: most runs were rejected at every setting, so none can be called "
-            "the best. `rbstats summary` says why. Remove the cause, and record again."
+            f"{subset.batch.origin}: most runs were rejected at every setting, so none can be "
+            "called the best. `rbstats summary` says why. Remove the cause, and record again."
         )
     against = _objections(usable, asked, allow)
     findings += (finding.at(name) for own in against.values() for finding in own)
@@ -302,7 +303,7 @@ def _across_settings(
     fits = len(sound) > 1 and metric.name == "throughput"
     fit = _fit(name, settings, metric, findings) if fits else None
     left_out = [each.runs.name for each in tried if each not in sound and all(each.labels.values())]
-    return SweepBatch(*part, settings, fit, metric, can_tell, left_out)
+    return SweepBatch(*subset, settings, fit, metric, can_tell, left_out)
 
 
 def _settings_tried(batch: Batch, labels: Sequence[str], metric: Metric) -> Iterator[_Tried]:

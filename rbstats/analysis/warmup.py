@@ -9,10 +9,9 @@ from typing import Unpack
 import numpy as np
 
 from rbstats.analysis import quality
-from rbstats.analysis.inputs import Input, Selection, arrange
+from rbstats.analysis.inputs import Input, Selection, Subset, arrange, subsets_of
 from rbstats.analysis.metrics import find_directed_metric
 from rbstats.analysis.onset import Timelines
-from rbstats.analysis.per_group import Part, parts_of
 from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, key, worded
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, implied_per, kept_runs
@@ -71,18 +70,18 @@ def warmup(
         )
     arranged = arrange(inputs, selection)
     per = implied_per(arranged.batches) if per is None else per
-    parts = parts_of(arranged.batches, per)
-    batches, findings = [part.batch for part in parts], list(arranged.findings)
+    subsets = subsets_of(arranged.batches, per)
+    batches, findings = [subset.batch for subset in subsets], list(arranged.findings)
     require_runs(batches)
     if over is None:
-        entries = list(_from_requests(parts, findings))
+        entries = list(_from_requests(subsets, findings))
         if per is not None:
             wholes = {batch.name: batch for batch in arranged.batches}
             entries = [_for_whole_runs(each, wholes[each.variant], per) for each in entries]
     else:
         runs = kept_runs(batches)
         over, fitted = find_label(runs, over), find_directed_metric(metric, runs)
-        entries = [_from_counts(part, over, fitted, findings) for part in parts]
+        entries = [_from_counts(subset, over, fitted, findings) for subset in subsets]
     for entry in entries:
         findings += _doubts(entry, "counts" if over else "requests")
         findings += quality.mixed_notes(entry.batch, ignoring=[over or ""])
@@ -207,13 +206,13 @@ class WarmupResult(Result):
         ]
 
 
-def _from_requests(parts: Sequence[Part], findings: list[Finding]) -> Iterator[WarmupBatch]:
-    every = [(part, Timelines(part.batch.kept)) for part in parts]
-    for part, timelines in every:
-        findings += _about_the_runs(part.batch.name, timelines)
-        entry = WarmupBatch(*part, _TYPICAL_TIME, timelines.fit)
+def _from_requests(subsets: Sequence[Subset], findings: list[Finding]) -> Iterator[WarmupBatch]:
+    every = [(subset, Timelines(subset.batch.kept)) for subset in subsets]
+    for subset, timelines in every:
+        findings += _about_the_runs(subset.batch.name, timelines)
+        entry = WarmupBatch(*subset, _TYPICAL_TIME, timelines.fit)
         if timelines.pool and timelines.fit and (onset := timelines.onset) is not None:
-            latest = max(own.onset or 0 for other, own in every if other.group == part.group)
+            latest = max(own.onset or 0 for other, own in every if other.group == subset.group)
             low, high = timelines.pool.interval(timelines.fit)
             entry = replace(
                 entry,
@@ -263,9 +262,11 @@ def _doubts(entry: WarmupBatch, case: str) -> Iterator[Finding]:
         yield Finding(f"warmup-noisy/{case}", name=entry.name, share=unseen)
 
 
-def _from_counts(part: Part, label: str, metric: Metric, findings: list[Finding]) -> WarmupBatch:
+def _from_counts(
+    subset: Subset, label: str, metric: Metric, findings: list[Finding]
+) -> WarmupBatch:
     values: dict[float, list[float]] = {}
-    for run in part.batch.kept:
+    for run in subset.batch.kept:
         count, reading = as_number(run.labels.get(label, "")), run.reading(metric.name)
         if count is None or not 0 <= count <= 10**12 or reading is None or reading.value <= 0:
             raise UsageError(
@@ -275,11 +276,11 @@ def _from_counts(part: Part, label: str, metric: Metric, findings: list[Finding]
             )
         values.setdefault(count, []).append(reading.value)
     if len(values) < _FEWEST_COUNTS:
-        facts = {"name": part.batch.name, "label": label, "fewest": _FEWEST_COUNTS}
+        facts = {"name": subset.batch.name, "label": label, "fewest": _FEWEST_COUNTS}
         findings.append(Finding("too-few-points/warmup", count=len(values), **facts))
-        return WarmupBatch(*part, metric)
+        return WarmupBatch(*subset, metric)
     counts = sorted(values)
     logs = [np.log(values[count]) * metric.sign for count in counts]  # A rate becomes a time.
     runs = RunsByCount(np.array(counts), logs)
     fit = runs.fit()
-    return WarmupBatch(*part, metric, fit, *runs.interval(fit), discard=fit.onset)
+    return WarmupBatch(*subset, metric, fit, *runs.interval(fit), discard=fit.onset)

@@ -6,28 +6,13 @@ from functools import partial
 
 import rbstats
 from rbstats.cli import gate, options
-from rbstats.cli.main import show
 from rbstats.cli.options import Arguments, Commands, command, pop_inputs
 
 
 def analyse(name: str, arguments: Arguments) -> int:
     """Any analysis: the arguments are the keywords of the Python function of that name."""
-    output_format = arguments.pop("format", "text")
-    show(getattr(rbstats, name)(*pop_inputs(arguments), **arguments), output_format)
-    return 0
-
-
-def compare(arguments: Arguments) -> int:
     display = gate.pop_display(arguments)
-    return gate.show_with_gate(rbstats.compare(*pop_inputs(arguments), **arguments), display)
-
-
-def history(arguments: Arguments) -> int:
-    display = gate.pop_display(arguments)
-    gate.refuse_a_stray_waiver(display, is_gated="fail_if_worse" in arguments)
-    result = rbstats.history(*pop_inputs(arguments), **arguments)
-    show(result, display.get("format", "text"))
-    return gate.exit_status(result.gate, display)
+    return gate.show_with_gate(getattr(rbstats, name)(*pop_inputs(arguments), **arguments), display)
 
 
 def add_commands(commands: Commands) -> None:
@@ -58,7 +43,7 @@ def _add_compare(commands: Commands) -> None:
     options.add_comparison(parser)
     options.add_format(parser)
     gate.add_gate(parser)
-    parser.set_defaults(run=compare)
+    parser.set_defaults(run=partial(analyse, "compare"))
 
 
 def _add_summary(commands: Commands) -> None:
@@ -175,4 +160,4 @@ def _add_history(commands: Commands) -> None:
     options.add_per(parser, "a series for each value of this label")
     options.add_format(parser)
     gate.add_gate(parser)
-    parser.set_defaults(run=history)
+    parser.set_defaults(run=partial(analyse, "history"))

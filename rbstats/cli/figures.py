@@ -36,8 +36,6 @@ def plot(arguments: Arguments) -> int:
 
 
 def report(arguments: Arguments) -> int:
-    from rbstats.analysis.compare.result import CompareResult
-    from rbstats.read.screening import require_runs
 
     display = gate.pop_display(arguments)
     result = rbstats.report(*pop_inputs(arguments), **arguments)
@@ -47,9 +45,7 @@ def report(arguments: Arguments) -> int:
     say(f"Wrote report.md, report.html, figures and tables to {arguments['output']}.")
     if answer:
         say(f"Gate {answer.status}: {answer.reason}.")
-        if answer.status != "failed" and isinstance(result, CompareResult):
-            require_runs([batch for each in result.comparisons for batch in each.sides.both])
-    return gate.exit_status(answer, display)
+    return gate.exit_status(result, display)
 
 
 _KINDS = {

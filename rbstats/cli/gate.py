@@ -11,8 +11,8 @@ from rbstats.cli.options import Arguments
 from rbstats.errors import UsageError
 
 if TYPE_CHECKING:
-    from rbstats.analysis.compare.result import CompareResult
     from rbstats.analysis.gate import Gate
+    from rbstats.analysis.result import Result
 
 _EXIT_STATUS = {"passed": 0, "failed": 1, "undecided": 3}
 
@@ -41,10 +41,9 @@ def add_gate(parser: ArgumentParser) -> None:
 
 
 def pop_display(arguments: Arguments) -> Arguments:
-    """Take out the options that only :func:`show_with_gate` uses."""
-    return {
-        name: arguments.pop(name) for name in ("format", "allow_undecided") if name in arguments
-    }
+    """Take out the options that shape the output and the exit status, and not the result."""
+    names = ("format", "all_notes", "allow_undecided")
+    return {name: arguments.pop(name) for name in names if name in arguments}
 
 
 def refuse_a_stray_waiver(display: Arguments, *, is_gated: bool) -> None:
@@ -52,22 +51,23 @@ def refuse_a_stray_waiver(display: Arguments, *, is_gated: bool) -> None:
         raise UsageError("--allow-undecided belongs to a gate. Add one, as in --fail-if-worse 5%.")
 
 
-def exit_status(gate: Gate | None, display: Arguments) -> int:
-    """CSV has no place for the gate's answer, so there it goes to standard error."""
-    if gate is None:
-        return 0
-    if display.get("format") == "csv":
-        say(f"Gate {gate.status}: {gate.reason}.")
-    is_waived = gate.is_only_wide and display.get("allow_undecided")
-    return 0 if is_waived else _EXIT_STATUS[gate.status]
-
-
-def show_with_gate(result: CompareResult, display: Arguments) -> int:
-    """Print a comparison, and give the exit status."""
+def exit_status(result: Result, display: Arguments) -> int:
+    """Unless the gate failed for it, a side with no usable run is an error."""
     from rbstats.read.screening import require_runs
 
-    refuse_a_stray_waiver(display, is_gated=result.gate is not None)
-    show(result, display.get("format", "text"))
-    if result.gate is None or result.gate.status != "failed":
-        require_runs([batch for each in result.comparisons for batch in each.sides.both])
-    return exit_status(result.gate, display)
+    gate: Gate | None = getattr(result, "gate", None)
+    if gate is None or gate.status != "failed":
+        compared = getattr(result, "comparisons", ())
+        require_runs([batch for each in compared for batch in each.sides.both])
+    is_waived = gate and gate.is_only_wide and display.get("allow_undecided")
+    return 0 if gate is None or is_waived else _EXIT_STATUS[gate.status]
+
+
+def show_with_gate(result: Result, display: Arguments) -> int:
+    """Print a result, and give the exit status."""
+    gate: Gate | None = getattr(result, "gate", None)
+    refuse_a_stray_waiver(display, is_gated=gate is not None)
+    show(result, display)
+    if gate and display.get("format") == "csv":  # It has no place for the gate's answer.
+        say(f"Gate {gate.status}: {gate.reason}.")
+    return exit_status(result, display)

@@ -18,7 +18,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from rbstats import __version__
-from rbstats.cli.options import TEXT_WITH_ALL_NOTES, Arguments, as_keywords
+from rbstats.cli.options import Arguments, as_keywords
 from rbstats.errors import RbstatsError
 from rbstats.phrases import printable, speaking_to_the_shell
 
@@ -119,7 +119,8 @@ def _parse(parser: ArgumentParser, argv: Sequence[str]) -> Arguments:
     ]
     if unknown:
         helped = f"rbstats {namespace.command or ''}".strip()
-        parser.exit(_BAD_INPUT, f"rbstats: unknown argument {unknown[0]}. See `{helped} --help`.\n")
+        word = unknown[0].partition("=")[0]  # Its value may be a secret.
+        parser.exit(_BAD_INPUT, f"rbstats: unknown argument {word}. See `{helped} --help`.\n")
     if rest:
         arguments["inputs"] += rest
     return arguments
@@ -129,10 +130,11 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def show(result: Result, output_format: str) -> None:
+def show(result: Result, display: Arguments) -> None:
     from rbstats.show.results import csv_of, document_of
     from rbstats.show.text import WIDTH, to_text
 
+    output_format = display.get("format", "text")
     if output_format == "json":
         text = json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
     elif output_format == "csv":
@@ -146,7 +148,7 @@ def show(result: Result, output_format: str) -> None:
             and os.environ.get("TERM") != "dumb"
         )
         width = min(max(shutil.get_terminal_size().columns, _NARROWEST), WIDTH)
-        all_notes = output_format == TEXT_WITH_ALL_NOTES
+        all_notes = display.get("all_notes", False)
         text = to_text(document_of(result), bold=bold, width=width, all_notes=all_notes)
     sys.stdout.write(text)
 

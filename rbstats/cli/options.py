@@ -20,8 +20,6 @@ from rbstats.phrases import share_in
 Commands: TypeAlias = "_SubParsersAction[ArgumentParser]"
 Arguments = dict[str, Any]
 
-TEXT_WITH_ALL_NOTES = "text with all notes"
-
 
 def command(
     commands: Commands, name: str, job: str, examples: str, operands: str = "INPUT..."
@@ -162,9 +160,7 @@ def add_manifest(parser: ArgumentParser) -> None:
 
 
 def as_keywords(arguments: Arguments) -> Arguments:
-    """Options that are given several times, or in several flags, each become one value."""
-    if arguments.pop("all_notes", False) and arguments.get("format", "text") == "text":
-        arguments["format"] = TEXT_WITH_ALL_NOTES  # The other formats always hold them all.
+    """Options that are given several times each become one value."""
     if "where" in arguments:
         wanted: dict[str, list[str]] = {}
         for label, text in arguments["where"]:

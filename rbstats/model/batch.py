@@ -239,8 +239,8 @@ def joined(name: str, batches: Sequence[Batch]) -> Batch:
 
 def implied_per(batches: Sequence[Batch]) -> str | None:
     """The label to split by unasked: different benchmarks are not repeated runs of one."""
-    several = any(len(batch.label_values("benchmark")) > 1 for batch in batches)
-    return "benchmark" if several else None
+    labels = ("benchmark", "report")  # A printed report is one, once its section is the side.
+    return next((x for x in labels if any(len(b.label_values(x)) > 1 for b in batches)), None)
 
 
 def is_pooled(batch: Batch) -> bool:

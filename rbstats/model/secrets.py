@@ -1,15 +1,16 @@
 """The one door for commands, headers, query strings and environment values.
 
 A value is hidden for where it stands, since a name such as ``sig`` does not say that it is secret.
-It becomes ``***`` and four digits of its hash. They keep two endpoints or two commands apart, and
-are too few to give the value back. Text that has been through the door passes it unchanged.
+It becomes ``***`` and four digits of its hash, which keep two endpoints or two commands apart. A
+known credential gets no digits, as they would let someone test guesses at it. Text that has been
+through the door passes it unchanged.
 """
 
 from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import lru_cache
@@ -46,6 +47,7 @@ _PLACES = [
         (rf"(?:^(?=\S+\s)|(?<=[\s;&('\"]))(?!{_SETTING})[A-Z_][A-Z0-9_]+=", _WORD),
     )
 ]
+_CREDENTIAL = rf"://$ | ^-[uA][ =]?$ | ^--user | {_SECRET_NAME}\W*$"
 _MAY_HOLD_ONE = re.compile(r"[=@?]|:\s|(?<!\S)-")
 # Hidden already, too short to be a secret, a count, or only the name of a value.
 _HARMLESS = r"""['"]?(?:\*\*\*\w{0,4}|.{0,3}|\d{1,6}|(?:\w+ )?\$\{?[A-Z_]+\}?|\{\w+\})['"]?"""
@@ -59,7 +61,7 @@ def without_secrets(text: str) -> str:
     """Hide URLs' passwords and query values, headers, and the environment of a command.
 
     >>> without_secrets("PGPASSWORD=hunter2 curl 'localhost/posts?page=2&sig=f00dfeed'")
-    "PGPASSWORD=***f52f curl 'localhost/posts?page=2&sig=***777e'"
+    "PGPASSWORD=*** curl 'localhost/posts?page=2&sig=***777e'"
     """
     for place in _PLACES if _MAY_HOLD_ONE.search(text) else ():
         text = re.sub(place, _hide, text, flags=re.VERBOSE)
@@ -78,11 +80,20 @@ def mark_of(value: str) -> str:
 
 
 def _hide(found: re.Match[str]) -> str:
-    return found["before"] + _hidden(found["value"])
+    is_credential = re.search(_CREDENTIAL, found["before"], re.VERBOSE)
+    return found["before"] + _hidden(found["value"], is_credential=bool(is_credential))
 
 
-def _hidden(value: str) -> str:
-    return value if re.fullmatch(_HARMLESS, value) else mark_of(value)
+def _hidden(value: str, *, is_credential: bool) -> str:
+    if re.fullmatch(_HARMLESS, value):
+        return value
+    return "***" if is_credential else mark_of(value)
+
+
+def as_shown(typed: str, shown: Collection[str]) -> str:
+    """Which of the names that rbstats shows a user means, who may type one with its secrets."""
+    forms = (typed, without_secrets(typed), command_without_secrets(typed))
+    return next((form for form in forms if form in shown), forms[1])
 
 
 def run_without_secrets(run: Run) -> Run:
@@ -112,7 +123,7 @@ def run_without_secrets(run: Run) -> Run:
 @lru_cache(maxsize=2**12)
 def label_without_secrets(name: str, text: str, command: str = "") -> str:
     if _holds_secrets(name):
-        return _hidden(text)
+        return _hidden(text, is_credential=bool(re.search(_CREDENTIAL, name, re.VERBOSE)))
     # hyperfine names a variant by its command.
     if command and " ".join(text.split()).startswith(" ".join(command.split())):
         return command_without_secrets(text)

@@ -10,7 +10,6 @@ from pathlib import PurePath
 from rbstats.model.batch import Batch
 from rbstats.model.findings import Finding
 from rbstats.model.run import Run
-from rbstats.read.formats.tools import ab, benchmark_ips, k6
 from rbstats.read.paths import name_of, shared_folder, stem_of
 
 _TELLING = 5  # So many different timings do not come again in the same order by chance.
@@ -73,6 +72,8 @@ def with_companions_joined(runs: Sequence[Run]) -> tuple[list[Run], list[Finding
     """
     if len({run.origin.format for run in runs}) < 2:
         return list(runs), []
+    from rbstats.read.formats.tools import ab, benchmark_ips, k6
+
     findings = []
     if again := {*k6.written_again(runs), *benchmark_ips.printed_again(runs)}:
         findings.append(Finding("files-joined/repeated", count=len(again), files=_files_of(again)))

@@ -25,14 +25,12 @@ from rbstats.model.labels import (
 from rbstats.model.metrics import describes_requests
 from rbstats.model.requests import Requests
 from rbstats.model.run import Run
-from rbstats.model.secrets import run_without_secrets, without_secrets
+from rbstats.model.secrets import as_shown, run_without_secrets, without_secrets
 from rbstats.model.units import BYTES, SECONDS, Unit, parse_unit
 from rbstats.phrases import excerpt, listing, option
 from rbstats.read import paths, reading
-from rbstats.read.formats import bare
 from rbstats.read.formats.content import Hints, Rows
 from rbstats.read.formats.registry import how_to_record_requests
-from rbstats.read.formats.table.sources import TABLE, frame_runs
 from rbstats.read.identity import with_companions_joined, with_distinct_ids, without_copies
 from rbstats.read.parallel import read_many
 from rbstats.read.screening import screen
@@ -207,6 +205,8 @@ def _plain(item: Any) -> Any:
 
 
 def _number_runs(numbers: list[Any], unit: Unit | None, hints: Hints) -> list[Run]:
+    from rbstats.read.formats import bare
+
     with naming("the numbers"):
         runs = bare.runs_of(numbers, replace(hints, unit=unit or hints.unit))
     digest = hashlib.sha256(repr(numbers).encode()).hexdigest()
@@ -215,6 +215,8 @@ def _number_runs(numbers: list[Any], unit: Unit | None, hints: Hints) -> list[Ru
 
 def _frame_runs(frame: Any, hints: Hints) -> list[Run]:
     import pandas as pd
+
+    from rbstats.read.formats.table.sources import TABLE, frame_runs
 
     with naming("the DataFrame"):
         runs = frame_runs(frame, hints)
@@ -232,7 +234,8 @@ def select(batches: Sequence[Batch], where: Where) -> list[Batch]:
     for wanted_label, wanted in where.items():
         label = find_label(all_runs(batches), wanted_label)
         choices = wanted if isinstance(wanted, list | tuple | set | range) else [wanted]
-        values = [as_label(value) for value in choices]
+        shown = {value for batch in batches for value in batch.values_of(label)}
+        values = [as_shown(as_label(value), shown) for value in choices]
         chosen = [b.with_runs(list(filter_runs(b.members, label, values))) for b in batches]
         for before, after in zip(batches, chosen, strict=True):
             if not after.members:

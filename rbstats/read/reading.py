@@ -49,10 +49,10 @@ def read_one(file: InputPath, hints: Hints) -> FileResult:
 
 def _read(file: InputPath, shown: str, hints: Hints) -> FileResult:
     with opened(file.stored_at) as source:
-        # First, so that gzip data that is damaged or too large is refused before a slow reading.
-        digest = source.sha256(unpacked=True)
-        sha256 = source.sha256() if source.is_gzipped else digest
         content = Content(source, stem_of(shown), hints)
+        # First, so that what is damaged or beyond a limit is refused before a slow reading.
+        digest = source.sha256(content.open() if source.is_gzipped else None)
+        sha256 = source.sha256() if source.is_gzipped else digest
         _refuse_an_archive(content)
         reader = registry.recognise(content)
         runs = [_with_names_checked(run) for run in reader.read(content)]

@@ -88,7 +88,7 @@ def _doubts(old: Variant, new: Variant, revisions: Mapping[str, Revision]) -> It
         # What a server's command names is under test, since the requests are the benchmark.
         benchmark = WORD.findall(fill(new.command or new.load, new.fixed_values()))
         if files := sorted(changed.intersection(map(os.path.normpath, benchmark))):
-            yield Finding("benchmark-differs", files=files, other=old.title)
+            yield Finding("benchmark-differs/named", files=files, other=old.title)
 
 
 def _settings(variant: Variant) -> tuple[Variant, list[str]]:

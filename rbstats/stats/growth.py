@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbstats.model.units import Floats
-from rbstats.stats.intervals import Interval
+from rbstats.stats.ranks import Interval
 
 Kind = Literal["levelling-off", "growing", "too-short"]
 Window = tuple[float, float]  # From and to, as shares of the time watched.

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from rbstats.model.units import Floats
 from rbstats.stats import steps
 from rbstats.stats.drifts import Ramp, find_ramps
-from rbstats.stats.pairwise import nth_sum
-from rbstats.stats.ranks import doubled_ranks
+from rbstats.stats.ranks import doubled_ranks, nth_sum
 from rbstats.stats.steps import levels_of, median, noise_of
 
 FEWEST_POINTS = 10

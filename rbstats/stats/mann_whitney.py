@@ -10,14 +10,15 @@ import numpy as np
 
 from rbstats.model.distribution import Distribution
 from rbstats.model.units import Floats
-from rbstats.stats.intervals import Interval, around_median
-from rbstats.stats.pairwise import nth_sum
 from rbstats.stats.ranks import (
+    Interval,
     RankTest,
+    around_median,
     doubled_ranks,
     exact_cut,
     normal_cut,
     normal_two_sided,
+    nth_sum,
     two_sided,
 )
 

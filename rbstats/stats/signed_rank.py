@@ -7,14 +7,15 @@ from functools import lru_cache, partial
 import numpy as np
 
 from rbstats.model.units import Floats
-from rbstats.stats.intervals import Interval, around_median
-from rbstats.stats.pairwise import nth_walsh_average
 from rbstats.stats.ranks import (
+    Interval,
     RankTest,
+    around_median,
     doubled_ranks,
     exact_cut,
     normal_cut,
     normal_two_sided,
+    nth_walsh_average,
     two_sided,
 )
 

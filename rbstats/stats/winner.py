@@ -9,7 +9,7 @@ import numpy as np
 
 from rbstats.model.units import Floats
 from rbstats.stats import mann_whitney
-from rbstats.stats.intervals import Interval, median_interval
+from rbstats.stats.ranks import Interval, median_interval
 from rbstats.stats.significance import significant
 
 _FEWEST_FOR_AN_INTERVAL = 3

@@ -1,5 +1,7 @@
 """The door hides what may be a secret, and keeps apart what was apart."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -36,7 +38,8 @@ from rbstats.model.secrets import command_without_secrets, run_without_secrets, 
 def test_a_value_is_hidden_for_where_it_stands(text):
     one, other = (without_secrets(text.replace("@@", s, 1)) for s in ("swordfish", "mackerel"))
     assert "swordfish" not in one
-    assert one != other
+    is_credential = re.search("://[^/]*@|Authorization|-u |KEY|key|token|password", text)
+    assert (one == other) == bool(is_credential)
     assert without_secrets(one) == one
 
 

@@ -33,7 +33,7 @@ def test_data_flows_one_way():
         own = path.relative_to(ROOT / "rbstats").parts[0].removesuffix(".py")
         for name in imported(path) if own != "__init__" else ():
             if name.startswith("rbstats.") and (layer := name.split(".")[1]) != "__version__":
-                allowed = (own, layer) in (("analysis", "show"), ("show", "plot"))
+                allowed = (own, layer) == ("show", "plot")  # Its own public face.
                 assert allowed or LAYERS.index(layer) <= LAYERS.index(own), f"{path} imports {name}"
                 assert own != "stats" or layer == "stats" or "model.batch" not in name
 
@@ -90,7 +90,14 @@ def test_a_notebook_has_its_outputs_and_nothing_of_its_author(path):
 def test_no_message_below_the_command_line_spells_one_of_its_flags():
     parsers = build_parser()._subparsers._group_actions[0].choices.values()
     flags = {flag for parser in parsers for each in parser._actions for flag in each.option_strings}
-    flags -= {"--help", "--format", "--log", "--output"}  # Other tools have these too.
+    flags -= {
+        "--help",
+        "--format",
+        "--log",
+        "--output",
+        "--header",
+        "--user",
+    }  # Other tools'.
     for path in (p for p in (ROOT / "rbstats").rglob("*.py") if p.parent.name != "cli"):
         nodes = list(ast.walk(ast.parse(path.read_text())))
         docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}

@@ -64,7 +64,7 @@ def test_headings_and_ruby_versions_become_labels(cli):
     slower = IPS.replace("137.814k", "100.000k")
     text = f"## Before\n```\n{IPS}```\n## After\n```\n{slower}```\n"
     assert named(text, label="section")[::2] == [("Before", 137_814), ("After", 100_000)]
-    sides = ("--by", "section", "--baseline", "Before", "--per", "report")
+    sides = ("--by", "section", "--baseline", "Before")
     last = cli.json("compare", "out.txt", *sides)["comparisons"][-1]
     assert (last["group"], last["baseline"], last["candidate"]) == ("size 100", "Before", "After")
     assert {name for name, _ in named(f"Run 1:\n{IPS}Run 2:\n{IPS}", label="section")} == {None}

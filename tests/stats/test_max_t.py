@@ -8,7 +8,7 @@ from helpers import batch_of, simulation_error
 from scipy import stats
 
 import rbstats
-from rbstats.stats.max_t import Member, step_down
+from rbstats.stats.significance import Member, step_down
 
 
 def by_enumeration(old, new, paired, one_sided):

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from rbstats.model.distribution import Distribution, pooled_percentiles
-from rbstats.stats import diagnostics, mann_whitney, pairwise, signed_rank
-from rbstats.stats.intervals import median_interval
+from rbstats.stats import diagnostics, mann_whitney, signed_rank
+from rbstats.stats import ranks as pairwise
+from rbstats.stats.ranks import median_interval
 from rbstats.stats.significance import holm
 
 tied = st.lists(st.integers(0, 5), min_size=1, max_size=6).map(lambda x: np.array(x, float))

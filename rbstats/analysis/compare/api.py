@@ -156,11 +156,11 @@ def compare(
 
 def _implied_per(batches: Sequence[Batch], findings: list[Finding]) -> str | None:
     """Different benchmarks are not repeated runs of one, so they are never ranked together."""
-    if implied_per(batches) is None or any(b.label_values("benchmark") == [""] for b in batches):
+    if (per := implied_per(batches)) is None or any(b.label_values(per) == [""] for b in batches):
         return None
     if not any(each.code == "matched-by-name" for each in findings):
         findings.append(Finding("per-benchmark"))
-    return "benchmark"
+    return per
 
 
 def _in_order(

@@ -18,10 +18,9 @@ from rbstats.analysis.result import Entry
 from rbstats.model.metrics import Metric
 from rbstats.model.run import Reading, Run
 from rbstats.model.units import Direction, Floats
-from rbstats.stats import mann_whitney, max_t, signed_rank
-from rbstats.stats.intervals import Interval, agree_with
-from rbstats.stats.ranks import RankTest
-from rbstats.stats.significance import holm, significant
+from rbstats.stats import mann_whitney, signed_rank
+from rbstats.stats.ranks import Interval, RankTest, agree_with
+from rbstats.stats.significance import Member, holm, significant, step_down
 
 Verdict = Literal["better", "worse", "equivalent", "inconclusive", "too-few-runs", "not-comparable"]
 DECIDED = ("better", "worse")
@@ -222,8 +221,8 @@ def adjusted(
     if all(len(each.old) + len(each.new) > _MANY_RUNS for each in samples):
         return holm(own)
     numbering = _Numbering()
-    members = [max_t.Member(s.old, s.new, s.paired, numbering.units(s)) for s in samples]
-    found, least = max_t.step_down(members, one_sided=one_sided)
+    members = [Member(s.old, s.new, s.paired, numbering.units(s)) for s in samples]
+    found, least = step_down(members, one_sided=one_sided)
     # Sampling cannot show a p below one in its thousands; there Holm's bound is the sharper.
     found = [
         min(p, bound) if significant(p, least) else p

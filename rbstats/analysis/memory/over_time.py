@@ -24,7 +24,7 @@ from rbstats.stats.growth import (
     growth_of,
     restarts,
 )
-from rbstats.stats.intervals import Interval, median_interval
+from rbstats.stats.ranks import Interval, median_interval
 
 Cause = Literal["ruby-objects", "fragmented-heap", "outside-heap"]
 

@@ -16,7 +16,7 @@ from rbstats.model.batch import Batch
 from rbstats.model.findings import Finding
 from rbstats.model.run import Run
 from rbstats.stats.growth import FEWEST_SAMPLES, Kind
-from rbstats.stats.intervals import Interval
+from rbstats.stats.ranks import Interval
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -188,6 +188,9 @@ def _check_numbers(run: Run, place: str) -> None:
 
 def _findings(stored: _Run, origin: Origin) -> Iterator[Finding]:
     for note in stored.notes:
+        if note.code == "benchmark-differs" and not note.case and stored.requests:
+            yield Finding("server-file-differs")  # That is the app, and not the benchmark.
+            continue
         # 0.1.0 gave this code to a side column without a unit too, and that stopped no gate.
         is_aside = note.code == "unit-assumed" and " column " in note.finding and not note.case
         code = "column-unit-assumed" if is_aside else note.code

@@ -52,8 +52,9 @@ class InputFile:
         shutil.copyfileobj(self.open(), whole, _BUFFER)
         return whole.getvalue()
 
-    def sha256(self, *, unpacked: bool = False) -> str:
-        digest, stream = hashlib.sha256(), self.open() if unpacked else self._as_stored()
+    def sha256(self, unpacked: IO[bytes] | None = None) -> str:
+        """Of the bytes as they are stored, or of a stream of them unpacked."""
+        digest, stream = hashlib.sha256(), unpacked or self._as_stored()
         while chunk := stream.read(_BUFFER):
             digest.update(chunk)
         return digest.hexdigest()

@@ -41,7 +41,7 @@ from rbstats.show.figures.wording import (
     in_panel,
     verdict_title,
 )
-from rbstats.stats.intervals import Interval
+from rbstats.stats.ranks import Interval
 
 _LEVELS = (*range(5, 100, 5), 99)
 _IN_ALT_TEXT = (10, 50, 90, 99)

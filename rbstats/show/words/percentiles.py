@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rbstats.analysis.percentiles import Profile
+from rbstats.analysis.metrics import Profile
 from rbstats.model import numbers
 from rbstats.model.batch import Batch
 from rbstats.model.metrics import percentile_name
