@@ -14,7 +14,7 @@ PY := .venv/bin/python
 needs = .venv/has-$(1)
 endif
 
-.PHONY: help demo fetch lab notebooks test lint figures bench test-s3 test-lowest lock ruby-lab record
+.PHONY: help demo fetch lab notebooks test lint figures findings bench test-s3 test-lowest lock ruby-lab record
 .PRECIOUS: .venv/has-%
 
 help: ## List these targets
@@ -42,6 +42,9 @@ lint: .venv/has-lint ## Run ruff and mypy
 
 figures: fetch ## Redraw the figures of the README and the gallery
 	$(PY) docs/draw_figures.py
+
+findings: $(call needs,core) ## Write docs/findings.md from the catalogue
+	$(PY) docs/write_findings.py
 
 bench: $(call needs,bench) ## Time rbstats on simulated files, beside plain scripts and peers
 	@missed=0; for name in $(BENCH); do \
