@@ -16,6 +16,7 @@ _Numbers = TypeVar("_Numbers", float, Floats)
 SECONDS = "s"
 BYTES = "B"
 REQUEST_RATE = "req/s"
+BYTE_RATE = "B/s"
 COUNT = ""
 
 
@@ -50,12 +51,26 @@ _SPELLINGS = {
     Unit(BYTES, times=2**10): "kb kib",
     Unit(BYTES, times=2**20): "mb mib",
     Unit(BYTES, times=2**30): "gb gib",
+    # A transfer rate is decimal, unless it says otherwise.
+    Unit(BYTE_RATE): "B/s b/s byte/s bytes/s bytes_s",
+    Unit(BYTE_RATE, per=8): "bit/s bits/s bps",
+    **{
+        unit: words
+        for power, prefix in enumerate("kmgt", 1)
+        for unit, words in {
+            Unit(BYTE_RATE, times=1000**power): f"{prefix}b/s {prefix}bytes/s {prefix}b_s",
+            Unit(BYTE_RATE, times=1024**power): f"{prefix}ib/s {prefix}ib_s",
+            Unit(BYTE_RATE, 1000**power, per=8): f"{prefix}bit/s {prefix}bits/s {prefix}bps",
+        }.items()
+    },
     Unit(REQUEST_RATE): "req/s reqs/s request/s requests/s r/s rps qps "
     "req_s reqs_s requests_s req_sec reqs_sec requests_sec",
     Unit(REQUEST_RATE, per=60): "req/min requests/min rpm",
     Unit("fps"): "fps frames/s",
     Unit("ips"): "ips i/s it/s iter/s iterations/s",
     Unit("ops/s"): "ops/s op/s tps ops_s ops_sec",
+    Unit("ops/s", times=10**3): "kops/s ops/ms",
+    Unit("ops/s", times=10**6): "mops/s ops/us",
     Unit("/s"): "/s",
 }
 _UNITS = {word: unit for unit, words in _SPELLINGS.items() for word in words.split()}
@@ -65,6 +80,7 @@ _PER_ITERATION = re.compile(r"(?<=\w)(?:\s*/\s*|[ _]per[ _])(?:op|i|it|iter|iter
 
 def parse_unit(text: str) -> Unit | None:
     """The unit that ``text`` spells, such as ``ms``, ``KiB``, ``ns/op`` or ``req_per_sec``."""
+    text = re.sub(r"\b([kKMGT])b(?=/s)", r"\1bit", text)  # Mb/s is bits, and MB/s bytes.
     return _UNITS.get(_PER_SECOND.sub("/s", _PER_ITERATION.sub("", text.strip().lower())))
 
 
@@ -84,7 +100,9 @@ _BRACKETED = re.compile(r"(.*?)\s*[(\[]\s*(?:in\s+)?([^()\[\]]*?)\s*[)\]]")
 
 # `jobs/s` is a rate, but `time/s` is how scientists write a unit.
 _COUNT_PER_TIME = re.compile(r"(.+?)(?:_?/_?|_per_)(s|sec|second|min|minute|hour)")
-_A_TIMING = re.compile(r"(?:time|latency|duration|elapsed|wall|mean|median|\bt|p[\d.]+)$")
+_NO_COUNT = re.compile(
+    r"(?:time|latency|duration|elapsed|wall|mean|median|\bt|p[\d.]+|_[kmgt]i?b|_bytes)$"
+)
 
 
 def split_unit(heading: str) -> tuple[str, Unit | None]:
@@ -95,7 +113,7 @@ def split_unit(heading: str) -> tuple[str, Unit | None]:
     name = _snake(text)
     if (unit := parse_unit(name)) and unit.is_rate:
         return "", unit
-    if (counted := _COUNT_PER_TIME.fullmatch(name)) and not _A_TIMING.search(counted[1]):
+    if (counted := _COUNT_PER_TIME.fullmatch(name)) and not _NO_COUNT.search(counted[1]):
         period = _UNITS["mins" if counted[2] == "min" else counted[2]]
         if counted[1] in ("req", "reqs", "requests"):
             return "", Unit(REQUEST_RATE, per=period.times)

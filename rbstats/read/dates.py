@@ -19,7 +19,7 @@ TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d([.,]\d+)?)?( ?[AaPp
 _ISO = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?) ?(Z|UTC|[+-]\d\d:?\d\d)?")
 _COMMON_LOG = re.compile(r"\d\d/[A-Z][a-z]{2}/\d{4}:\d\d:\d\d:\d\d [+-]\d{4}")
 _UNIX = re.compile(r"([12]\d{9})(?:\.(\d+)|(\d{3}|\d{6}|\d{9}))?")
-_COMPACT = re.compile(r"20\d{6}(\d{6})?")
+COMPACT = re.compile(r"20\d{6}(\d{6})?")
 _NUMBER = re.compile(r"\d{1,20}([.,]\d+)?")
 _DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d\d?)[/.-](\d\d?)[/.-]\d\d")
 _DATE = re.compile(
@@ -70,7 +70,7 @@ def moments(cells: Sequence[str]) -> Floats:
     read only where both readings give one order: else :class:`AmbiguousDatesError`.
     """
     distinct = [cell for cell in dict.fromkeys(cells) if cell]
-    if all(map(_NUMBER.fullmatch, distinct)) and not all(map(_COMPACT.fullmatch, distinct)):
+    if all(map(_NUMBER.fullmatch, distinct)) and not all(map(COMPACT.fullmatch, distinct)):
         times = from_numbers(np.array([float(cell.replace(",", ".")) for cell in distinct]))
     else:
         times = _spelled_column(distinct)
@@ -80,12 +80,12 @@ def moments(cells: Sequence[str]) -> Floats:
 
 def from_numbers(values: Floats) -> Floats:
     """A spreadsheet's days, or Unix time in seconds, ms, us or ns."""
-    if np.isinf(values).any():
-        raise ValueError("inf")
     is_days = (values > 30_000) & (values < 80_000)
     times = np.where(is_days, np.round((values - _SPREADSHEET_EPOCH) * DAY, 3), values)
     for _ in ("ms", "us", "ns"):
         times[times > 1e11] /= 1000
+    if len(beyond := values[np.abs(times) > 1e11]):
+        raise ValueError(f"{beyond[0]:g}")
     return times
 
 
@@ -115,7 +115,7 @@ def _spelled(text: str, *, day: float = _SOME_DAY, day_first: bool = False) -> f
     from dateutil import parser
 
     # dateutil takes any small number for a day of the month.
-    if not (looks_like_a_date(text) or TIME_OF_DAY.match(text) or _COMPACT.fullmatch(text)):
+    if not (looks_like_a_date(text) or TIME_OF_DAY.match(text) or COMPACT.fullmatch(text)):
         return None
     try:
         midnight = datetime.fromtimestamp(day // DAY * DAY, UTC)

@@ -52,7 +52,7 @@ def test_the_change_is_found(name, verdict, ratio):
     ],
 )
 def test_the_candidates_errors_fail_the_gate(cli, name, reason):
-    outcome = cli("compare", *inputs(name), *GATE)
+    outcome = cli("compare", *inputs(name), *GATE, *["--unit", "s"] * (name == "curl"))
     assert outcome.status == 1 and f"runs were rejected ({reason})" in outcome.words
 
 
@@ -93,7 +93,7 @@ def test_a_percent_sign_may_touch_a_failures_name():
         ),
         (
             "began,ended,rss_mb",
-            lambda pr, n: f"2026-01-0{n} 1{pr:d}:00,2026-01-0{n} 1{pr:d}:{20 + 10 * pr},{300 + n}",
+            lambda pr, n: f"2026-01-0{n} 1{pr:d}:00,2026-01-0{n} 1{pr:d}:{20 + pr},30{n}.{pr:d}",
             "label=ended",
             0,
         ),
@@ -203,5 +203,5 @@ def test_rows_of_warmup_cannot_hide_a_regression(cli):
 def test_a_unit_on_one_side_alone_stops_a_gate(cli):
     before = table("before.csv", "run,time", [(n, 100 + n) for n in range(6)])
     after = table("after.csv", "run,time_ms", [(n, 150 + n) for n in range(6)])
-    cli("compare", before, after, *GATE).refused("before", "--unit ms")
+    cli("compare", before, after, *GATE).refused("before", "--unit")
     assert cli("compare", before, after, *GATE, "--unit", "ms").status == 1

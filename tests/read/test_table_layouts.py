@@ -325,15 +325,36 @@ def test_a_last_row_of_totals_is_no_variant_unless_every_name_comes_once():
     path = table("a.csv", "variant,time_s", [*rows, ("Total", 1230), ("Mean", 102)])
     batch = rbstats.load(path, rows="runs")
     assert (batch.variants, len(batch.kept)) == (["a", "b"], 12)
-    batch = rbstats.load(table("b.csv", "variant,time_s", [("each", 3), ("inject", 2), ("sum", 1)]))
-    assert len(batch.kept) == 3
+    batch = rbstats.load(table("b.csv", "variant,time_s", [("cart total", 3), ("sum", 1)]))
+    assert len(batch.kept) == 2
 
 
-@pytest.mark.parametrize("stray", ["CAF\u00c9", "caf\u00e9.", "cafe\u0301"])
-def test_a_variant_that_is_spelled_another_way_is_noted(stray):
+@pytest.mark.parametrize("stray", ["CAF\u00c9", "caf\u00e9.", "cafe\u0301", "**caf\u00e9**"])
+def test_a_stray_spelling_of_a_variant_is_that_variant(stray):
     rows = [(v, 100 + n) for v in ("caf\u00e9", "b") for n in range(6)]
-    result = rbstats.compare(table("a.csv", "variant,time_s", [*rows, (stray, 99)]))
-    assert [note.code for note in result.notes].count("names-alike") == 1
+    batch = rbstats.load(table("a.csv", "variant,time_s", [*rows, (stray, 99)]), rows="runs")
+    assert [(each.name, len(each.kept)) for each in batch.split("variant")] == [
+        ("caf\u00e9", 7),
+        ("b", 6),
+    ]
+    assert batch.kept[0].has_finding("names-joined")
+
+
+@pytest.mark.parametrize(("counts", "names"), [((6, 6), ("main", "MAIN")), ((6, 2), ("-o", "-O"))])
+def test_names_that_may_both_be_meant_stay_apart(counts, names):
+    rows = [
+        (name, n, 100 + n) for name, count in zip(names, counts, strict=True) for n in range(count)
+    ]
+    assert rbstats.load(table("a.csv", "variant,run,time_s", rows)).variants == list(names)
+
+
+@pytest.mark.parametrize("word", ["Total", "TOTAL:", "Subtotal", "main Total", "Grand total"])
+@pytest.mark.parametrize("place", [0, 6, 12])
+def test_a_full_row_of_totals_is_no_variant_wherever_it_stands(word, place):
+    rows = [(v, n, 100 + n) for v in SIDES for n in range(6)]
+    rows.insert(place, (word, 30, 1230))
+    batch = rbstats.load(table("a.csv", "variant,run,time_s", rows))
+    assert (batch.variants, len(batch.kept)) == (list(SIDES), 12)
 
 
 @pytest.mark.parametrize(
@@ -407,20 +428,21 @@ def test_a_batchs_frames_load_back(source):
 def test_stated_columns_settle_any_doubt(cli):
     path = request_rows("czas,kod", lambda pr, k, x: f"{x},{503 if pr and k else 200}")
     stated = ("--column", "latency=czas", "--column", "status=kod")
-    assert cli("compare", path, *stated, *GATE).status == 1
-    cli("compare", path, *stated[:2], *GATE).refused("--column status=kod")
+    assert cli("compare", path, *stated, *GATE, "--unit", "ms").status == 1
+    cli("compare", path, *stated[:2], *GATE, "--unit", "ms").refused("--column status=kod")
     cli("summary", path, "--column", "latncy=czas").refused("Did you mean latency?")
     cli("summary", path, "--column", "latency=cas").refused("no such column", "czas")
     cli("summary", path, *stated[:2], "--column", "status=czas").refused("another role")
     unknown = table("a.csv", "adres,kod,czas", [("/", 200, n) for n in range(5)])
-    cli("summary", unknown).refused("adres, kod and czas", "--column latency=NAME")
+    cli("summary", unknown).refused("adres, kod and czas", "--column latency=czas")
     assert rbstats.load(unknown, columns={"latency": "czas"}).kept[0].request_count == 5
 
 
 @pytest.mark.parametrize(
     ("make", "header", "cells", "flag"),
     [
-        (run_rows, "duration,czas", lambda pr, n: f"30,{100 + 50 * pr + n}", "label=duration"),
+        (run_rows, "time_s,czas", lambda pr, n: f"30,{100 + 50 * pr + n}", "label=time_s"),
+        (run_rows, "time_s,wall_s", lambda pr, n: f"30,{100 + 50 * pr + n}", "label=time_s"),
         (run_rows, "rps,p99_ms", lambda pr, n: f"100.0{n},{100 + 50 * pr + n}", "label=rps"),
         (run_rows, "rps,error", lambda pr, n: f"{100 + n},{0.4 * pr}", "errors=error"),
         (run_rows, "czas,db_ms", lambda pr, n: f"{100 + 50 * pr + n},2.{n}", "latency=czas"),
@@ -438,7 +460,7 @@ def test_a_doubt_that_could_turn_a_gate_stops_it(cli, make, header, cells, flag)
 
 def test_columns_of_variants_with_no_unit_could_be_rates(cli):
     path = table("a.csv", "before,after", [(1000 + n, 600 + n) for n in range(6)])
-    cli("compare", path, *GATE).refused("--unit req/s")
+    cli("compare", path, *GATE).refused("--unit", "req/s")
     assert cli("compare", path, "--unit", "req/s", *GATE).status == 1
 
 

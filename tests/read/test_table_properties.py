@@ -12,7 +12,6 @@ from helpers import write
 
 import rbstats
 from rbstats.model.metrics import metric_of_heading
-from rbstats.read.formats.table import delimited
 from rbstats.read.storage import files
 
 TIMINGS = [
@@ -87,7 +86,7 @@ def test_a_gate_never_passes_a_planted_fault_and_no_column_is_lost(cli, seeds):
     statuses = []
     for seed in seeds:
         path, headings = planted(random.Random(seed))
-        outcome = cli("compare", path, "--fail-if-worse", "5%")
+        outcome = cli("compare", path, "--fail-if-worse", "5%", "--unit", "ms")
         statuses.append(outcome.status)
         assert outcome.status != 0, (seed, headings, outcome.out)
         if outcome.status == 2:
@@ -110,43 +109,46 @@ def with_line(text, line):
     return "\n".join([*lines[:2500], line, *lines[2500:]])
 
 
-CHANGES = {
-    "none": lambda text: text,
+HARMLESS = {
     "a title and empty lines at the end": lambda text: f"Our timings\n\n{text}\n\n",
     "CRLF and a BOM": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "UTF-16": lambda text: text.encode("utf-16"),
-    "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
-    "tabs": lambda text: text.replace(",", "\t"),
-    "a last line that was cut": lambda text: text + "a,0,999,1",
+    "semicolons": lambda text: text.replace(",", ";").replace("/p;", "/p,"),
+    "a separator after each row": lambda text: text.replace("0\n", "0,\n"),
+    "no end to the last line": str.rstrip,
     **{
         line or "an empty line": lambda text, line=line: with_line(text, line)
         for line in (
-            "", "# a comment", "a,0,999,,503,/,1", "a,0,999,NaN,200,/,1", "a,0,999,-1,200,/,1",
-            "a,0,999,inf,200,/,1", "a,0,999,2 s,200,/,1", "a,0,999,1,200", "a,0,999,1,200,/,1,9",
-            "a,0,999,1,oops,/,1", 'a,0,999,1,200,"/\nx",1', "a,total,,5,,,",
-            " a , 0 ,999, 1 ,200,/,1",
+            "", "# a comment, of two cells", "a,total,,5,,,",
             "variant,run,start_s,latency_ms,status,endpoint,build",
         )
     },
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("change", CHANGES)
-def test_a_large_table_reads_as_a_small_one_does(monkeypatch, change):
-    path = write("a.csv", CHANGES[change](requests_text()))
+@pytest.mark.parametrize("change", HARMLESS)
+def test_a_large_table_reads_alike_however_it_is_saved(change):
+    clean = rbstats.load(write("a.csv", requests_text()))
+    changed = rbstats.load(write("b.csv", HARMLESS[change](requests_text())))
+    assert changed.requests.round(9).equals(clean.requests.round(9))
+    assert changed.kept[0].requests.tags["build"][0] == "00.10"
 
-    def reading():
-        try:
-            batch = rbstats.load(path, max_error_rate=0.5)
-        except rbstats.RbstatsError as error:
-            return str(error)
-        return batch.requests.round(12).to_csv(), [run.findings for run in batch.members]
 
-    as_small = reading()
-    monkeypatch.setattr(delimited, "LARGE", 0)
-    if change in ("none", "tabs", "CRLF and a BOM", "a title and empty lines at the end"):
-        monkeypatch.delattr(delimited, "gather")  # These must not need the slower way.
-    assert reading() == as_small
+@pytest.mark.parametrize(
+    "line",
+    [
+        "a,0,999,NaN,200,/,1", "a,0,999,-1,200,/,1", "a,0,999,inf,200,/,1", "a,0,999,1,200",
+        "a,0,999", "a,0,999,1,200,/,1,9", "a,0,999,1,oops,/,1", "a,0,999,1\x002,200,/,1",
+    ],
+)  # fmt: skip
+def test_a_bad_row_deep_in_a_large_table_is_named(cli, line):
+    text = with_line(requests_text(), line).replace('"/p,0"', '"/p\n0"', 1)
+    cli("summary", write("a.csv", text)).refused("line 2502")
+
+
+def test_a_last_line_that_was_cut_is_refused(cli):
+    cli("summary", write("a.csv", requests_text() + "a,0,999,1")).refused("line 3002", "7 cells")
+    cli("summary", write("a.csv", 'run,time_s\n1,"5\n')).refused("quotation mark")
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])

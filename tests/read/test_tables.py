@@ -38,7 +38,7 @@ SAVED = {
     "spaces": CLEAN.replace(",", " , "),
     "a unit in brackets": CLEAN.replace("latency_ms", "Duration (ms)"),
     "units in the cells": "run,latency\n1,12.5 ms\n1,1.30025s\n2,14750 us\n2,15.5ms\n",
-    "a row of units": CLEAN.replace("latency_ms,status", "latency,status\n,ms,"),
+    "a row of units": CLEAN.replace("latency_ms,status", "latency,status\n-,ms,"),
     "a row of totals": CLEAN + "Total,1343,\n",
     "JSON Lines": pd.read_csv(io.StringIO(CLEAN)).to_json(orient="records", lines=True),
     "JSON with quoted numbers": pd.read_csv(io.StringIO(CLEAN), dtype=str).to_json(

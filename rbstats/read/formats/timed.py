@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import groupby
+
 import numpy as np
 from numpy.typing import NDArray
 
 from rbstats.errors import UsageError
-from rbstats.model.findings import Finding, Note
+from rbstats.model.batch import Batch, all_runs
+from rbstats.model.findings import Finding
 from rbstats.model.requests import Requests
-from rbstats.model.run import Run
-from rbstats.model.units import SECONDS, Floats, Unit, direction_of
+from rbstats.model.run import Measured, Run
+from rbstats.model.units import BYTES, SECONDS, Floats, Unit, direction_of
 from rbstats.phrases import option
 from rbstats.read.formats.content import Hints
 
@@ -18,28 +22,55 @@ MOST_RUNS = 100
 
 
 def assumed_unit(written: Unit | None, hints: Hints) -> tuple[Unit, tuple[Finding, ...]]:
-    """The file's unit, else the user's, else seconds with a note."""
+    """The file's unit, else the user's, else seconds with a finding that holds up a gate."""
     if written is not None:
-        finding = f"A file states its own unit, which was used in place of {option('unit')}."
-        return written, (Note("unit-ignored", finding),) if hints.unit not in (
-            None,
-            written,
-        ) else ()
+        return written, () if hints.unit in (None, written) else (Finding("unit-ignored"),)
     if hints.unit:
         return hints.unit, ()
     return Unit(SECONDS), (Finding("unit-assumed"),)
 
 
-def lacks_a_unit(run: Run) -> bool:
-    """Whether its timings were read as seconds only because nothing said otherwise."""
-    return any(note.code == "unit-assumed" and not note.stored for note in run.findings)
+def read_alike(batches: Sequence[Batch]) -> list[Batch]:
+    """If any input has too many numbers for them to be runs, every input's are requests.
+
+    A count cannot tell 100 runs from 101 requests, and of the two readings only this one can
+    never make evidence out of a single process.
+    """
+    if not any(run.has_finding("rows-assumed/requests") for run in all_runs(batches)):
+        return list(batches)
+    return [batch.with_runs(_as_requests(batch.members)) for batch in batches]
+
+
+def _as_requests(runs: Sequence[Run]) -> list[Run]:
+    """One run for the numbers of each file, or of each of its columns."""
+    found: list[Run] = []
+    for (is_guess, *_), group in groupby(runs, _list_of_numbers):
+        own = list(group)
+        if not is_guess:
+            found += own
+            continue
+        first, times = own[0], np.array([run.measured.recorded["time"].value for run in own])
+        labels = {k: v for k, v in first.labels.items() if all(r.labels[k] == v for r in own)}
+        findings = [each for each in first.findings if each.code not in ("rows-assumed", "read-as")]
+        joined = first.with_fields(
+            labels=labels,
+            measured=Measured(requests=listed_requests(times)),
+            findings=(*findings, Finding("rows-assumed/requests")),
+        )
+        found.append(joined.read_as("a number is a request", inferred=False))
+    return found
+
+
+def _list_of_numbers(run: Run) -> tuple[bool, str, str | None]:
+    is_guess = run.kept and run.has_finding("rows-assumed/runs") and "time" in run.measured.recorded
+    return is_guess, run.origin.source, run.labels.get("variant")
 
 
 def metric_for(base_unit: str) -> str:
     """The name of a run's one number."""
     if direction_of(base_unit) == "higher":
         return "throughput"
-    return "time" if base_unit == SECONDS else "size"
+    return {SECONDS: "time", BYTES: "size"}.get(base_unit, "value")
 
 
 def mean_size(sizes: Floats | None, rows: NDArray[np.intp]) -> float | None:

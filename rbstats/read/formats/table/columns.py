@@ -1,4 +1,4 @@
-"""Columns that name things: statuses, threads and ids."""
+"""Columns that name things: statuses, outcomes, dates and ids."""
 
 from __future__ import annotations
 
@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from rbstats.errors import InputError
 from rbstats.model.requests import NO_ANSWER
+from rbstats.model.units import Floats
 from rbstats.phrases import excerpt, option
+from rbstats.read.dates import COMPACT, from_numbers, moments
 from rbstats.read.formats.table.cells import Column, Sheet, letters
 
 _STATUS = re.compile(r"'?(?:HTTP\S* )?([1-5]\d\d|[1-5]xx|0+)(?:[.,]0+)?(?: [A-Za-z(].*)?", re.I)
@@ -23,6 +25,19 @@ _NO_ANSWER_WORDS = ("non http response code", "timeout", "timed out", "error", "
 _BY_NAME = {letters(status.name): status.value for status in HTTPStatus if status >= 200}
 # Beside the registered ones: nginx's, Cloudflare's, and those of some proxies.
 _IN_USE = {NO_ANSWER, *map(int, HTTPStatus), 444, 499, *range(520, 531), 598, 599}
+
+SUCCEEDED = re.compile(
+    r"ok(ay)?|success(ful)?|succeeded|pass(ed)?|done|completed?|finished|good|green|valid"
+    r"|erfolg(reich)?|fertig|succ[eè]s|r[eé]ussi|termin[eé]|[eé]xito|[✓✔✅]\W*",
+    re.IGNORECASE,
+)
+FAILED = re.compile(
+    r"fail|err|fatal|crash|time.?out|timed.out|abort|kill|cancel|exception|fehl|[eé]chec|ko$|nok$"
+    r"|oom|[✗✘❌]",
+    re.IGNORECASE,
+)
+YES = re.compile(r"true|t|yes|y|ja|wahr|oui|vrai|s[ií]|verdadero", re.IGNORECASE)
+NO = re.compile(r"false|f|no|n|nein|falsch|non|faux|falso", re.IGNORECASE)
 
 
 def status_of(cell: str) -> int | None:
@@ -62,6 +77,20 @@ def statuses(sheet: Sheet, column: Column) -> NDArray[np.int16]:
     return column.mapped(status_of, np.int16)
 
 
+def is_a_flag(column: Column) -> bool:
+    """Whether it says yes or no, or how something ended."""
+    if any(SUCCEEDED.fullmatch(cell) or FAILED.match(cell) for cell in column.sample):
+        return True
+    return all(c in ("0", "1") or YES.fullmatch(c) or NO.fullmatch(c) for c in column.sample)
+
+
+def column_dates(column: Column) -> Floats:
+    """Unix times, with NaN for an empty cell. Raises ValueError if the rest are not all dates."""
+    if column.values is not None and not all(map(COMPACT.fullmatch, column.sample)):
+        return from_numbers(column.values)
+    return moments(column.distinct).take(column.codes)
+
+
 def whole_number(cell: str) -> str:
     """An id as it was before a spreadsheet made `1` into `1.0`, or `1000` into `1,000`."""
     if _GROUPED.fullmatch(cell):
@@ -77,9 +106,9 @@ def row_groups(columns: Sequence[Column], rows: int) -> list[NDArray[np.intp]]:
             key = np.unique(key, return_inverse=True)[1]
         key *= len(column.distinct)
         key += column.codes
-    small = key.astype(np.min_scalar_type(key.max(initial=0)))  # Small numbers sort far quicker.
-    order = np.argsort(small, kind="stable")
-    starts = np.flatnonzero(np.diff(small.take(order))) + 1
+    key = key.astype(np.min_scalar_type(key.max(initial=0)))  # Small numbers sort far quicker.
+    order = np.argsort(key, kind="stable")
+    starts = np.flatnonzero(np.diff(key[order])) + 1
     if len(starts) == rows - 1:  # Each row stands alone.
         return list(np.arange(rows)[:, None])
     groups = np.split(order, starts)

@@ -1,4 +1,4 @@
-"""Delimited text: finding the separator and the header, and reading the rows."""
+"""Delimited text: finding the separator and the header, and having pandas read the rows."""
 
 from __future__ import annotations
 
@@ -8,34 +8,26 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import IO, TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rbstats.errors import InputError
+from rbstats.errors import InputError, RbstatsError
 from rbstats.read.formats.content import Content
-from rbstats.read.formats.table.cells import (
-    Column,
-    NumberColumn,
-    NumberedRow,
-    Sheet,
-    gather,
-    is_a_row_of_units,
-    is_plainly_data,
-    letters,
-    named,
-    without_totals,
-)
+from rbstats.read.formats.table.cells import Column, NumberColumn, Sheet, check_extent, letters
+from rbstats.read.formats.table.headings import MEASURED, known_heading
+from rbstats.read.formats.table.numbers import has_decimal_points
+from rbstats.read.formats.table.tidy import NumberedRow, tidied, trimmed
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_TITLE_ROWS = 30
-LARGE = 2**20  # In bytes. A smaller file is read in less time than importing pandas takes.
-_DELIMITERS = ",;\t|"
-_PLAIN_NUMBER = re.compile(r"\d+(\.\d+)?([eE]-\d+)?")
-_DECIMAL_COMMA = re.compile(r"\d+,\d+")
-_SURE_POINT = re.compile(r"0\.\d+|\d+\.(\d\d?|\d{4,})")
+Score = Callable[[list[list[str]]], int]  # How like a header the first of some rows is.
+
+_MOST_TITLE_ROWS = 30
+_END = "\x03"  # Marks where each line ended.
+_NO_DELIMITER = "\x02"
+_PLAIN_NUMBER = re.compile(r"(0|[1-9]\d{0,14})(\.\d+)?([eE]-\d+)?")
 _FEW = 64  # A column that opens with no more different cells than this is read as categories.
 
 
@@ -49,178 +41,130 @@ def numbered_rows(lines: Iterable[str], delimiter: str) -> Iterator[NumberedRow]
         raise InputError(f"line {reader.line_num}: {error}. Correct or remove it.") from None
 
 
-def top_rows(content: Content) -> Iterator[tuple[str, list[NumberedRow]]]:
-    """The rows among which the header must be, under each separator."""
-    for delimiter in _DELIMITERS if "\0" not in content.head[:512] else ():
-        yield (
-            delimiter,
-            list(islice(numbered_rows(io.StringIO(content.head), delimiter), MOST_TITLE_ROWS)),
-        )
+def best_header(rows: Iterable[NumberedRow], score: Score) -> tuple[int, int]:
+    """The score and position of the row most like a header, below any title."""
+    top = list(islice((row for row in rows if any(row[1])), _MOST_TITLE_ROWS))
+    scores = [(score([row for _, row in top[at:]]), line) for at, (line, _) in enumerate(top)]
+    return max(scores, key=lambda each: each[0], default=(0, 0))
 
 
-def best_header(rows: Sequence[NumberedRow], score: Callable[[list[str]], int]) -> tuple[int, int]:
-    """The score and position of the row most like a header; the earliest, of equals."""
-    found = max(((score(row), -position) for position, row in rows), default=(0, 0))
-    return found[0], -found[1]
-
-
-def find_header(content: Content, score: Callable[[list[str]], int]) -> tuple[str, int] | None:
-    """The separator, and the line of the header, below any title."""
-    best = (0, "", 0)
-    for delimiter, rows in top_rows(content):
-        points, position = best_header(rows, score)
-        if points > best[0]:
-            best = points, delimiter, position
-    return best[1:] if best[0] else None
+def find_header(content: Content, score: Score) -> tuple[str, int] | None:
+    """The separator, and the line of the header."""
+    found = [
+        (*best_header(numbered_rows(io.StringIO(content.head), delimiter), score), delimiter)
+        for delimiter in (",;\t|" if "\0" not in content.head[:512] else "")
+    ]
+    points, line, delimiter = max(found, key=lambda each: each[0], default=(0, 0, ""))
+    return (delimiter, line) if points else None
 
 
 def read_delimited(content: Content, delimiter: str, header_line: int = 1) -> Sheet:
-    """pandas reads a large table of full rows, as programs write it.
-
-    It pads a short row in silence, and cannot say on which line a row was. So whatever needs
-    explaining, such as a comment or a row that was cut, is left to the csv module.
-    """
-    is_large = len(content.open().read(LARGE + 1)) > LARGE
-    if is_large and (sheet := _large_sheet(content, delimiter, header_line)):
-        return sheet
-    header, rows = _header_and_rows(content.lines(), delimiter, header_line)
+    """The table whose header is on a line, counted from 1."""
+    top = numbered_rows(io.StringIO(content.head), delimiter)
+    header, *opening = [row for line, row in top if line >= header_line] or [[]]
+    check_extent(width := len(headings := trimmed(header)))
     if len(header) == 1:  # In a single column a comma can only be part of a number.
-        delimiter = ""
-        rows = ((position, [",".join(row)]) for position, row in rows)
-    return gather(header, rows, delimiter=delimiter)
-
-
-def _header_and_rows(
-    lines: Iterable[str], delimiter: str, header_line: int
-) -> tuple[list[str], Iterator[NumberedRow]]:
-    rows = numbered_rows(lines, delimiter)
-    return next((row for line, row in rows if line >= header_line and any(row)), []), rows
-
-
-def _large_sheet(content: Content, delimiter: str, header_line: int) -> Sheet | None:
-    header, rows = _header_and_rows(io.StringIO(content.head), delimiter, header_line)
-    opening = [row for _, row in rows][:-1]  # The head ends in the middle of a row.
-    if len(header) < 2 or not header[-1].strip() or {len(row) for row in opening} != {len(header)}:
-        return None
-    if is_a_row_of_units(opening[0]):
-        return None
-    samples = [list(filter(None, dict.fromkeys(cells))) for cells in zip(*opening, strict=True)]
-    dtypes = _dtypes(samples, delimiter, content.hints.decimal)
-    lines, marks, nuls, spaces = _counts(_below(content, header_line), delimiter)
-    if nuls or lines < 2:  # Such as UTF-16, or lines that end in CR alone.
-        return None
-    read = partial(_frame, content, delimiter, header_line, lines, spaces > 0)
+        delimiter, opening = _NO_DELIMITER, [[",".join(row)] for row in opening]
+    # Beyond the header there is the mark, and there may be empty cells.
+    spare = min(max(map(len, [header, *opening])) - width, _FEW) + 1
+    full = [row for row in opening[:-1] if len(row) >= width]  # The last may be cut.
+    cells = ([row[at] for row in full] for at in range(width))
+    dtypes = list(map(partial(_dtype, delimiter, content.hints.decimal), headings, cells))
+    dtypes += ["category"] * spare
     try:
-        frame = read(dtypes)
-    except ValueError:
-        return None
-
-    def text_of(place: int) -> Column:
-        return text_column("", read({place: object}, usecols=[place])[place])
-
-    columns = [
-        NumberColumn(heading, frame[at].to_numpy(), samples[at], partial(text_of, at))
-        if dtypes[at] is float
-        else text_column(heading, frame[at])
-        for at, heading in enumerate(map(str.strip, header))
-    ]
-    if len(frame) != lines or not _has_full_rows(columns, delimiter, marks):
-        return None
-    positions = range(header_line + 1, header_line + 1 + lines)
-    return without_totals(Sheet(named(columns), positions, delimiter=delimiter))
-
-
-def _below(content: Content, header_line: int) -> IO[bytes]:
-    stream = content.open()
-    for _ in range(header_line):
-        stream.readline()
-    return stream
+        frame = _frame(content, delimiter, header_line, dtypes)
+    except RbstatsError:
+        raise
+    except ValueError:  # There are words among the numbers, which must be explained as text.
+        frame = _frame(content, delimiter, header_line, [object] * len(dtypes))
+    columns = [frame_column(name, frame[at], _as_written) for at, name in enumerate(headings)]
+    beyond = [frame_column("", frame[at], _as_written) for at in range(width, width + spare)]
+    is_full = np.logical_or.reduce([column.where(_END.__eq__) for column in beyond])
+    has_more = np.logical_or.reduce([c.where(lambda cell: cell.strip(_END)) for c in beyond])
+    positions: Sequence[int] = range(header_line + 1, header_line + 1 + len(is_full))
+    for at, column in enumerate(columns):
+        if column.values is None and _END in "".join(column.distinct):
+            breaks = column.mapped(lambda cell: cell.count("\n"), np.intp)  # In quoted cells.
+            positions = (positions + np.cumsum(breaks) - breaks).tolist()
+            columns[at] = column.rewritten(lambda cell: re.sub(f"(?s).?{_END}", "", cell))
+    return tidied(Sheet(columns, positions, delimiter=delimiter), ~is_full | has_more)
 
 
-def _counts(stream: IO[bytes], delimiter: str) -> tuple[int, ...]:
-    """How many lines (less empty ones at the end), separators, NULs and spaces."""
-    counts, tail = np.zeros(4, np.int64), b""
-    for block in iter(partial(stream.read, 2**18), b""):
-        each = np.frombuffer(block, np.uint8)
-        counts += [np.count_nonzero(each == ord(mark)) for mark in ("\n", delimiter, "\0", " ")]
-        tail = (tail + block[-99:])[-99:]
-    ends, *others = counts.tolist()
-    return ends + 1 - tail.count(b"\n", len(tail.rstrip(b"\r\n"))), *others
+def _dtype(delimiter: str, decimal: str | None, heading: str, opening: list[str]) -> Any:
+    """Text takes ten times the memory, so pandas converts the plainest columns of numbers.
+
+    A name such as the build 3.10 must stay as it was written.
+    """
+    if len(cells := set(opening) - {""}) <= _FEW:
+        return "category" if len(opening) > _FEW else object
+    if not all(map(_PLAIN_NUMBER.fullmatch, cells)):
+        return object
+    is_measured = known_heading(heading)[0] in (*MEASURED, "start", "clock")
+    is_sure = is_measured and has_decimal_points(cells, delimiter, decimal)
+    return float if is_sure or all(map(str.isdecimal, cells)) else object
 
 
-def _frame(
-    content: Content,
-    delimiter: str,
-    header_line: int,
-    lines: int,
-    has_spaces: bool,
-    dtypes: dict[int, Any],
-    usecols: list[int] | None = None,
-) -> pd.DataFrame:
+def _frame(content: Content, delimiter: str, header_line: int, dtypes: list[Any]) -> pd.DataFrame:
     import pandas as pd
 
-    blanks: dict[Any, Any] = {place: [""] for place, dtype in dtypes.items() if dtype is float}
-    return pd.read_csv(
-        _below(content, header_line),
-        sep=delimiter,
-        header=None,
-        encoding_errors="replace",
-        usecols=usecols,
-        dtype=dtypes,
-        nrows=lines,
-        keep_default_na=False,
-        na_values=blanks,
-        skipinitialspace=has_spaces,  # Looking for them takes a third longer.
-        skip_blank_lines=False,
-    )
+    places = list(range(len(dtypes)))
+    blanks: dict[Any, Any] = {at: ["", _END] for at in places if dtypes[at] is float}
+    try:
+        return pd.read_csv(
+            _MarkedLines(content, delimiter, header_line, len(dtypes)),
+            sep=delimiter,
+            header=0,
+            names=places,
+            usecols=places,
+            index_col=False,
+            dtype=dict(enumerate(dtypes)),
+            keep_default_na=False,
+            na_values=blanks,
+            skipinitialspace=f"{delimiter} " in content.head,  # Looking takes a third longer.
+        )
+    except pd.errors.ParserError:
+        raise InputError(
+            f"below line {header_line}: a quotation mark is never closed. Correct or remove it."
+        ) from None
 
 
-def _dtypes(samples: list[list[str]], delimiter: str, decimal: str | None) -> dict[int, Any]:
-    """pandas may read the numbers itself only where a point is surely the decimal mark."""
-    has_points = decimal == "." or (decimal is None and delimiter == ",")
-    has_points &= not any(_DECIMAL_COMMA.fullmatch(cell) for each in samples for cell in each)
+class _MarkedLines(io.TextIOBase):
+    """The lines below the header, each with one more cell, which marks its end.
 
-    def dtype(sample: list[str]) -> object:
-        if len(sample) <= _FEW:
-            return "category"
-        is_sure = has_points or (decimal is None and any(map(_SURE_POINT.fullmatch, sample)))
-        return float if is_sure and all(map(_PLAIN_NUMBER.fullmatch, sample)) else object
+    pandas pads a short row in silence, so only that mark can show that a row was cut.
+    """
 
-    return dict(enumerate(map(dtype, samples)))
+    def __init__(self, content: Content, delimiter: str, header_line: int, width: int) -> None:
+        self._lines, self._end, self._width = content.lines(), f"{delimiter}{_END}\n", width
+        self._header, self._gaps = delimiter.join(map(str, range(width))) + "\n", 0
+        list(islice(self._lines, header_line))
+
+    def read(self, size: int | None = -1) -> str:
+        text = self._lines.read(2**16) + self._lines.readline()
+        text += "\n" if text and not text.endswith("\n") else ""
+        marked = text.replace("\n", self._end).replace("\0", "\ufffd")  # pandas stops at a NUL.
+        self._gaps += (len(marked) - len(text)) // 2 * self._width - len(text)
+        check_extent(0, self._gaps)
+        header, self._header = self._header, ""
+        return header + marked
 
 
-def _has_full_rows(columns: list[Column], delimiter: str, marks: int) -> bool:
-    """Whether each row is data, and the file's separators are exactly those of full rows."""
-    lead = next(column for column in columns if column.heading)
-    if lead.values is not None:
-        rows, is_data = len(lead.values), not np.isnan(lead.values).any()
+def frame_column(heading: str, series: pd.Series[Any], spell: Callable[[Any], str]) -> Column:
+    """A pandas column, with an empty cell for a missing value."""
+    if series.dtype.kind == "f":
+        return NumberColumn(heading, series.to_numpy(np.float64, na_value=np.nan), spell)
+    values: Any
+    if series.dtype == "category":  # Its codes need only a new order, which is far quicker.
+        series = series.cat.set_categories(series.unique().dropna().tolist())
+        picks, values = series.cat.codes.to_numpy(), series.cat.categories
     else:
-        rows = len(lead.codes)
-        is_data = all(is_plainly_data(cell, lead.heading) for cell in lead.distinct)
-    surplus = marks - rows * (len(columns) - 1)
-    quoted = (
-        int(column.mapped(lambda cell: cell.count(delimiter), np.int32).sum())
-        for column in columns
-        if column.values is None and delimiter in "".join(column.distinct)
-    )
-    return is_data and surplus == sum(quoted)
+        picks, values = series.factorize()
+    cells = [spell(value).strip() for value in values.tolist()]
+    return Column(heading, cells + [""] * bool(len(picks) and picks.min() < 0), picks)
 
 
-def text_column(heading: str, series: pd.Series[Any], spell: Callable[[Any], str] = str) -> Column:
-    """A pandas column as text, with an empty cell for a missing value."""
-    if series.dtype == "category" and not series.hasnans:  # Its codes need only a new order.
-        codes = series.cat.codes
-        if len(used := codes.iloc[:4096].unique()) < len(series.cat.categories):
-            used = codes.unique()
-        order = np.zeros(len(series.cat.categories), np.min_scalar_type(len(used)))
-        order[used] = np.arange(len(used))
-        cells = [spell(value).strip() for value in series.cat.categories[used].tolist()]
-        return Column(heading, cells, order.take(codes.to_numpy()))
-    picks, uniques = series.factorize(use_na_sentinel=False)
-    values = cast("pd.Index[Any]", uniques)
-    pairs = zip(values.tolist(), values.isna().tolist(), strict=True)
-    cells = ["" if gap else spell(value).strip() for value, gap in pairs]
-    return Column(heading, cells, picks.astype(np.min_scalar_type(len(cells))))
+def _as_written(cell: str | float) -> str:
+    return cell if isinstance(cell, str) else repr(cell).removesuffix(".0")
 
 
 class ToolTable:
@@ -229,8 +173,8 @@ class ToolTable:
     def __init__(self, *headings: str) -> None:
         self._headings = set(map(letters, headings))
 
-    def _score(self, row: list[str]) -> int:
-        return self._headings <= set(map(letters, row))
+    def _score(self, rows: list[list[str]]) -> int:
+        return self._headings <= set(map(letters, rows[0]))
 
     def recognise(self, content: Content) -> bool:
         head = letters(content.head[:4096])

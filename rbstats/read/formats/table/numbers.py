@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import filterfalse
 
 import numpy as np
 
 from rbstats.errors import InputError, UsageError
-from rbstats.model.metrics import TIMING_NAMES, describes_requests, metric_of_heading
 from rbstats.model.units import SECONDS, Floats, Unit, parse_unit
 from rbstats.phrases import excerpt, option
 from rbstats.read.formats.fields import check_range, not_a_measurement
 from rbstats.read.formats.table.cells import Column, Sheet
+
+ABSENT = re.compile(r"-*|[\u2013\u2014]|n/?a|nan|nil|null|none|\[\]|\{\}", re.IGNORECASE)
+VERSION = re.compile(r"[1-9]\.\d\d?(\.\d+)?")
 
 _GROUPING = " '\u2019\u00a0\u202f\u2009"
 _CELL = re.compile(
@@ -54,15 +58,11 @@ def _marks_that_fit(digits: str) -> list[str]:
 
 
 def _duration(cell: str) -> float | None:
-    """The seconds in ``1:02.5``, ``0:01:02`` or ``1m2.5s``."""
+    """The seconds in ``1:02.5``, ``0:01:02`` or ``1m2.5s``. A lone capital M is no minute."""
     if match := _STOPWATCH.fullmatch(cell):
         scales = (86400.0, 3600.0, 60.0, 1.0)
-    elif (
-        (match := _COMPOUND.fullmatch(cell))
-        and any(match.groups())
-        and not re.search(r"\dM$", cell)
-    ):
-        scales = (3600.0, 60.0, 1.0, 0.001)  # A lone capital M is millions, or megabytes.
+    elif (match := _COMPOUND.fullmatch(cell)) and any(match.groups()) and cell[-1] != "M":
+        scales = (3600.0, 60.0, 1.0, 0.001)
     else:
         return None
     amounts = (float((amount or "0").replace(",", ".")) for amount in match.groups())
@@ -77,17 +77,41 @@ def looks_like_a_timing(cell: str) -> bool:
     return looks_numeric(cell) or _duration(cell) is not None
 
 
+def holds_numbers(column: Column) -> bool:
+    cells = column.distinct if column.values is None else ()
+    is_all = all(looks_like_a_timing(cell) or ABSENT.fullmatch(cell) for cell in cells)
+    return is_all and any(map(looks_like_a_timing, column.sample))
+
+
+def has_decimal_points(cells: Iterable[str], delimiter: str, decimal: str | None) -> bool:
+    """Whether the points in these numbers cannot be there to group thousands."""
+    return (decimal or ("." if delimiter == "," else _mark_shown_by(cells))) == "."
+
+
+def _mark_shown_by(cells: Iterable[str]) -> str | None:
+    """The decimal mark of the first number that allows only one."""
+    for cell in cells:
+        if cell and not cell.isdecimal():
+            if (parts := _split(cell)) is None:
+                return None
+            if len(marks := _marks_that_fit(parts[0])) == 1:
+                return marks[0]
+    return None
+
+
 def written_unit(column: Column) -> Unit | None:
-    """The unit that a column's first cell carries."""
-    parts = _split(column.sample[0]) if column.sample else None
-    return parts[1] if parts else None
+    """The unit that a column's first number carries."""
+    if not (cell := next(filter(looks_like_a_timing, column.sample), "")):
+        return None
+    return parts[1] if (parts := _split(cell)) else Unit(SECONDS)
 
 
 class Numbers:
-    """Reads a sheet's columns, with one decimal mark for the whole sheet."""
+    """Reads a sheet's columns. One that does not show its decimal mark has that of the others."""
 
     def __init__(self, sheet: Sheet, decimal: str | None = None) -> None:
         self._sheet, self._decimal = sheet, decimal
+        self._marks: dict[Column, str | None] = {}
 
     def read(
         self, column: Column, unit: Unit | None = None, *, signed: bool = False
@@ -152,12 +176,15 @@ class Numbers:
 
     def _mark(self, column: Column, cell: str) -> str:
         """The decimal mark. The cell is the one to blame if nothing in the sheet settles it."""
-        if mark := self._decimal or self._evident_mark:
+        if column not in self._marks:
+            self._marks[column] = self._decimal or _mark_shown_by(column.distinct)
+        if mark := self._marks[column] or self._mark_of_the_sheet:
             return mark
-        if own := _first_evidence(column):
-            return own
-        usual = "," if self._sheet.delimiter == ";" else "."
-        if usual in cell and not self._has_thousands(column):
+        delimiter = self._sheet.delimiter
+        usual = "," if delimiter == ";" else "."
+        # Beside 971, `1.451` is likelier to be in the thousands, unless commas part the cells.
+        has_hundreds = any(len(each) == 3 and each.isdecimal() for each in column.sample)
+        if usual in cell and (delimiter == "," or not has_hundreds):
             return usual
         raise UsageError(
             f"{self._place(column, cell)}: {excerpt(cell)} is ambiguous, as its mark could "
@@ -165,43 +192,10 @@ class Numbers:
             f"or {option('decimal', ',')}"
         )
 
-    def _has_thousands(self, column: Column) -> bool:
-        """Beside 971, `1.451` is likelier to be in the thousands, unless commas part the cells."""
-        return self._sheet.delimiter != "," and any(
-            len(cell) == 3 and cell.isdecimal() for cell in column.sample
-        )
-
     @cached_property
-    def _evident_mark(self) -> str | None:
-        """The mark that the first unambiguous number of each column uses, if they agree.
-
-        A version such as 3.1 keeps its point in any locale. So unless commas separate the cells,
-        only a measurement's point is evidence, and a decimal comma outweighs even that.
-        """
-        has_commas = self._sheet.delimiter == ","
-        marks = {
-            mark
-            for column in self._sheet.columns
-            if (mark := _first_evidence(column))
-            and (mark == "," or has_commas or not _could_be_versions(column))
-        }
-        if len(marks) == 2:
-            return "." if has_commas else ","
-        return marks.pop() if marks else None
-
-
-def _could_be_versions(column: Column) -> bool:
-    name, unit = metric_of_heading(column.heading)
-    is_measured = unit is not None or name in TIMING_NAMES or describes_requests(name)
-    is_few = len(column.sample) < 4 or re.search("ruby|rails|version", name) is not None
-    return bool(name) and not is_measured and is_few
-
-
-def _first_evidence(column: Column) -> str | None:
-    for cell in column.distinct if column.values is None else column.sample:
-        if cell and not cell.isdecimal():
-            if (parts := _split(cell)) is None:
-                return None
-            if len(marks := _marks_that_fit(parts[0])) == 1:
-                return marks[0]
-    return None
+    def _mark_of_the_sheet(self) -> str | None:
+        """A version such as 3.1 keeps its point in any locale, and so shows nothing."""
+        columns = self._sheet.columns
+        marks = {_mark_shown_by(filterfalse(VERSION.fullmatch, c.sample)) for c in columns}
+        likelier = ".," if self._sheet.delimiter == "," else ",."
+        return next((mark for mark in likelier if mark in marks), None)

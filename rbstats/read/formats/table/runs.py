@@ -1,7 +1,7 @@
 """Deciding what a table's rows are: runs, requests, stretches of one run, or samples of memory.
 
 Rows that are taken for runs become evidence, and 500 requests would prove anything. So they are
-runs only where something in the table says so.
+runs only where something in the table says so. ``docs/tables.md`` lists the shapes.
 """
 
 from __future__ import annotations
@@ -10,300 +10,199 @@ import re
 
 import numpy as np
 
-from rbstats.errors import InputError, RbstatsError
-from rbstats.model.findings import Finding, Note
+from rbstats.errors import InputError
+from rbstats.model.findings import Finding
 from rbstats.model.run import Run
-from rbstats.model.units import Floats
-from rbstats.phrases import excerpt, listing, option
+from rbstats.model.units import BYTE_RATE, SECONDS, Floats
+from rbstats.phrases import listing
+from rbstats.read.dates import DAY
 from rbstats.read.formats.content import Hints
 from rbstats.read.formats.table import per_request, per_run, per_sample, wide
 from rbstats.read.formats.table.cells import Sheet
-from rbstats.read.formats.table.dates import DAY
-from rbstats.read.formats.table.failures import FAILURE_ROLES, doubt_unread_failures
-from rbstats.read.formats.table.headings import Field
+from rbstats.read.formats.table.failures import unread_failures
+from rbstats.read.formats.table.headings import SETTINGS, Field
 from rbstats.read.formats.table.table import Table
 from rbstats.read.formats.timed import MOST_RUNS
 
-_TICKS = ("t", "time", "elapsed", "uptime", "offset", "")  # With no name, a unit: `seconds`.
 _WARMUP = re.compile(r"warm[ _-]?up", re.IGNORECASE)
-_STRETCHES = ("second", "minute", "hour", "interval", "window", "bucket", "period")
 
 
 def table_runs(sheet: Sheet, hints: Hints) -> list[Run]:
     if not len(sheet):
         raise InputError("there are no rows below the header. Put at least one timing in it.")
-    if (variants := wide.variant_columns(sheet, hints)) is not None:
-        return _wide_runs(variants, hints)
-    table = Table(sheet, hints)
-    return _finished(table, _runs(table))
+    long = wide.lengthened(sheet, hints)
+    table = Table(*long or (sheet, hints))
+    for field in table.having("text", "label"):
+        # Warmup is slow on both sides, so it could hide a change in the rest.
+        if not field.stated and 0 < field.column.where(_WARMUP.fullmatch).mean() < 1:
+            table.note(Finding("reading-ambiguous/warmup", column=field.typed))
+    table.findings += unread_failures(table)
+    return _runs_of_columns(table, hints) if long else _runs(table)
 
 
-def _finished(table: Table, runs: list[Run]) -> list[Run]:
-    doubt_unread_failures(table)
-    _doubt_warmup_rows(table)
-    notes = [*dict.fromkeys(table.notes)]
-    for doubt in dict.fromkeys(table.doubts):
-        named = [x for x in ("rows", "columns", "unit", "decimal") if option(x) in doubt]
-        notes.append(Note("rows-ambiguous" if named == ["rows"] else "reading-ambiguous", doubt))
-    return [run.with_findings(*notes) for run in runs] if notes else runs
-
-
-def _doubt_warmup_rows(table: Table) -> None:
-    """Warmup is slow on both sides, so it could hide a change in the rest."""
-    for field in table.fields:
-        cells = [] if field.stated or field.column.values is not None else field.column.sample
-        if field.role in ("", "label") and len(cells) > 1 and any(map(_WARMUP.fullmatch, cells)):
-            table.doubt(
-                f"the rows that {excerpt(field.heading)} marks as warmup were read with the rest",
-                {"benchmark": field.heading},
-                {"label": field.heading},
-            )
-
-
-def _wide_runs(variants: wide.Variants, hints: Hints) -> list[Run]:
+def _runs_of_columns(table: Table, hints: Hints) -> list[Run]:
     """A column for each variant follows the rule for bare numbers."""
-    table = Table(variants.sheet, variants.hints)
-    is_open = not (hints.rows or "run" in table.roles or _against_runs(table))
-    if is_open and max(map(len, table.groups)) <= MOST_RUNS:
-        _name_the_benchmarks(table, any_text=True)
-        is_one_each = len(table.groups) == len(table.sheet)
+    is_open = not (hints.rows or "run" in table.roles or _sign_of_one_process(table))
+    if is_open and table.most_rows <= MOST_RUNS:
+        _name_the_benchmarks(table, "text")
+        if not table.has_a_row_each:
+            table.note(Finding("rows-assumed/runs"))
         runs = per_run.runs(table)
-        runs = (
-            runs
-            if is_one_each
-            else [run.with_findings(Finding("rows-assumed/runs")) for run in runs]
-        )
     else:
         runs = _runs(table)
-    if variants.lacks_a_direction and not hints.unit:
-        finding = "the numbers have no unit, so nothing says that less is better"
-        table.doubt(finding, option("unit", "s"), option("unit", "req/s"))
     kind = "request" if runs[0].requests is not None else "run"
-    read_as = f"a column for each variant ({listing(variants.names)}); a cell is a {kind}"
-    inferred = "variant" not in hints.columns or is_open
-    return [run.read_as(read_as, inferred=inferred) for run in _finished(table, runs)]
+    names = listing(table.labels["variant"].distinct)
+    how = f"a column for each variant ({names}); a cell is a {kind}"
+    return [run.read_as(how, inferred=is_open or "variant" not in hints.columns) for run in runs]
 
 
 def _runs(table: Table) -> list[Run]:
-    if table.hints.rows == "runs":
-        return per_run.runs(table)
     if table.hints.rows == "requests":
         return per_request.runs(table)
-    if "run" in table.roles and _has_a_row_each(table):
+    if table.hints.rows == "runs" or ("run" in table.roles and table.has_a_row_each):
         return per_run.runs(table)
     if clock := per_sample.find_clock(table):
         return per_sample.runs(table, *clock)
-    against = _against_runs(table)
-    _part_by_settings(table, against)
-    if "run" in table.roles and _has_a_row_each(table):
+    sign = _sign_of_one_process(table)
+    _part_by_settings(table, sign)
+    if "run" in table.roles and table.has_a_row_each:
         return per_run.runs(table)
-    if _sums_up(table, against):
-        return _summaries(table, against)
-    if not against and _is_a_history(table):
+    if _sums_up(table, sign):
+        return _summaries(table)
+    if not sign and _is_a_history(table):
         return per_run.runs(table)
     if per_request.timing_of(table) or table.http_status:
-        _doubt_repeated_runs(table, against)
-        per_request.note_what_only_runs_have(table)
+        _doubt_that_rows_are_requests(table, sign)
         return per_request.runs(table)
-    if against or "run" in table.roles or max(map(len, table.groups)) > MOST_RUNS:
-        return _summaries(table, against or "nothing shows that they are runs")
+    if sign or "run" in table.roles or table.most_rows > MOST_RUNS:
+        return _summaries(table, are_stretches=True)
     if not any(field.name in ("rss", "startup") for field in table.fields):
-        table.doubt(
-            "each row was read as a run, though nothing shows that it is one",
-            option("rows", "runs"),
-        )
+        table.note(Finding("rows-ambiguous/unshown"))
     return per_run.runs(table)
 
 
-def _has_a_row_each(table: Table) -> bool:
-    return len(table.groups) == len(table.sheet)
-
-
-def _against_runs(table: Table) -> str:
-    """What shows that the rows come from one process; empty if nothing does."""
-    if field := table.http_status:
-        return f"{excerpt(field.heading)} is the status of a request"
-    for role in ("endpoint", "thread", "iteration", "start"):
-        if (field := table.roles.get(role)) and (table.varies(field) or role == "endpoint"):
-            if role == "endpoint" and not table.varies(field) and _summary_fields(table):
-                continue  # Every run of a load test may name the one address that it loaded.
-            return f"they have {excerpt(field.heading)}"
+def _sign_of_one_process(table: Table) -> Field | None:
+    """A column that shows that a run's rows come from one process."""
     for field in table.fields:
-        if field.name in _STRETCHES and not field.role and table.varies(field):
-            return f"they have {excerpt(field.heading)}"
-        if _ticks_evenly(table, field):
-            return f"{excerpt(field.heading)} ticks evenly"
-    return ""
+        if field.role in ("endpoint", "thread", "iteration", "start", "interval"):
+            # Every run of a load test may name the one address that it loaded.
+            is_sign = table.varies(field.label) or (field.role == "endpoint" and not _sums(table))
+        else:
+            is_sign = field is table.http_status or _ticks_evenly(table, field, within=0.02)
+        if is_sign:
+            return field
+    return None
 
 
-def _ticks_evenly(table: Table, field: Field, within: float = 0.02) -> bool:
+def _ticks_evenly(table: Table, field: Field, *, within: float) -> bool:
     """As a dashboard's minutes do. Nightly builds tick too, but a day apart."""
-    times = _times(table, field)
-    if times is None:
+    times: Floats | None = table.clock if field.role == "clock" else None
+    if field.name in ("t", "time", "elapsed", "uptime", "offset", "") and field.role != "clock":
+        times = table.read(field) if field.role in ("time", "other_time", "number") else None
+    if times is None or table.most_rows < 2:
+        return False
+    if field.role != "clock" and any((np.diff(times[rows]) < 0).any() for rows in table.groups):
         return False
     steps = np.concatenate([np.diff(np.unique(times[rows])) for rows in table.groups])
     if len(steps) < 2 or np.isnan(steps).any():
         return False
     usual = float(np.median(steps))
-    is_even = np.mean(np.abs(steps - usual) <= usual * within) >= 0.75
-    if field.role == "started":
-        return bool(is_even) and usual < DAY * 0.9
-    counts_up = float(times.min()) <= usual * 1.01 and all(
-        (np.diff(times[rows]) >= 0).all() for rows in table.groups
-    )
-    return bool(is_even) and counts_up
+    is_a_tick = usual < DAY * 0.9 if field.role == "clock" else times.min() <= usual * 1.01
+    return bool(is_a_tick and np.mean(np.abs(steps - usual) <= usual * within) >= 0.75)
 
 
-def _times(table: Table, field: Field) -> Floats | None:
-    if field.role == "started":
-        return table.started
-    if field.role or field.name not in _TICKS or not field.is_numeric:
-        return None
-    try:
-        return table.numbers.read(field.column)[0]
-    except RbstatsError:
-        return None
-
-
-def _part_by_settings(table: Table, against: str) -> None:
+def _part_by_settings(table: Table, sign: Field | None) -> None:
     """Run 1 at 4 threads is not run 1 at 8, and no process outlives its commit."""
-    if "run" not in table.roles:
-        commits = [f.label for f in table.fields if f.role == "commit" and table.varies(f)]
-        if commits and not against:
-            table.part_runs_by(commits)
+    roles = SETTINGS if "run" in table.roles else () if sign else ("commit",)
+    if not (settings := [f.label for f in table.having(*roles) if table.varies(f.label)]):
         return
-    roles = ("setting", "commit", "seed", "block")
-    settings = [f.label for f in table.fields if f.role in roles and table.varies(f)]
-    if not settings:
-        return
-    finer = table.grouped([*table.keys, *settings])
-    restarts = any(rows[-1] - rows[0] >= len(rows) for rows in table.groups)
-    is_in_stretches = all(rows[-1] - rows[0] < len(rows) for rows in finer)
-    is_one_each = len(finer) == len(table.sheet)
-    if (is_one_each and not against) or (restarts and is_in_stretches and not is_one_each):
-        table.part_runs_by(settings)
+    if "run" in table.roles:
+        finer = table.grouped([*table.keys, *settings])
+        restarts = any(rows[-1] - rows[0] >= len(rows) for rows in table.groups)
+        is_in_stretches = all(rows[-1] - rows[0] < len(rows) for rows in finer)
+        if not (not sign if len(finer) == len(table.sheet) else restarts and is_in_stretches):
+            return
+    table.part_runs_by(settings)
 
 
-def _summary_fields(table: Table) -> list[Field]:
-    """What no single request has: a rate, a percentile, or a count of requests."""
-    return [
-        field
-        for field in table.fields
-        if (field.is_statistic or field.is_rate or field.role == "requests") and field.is_numeric
-        if not field.words & {"bytes", "kb", "mb", "download", "upload"}  # curl has those of each.
-    ]
+def _sums(table: Table) -> list[Field]:
+    """What no single request has: a percentile, a count of requests, or a rate of them."""
+    fields = table.having("statistic", "throughput", "requests")
+    return [f for f in fields if not (f.unit and f.unit.base == BYTE_RATE and table.timings)]
 
 
-def _sums_up(table: Table, against: str) -> bool:
-    fields, timing = _summary_fields(table), next(iter(table.timings), None)
-    if timing and (table.hints.unit and table.hints.unit.is_rate and timing.any_unit is None):
+def _sums_up(table: Table, sign: Field | None) -> bool:
+    units = (field.unit or table.hints.unit for field in table.timings)
+    if any(unit and unit.base != SECONDS for unit in units):
         return True
-    if timing and any(unit.is_rate for unit in (table.row_units(timing) or {}).values()):
-        return True
-    if timing and (against or "run" in table.roles) and not _has_a_row_each(table):
+    if table.timings and (sign or "run" in table.roles) and not table.has_a_row_each:
         # A request's row may repeat its run's figures, or have a rate of its own, as curl's does.
-        is_request = timing.is_latency or timing.stated or table.http_status is not None
-        fields = [f for f in fields if table.varies(f) and (f.is_statistic or not is_request)]
-    return bool(fields)
+        is_request = table.timings[0].role == "latency" or table.http_status is not None
+        own = (field for field in _sums(table) if table.varies(field.label))
+        return any(field.role == "statistic" or not is_request for field in own)
+    return bool(_sums(table))
 
 
-def _summaries(table: Table, against: str) -> list[Run]:
+def _summaries(table: Table, *, are_stretches: bool = False) -> list[Run]:
     """Rows that sum up are runs, unless they are the minutes or the endpoints of one."""
     _name_the_benchmarks(table)
-    against = against and (_against_runs(table) or ("" if "benchmark" in table.keys else against))
-    if _has_a_row_each(table) or not (against or "run" in table.roles):
-        _doubt_that_rows_are_runs(table)
-        return per_run.runs(table)
-    finding = f"Rows were averaged as parts of one run, as {against or 'they share a run number'}."
-    remedy = f"If each comes from a fresh process, pass {option('rows', 'runs')}."
-    table.notes.append(Note("rows-assumed", finding, remedy))
-    for field in table.fields:
-        is_metric = field.role in ("", "requests", "size") and field.is_numeric
-        is_used = is_metric or field.role in ("started", *FAILURE_ROLES)
-        if not is_used and table.varies(field):
-            table.set_aside(field, "varies among the rows of a run, and was not used", "")
-    return per_run.runs(table, table.groups)
-
-
-def _doubt_that_rows_are_runs(table: Table) -> None:
-    most = max(map(len, table.groups))
+    are_stretches |= "run" in table.roles or _sign_of_one_process(table) is not None
+    if are_stretches and not table.has_a_row_each:
+        table.note(Finding("rows-assumed/stretches"))
+        return per_run.runs(table, table.groups)
     if "commit" in table.roles or (_is_daily(table) and "benchmark" in table.roles):
-        return
+        return per_run.runs(table)
     if _is_daily(table):
-        finding = "each day's row was read as a run, but one process may span them"
-    elif most > MOST_RUNS:
-        finding = f"each row was read as a run, though there are over {MOST_RUNS}"
-    elif most > 1 and any(_ticks_evenly(table, field, within=0.5) for field in table.fields):
+        table.note(Finding("rows-ambiguous/daily"))
+    elif table.most_rows > MOST_RUNS:
+        table.note(Finding("rows-ambiguous/many", most=MOST_RUNS))
+    elif any(_ticks_evenly(table, field, within=0.5) for field in table.fields):
         # A monitor that sleeps between samples keeps the same rough pace as a loop of runs.
-        finding = "each row was read as a run, though they follow as one process's samples do"
-    else:
-        return
-    table.doubt(finding, option("rows", "runs"))
+        table.note(Finding("rows-ambiguous/ticking"))
+    return per_run.runs(table)
 
 
-def _name_the_benchmarks(table: Table, *, any_text: bool = False) -> None:
+def _doubt_that_rows_are_requests(table: Table, sign: Field | None) -> None:
+    """A run's few rows may be one benchmark at several sizes, or several benchmarks."""
+    for field in table.having("throughput", "rss", "statistic"):
+        if table.varies(field.label):
+            table.note(Finding("rows-assumed/varying", column=field.heading))
+    is_open = not sign and "run" in table.roles and table.most_rows <= MOST_RUNS
+    for field in table.having("text", "name", "number") if is_open else ():
+        cells = field.column.sample
+        only_counts = all(cell.isdecimal() and int(cell[:9]) <= len(cells) for cell in cells)
+        is_one_each = len(table.grouped([*table.keys, field.label])) == len(table.sheet)
+        if len(cells) <= table.most_rows and is_one_each and not only_counts:
+            table.note(Finding("reading-ambiguous/repeated", column=field.typed))
+
+
+def _name_the_benchmarks(table: Table, *also: str) -> None:
     """Rows that sum up different endpoints or tests are matched by name, and never pooled."""
-    if "benchmark" in table.roles:
-        return
-    for field in table.fields:
-        is_text = any_text and not field.role and not field.is_numeric
+    for field in table.having("endpoint", "name", *also) if "benchmark" not in table.keys else ():
         # `run 1` and `run 2` are no more than numbers.
         has_names = len({re.sub(r"\d+", "", cell) for cell in field.column.sample}) > 1
-        if (field.role in ("endpoint", "name") or is_text) and has_names and table.varies(field):
+        if has_names and table.varies(field.label):
             table.labels["benchmark"] = field.column
             table.part_runs_by(["benchmark"])
             return
 
 
 def _is_daily(table: Table) -> bool:
-    """Whether the dates are those of different days."""
-    if table.started is None:
+    if table.clock is None:
         return False
-    steps = np.diff(np.unique(table.started[~np.isnan(table.started)]))
+    steps = np.diff(np.unique(table.clock[~np.isnan(table.clock)]))
     return bool(len(steps)) and float(np.median(steps)) >= DAY * 0.9
 
 
 def _is_a_history(table: Table) -> bool:
     """Whether most rows are the only result of their benchmark at their commit, or on their day."""
-    if "run" in table.roles:
+    days = [table.roles["clock"].label] if _is_daily(table) else []
+    has_points = days or any(field.column.sample[1:] for field in table.having("commit"))
+    if "run" in table.roles or not has_points:
         return False
-    points = [table.roles["started"].label] if _is_daily(table) else []
-    if not points and not any(
-        table.labels[f.label].sample[1:] for f in table.fields if f.role == "commit"
-    ):
-        return False
-    names = [field.label for field in table.fields if field.role == "name"]
-    if len(table.grouped([*table.keys, *points, *names])) <= len(table.sheet) * 0.6:
+    names = [*days, *(field.label for field in table.having("name"))]
+    results = table.grouped([*table.keys, *names]) if names else table.groups
+    if len(results) <= len(table.sheet) * 0.6:
         return False
     _name_the_benchmarks(table)
     return True
-
-
-def _doubt_repeated_runs(table: Table, against: str) -> None:
-    """Run numbers that start again suggest a setting by which the runs should be told apart."""
-    if "run" not in table.roles or against or max(map(len, table.groups)) > MOST_RUNS:
-        return
-    for field in table.fields:
-        if not field.is_in_seconds and not field.is_timing and table.varies(field):
-            column = table.labels[field.label]
-            stretches = 1 + np.count_nonzero(np.diff(column.codes))
-            is_one_each = len(table.grouped([*table.keys, field.label])) == len(table.sheet)
-            is_name = field.role == "name" or not (field.role or field.is_numeric)
-            if is_one_each and (
-                stretches <= len(table.sheet) / 2 or is_name or _is_a_size(table, field)
-            ):
-                table.doubt(
-                    f"rows with one run number, but different values of {excerpt(field.heading)}, "
-                    "were read as the requests of one run",
-                    {"benchmark": field.heading},
-                    option("rows", "requests"),
-                )
-                return
-
-
-def _is_a_size(table: Table, field: Field) -> bool:
-    """Whether every run has the same few numbers, such as 10, 100 and 1000, which count no rows."""
-    cells = field.column.sample
-    if field.role or field.part or len(cells) > min(map(len, table.groups)):
-        return False
-    return all(map(str.isdecimal, cells)) and max(map(float, cells), default=0) > len(cells)

@@ -1,117 +1,123 @@
-"""The plain things that hold tables: delimited text, Markdown, JSON records and DataFrames."""
+"""The plain things that hold tables: delimited or aligned text, Markdown, JSON and DataFrames."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from rbstats.errors import InputError, UnknownFormatError, naming
-from rbstats.model.findings import Note
+from rbstats.model.findings import Finding
 from rbstats.model.labels import as_label
 from rbstats.model.metrics import TIMING_NAMES, metric_of_heading
 from rbstats.model.run import Run
-from rbstats.phrases import excerpt, listing, option
-from rbstats.read.formats.content import Content, Format, Hints
+from rbstats.phrases import excerpt, listing
+from rbstats.read.formats.content import Content, Format, Hints, data_lines
 from rbstats.read.formats.fields import labels_of, not_a_measurement
-from rbstats.read.formats.table.cells import (
-    Column,
-    NumberedRow,
-    Sheet,
-    gather,
-    is_a_row_of_units,
-    letters,
-    number_column,
-)
+from rbstats.read.formats.table import wide
+from rbstats.read.formats.table.cells import Column, Sheet, check_extent, letters
 from rbstats.read.formats.table.delimited import (
+    best_header,
     find_header,
+    frame_column,
     read_delimited,
-    text_column,
-    top_rows,
 )
-from rbstats.read.formats.table.headings import header_score, names_a_measurement
-from rbstats.read.formats.table.numbers import looks_like_a_timing
+from rbstats.read.formats.table.headings import FAILURES, SPEEDS, known_heading
+from rbstats.read.formats.table.numbers import VERSION, looks_like_a_timing
 from rbstats.read.formats.table.runs import table_runs
-from rbstats.read.formats.table.wide import variant_columns
+from rbstats.read.formats.table.table import Table
+from rbstats.read.formats.table.tidy import NumberedRow, gather, is_a_row_of_units, tidied
 
 if TYPE_CHECKING:
     import pandas as pd
 
 TABLE = "table"
+_TELLING = (*SPEEDS, "run", "variant", "rss", "value", "queries", "allocations")
+_HEADING = re.compile(r"(?!\d+ ?[a-z]?s$)[\w.%/\ufffd-]+( [\w.%/-]+){0,2}( ?[(\[].*[)\]])?")
 # The line below the header. psql and mysql draw it with plus signs.
 _RULE = re.compile(r"(?m)^(?=.*[|+])[ >]*+[|+]? *:?-+:? *([|+] *:?-+:? *)*[|+]? *$")
+
+
+def header_score(rows: list[list[str]], hints: Hints) -> int:
+    """How like a header the first row is: more than 1 if it names a measurement or a run.
+
+    It is 1 for other names above rows of numbers, which may be variants.
+    """
+    cells = [cell.strip() for cell in rows[0] if cell.strip()]
+    words = [cell for cell in cells if not looks_like_a_timing(cell)]
+    if letters(rows[0][0] if cells else "") in ("run", "benchmark"):
+        words += filter(VERSION.fullmatch, cells)
+    stated = {letters(name) for text in hints.columns.values() for name in str(text).split(",")}
+    if named := sum(letters(cell) in stated for cell in cells):
+        return 100 * named
+    if 3 * len(words) < 2 * len(cells) or any(len(cell) > 200 for cell in cells):
+        return 0
+    # `rps,ms` and `second,rps` are headers, though each word is also a unit.
+    if len(rows[0]) > 1 and is_a_row_of_units(rows[0]) and not (rows[0][0] and "rps" in cells):
+        return 0
+    known = [known_heading(cell) for cell in words if _HEADING.fullmatch(cell)]
+    telling = sum(role in _TELLING or unit is not None for role, _, unit in known)
+    if telling:
+        return 2 * telling + sum(bool(role) for role, _, _ in known)
+    return len(known) == len(cells) and len(rows) > 2 and _are_alike(rows[:4])
+
+
+def _are_alike(rows: list[list[str]]) -> bool:
+    """Whether the rows below the first are as wide as it is, and hold numbers."""
+    return len(rows) > 1 and all(
+        len(row) == len(rows[0]) and any(looks_like_a_timing(cell.strip()) for cell in row)
+        for row in rows[1:]
+    )
 
 
 def _recognise(content: Content) -> bool:
     if content.is_json:
         keys = [k for k, v in content.first_object.items() if not isinstance(v, list | dict)]
-        return header_score(keys, content.hints) > 0
-    return bool(_markdown_sheets(content) or _header(content))
+        return header_score([keys], content.hints) > 1
+    return bool(_markdown_sheets(content) or _aligned_sheets(content) or _header(content))
 
 
 def _read(content: Content) -> list[Run]:
     if content.is_json:
         return table_runs(_record_sheet(content.json_items), content.hints)
-    if sheets := _markdown_sheets(content):
-        return sheets_runs(sheets, content.hints, "table")
-    sheet = read_delimited(content, *_header(content) or (",", 1))
-    if not header_score([column.heading for column in sheet.columns], content.hints):
-        return _unnamed_runs(sheet, content.hints)
-    return table_runs(sheet, content.hints)
+    sheets = _markdown_sheets(content) or _aligned_sheets(content)
+    sheets = sheets or {"": read_delimited(content, *_header(content) or (",", 1))}
+    return sheets_runs(sheets, content.hints, "table")
 
 
 def _header(content: Content) -> tuple[str, int] | None:
-    if found := find_header(content, partial(header_score, hints=content.hints)):
-        return found
-    lines = ((delimiter, unnamed_header(rows)) for delimiter, rows in top_rows(content))
-    return next(((delimiter, line) for delimiter, line in lines if line), None)
+    return find_header(content, partial(header_score, hints=content.hints))
 
 
-def unnamed_header(rows: Sequence[NumberedRow]) -> int:
-    """The position of a header that names nothing known, but stands above numbers; else 0."""
-    filled = [
-        (position, [cell.strip() for cell in row])
-        for position, row in rows
-        if len(row) > 1 and any(row) and not is_a_row_of_units(row)
-    ]
-    for index, (position, header) in enumerate(filled[:-2]):
-        names = [cell for cell in header if cell]
-        are_names = all(len(cell) < 40 and not looks_like_a_timing(cell) for cell in names)
-        are_numbers = all(
-            len(row) == len(header) and any(map(looks_like_a_timing, row))
-            for _, row in filled[index + 1 : index + 4]
-        )
-        if len(names) > 1 and are_names and are_numbers:
-            return position
-    return 0
+def _aligned_sheets(content: Content) -> dict[str, Sheet]:
+    """A table whose columns only spaces line up. Two or more part the cells, or else one."""
 
+    def split(text: str, gap: str) -> Iterator[NumberedRow]:
+        return ((n, re.split(gap, line)) for n, line in data_lines(text) if line.strip("-=_ "))
 
-def _unnamed_runs(sheet: Sheet, hints: Hints) -> list[Run]:
-    """With no known heading, only a column for each variant is a result."""
-    if (variants := variant_columns(sheet, hints)) is None or len(sheet.columns) > len(
-        variants.names
-    ) + 1:
-        raise UnknownFormatError(
-            f"the header ({listing(c.heading[:40] for c in sheet.columns)}): no column is named as "
-            f"a timing. Say which is with {option('columns', {'latency': 'NAME'})}."
-        )
-    return table_runs(sheet, hints)
+    def score(rows: list[list[str]]) -> int:
+        is_spaced = len(rows[0]) > 1 and not re.search(r"[,;|\t]", "".join(rows[0]))
+        return header_score(rows, content.hints) if is_spaced and _are_alike(rows[:4]) else 0
+
+    for gap in (" {2,}", " +"):
+        points, line = best_header(split(content.head, gap), score)
+        if points > (gap == " +"):
+            (_, header), *rows = (row for row in split(content.text, gap) if row[0] >= line)
+            return {"": gather(header, rows, pad=False)}
+    return {}
 
 
 def sheets_runs(sheets: Mapping[str, Sheet], hints: Hints, noun: str) -> list[Run]:
     """Several tables with the same columns are variants, named by their titles."""
-    known = {
-        title: sheet
-        for title, sheet in sheets.items()
-        if header_score([column.heading for column in sheet.columns], hints)
-    }
+    known = {name: sheet for name, sheet in sheets.items() if header_score([sheet.headings], hints)}
     if not known and len(sheets) == 1:
-        return _unnamed_runs(next(iter(sheets.values())), hints)
-    if len({frozenset(letters(c.heading) for c in sheet.columns) for sheet in known.values()}) != 1:
+        # With no known heading, only a column for each variant is a result.
+        [sheet] = (known := dict(sheets)).values()
+        if (long := wide.lengthened(sheet, hints)) is None or len(long[0].columns) > 3:
+            raise UnknownFormatError(Table(sheet, hints).no_timing())
+    if len({frozenset(map(letters, sheet.headings)) for sheet in known.values()}) != 1:
         raise InputError(
             f"the {noun}s that hold timings are: {listing(known)}. Keep one, or one for each "
             "variant with the same header, such as run, latency_ms."
@@ -124,8 +130,8 @@ def sheets_runs(sheets: Mapping[str, Sheet], hints: Hints, noun: str) -> list[Ru
         with naming(f"{noun} {excerpt(title)}"):
             found += [_titled(run, title, noun) for run in table_runs(sheet, hints)]
     if skipped := [title for title in sheets if title not in known]:
-        note = Note("sheets-skipped", f"No timing was found in the {noun}s {listing(skipped)}.")
-        found = [run.with_findings(note) for run in found]
+        finding = Finding("sheets-skipped", noun=noun, titles=skipped)
+        found = [run.with_findings(finding) for run in found]
     return found
 
 
@@ -133,8 +139,9 @@ def _titled(run: Run, title: str, noun: str) -> Run:
     """Where a table names its own variants, its title is that of a benchmark."""
     label = "benchmark" if "variant" in run.labels else "variant"
     value = f"{title}: {run.labels[label]}" if label in run.labels else title
-    read_as = f"a {noun} for each {label}; {run.origin.read_as}"
-    return run.with_labels({label: value}).read_as(read_as, inferred=True)
+    how = f"a {noun} for each {label}; {run.origin.read_as}"
+    run = run.with_labels({label: value}).read_as(how, inferred=True)
+    return run.with_outcome(workload=value) if label == "benchmark" else run
 
 
 def _markdown_sheets(content: Content) -> dict[str, Sheet]:
@@ -145,18 +152,17 @@ def _markdown_sheets(content: Content) -> dict[str, Sheet]:
     for at in (n for n, line in enumerate(lines) if n and _RULE.fullmatch(line)):
         body = takewhile(lambda n: "|" in lines[n], range(at + 1, len(lines)))
         header = _markdown_cells(lines[at - 1])
-        rows = [(n + 1, _markdown_cells(lines[n]) + [""] * len(header)) for n in body]
-        if any(any(map(looks_like_a_timing, cells)) for _, cells in rows):
+        rows = [(n + 1, _markdown_cells(lines[n])) for n in body]
+        if any(header) and any(any(map(looks_like_a_timing, cells)) for _, cells in rows):
             title = _title(lines, at - 1)
-            title = title if title and title not in sheets else f"line {at}"
-            sheets[title] = gather(header, rows, delimiter="|")
+            sheets[title if title and title not in sheets else f"line {at}"] = gather(header, rows)
     return sheets
 
 
 def _markdown_cells(line: str) -> list[str]:
     inner = line.lstrip("> ").strip().removeprefix("|").removesuffix("|")
-    cells = (cell.strip().strip("*`").replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", inner))
-    return [cell.replace("\\_", "_") for cell in cells]
+    cells = (cell.strip().strip("*`") for cell in re.split(r"(?<!\\)\|", inner))
+    return [re.sub(r"\\([|_])", r"\1", cell) for cell in cells]
 
 
 def _title(lines: list[str], header: int) -> str:
@@ -166,10 +172,14 @@ def _title(lines: list[str], header: int) -> str:
 
 
 def _record_sheet(records: list[Any]) -> Sheet:
-    rows = []
+    keys: dict[str, None] = {}
+    cells = 0
     for position, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise InputError(f"item {position}: it is not an object like the first. Remove it.")
+        keys |= dict.fromkeys(record)
+        cells += len(record)
+        check_extent(len(keys), len(keys) * position - cells)
         for key, value in record.items():
             if value is None and metric_of_heading(key)[0] in TIMING_NAMES:
                 raise not_a_measurement(f"item {position}, {key!r}", None)
@@ -178,25 +188,22 @@ def _record_sheet(records: list[Any]) -> Sheet:
                     f"this JSON has measurements nested in it, as at {excerpt(inner)}, in a layout "
                     "that rbstats does not know. Write one flat object for each request or run."
                 )
-        rows.append(labels_of(record))
-    keys = dict.fromkeys(key for row in rows for key in row)
+    rows = list(map(labels_of, records))
     columns = [Column(key, [row.get(key, "") for row in rows]) for key in keys]
-    return Sheet(columns, range(1, len(rows) + 1), "item", ",")
+    return tidied(Sheet(columns, range(1, len(rows) + 1), "item", ","))
 
 
-def _measurements(key: str, value: Any) -> Iterator[str]:
+def _measurements(path: str, value: Any) -> Iterator[str]:
     """Where a nested value holds more than settings, which can stay one label."""
-    waiting = [(key, key, value)]
-    while waiting:
-        path, name, item = waiting.pop()
-        if item not in (None, [], {}) and names_a_measurement(name):
-            yield path
-        elif isinstance(item, dict):
-            waiting += [(f"{path}.{inner}", inner, each) for inner, each in item.items()]
-        elif isinstance(item, list):
-            if any(isinstance(each, float) for each in item):
-                yield path
-            waiting += [(path, name, each) for each in item if isinstance(each, list | dict)]
+    is_named_so = known_heading(path.rpartition(".")[2])[0] in (*SPEEDS, *FAILURES)
+    if is_named_so and value not in (None, [], {}):
+        yield path
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _measurements(f"{path}.{key}", inner)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from [path] if isinstance(inner, float) else _measurements(path, inner)
 
 
 def frame_runs(frame: pd.DataFrame, hints: Hints) -> list[Run]:
@@ -204,18 +211,15 @@ def frame_runs(frame: pd.DataFrame, hints: Hints) -> list[Run]:
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     columns = [_frame_column(str(heading), series) for heading, series in frame.items()]
-    return table_runs(Sheet(columns, range(1, len(frame) + 1), "row", ","), hints)
+    return table_runs(tidied(Sheet(columns, range(1, len(frame) + 1), "row", ",")), hints)
 
 
 def _frame_column(heading: str, series: pd.Series[Any]) -> Column:
     if series.dtype.kind == "m":
         heading, series = f"{metric_of_heading(heading)[0]}_s", series.dt.total_seconds()
-    if series.dtype.kind != "f":
-        try:
-            return text_column(heading, series, as_label)
-        except TypeError:  # Lists and the like cannot be hashed.
-            return text_column(heading, series.map(as_label, na_action="ignore"))
-    return number_column(heading, series.to_numpy(np.float64, na_value=np.nan, copy=True))
+    if series.dtype == object:  # Lists and the like cannot be hashed.
+        series = series.map(as_label, na_action="ignore")
+    return frame_column(heading, series.copy(), as_label)
 
 
 FORMAT = Format(TABLE, "a table", _recognise, _read)

@@ -1,187 +1,90 @@
-"""A sheet with its columns understood: what the kinds of table have in common."""
+"""A sheet with its columns understood: what every shape of table has in common."""
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
 from rbstats.errors import InputError
-from rbstats.model.findings import Note
-from rbstats.model.metrics import TIMING_NAMES
-from rbstats.model.run import Origin, Outcome, Run
-from rbstats.model.units import BYTES, REQUEST_RATE, Floats, Unit, parse_unit
-from rbstats.phrases import counted, excerpt, listing, option
-from rbstats.read.formats.content import Hints
-from rbstats.read.formats.table.cells import Column, Rows, Sheet
-from rbstats.read.formats.table.columns import (
-    has_statuses,
-    row_groups,
-    whole_number,
+from rbstats.model.findings import Finding
+from rbstats.model.metrics import PARTS, TIMING_NAMES
+from rbstats.model.run import Origin
+from rbstats.model.units import (
+    BYTES,
+    COUNT,
+    REQUEST_RATE,
+    SECONDS,
+    Floats,
+    Unit,
+    parse_unit,
+    spelled,
+    split_unit,
 )
-from rbstats.read.formats.table.dates import TIME_OF_DAY, AmbiguousDatesError, column_dates
-from rbstats.read.formats.table.headings import Field, fields_of
-from rbstats.read.formats.table.numbers import Numbers
-from rbstats.read.formats.timed import assumed_unit
+from rbstats.phrases import excerpt, listing, option
+from rbstats.read import dates
+from rbstats.read.formats.content import Hints
+from rbstats.read.formats.table.cells import Column, NumberColumn, Rows, Sheet
+from rbstats.read.formats.table.columns import column_dates, has_statuses, row_groups, whole_number
+from rbstats.read.formats.table.headings import SPEEDS, TIMES, TIMINGS, Field, fields_of
+from rbstats.read.formats.table.numbers import ABSENT, Numbers
+from rbstats.read.formats.timed import assumed_unit, metric_for
 
-_ID_ROLES = ("run", "seed", "block", "thread", "exit_code")
-_ROLE_LABELS = ("run", "variant", "benchmark", "endpoint", "checksum", "thread")
-_LATEST = 2.5e11  # No date can be written for a later Unix time.
+_shared_origin = lru_cache(Origin)  # A long table has a run in every row.
+_MARKUP = re.compile(r"\x1b\[[\d;]*m|</?[a-z]+>|&nbsp;|^[*`]+|[*`.,;:]+$")
+_STEADY = 0.005  # A tool that stops by the clock, or keeps to a rate, is closer than this.
 
 
 class Table:
-    """``labels`` holds every column as text. ``notes`` and ``doubts`` grow as columns are read.
+    """``labels`` holds every column as text, and ``keys`` are those that tell runs apart.
 
-    ``timings`` are the columns that could be the timing, the likeliest first. ``keys`` are those
-    that tell one run from another.
+    ``findings`` grows as columns are read. Every run of the table carries all of them.
     """
 
     def __init__(self, sheet: Sheet, hints: Hints) -> None:
         self.sheet, self.hints = sheet, hints
         self.numbers = Numbers(sheet, hints.decimal)
-        self.notes = list(sheet.notes)
-        self.doubts: list[str] = []
+        self.findings = list(sheet.notes)
         self.fields = fields_of(sheet, hints)
-        self.roles = {field.role: field for field in reversed(self.fields) if field.role}
-        self.timings = sorted(filter(self._could_be_the_timing, self.fields), key=_likelihood)
-        self.labels = {
-            f.label: f.column.rewritten(whole_number) if f.role in _ID_ROLES else f.column
-            for f in self.fields
-        }
-        for role in _ROLE_LABELS:  # `path` is a label under that name, and also the endpoint.
-            if role in self.roles:
-                self.labels.setdefault(role, self.labels[self.roles[role].label])
-        self.started = self._started()
-        self.keys: list[str] = [
-            role for role in ("variant", "benchmark", "run") if role in self.roles
-        ]
-
-    def _could_be_the_timing(self, field: Field) -> bool:
-        has_unit = field.any_unit or self.hints.unit or "unit" in self.roles
-        return field.is_timing or (field.name == "value" and not field.role and bool(has_unit))
-
-    @cached_property
-    def groups(self) -> list[Rows]:
-        """The rows of each run. A run id is unique only within its variant and benchmark."""
+        self.roles = {field.role: field for field in reversed(self.fields)}
+        self.labels = {field.label: self._as_label(field) for field in self.fields}
+        if endpoint := self.roles.get("endpoint"):
+            self.labels.setdefault("endpoint", endpoint.column)
+        if "unit" in self.roles:
+            named = self.having(*TIMES, "value", "throughput") or self.having("number")
+            described = {field: self._by_unit(field) for field in named if not field.unit}
+            self.fields = [part for f in self.fields for part in described.get(f, [f])]
+        self.clock = self._clock()
+        self._of_origin = [(field.role, field.label) for field in self.having("machine", "ruby")]
+        self.keys: list[str] = [r for r in ("variant", "benchmark", "run") if r in self.roles]
         for role in ("run", "variant"):
-            if role in self.roles and "" in self.labels[role].distinct:
-                place = self.sheet.place(self.labels[role].first(""), self.roles[role].column)
+            if role in self.roles and (empty := (column := self.roles[role].column).empty).any():
+                place = sheet.place(int(empty.argmax()), column)
                 raise InputError(f"{place}: the {role} is missing. Give every row its {role}.")
-        return self.grouped(self.keys)
-
-    def grouped(self, names: Iterable[str]) -> list[Rows]:
-        return row_groups([self.labels[name] for name in names], len(self.sheet))
-
-    def part_runs_by(self, names: Iterable[str]) -> None:
-        self.keys += names
         self.groups = self.grouped(self.keys)
-        vars(self).pop("_first_rows", None)
+
+    def having(self, *roles: str) -> list[Field]:
+        return [field for field in self.fields if field.role in roles]
+
+    def note(self, finding: Finding) -> None:
+        self.findings.append(finding)
 
     @cached_property
-    def _first_rows(self) -> Rows:
-        first = np.empty(len(self.sheet), np.intp)
-        for rows in self.groups:
-            first[rows] = rows[0]
-        return first
+    def timings(self) -> list[Field]:
+        """The columns named as the time of a whole request or run, the likeliest first."""
 
-    def varies(self, field: Field) -> bool:
-        """Whether a column's cells differ within any run."""
-        return self._varies(self.labels[field.label])
+        def rank(field: Field) -> tuple[bool, int, bool]:
+            usual = (*TIMING_NAMES, field.name).index(field.name)
+            return not field.stated, usual, field.role != "latency"
 
-    def _varies(self, column: Column) -> bool:
-        cells = column.codes if column.values is None else column.values
-        opening = cells[self.groups[0]]  # Most that vary do so in the first run.
-        if not np.array_equal(opening, opening[:1].repeat(len(opening)), equal_nan=True):
-            return True
-        return not np.array_equal(cells, cells.take(self._first_rows), equal_nan=True)
-
-    def constant_labels(self, used: Sequence[Field]) -> list[str]:
-        """The labels, other than those of the columns used, that are constant within every run."""
-        spent = {field.label for field in used} | {field.role for field in used}
-        return [
-            n for n, column in self.labels.items() if n not in spent and not self._varies(column)
-        ]
-
-    def run_at(self, row: int, names: Sequence[str]) -> Run:
-        """A run with no timings yet: its labels, start and checksum."""
-        labels = {name: self.labels[name][row] for name in names}
-        return Run(
-            id=labels.get("run", ""),
-            labels=labels,
-            outcome=Outcome(
-                checksum=labels.get("checksum") or None, workload=labels.get("benchmark", "")
-            ),
-            origin=Origin(started=self.started_at(row)),
-        )
-
-    def started_at(self, row: int) -> float | None:
-        time = None if self.started is None else float(self.started[row])
-        return time if time == time else None
-
-    def timing(self, field: Field) -> tuple[Floats, Unit]:
-        """A timing column in its base unit, NaN where a cell is empty."""
-        values, written = self.numbers.read(field.column, field.unit)
-        if written is None and (units := self.row_units(field)) is not None:
-            if len({unit.base for unit in units.values()}) > 1:
-                raise InputError(
-                    "the unit column mixes kinds of unit, which one run's requests cannot. "
-                    f"If each row is a run, pass {option('rows', 'runs')}."
-                )
-            values, written = (
-                self.in_row_units(values, units),
-                Unit(next(iter(units.values())).base),
-            )
-        unit, notes = assumed_unit(written, self.hints)
-        self.notes += notes
-        self.count_empty(field, values)
-        return (values if unit == Unit(unit.base) else unit.convert(values)), unit
-
-    def row_units(self, field: Field) -> dict[str, Unit] | None:
-        """What the cells of a `unit` column mean, for a timing that has no unit of its own."""
-        if "unit" not in self.roles or field.any_unit is not None:
-            return None
-        column = self.roles["unit"].column
-        units = {cell: unit for cell in column.distinct if (unit := parse_unit(cell))}
-        for cell in column.distinct:
-            if (
-                cell not in units
-                and field.column.take(np.flatnonzero(column.mapped(cell.__eq__, bool))).sample
-            ):
-                raise InputError(
-                    f"{self.sheet.place(column.first(cell), column)}: {excerpt(cell)} is not a "
-                    "known unit. Use one such as ms, ns/op or ops/s, or remove the row."
-                )
-        return units or None
-
-    def in_row_units(self, values: Floats, units: Mapping[str, Unit]) -> Floats:
-        column, plain = self.roles["unit"].column, Unit("")
-        times = column.mapped(lambda cell: units.get(cell, plain).times, np.float64)
-        converted: Floats = (
-            values * times / column.mapped(lambda c: units.get(c, plain).per, np.float64)
-        )
-        return converted
-
-    def quantity(self, field: Field) -> tuple[Floats, Unit]:
-        """Any other numeric column in its base unit, which may be none."""
-        signed = field.unit is None and field.name not in ("throughput", "rss", "pss")
-        values, unit = self.numbers.read(field.column, field.unit, signed=signed)
-        if unit is None and field.name == "throughput":
-            hint = self.hints.unit
-            unit = hint if hint and hint.is_rate else Unit(REQUEST_RATE)
-        elif unit is None and field.name in ("rss", "pss"):
-            finding = f"The {field.name} column has no unit, so it was read as bytes."
-            self.notes.append(
-                Note("unit-assumed", finding, f"If it is not, name it {field.name}_kb.")
-            )
-            unit = Unit(BYTES)
-        unit = unit or Unit("")
-        return unit.convert(values), unit
-
-    def answer_sizes(self) -> Floats | None:
-        field = self.roles.get("size")
-        return self.quantity(field)[0] if field and field.is_numeric else None
+        values = [field for field in self.having("value") if field.unit or self.hints.unit]
+        return sorted([*self.having(*TIMINGS), *values], key=rank)
 
     @cached_property
     def http_status(self) -> Field | None:
@@ -189,77 +92,171 @@ class Table:
         field = self.roles.get("status")
         return field if field and has_statuses(field.column) else None
 
-    def count_empty(self, field: Field, values: Floats) -> None:
-        empty = np.flatnonzero(np.isnan(values))
-        if len(empty) == len(values):
-            raise InputError(f"{self.sheet.place(0, field.column)}: the column is empty. Fill it.")
-        if len(empty):
-            first = self.sheet.place(int(empty[0]), field.column)
-            finding = f"Skipped {counted(len(empty), 'empty cell')}, the first at {first}."
-            self.notes.append(Note("empty-cells", finding))
+    @property
+    def has_a_row_each(self) -> bool:
+        return len(self.groups) == len(self.sheet)
 
-    def set_aside(self, field: Field, why: str, role: str = "latency") -> None:
-        """Say that a column is not compared, though its name or its cells might suggest so."""
-        remedy = f"To use it, pass {option('columns', {role: field.heading})}." if role else ""
-        self.notes.append(
-            Note("column-unused", f"The column {excerpt(field.heading)} {why}.", remedy)
+    @property
+    def most_rows(self) -> int:
+        return max(map(len, self.groups))
+
+    def grouped(self, names: Iterable[str]) -> list[Rows]:
+        return row_groups([self.labels[name] for name in names], len(self.sheet))
+
+    def part_runs_by(self, names: Iterable[str]) -> None:
+        self.keys += names
+        self.groups = self.grouped(self.keys)
+
+    def varies(self, label: str) -> bool:
+        """Whether a column's cells differ within any run."""
+        column = self.labels[label]
+        cells = column.codes if column.values is None else np.nan_to_num(column.values, nan=-1)
+        return not self.has_a_row_each and any(
+            (cells[rows] != cells[rows[0]]).any() for rows in self.groups
         )
 
-    def doubt(self, finding: str, *choices: Mapping[str, str] | str) -> None:
-        """Record another reading that could turn a gate. A choice is a role, or an option."""
-        options = [c if isinstance(c, str) else option("columns", c) for c in choices]
-        self.doubts.append(f"{finding[:1].upper()}{finding[1:]}. Pass {' or '.join(options)}.")
+    def constant_labels(self, used: Sequence[Field]) -> list[str]:
+        """The labels, other than those of the columns used, that are constant within every run."""
+        spent = {field.label for field in used}
+        return [name for name in self.labels if name not in spent and not self.varies(name)]
 
-    def no_timing(self, problem: str) -> InputError:
-        return InputError(
-            f"the header ({listing(c.heading[:40] for c in self.sheet.columns)}): {problem}. "
-            f"Say which is the timing with {option('columns', {'latency': 'NAME'})}."
-        )
+    def origin(self, labels: Mapping[str, str], row: int, read_as: str) -> Origin:
+        """When a run started, and on which machine and Ruby."""
+        facts: dict[str, Any] = {role: labels.get(label, "") for role, label in self._of_origin}
+        if self.clock is not None and not np.isnan(self.clock[row]):
+            facts["started"] = float(self.clock[row])
+        return _shared_origin(read_as=read_as, **facts)
 
-    def _started(self) -> Floats | None:
-        if (field := self.roles.get("started")) is None:
-            return None
+    def read(self, field: Field) -> Floats:
+        """A column's numbers in their base unit, if they state one. NaN is an empty cell."""
+        column, in_heading = field.column, split_unit(field.heading)[1]
+        is_strict = field.role in (*SPEEDS, "rss", "requests") or field in self.timings
+        if field.role not in (*SPEEDS, "value") and column.where(ABSENT.fullmatch).any():
+            column = column.rewritten(lambda cell: "" if ABSENT.fullmatch(cell) else cell)
         try:
-            times = column_dates(self._with_its_day(field.column))
-            if not (np.nan_to_num(np.abs(times)) < _LATEST).all():
-                raise ValueError("a date is out of range")
+            values, unit = self.numbers.read(column, in_heading, signed=not is_strict)
+        except InputError as error:
+            if field in self.timings[:1]:
+                raise
+            flag = option("columns", {"label": field.typed})
+            raise InputError(f"{error} To leave the column out, pass {flag}.") from None
+        return unit.convert(values) if unit and unit != Unit(unit.base) else values
+
+    def measure(
+        self, field: Field, *, decides: bool = False, like: Unit | None = None
+    ) -> tuple[Floats, Unit]:
+        """As :meth:`read`, with the unit that was written or must be assumed.
+
+        Only the timing that ``decides`` holds up a gate for want of a unit. Any other time that
+        has none is taken to be ``like`` it.
+        """
+        values, unit, hint = self.read(field), field.unit, self.hints.unit
+        if decides:
+            unit, findings = assumed_unit(unit, self.hints)
+            self.findings += findings
+        elif unit is None and field.role == "throughput":
+            unit = hint if hint and hint.is_rate else Unit(REQUEST_RATE)
+        elif unit is None and (field.role in (*TIMES, "rss") or PARTS.get(field.role)):
+            said = hint if hint and hint.base == SECONDS else None
+            unit = Unit(BYTES) if field.role == "rss" else like or said or Unit(SECONDS)
+            if unit != said:
+                self.note(Finding("column-unit-assumed", column=field.heading, unit=spelled(unit)))
+        if field.role in (*SPEEDS, "rss") and len(empty := np.flatnonzero(np.isnan(values))):
+            place = self.sheet.place(int(empty[0]), field.column)
+            if len(empty) == len(values):
+                raise InputError(f"{place}: the column is empty. Fill it.")
+            self.note(Finding("empty-cells", count=len(empty), first=place))
+        return values if field.unit or not unit else unit.convert(values), unit or Unit(COUNT)
+
+    def is_steady(self, field: Field) -> bool:
+        """Whether its numbers are so close that the test may have set them."""
+        known = (values := self.read(field))[~np.isnan(values)]
+        return not len(known) or bool(np.ptp(known) <= _STEADY * abs(known.min()))
+
+    def no_timing(self) -> str:
+        """What to tell someone whose table has no known timing."""
+        names = [field.typed for field in self.having("other_time", "number", "value")]
+        return (
+            f"the header ({listing(heading[:40] for heading in self.sheet.headings)}): no column "
+            "is named as a timing. Say which is, as in "
+            f"{option('columns', {'latency': names[-1] if names else 'NAME'})}."
+        )
+
+    def _as_label(self, field: Field) -> Column:
+        column = field.column
+        if field.role in ("run", "seed", "block", "thread", "exit_code"):
+            column = column.rewritten(whole_number)
+        if field.role in ("variant", "benchmark", "run") and (slips := _slips(column)):
+            for slip, usual in slips.items():
+                self.note(Finding("names-joined", slip=slip, usual=usual))
+            column = column.rewritten(lambda cell: slips.get(cell, cell))
+        return column
+
+    def _by_unit(self, field: Field) -> list[Field]:
+        """A column that the `unit` column describes, as one for each kind of unit.
+
+        It may be in a unit that we do not know, such as objects, if its benchmark has no other.
+        """
+        units, written = self.roles["unit"], self.numbers.read(field.column)[0]
+        names = [each.label for each in self.having("benchmark", "name")]
+        parts: dict[str, Floats] = {}
+        for cell in units.column.take(np.flatnonzero(~np.isnan(written))).distinct:
+            if (unit := parse_unit(cell)) is None and (
+                field.role not in ("value", "number")
+                or len(self.grouped([*names, units.label])) > len(self.grouped(names))
+            ):
+                raise InputError(
+                    f"{self.sheet.place(units.column.first(cell), units.column)}: {excerpt(cell)} "
+                    "is not a known unit. Use one such as ms, ns/op or MB/s. If the column holds "
+                    f"no units, pass {option('columns', {'label': units.typed})}."
+                )
+            unit, rows = unit or Unit(cell), units.column.mapped(cell.__eq__, bool)
+            parts.setdefault(unit.base, written * np.nan)[rows] = unit.convert(written[rows])
+        is_plain = field.role in (*TIMINGS, "value") or len(parts) > 1
+        return [
+            replace(
+                field,
+                column=NumberColumn(field.heading, values),
+                role="value" if is_plain else field.role,
+                name=metric_for(base) if is_plain else field.name,
+                unit=Unit(base),
+            )
+            for base, values in parts.items()
+        ]
+
+    def _clock(self) -> Floats | None:
+        """Each row's Unix time."""
+        if (field := self.roles.get("clock")) is None:
+            return None
+        column, day = field.column, self.sheet.find("date")
+        if day and all(map(dates.TIME_OF_DAY.fullmatch, column.sample)):
+            pairs = zip(day.cells, column.cells, strict=True)
+            column = Column("", [" ".join(pair).strip() for pair in pairs])
+        try:
+            times = column_dates(column)
         except ValueError as error:
-            why = "are not all dates"
-            if isinstance(error, AmbiguousDatesError):
-                why = f"could be day first or month first, as in {excerpt(error)}"
-            finding = f"The start times {why}, so the order of the runs was not checked."
-            self.notes.append(Note("dates-unread", finding, "Write them as 2026-01-31T09:00."))
+            self.note(Finding("dates-unread", cell=str(error)))
             return None
         if field.label == "started":
-            self.labels["started"] = _Moments(times)
+            self.labels["started"] = NumberColumn("started", times, _iso)
         return times
 
-    def _with_its_day(self, column: Column) -> Column:
-        """A time of day, joined to the `date` column beside it."""
-        day = self.sheet.find("date")
-        if day is None or not all(map(TIME_OF_DAY.fullmatch, column.sample)):
-            return column
-        return Column(
-            "", [" ".join(pair).strip() for pair in zip(day.cells, column.cells, strict=True)]
-        )
+
+def _iso(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).isoformat().replace("+00:00", "Z")
 
 
-class _Moments(Column):
-    """Unix times as a label. Only the few that become labels are ever spelled."""
+def _slips(column: Column) -> dict[str, str]:
+    """Rare spellings of a name, such as `MAIN` in one row, each with the usual one.
 
-    values: Floats
-
-    def __init__(self, times: Floats) -> None:
-        self.heading, self.values = "started", times
-
-    def __getitem__(self, row: int) -> str:
-        time = float(self.values[row])
-        return "" if time != time else datetime.fromtimestamp(time, UTC).isoformat()[:-6] + "Z"
-
-    def _text(self) -> tuple[list[str], None]:
-        return [self[row] for row in range(len(self.values))], None
-
-
-def _likelihood(field: Field) -> tuple[bool, int, bool]:
-    usual = TIMING_NAMES.index(field.name) if field.name in TIMING_NAMES else len(TIMING_NAMES)
-    return not field.stated, usual, not field.is_latency
+    Names with an option in them stay apart, as `-o` and `-O` may both be meant.
+    """
+    counts = dict(zip(column.distinct, np.bincount(column.codes).tolist(), strict=True))
+    usual: dict[str, str] = {}
+    slips = {}
+    for name in sorted(counts, key=lambda name: -counts[name]):
+        plain = unicodedata.normalize("NFKC", _MARKUP.sub("", name)).casefold()
+        first = usual.setdefault(" ".join(plain.split()), name)
+        if 2 * counts[name] <= counts[first] and not re.search(r"(^| )-\w", name):
+            slips[name] = first
+    return slips

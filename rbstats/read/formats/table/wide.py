@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
-from itertools import filterfalse
+from dataclasses import replace
 
 import numpy as np
 
 from rbstats.errors import InputError
-from rbstats.model.units import Unit, spelled
-from rbstats.phrases import listing
+from rbstats.model.metrics import PARTS
+from rbstats.phrases import listing, option
 from rbstats.read.formats.content import Hints
-from rbstats.read.formats.table.cells import Column, Sheet, number_column
+from rbstats.read.formats.table.cells import Column, NumberColumn, Sheet
 from rbstats.read.formats.table.columns import has_statuses
-from rbstats.read.formats.table.failures import FAILURE_ROLES
-from rbstats.read.formats.table.headings import VERSION, Field, fields_of, stated_columns, words_of
-from rbstats.read.formats.table.numbers import Numbers
+from rbstats.read.formats.table.headings import (
+    FAILURES,
+    MEASURED,
+    SETTINGS,
+    TIMINGS,
+    Field,
+    fields_of,
+    known_heading,
+    words_of,
+)
+from rbstats.read.formats.table.numbers import VERSION, Numbers
+from rbstats.read.formats.timed import metric_for
 
 _SIDE = re.compile(
     r"before|after|old|new|base(line)?|candidate|control|treatment|experiment|main|master|trunk"
@@ -25,7 +33,6 @@ _SIDE = re.compile(
     r"|jemalloc|tcmalloc|glibc|vorher|nachher|avant|apres|antes|despues"
 )
 _DERIVED = re.compile(r"change|diff(erence)?|delta|ratio|speedup|gain|improvement|faster|slower|%")
-_OF_A_RUN = ("run", "status", "setting", "commit", "seed", "block")
 # What one process has several of, so that they cannot be each other's rivals.
 _OF_ONE_PROCESS = re.compile(
     r"rss|pss|startup|boot|user|sys(tem)?|cpu|real|total|min|max|sd|connect|dns|ttfb|wait|queue"
@@ -33,155 +40,103 @@ _OF_ONE_PROCESS = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Variants:
-    """The long table, how to read it, and the variants' names."""
-
-    sheet: Sheet
-    hints: Hints
-    names: list[str]
-    lacks_a_direction: bool  # Neither a unit nor a name says what the numbers are.
-
-
-def variant_columns(sheet: Sheet, hints: Hints) -> Variants | None:
-    """None unless the table has a column for each variant."""
-    stated = stated_columns(sheet, hints).get("variant", [])
-    if len(stated) == 1 or (not stated and "latency" in hints.columns):
-        return None
-    rest = replace(hints, columns={r: n for r, n in hints.columns.items() if r != "variant"})
-    fields = fields_of(sheet, rest)
-    sides = [field for field in fields if field.column in stated] or _evident_sides(
-        sheet, fields, hints
-    )
+def lengthened(sheet: Sheet, hints: Hints) -> tuple[Sheet, Hints] | None:
+    """The long table, and how to read it. None unless there is a column for each variant."""
+    fields = fields_of(sheet, hints)
+    if not (sides := [field for field in fields if field.role == "variant"]):
+        sides = [] if "latency" in hints.columns else _sides(fields, hints, len(sheet))
     if len(sides) < 2:
         return None
-    own_words = frozenset[str]().union(*(field.words for field in sides))
-    if failures := [f for f in fields if f.role in FAILURE_ROLES and f.words & own_words]:
-        raise _mixed([*sides, *failures])
-    return _lengthened(sheet, sides, rest)
+    others = [field for field in fields if field not in sides]
+    numbers = Numbers(sheet, hints.decimal)
+    read = [numbers.read(side.column, known_heading(side.heading)[2]) for side in sides]
+    # One side's errors would be lost, or held against both.
+    mixed = [f for f in others for side in sides if f.role in FAILURES and f.words & side.words]
+    is_one_kind = len({unit and unit.base for _, unit in read}) == 1
+    if mixed or not is_one_kind or any(side.column.empty.all() for side in sides):
+        raise InputError(
+            f"the header: {listing(field.heading[:40] for field in sides + mixed)} do not all hold "
+            "one kind of number. Keep one column for each variant, with its unit, as in before_ms; "
+            "or give the table a variant column."
+        )
+    values = np.concatenate([unit.convert(each) if unit else each for each, unit in read])
+    metric, unit = _metric(sides), sides[0].unit
+    names = [_variant_name(side, metric) for side in sides]
+    names = names if len(set(names) - {""}) == len(sides) else [side.heading for side in sides]
+    filled = np.flatnonzero(~np.isnan(values))
+    long = replace(sheet, columns=[field.column for field in others]).take(filled % len(sheet))
+    own = NumberColumn(f"{metric} ({unit.base})" if unit else metric, values[filled])
+    columns = [Column("variant", names, filled // len(sheet)), own, *long.columns]
+    stated = {role: text for role, text in hints.columns.items() if role != "variant"}
+    if labels := [field.typed for field in others if field.role in TIMINGS or _is_derived(field)]:
+        stated["label"] = ",".join(filter(None, [*labels, stated.get("label")]))
+    return replace(long, columns=columns), replace(hints, columns=stated)
 
 
-def _evident_sides(sheet: Sheet, fields: list[Field], hints: Hints) -> list[Field]:
-    if any(field.role == "variant" for field in fields):
-        return []
-    measured = [f for f in fields if not f.role and _is_mostly_numbers(f) and not _is_derived(f)]
-    named = [field for field in measured if _names_a_side(field)]
-    # Where rows say what they are, columns are metrics, unless they are named as sides.
-    has_own_rows = hints.rows or any(
-        field.role in _OF_A_RUN or _is_a_setting(field, len(sheet)) for field in fields
-    )
-    if has_own_rows and any(map(_OF_ONE_PROCESS.fullmatch, _shared_words(named))):
-        return []
-    is_one_kind = len({field.any_unit and field.any_unit.base for field in measured}) == 1
-    shared = _shared_words(measured)
-    if is_one_kind and not any(_has_own_meaning(field, shared) for field in measured):
+def _sides(fields: list[Field], hints: Hints, rows: int) -> list[Field]:
+    """Where rows say what they are, columns are metrics, unless they are named as sides."""
+    measured = [field for field in fields if _is_mostly_numbers(field) and not _is_derived(field)]
+    named = [f for f in measured if VERSION.fullmatch(f.name) or any(map(_SIDE.fullmatch, f.words))]
+    has_own_rows = hints.rows or any(_describes_a_row(field, rows) for field in fields)
+    shared = _shared_words(measured) if not has_own_rows else frozenset()
+    metrics = [
+        field
+        for field in measured
+        if field.role in (*TIMINGS, "statistic", *PARTS)
+        or field.name == "throughput"
+        or any(map(_OF_ONE_PROCESS.fullmatch, field.words - shared))
+    ]
+    if not metrics and len({field.unit and field.unit.base for field in measured}) == 1:
         return measured if named or not has_own_rows else []
-    if len(named) < 2 or any(_has_own_meaning(f, shared) for f in measured if f not in named):
+    if len(named) < 2 or metrics:
         return []
-    if len({frozenset(filterfalse(_SIDE.fullmatch, field.words)) for field in named}) > 1:
-        raise _mixed(named)
-    return named
-
-
-def _is_a_setting(field: Field, rows: int) -> bool:
-    """Whether a column only repeats a few words or codes, as no variant's timings do."""
-    cells = field.column.sample
-    is_code = field.unit is None and has_statuses(field.column) and len(cells) < 4
-    return not field.role and 0 < len(cells) <= rows / 2 and (is_code or not field.is_numeric)
-
-
-def _names_a_side(field: Field) -> bool:
-    return bool(VERSION.fullmatch(field.name)) or any(map(_SIDE.fullmatch, field.words))
-
-
-def _has_own_meaning(field: Field, shared: frozenset[str]) -> bool:
-    is_a_metric = field.is_timing or field.is_statistic or field.part or field.name == "throughput"
-    return bool(is_a_metric) or any(map(_OF_ONE_PROCESS.fullmatch, field.words - shared))
-
-
-def _mixed(fields: list[Field]) -> InputError:
-    return InputError(
-        f"the header: {listing(field.heading[:40] for field in fields)} mix variants and "
-        "metrics. Keep one column for each variant, or give the table a variant column."
+    flag = option("columns", {"variant": [field.typed for field in named[:2]]})
+    raise InputError(
+        f"the header: {listing(field.heading[:40] for field in measured)} mix variants and "
+        f"metrics. Choose the variants' columns, as in {flag}."
     )
+
+
+def _describes_a_row(field: Field, rows: int) -> bool:
+    """By its role, or as it only repeats a few words or codes, as no variant's timings do."""
+    cells = field.column.sample
+    is_code = field.role == "number" and not field.unit and len(cells) < 4
+    is_worded = field.role == "text" or (is_code and has_statuses(field.column))
+    return field.role in ("run", "status", *SETTINGS) or (is_worded and 0 < len(cells) <= rows / 2)
 
 
 def _is_mostly_numbers(field: Field) -> bool:
-    """A slip in one cell must be an error, and not the loss of a variant."""
+    """A slip in one cell, or an empty column, must be an error and not the loss of a variant."""
     cells = field.column.sample
-    return field.is_numeric or 2 * sum(cell[:1].isdigit() for cell in cells) > len(cells)
+    is_mostly = field.role == "text" and 2 * sum(c[:1].isdigit() for c in cells) > len(cells)
+    return field.role in MEASURED or is_mostly or bool(field.unit and not cells)
 
 
 def _is_derived(field: Field) -> bool:
-    return any(map(_DERIVED.fullmatch, field.words))
+    return field.role in (*MEASURED, "text") and any(map(_DERIVED.fullmatch, field.words))
 
 
 def _shared_words(fields: list[Field]) -> frozenset[str]:
     return frozenset.intersection(*(field.words for field in fields)) if fields else frozenset()
 
 
-def _lengthened(sheet: Sheet, sides: list[Field], hints: Hints) -> Variants:
-    metric = _metric(sides)
-    names = [_variant_name(field, metric) for field in sides]
-    if len(set(names)) < len(names) or not all(names):
-        names = [field.heading for field in sides]
-    numbers = Numbers(sheet, hints.decimal)
-    read = [numbers.read(field.column, field.unit) for field in sides]
-    if len({unit and unit.base for _, unit in read}) > 1:
-        raise InputError(
-            f"the header: {listing(field.heading[:40] for field in sides)} are not in one kind "
-            "of unit. Give each its unit, as in before_ms."
-        )
-    values = np.concatenate([unit.convert(each) if unit else each for each, unit in read])
-    filled = np.flatnonzero(~np.isnan(values))
-    if empty := [name for name, (each, _) in zip(names, read, strict=True) if np.isnan(each).all()]:
-        raise InputError(f"the header: the column of {listing(empty)} is empty. Fill or remove it.")
-    unit = read[0][1]
-    heading = f"{metric or 'time'} ({spelled(Unit(unit.base))})" if unit else metric or "time"
-    others = [column for column in sheet.columns if all(column is not f.column for f in sides)]
-    long = replace(sheet, columns=others).take(filled % len(sheet))
-    columns = [
-        Column("variant", names, filled // len(sheet)),
-        number_column(heading, values[filled]),
-        *long.columns,
-    ]
-    labels = [
-        f.heading for f in fields_of(long, hints) if not f.role and (_is_derived(f) or f.is_timing)
-    ]
-    labels += filter(None, [hints.columns.get("label")])
-    stated = {**hints.columns, **({"label": ",".join(labels)} if labels else {})}
-    return Variants(
-        replace(long, columns=columns), replace(hints, columns=stated), names, not (unit or metric)
-    )
-
-
 def _metric(sides: list[Field]) -> str:
     """What the headings share, if it names a metric: `p95` in `before_p95` and `after_p95`."""
-    shared = _shared_words(sides)
+    shared, unit = _shared_words(sides), sides[0].unit
     name = "_".join(w for w in words_of(sides[0].name) if w in shared and not w.isdecimal())
-    probe = Field(Column(name, []), name, None)
-    is_metric = (
-        probe.is_timing
-        or probe.is_statistic
-        or probe.part
-        or name in ("rss", "throughput", "startup")
-    )
-    unit = sides[0].any_unit
-    if name and is_metric:
-        return "time" if probe.is_timing else name
-    if name and unit is None and not any(map(_SIDE.fullmatch, shared)):
+    role = known_heading(name)[0]
+    is_a_metric = role in MEASURED or (name and not unit and not any(map(_SIDE.fullmatch, shared)))
+    if is_a_metric and role not in TIMINGS:
         return name
-    return "" if unit is None or unit.base == "s" else "throughput" if unit.is_rate else "size"
+    return metric_for(unit.base) if unit else "time"
 
 
 def _variant_name(field: Field, metric: str) -> str:
     """The heading as the user wrote it, less its unit and its metric."""
-    pieces = re.split(r"([\s_()\[\],]+)", field.heading)
-    own = set(words_of(field.name))
-    probe = [(piece, Field(Column(piece, []), piece.lower(), None)) for piece in pieces]
     kept = [
         piece
-        for piece, each in probe
-        if not each.words or (each.words & own and not each.is_timing and piece.lower() != metric)
+        for piece in re.split(r"([\s_()\[\],]+)", field.heading)
+        if not words_of(piece) or (field.words & {*words_of(piece)} and piece.lower() != metric)
+        if known_heading(piece)[0] not in TIMINGS
     ]
     return "".join(kept).strip(" _,").removesuffix("()").removesuffix("[]").strip(" _,")

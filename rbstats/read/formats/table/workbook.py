@@ -1,28 +1,101 @@
-"""The tables in an Excel workbook."""
+"""The tables in an Excel workbook.
+
+Only the cells are read. Libraries also check its fonts and views, which axlsx and others write in
+ways that Excel accepts and they do not; and they fill in every cell before a far one.
+"""
 
 from __future__ import annotations
 
 import io
-import warnings
+import posixpath
+import re
 import zipfile
+import zlib
 from collections.abc import Iterator
-from datetime import timedelta
-from functools import partial
-from itertools import chain, islice
-from typing import Any
+from datetime import datetime, timedelta
+from functools import partial, reduce
+from xml.etree.ElementTree import Element, ParseError, fromstring, iterparse
 
-from rbstats.errors import InputError, RbstatsError, UsageError
-from rbstats.model.labels import as_label
+from rbstats.errors import InputError, RbstatsError
 from rbstats.model.run import Run
-from rbstats.read.formats.content import Content, Format, Hints
-from rbstats.read.formats.table.cells import NumberedRow, Sheet, gather
-from rbstats.read.formats.table.delimited import (
-    MOST_TITLE_ROWS,
-    best_header,
-)
-from rbstats.read.formats.table.headings import header_score
-from rbstats.read.formats.table.sources import TABLE, sheets_runs, unnamed_header
+from rbstats.read.formats.content import Content, Format
+from rbstats.read.formats.table.cells import check_extent
+from rbstats.read.formats.table.delimited import best_header
+from rbstats.read.formats.table.sources import TABLE, header_score, sheets_runs
+from rbstats.read.formats.table.tidy import NumberedRow, gather
 from rbstats.read.storage.files import check_size
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, LookupError, ValueError, ArithmeticError,
+           EOFError, RuntimeError, OSError)  # fmt: skip
+# The formats of dates and durations that a workbook need not spell out.
+_DATES = {"46": "[h]"} | dict.fromkeys(map(str, [*range(14, 23), 45, 47]), "d")
+
+
+class _Book:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        check_size(sum(member.file_size for member in archive.infolist()))
+        self._archive = archive
+        links = {each.get("Id"): each for each in self._part("_rels/workbook.xml.rels")}
+        book, styles = self._part("workbook.xml"), self._part("styles.xml")
+        self.pages = {
+            page.attrib["name"]: posixpath.join("/xl", links[link].attrib["Target"])[1:]
+            for page in book.iterfind("{*}sheets/{*}sheet")
+            for key, link in page.items()
+            if key.endswith("}id")
+        }
+        is_1904 = any(each.get("date1904") in ("1", "true") for each in book)
+        self._epoch = datetime(1904, 1, 1) if is_1904 else datetime(1899, 12, 30)
+        self._strings = list(map(_text, self._part("sharedStrings.xml")))
+        own = styles.iterfind("{*}numFmts/{*}numFmt")
+        codes = _DATES | {each.attrib["numFmtId"]: each.attrib["formatCode"] for each in own}
+        self._formats = {
+            str(at): codes.get(style.get("numFmtId", ""), "")
+            for at, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
+        }
+
+    def _part(self, name: str) -> Element:
+        is_there = f"xl/{name}" in self._archive.namelist()
+        return fromstring(self._archive.read(f"xl/{name}")) if is_there else Element("")
+
+    def rows(self, path: str) -> Iterator[NumberedRow]:
+        """Those that hold anything."""
+        number = gaps = 0
+        for _, row in iterparse(self._archive.open(path)):
+            if row.tag.rpartition("}")[2] != "row":
+                continue
+            number, place, cells = int(row.get("r", number + 1)), 0, {}
+            for cell in row:
+                letters = cell.get("r", "").rstrip("0123456789")[:9].encode()
+                place = reduce(lambda n, letter: n * 26 + letter - 64, letters, 0) or place + 1
+                if text := self._cell(cell).strip():
+                    cells[place] = text
+            row.clear()
+            gaps += (width := max(cells, default=0)) - len(cells)
+            check_extent(width, gaps)
+            if cells:
+                yield number, [cells.get(at + 1, "") for at in range(width)]
+
+    def _cell(self, cell: Element) -> str:
+        kind, value = cell.get("t", "n"), cell.findtext("{*}v") or ""
+        if kind == "inlineStr" or not value:
+            return _text(cell)
+        if kind == "s":
+            return self._strings[int(value)]
+        if kind == "b":
+            return "true" if value in ("1", "true") else "false"
+        shown = self._formats.get(cell.get("s", "0"), "").lower() if kind == "n" else ""
+        if not re.search("[dhmsy]", re.sub(r'".*?"|[\\_*].|\[(?![hms]+\]).*?\]', "", shown)):
+            return value
+        span = timedelta(milliseconds=round(float(value) * 86_400_000))
+        if re.search(r"\[[hms]+\]", shown):
+            return f"{span.total_seconds()} s"
+        return str(self._epoch + span if span.days else (self._epoch + span).time())
+
+
+def _text(element: Element) -> str:
+    """Plain or in styled pieces, without any guide to its pronunciation."""
+    pieces = (element.iterfind(path) for path in ("{*}t", "{*}is/{*}t", ".//{*}r/{*}t"))
+    return "".join(piece.text or "" for each in pieces for piece in each)
 
 
 def _recognise(content: Content) -> bool:
@@ -31,43 +104,19 @@ def _recognise(content: Content) -> bool:
 
 def _read(content: Content) -> list[Run]:
     try:
-        import openpyxl
-    except ImportError:
-        raise UsageError(
-            "reading .xlsx needs openpyxl. Run `pip install openpyxl` (rbstats' xlsx extra), "
-            "or save the sheet as CSV."
-        ) from None
-    try:
-        with zipfile.ZipFile(io.BytesIO(content.data)) as archive:
-            check_size(sum(member.file_size for member in archive.infolist()))
-        with warnings.catch_warnings(action="ignore"):  # Of styles, which do not matter here.
-            book = openpyxl.load_workbook(io.BytesIO(content.data), read_only=True, data_only=True)
-            sheets = {page.title: _worksheet(page, content.hints) for page in book.worksheets}
+        book = _Book(zipfile.ZipFile(io.BytesIO(content.data)))
+        pages = {title: list(book.rows(path)) for title, path in book.pages.items()}
     except RbstatsError:
         raise
-    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
+    except _DAMAGE as error:
         raise InputError(f"the workbook is damaged ({error}). Save it again, or as CSV.") from None
-    tables = {title: sheet for title, sheet in sheets.items() if sheet is not None}
-    return sheets_runs(tables, content.hints, "sheet")
-
-
-def _worksheet(page: Any, hints: Hints) -> Sheet | None:
-    page.reset_dimensions()  # Some writers state a size that cuts the sheet short.
-    rows: Iterator[NumberedRow] = (
-        (position, [_cell(value) for value in values])
-        for position, values in enumerate(page.iter_rows(values_only=True), 1)
-    )
-    top = list(islice(rows, MOST_TITLE_ROWS))
-    points, position = best_header(top, partial(header_score, hints=hints))
-    if not (position := position if points else unnamed_header(top)):
-        return None
-    header = top[position - 1][1]
-    padded = ((n, row + [""] * (len(header) - len(row))) for n, row in chain(top[position:], rows))
-    return gather(header, padded, noun="row", delimiter=",")
-
-
-def _cell(value: object) -> str:
-    return f"{value.total_seconds()} s" if isinstance(value, timedelta) else as_label(value)
+    sheets = {}
+    for title, rows in pages.items():
+        points, position = best_header(rows, partial(header_score, hints=content.hints))
+        if points:
+            (_, header), *below = (row for row in rows if row[0] >= position)
+            sheets[title] = gather(header, below, noun="row")
+    return sheets_runs(sheets, content.hints, "sheet")
 
 
 FORMAT = Format(TABLE, "an Excel workbook", _recognise, _read)

@@ -13,10 +13,10 @@ from rbstats.model.findings import Finding
 from rbstats.model.requests import Requests
 from rbstats.model.run import Run, Tally
 from rbstats.model.units import Floats
+from rbstats.read.dates import moments
 from rbstats.read.formats.pacing import without_pauses
 from rbstats.read.formats.table.cells import Column, Mask, Rows, Sheet
-from rbstats.read.formats.table.columns import row_groups
-from rbstats.read.formats.table.dates import column_dates, read_dates
+from rbstats.read.formats.table.columns import column_dates, row_groups
 from rbstats.read.formats.table.numbers import Numbers, looks_numeric
 
 
@@ -49,7 +49,7 @@ def clock_times(sheet: Sheet, column: Column) -> Floats:
 
 def _moment(cell: str) -> float:
     try:
-        return read_dates([cell])[0] or np.nan
+        return float(moments([cell])[0])
     except ValueError:
         return np.nan
 
