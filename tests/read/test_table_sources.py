@@ -122,6 +122,12 @@ def test_units_that_are_not_known_are_never_compared_with_each_other(cli):
     assert result.verdict == "worse"
 
 
+def test_a_row_that_names_its_metric_and_unit_is_no_header():
+    rows = [(n, "latency", "duration", "ms", 5 + n) for n in range(3)]
+    path = table("a.csv", "commit,kind,of,unit,value", rows)
+    assert rbstats.load(path).runs.time.tolist() == [0.005, 0.006, 0.007]
+
+
 def test_only_the_deciding_number_needs_a_unit_for_a_gate(cli):
     rows = [(v, n, 100 + n / 10 + (v == "pr") / 20, 3.5 + n, 9000 + n) for v, n, _ in ROWS]
     assert cli("compare", table("a.csv", "variant,run,time_ms,db,rss", rows), *GATE).status == 0

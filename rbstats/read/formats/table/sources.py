@@ -59,8 +59,8 @@ def header_score(rows: list[list[str]], hints: Hints) -> int:
         return 0
     known = [known_heading(cell) for cell in words if _HEADING.fullmatch(cell)]
     telling = sum(role in _TELLING or unit is not None for role, _, unit in known)
-    if telling:
-        return 2 * telling + sum(bool(role) for role, _, _ in known)
+    if telling:  # A row of data may name its metric and unit, but it also holds a number.
+        return 2 * telling + sum(bool(r) for r, _, _ in known) if len(words) == len(cells) else 2
     return len(known) == len(cells) and len(rows) > 2 and _are_alike(rows[:4])
 
 
@@ -99,7 +99,9 @@ def _aligned_sheets(content: Content) -> dict[str, Sheet]:
 
     def score(rows: list[list[str]]) -> int:
         is_spaced = len(rows[0]) > 1 and not re.search(r"[,;|\t]", "".join(rows[0]))
-        return header_score(rows, content.hints) if is_spaced and _are_alike(rows[:4]) else 0
+        # A log may open with a small table, but only totals may follow one that is a result.
+        is_whole = _are_alike(rows[: max(4, len(rows) - 3)])
+        return header_score(rows, content.hints) if is_spaced and is_whole else 0
 
     for gap in (" {2,}", " +"):
         points, line = best_header(split(content.head, gap), score)
