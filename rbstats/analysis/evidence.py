@@ -21,9 +21,10 @@ from rbstats.model.findings import Finding
 from rbstats.model.labels import ENDPOINT, as_number, natural_key
 from rbstats.model.metrics import Metric
 from rbstats.model.run import Run
-from rbstats.model.units import Floats
+from rbstats.model.units import SECONDS, Floats
 from rbstats.read.identity import copies
 from rbstats.read.screening import answers_by_status, errors_checked
+from rbstats.stats import mann_whitney
 from rbstats.stats.diagnostics import fisher_exact
 from rbstats.stats.significance import significant
 
@@ -124,7 +125,7 @@ def slices(sides: Sides, _: Asked) -> Findings:
 
 def load(sides: Sides, asked: Asked) -> Findings:
     """The number of users, the size of the task, keep-alive, and a fixed rate."""
-    found = list(unequal_load_labels(sides, asked.meant))
+    found = list(_unequal_load_labels(sides, asked.meant))
     if not found and not {"concurrency", "threads", "workers"} & set(asked.meant):
         old, new = (_median_of(batch.kept[:_RUNS_SAMPLED], _thread_count) for batch in sides.both)
         if old and new and not _within(0.1, old, new):
@@ -154,7 +155,26 @@ def _more_in_flight(sides: Sides) -> Findings:
         yield _about(sides, "workloads-differ/in-flight", before=before, after=after)
 
 
-def unequal_load_labels(sides: Sides, meant: Collection[str] = ()) -> Findings:
+def latency_if_paced(sides: Sides) -> Metric | None:
+    """The latency to go by, if the load tool and not the server set the throughput.
+
+    With a fixed number of users, throughput falls as latency rises (Little's law). A summary
+    cannot show that its load was paced, but two sides on which only the latency moves do.
+    """
+    name = next((n for n in ("mean", "p50") if sides.baseline.readings(n)), "mean")
+    rates, means = sides.sample("throughput"), sides.sample(name)
+    if not (len(rates.old) == len(means.old) > 0 and len(rates.new) == len(means.new) > 0):
+        return None
+    if not (rates.is_positive and means.is_positive) or any(_unequal_load_labels(sides)):
+        return None
+    rate, mean = (abs(math.log(median(x.new) / median(x.old))) for x in (rates, means))
+    if mean <= 0.03 or rate >= mean / 4:
+        return None
+    waiting = mann_whitney.rank_test(rates.old * means.old, rates.new * means.new)
+    return Metric(name, SECONDS, "lower") if waiting.p <= 0.05 or mean > 0.2 else None
+
+
+def _unequal_load_labels(sides: Sides, meant: Collection[str] = ()) -> Findings:
     def has_no_match(value: str, others: Sequence[str]) -> bool:
         # siege measures its concurrency, so no two runs agree.
         near = (_within(0.1, as_number(value), as_number(other)) for other in others)

@@ -13,7 +13,7 @@ from rbstats.analysis.options import ALPHA, check_share
 from rbstats.analysis.quality import findings_of
 from rbstats.analysis.result import Entry, key
 from rbstats.errors import UsageError
-from rbstats.model.findings import Finding, catalogue, most_important_first
+from rbstats.model.findings import Finding, catalogue, in_words, most_important_first
 from rbstats.model.metrics import Metric
 from rbstats.phrases import listing, option, share_in
 
@@ -116,8 +116,8 @@ class Gate(Entry):
 
 def apply_gate(checks: Sequence[Check], doubts: Sequence[Finding], threshold: float) -> Gate:
     """``doubts`` are the findings against the first four claims, less those that were waived."""
-    if guess := next((each for each in doubts if each.kind.claim == "read"), None):
-        raise UsageError(f"the gate will not guess. {guess.sentence} {guess.remedy}".strip())
+    if guesses := in_words(each for each in doubts if each.kind.claim == "read"):
+        raise UsageError(f"the gate will not guess. {' '.join(each.message for each in guesses)}")
     if errors := [each for each in doubts if each.key == "unequal-rejections/surely"]:
         return Gate(threshold, "failed", errors[:1])
     worst_first = sorted(checks, key=lambda check: -check.excess)

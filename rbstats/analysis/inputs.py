@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from datetime import datetime
+import os
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from numbers import Real
 from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
-from rbstats.analysis.grouping import Arranged as Arranged
-from rbstats.analysis.grouping import group, is_matched, with_one_spelling
 from rbstats.analysis.onset import COST, trimmed_to_onset, with_warmup_cost
 from rbstats.analysis.options import as_list, check_keywords
 from rbstats.errors import UsageError
-from rbstats.model.batch import Batch, all_runs
+from rbstats.model.batch import Batch, all_runs, joined, kept_runs
 from rbstats.model.findings import Finding
+from rbstats.model.labels import NO_VALUE, find_labels, group_runs, piece_of
+from rbstats.model.run import Run
 from rbstats.model.secrets import as_shown
-from rbstats.phrases import listing, option
+from rbstats.phrases import excerpt, listing, option
 from rbstats.read.formats.content import Rows
-from rbstats.read.identity import with_distinct_names
+from rbstats.read.identity import with_distinct_ids, with_distinct_names, without_copies
 from rbstats.read.load import Source, Where, checked_count, load, select, trim
+from rbstats.read.screening import no_usable_run, screen_window
 
 Input: TypeAlias = "Batch | Sequence[Batch] | Source | Mapping[str, Batch | Source] | Arranged"
 
@@ -174,3 +180,285 @@ def subsets_of(batches: Sequence[Batch], per: str | None) -> list[Subset]:
         for batch in batches
         for runs in batch.split(per)
     ]
+
+
+_BASELINE_NAME = re.compile(r"(origin/)?(main|master|trunk|base|baseline|before|old)", re.I)
+_COMMIT = re.compile(r"(?!\d+$)[0-9a-f]{7,64}", re.I)
+
+
+@dataclass(frozen=True)
+class Arranged:
+    """Batches ready for an analysis.
+
+    ``by`` holds the labels that split them. ``likelier_baseline`` names a batch that may well be
+    the baseline, where only sorting put another first.
+    """
+
+    batches: list[Batch]
+    findings: list[Finding]
+    by: list[str]
+    likelier_baseline: str | None = None
+    as_read: Sequence[Run] = ()  # The runs in the order of their files and rows.
+
+
+def group(
+    loaded: Sequence[Batch],
+    chosen: Sequence[Batch],
+    *,
+    by: str | Sequence[str] | None,
+    split_at: object,
+    rename: Mapping[str, str],
+    per: str | None,
+    baseline: str | None,
+) -> Arranged:
+    """``chosen`` is what is left of each ``loaded`` input after the selection."""
+    labels, findings, as_read = list[str](), list[Finding](), list[Run]()
+    if split_at is not None and by:
+        raise UsageError(f"{option('split_at')} and {option('by')} both make the batches. Use one.")
+    if split_at is not None:
+        batches, likelier = _around(split_at, _joined(chosen)), None
+    elif by:
+        everything = _joined(chosen)
+        labels, as_read = find_labels(everything.members, by), list(everything.members)
+        batches, likelier = _by_labels(everything, labels)
+        if _are_a_tools_commands(chosen) and _name_the_same_benchmarks(batches, per, []):
+            batches, findings = _matched_by_name(batches)
+    elif _name_the_same_benchmarks(loaded, per, [baseline or "", *rename]):
+        (batches, findings), likelier = _matched_by_name(chosen), None
+    else:
+        batches = _by_variant(loaded, chosen, per)
+        likelier = _named_like_a_baseline(batches) if len(loaded) == 1 else None
+        findings = _expanded_glob(batches)
+    renamed = _renamed([_settled(batch) for batch in batches], rename)
+    names = {old.name: new.name for old, new in zip(batches[1:], renamed[1:], strict=True)}
+    return Arranged(renamed, findings, labels, names.get(likelier or ""), as_read)
+
+
+def with_one_spelling(
+    batches: Sequence[Batch], labels: Collection[str]
+) -> tuple[list[Batch], list[Finding]]:
+    """``main``, ``MAIN`` and ``Main`` are one value of a label, and the commonest names it.
+
+    Spellings that one file or recording sets side by side are meant to differ, as are flags.
+    """
+    runs, wanted = all_runs(batches), {label.casefold() for label in labels}
+    usual: dict[tuple[str, str], str] = {}
+    findings = []
+    for label in sorted({x for x in set().union(*(r.labels for r in runs)) if x.lower() in wanted}):
+        counts = Counter(run.labels.get(label, "") for run in runs)
+        alike = defaultdict(list)
+        for value in sorted(counts, key=lambda value: (counts[value], value), reverse=True):
+            alike[_plainly(value)].append(value)
+        for names in (names for plain, names in alike.items() if plain and len(names) > 1):
+            seen = {(_occasion(r), x) for r in runs if (x := r.labels.get(label)) in names}
+            are_meant = len(seen) > len({occasion for occasion, _ in seen})
+            key = "names-alike/apart" if are_meant else "names-alike/joined"
+            findings.append(Finding(key, label=label, names=names))
+            usual |= {(label, name): names[0] for name in names[1:] if not are_meant}
+
+    def respelled(run: Run) -> Run:
+        return run.with_labels({each[0]: usual[each] for each in usual.keys() & run.labels.items()})
+
+    return [b.with_runs([*map(respelled, b.members)]) if usual else b for b in batches], findings
+
+
+def _occasion(run: Run) -> object:
+    origin = run.origin
+    return origin.design.recording if origin.design else (origin.sha256, origin.commit)
+
+
+def _plainly(name: str) -> str:
+    words = unicodedata.normalize("NFKC", name).rstrip(".,;:").split()
+    return " ".join(word if word.startswith("-") else word.casefold() for word in words)
+
+
+def _joined(batches: Sequence[Batch]) -> Batch:
+    """All the runs as one batch. Where an input names no variant, its own name is one."""
+
+    def as_variant(batch: Batch) -> Batch:
+        return batch.with_variant(lambda run: run.labels.get("variant", batch.name))
+
+    return joined("", list(map(as_variant, batches)) if len(batches) > 1 else batches)
+
+
+def _by_labels(everything: Batch, labels: Sequence[str]) -> tuple[list[Batch], str | None]:
+    """The batches, and the name of the one that looks most like the baseline."""
+    batches = list(everything.split(labels))
+    if all(run.measured.window for run in all_runs(batches)):  # The earlier stretch comes first.
+        keys = group_runs(everything.members, labels)
+        places = [", ".join(value or NO_VALUE for value in key) for key in keys]
+        return sorted(batches, key=lambda batch: places.index(batch.name)), None
+    if named := _named_like_a_baseline(batches):
+        return batches, named
+    if len(batches) > 1 and all(_COMMIT.fullmatch(batch.name) for batch in batches):
+        return batches, _oldest_commit(batches, labels[0], everything.members)
+    first = everything.members[0]
+    is_shuffled = "order" in first.labels or "rep_num" in first.labels
+    return batches, next((b.name for b in batches if first in b.members and not is_shuffled), None)
+
+
+def _named_like_a_baseline(batches: Sequence[Batch]) -> str | None:
+    return next((batch.name for batch in batches if _BASELINE_NAME.fullmatch(batch.name)), None)
+
+
+def _oldest_commit(batches: Sequence[Batch], label: str, runs: Sequence[Run]) -> str:
+    """Hashes sort by chance. Where their order cannot be known, the second is as likely."""
+    from rbstats.analysis.order import order_of
+
+    try:
+        return order_of({batch.name: batch.members for batch in batches}, label, runs).names[0]
+    except UsageError:
+        return batches[1].name
+
+
+def _name_the_same_benchmarks(
+    loaded: Sequence[Batch], per: str | None, named: Sequence[str]
+) -> bool:
+    """Whether the inputs' "variants" are really a suite, such as hyperfine's commands twice."""
+    variants = [set(batch.variants) for batch in loaded]
+    shared = set.intersection(*variants)
+    if len(loaded) < 2 or not shared or max(map(len, variants)) < 2:
+        return False
+    if per is not None and all(_fixes_variant(batch, per) for batch in loaded):
+        return False
+    sides = {f"{batch.name}: {variant}" for batch in loaded for variant in batch.variants}
+    are_sides = any(map(_BASELINE_NAME.fullmatch, shared)) or sides & set(named)
+    return not are_sides and not any(
+        "benchmark" in run.labels or run.origin.format == "rbstats-record"
+        for run in all_runs(loaded)
+    )
+
+
+def _are_a_tools_commands(batches: Sequence[Batch]) -> bool:
+    """In a table, the variants are what its author called variants, and may well be pooled."""
+    return all(
+        "variant" in run.labels and run.origin.format != "table" for run in kept_runs(batches)
+    )
+
+
+def _matched_by_name(batches: Sequence[Batch]) -> tuple[list[Batch], list[Finding]]:
+    def as_benchmark(run: Run) -> Run:
+        name = {"benchmark": run.labels["variant"]} if "variant" in run.labels else {}
+        return run.with_labels(name)
+
+    names = list(dict.fromkeys(name for batch in batches for name in batch.variants))
+    matched = [batch.with_runs(list(map(as_benchmark, batch.members))) for batch in batches]
+    return matched, [Finding("matched-by-name", names=names)]
+
+
+def is_matched(batch: Batch) -> bool:
+    """Whether it holds several variants that stand for benchmarks."""
+    labels = [run.labels for run in batch.kept]
+    return len(batch.variants) > 1 and all(x.get("benchmark") == x.get("variant") for x in labels)
+
+
+def _by_variant(loaded: Sequence[Batch], chosen: Sequence[Batch], per: str | None) -> list[Batch]:
+    """Each input is one batch, unless it names several variants itself."""
+    found: list[tuple[Batch, Batch]] = []
+    for whole, batch in zip(loaded, chosen, strict=True):
+        is_grouped = len(loaded) > 1 and per is not None and _fixes_variant(batch, per)
+        several = len(whole.variants) > 1 and not is_grouped
+        found += [(batch, side) for side in (batch.split("variant") if several else [batch])]
+    names = [side.name for _, side in found]
+    return [
+        side.named(f"{batch.name}: {side.name}")
+        if side is not batch and names.count(side.name) > 1
+        else side
+        for batch, side in found
+    ]
+
+
+def _fixes_variant(batch: Batch, label: str) -> bool:
+    pairs = {(run.labels.get(label), run.labels.get("variant")) for run in batch.kept}
+    return len(pairs) == len({value for value, _ in pairs})
+
+
+def _around(when: object, everything: Batch) -> list[Batch]:
+    """The requests that began before a moment, and the rest."""
+    clocks = {}
+    for run in everything.members:
+        if (clock := run.request_clock()) is not None and len(clock):
+            clocks[run] = clock
+        elif run.requests is not None or run.kept:
+            raise UsageError(
+                f"{run.origin.source} does not say when each request was made, which "
+                f"{option('split_at')} needs. Use a log or a table that has timestamps."
+            )
+    if not clocks:
+        raise UsageError(no_usable_run(everything.named("the input")))
+    first, last = min(c.min() for c in clocks.values()), max(c.max() for c in clocks.values())
+    moment = _moment(when, first)
+    if not first < moment <= last:
+        begins, ends, asked = (f"{_utc(t):%Y-%m-%d %H:%M:%S}" for t in (first, last, moment))
+        raise UsageError(
+            f"{option('split_at')} is {asked} UTC, but the requests run from {begins} to {ends} "
+            "UTC. Give a time between those, with its zone if it is not UTC."
+        )
+    sides = []
+    for name, is_before in (("before", True), ("after", False)):
+        masks = ((run, (clock < moment) == is_before) for run, clock in clocks.items())
+        pieces = [piece_of(run, mask, name, window=True) for run, mask in masks if mask.any()]
+        sides.append(Batch(name, tuple(pieces), everything.findings))
+    return sides
+
+
+def _utc(seconds: float) -> datetime:
+    return datetime.fromtimestamp(min(max(seconds, 0), 2**35), UTC)
+
+
+def _moment(when: object, first: float) -> float:
+    """Unix time. A time without a zone is UTC, and one without a date is the log's first such."""
+    from rbstats.read import dates
+
+    text = str(when)
+    if dates.is_ambiguous(text):
+        raise UsageError(f"{option('split_at', text)} is ambiguous. Write the date as 2026-01-31.")
+    moment = float(text) if isinstance(when, Real) else dates.moment(text, day=first)
+    if moment is None:
+        raise UsageError(
+            f"{option('split_at')} is {excerpt(when)}, which is not a time. Write it as "
+            "2026-01-31T21:09:56Z, with an offset such as +01:00, or as 21:09:56."
+        )
+    return moment + dates.DAY * (moment < first and bool(dates.TIME_OF_DAY.match(text)))
+
+
+def _settled(batch: Batch) -> Batch:
+    """With each run counted once, and each stretch of a log screened by itself."""
+    screened = [screen_window(run) if run.measured.window else run for run in batch.members]
+    runs, repeated = without_copies(screened, final=True)
+    runs = runs if batch.path else with_distinct_ids(runs)
+    return replace(batch, members=tuple(runs), findings=(*batch.findings, *repeated))
+
+
+def _renamed(batches: Sequence[Batch], rename: Mapping[str, str]) -> list[Batch]:
+    names = [batch.name for batch in batches]
+    if not isinstance(rename, Mapping):
+        raise UsageError(f"rename= takes a mapping, as in {option('rename', {'old': 'new'})}.")
+    rename = dict(_split_at_a_name(old, new, names) for old, new in rename.items())
+    rename = {as_shown(old, names): new for old, new in rename.items()}
+    for old in rename:
+        if old not in names:
+            raise UsageError(
+                f"{option('rename')}: no batch is named {old!r}. Choose from {listing(names)}."
+            )
+    renamed = [batch.named(rename.get(batch.name, batch.name)) for batch in batches]
+    if len({batch.name for batch in renamed}) < len(set(names)):
+        raise UsageError(f"{option('rename')} gives two batches one name. Give each its own.")
+    return with_distinct_names(renamed)
+
+
+def _split_at_a_name(old: str, new: str, names: Sequence[str]) -> tuple[str, str]:
+    """In OLD=NEW either name may hold a `=`, so only the batches can say where it splits."""
+    whole = f"{old}={new}"
+    start = old if old in names else next((n for n in names if whole.startswith(f"{n}=")), old)
+    return start, whole[len(start) + 1 :]
+
+
+def _expanded_glob(batches: Sequence[Batch]) -> list[Finding]:
+    if len(batches) < 3 or not all(len(b.members) == 1 and os.path.isfile(b.path) for b in batches):
+        return []
+    folders = list(dict.fromkeys(os.path.dirname(batch.path) or "." for batch in batches))
+    if len(folders) == len(batches):
+        return []
+    key = "shell-expanded/here" if folders == ["."] else "shell-expanded/folders"
+    return [Finding(key, count=len(batches), folders=folders)]

@@ -43,7 +43,7 @@ def stamp(seconds):
 
 
 def request_table(run):
-    rows = (f"{r.page},{r.ms:.3f},{r.status},{r.size},{r.user}" for r in timed(run))
+    rows = (f"{r.page},{r.ms:.4f},{r.status},{r.size},{r.user}" for r in timed(run))
     return ["endpoint,latency_ms,status,bytes,thread", *rows]
 
 
@@ -139,7 +139,7 @@ def hyperfine(folder, runs, spell):
 
 def run_table(folder, runs, spell):
     rows = (
-        f"{name},{page},{'' if run.crashed[0] else f'{own.ms.mean():.3f}'},"
+        f"{name},{page},{'' if run.crashed[0] else f'{own.ms.mean():.4f}'},"
         f"{(own.status >= 500).sum()},{run.users[0]}"
         for name, run in runs.items()
         for page, own in run.groupby("page")

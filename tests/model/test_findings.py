@@ -63,10 +63,9 @@ def keys_given_to(call):
     argument = node.args[MAKERS[node.func.id]]
     if not isinstance(argument, ast.Name):
         return written(argument)
-    assigned = (x for x in ast.walk(function) if isinstance(x, ast.Assign))
-    return [
-        k for x in assigned if ast.unparse(x.targets[0]) == argument.id for k in written(x.value)
-    ]
+    before = (x for x in ast.walk(function) if isinstance(x, ast.Assign) and x.lineno < node.lineno)
+    assigned = [x for x in before if ast.unparse(x.targets[0]) == argument.id]
+    return written(max(assigned, key=lambda x: x.lineno).value) if assigned else []
 
 
 @cache

@@ -14,7 +14,7 @@ from PIL import Image
 
 import rbstats
 from rbstats import plot
-from rbstats.analysis.grouping import group
+from rbstats.analysis.inputs import group
 from rbstats.model.batch import Batch
 from rbstats.model.numbers import change, percent
 from rbstats.model.requests import Column, Requests

@@ -10,7 +10,7 @@ from typing import Unpack
 
 from rbstats.analysis import quality
 from rbstats.analysis.compare.change import DECIDED, Change, judge, measure
-from rbstats.analysis.compare.checks import checks_of, gated_metrics, latency_if_paced
+from rbstats.analysis.compare.checks import checks_of, gated_metrics
 from rbstats.analysis.compare.result import CompareResult, Comparison
 from rbstats.analysis.compare.sides import (
     PREVIOUS,
@@ -20,6 +20,7 @@ from rbstats.analysis.compare.sides import (
     sides_of,
     stopping_rule,
 )
+from rbstats.analysis.evidence import latency_if_paced
 from rbstats.analysis.gate import Limits, apply_gate, doubts_about, limits_in, standing_doubts
 from rbstats.analysis.inputs import Arranged, Input, Selection, arrange
 from rbstats.analysis.metrics import find_metric, known_metrics, usual_metrics
@@ -115,7 +116,7 @@ def compare(
     groups = {pair: list(sides_of(*pair, per, pairing, findings)) for pair in pairs}
     every = [sides for own in groups.values() for sides in own]
     metrics = _metrics(as_list(metric), every)
-    gated = [*gated_metrics(limits, metrics[0], kept_runs(batches)).values()]
+    gated = [*gated_metrics(limits, metrics[0], kept_runs(batches)).values()] if limits else []
 
     # A tag's groups are pieces of the same runs, so what is true of a run is said of them once.
     is_tag = any(run.requests and per in run.requests.tags for run in all_runs(batches))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from rbstats.analysis.compare.breakdown import MEAN, MOST_ENDPOINTS, Breakdown
 from rbstats.analysis.compare.change import Change, measure, surely_larger
 from rbstats.analysis.compare.sides import Sample, Sides
-from rbstats.analysis.evidence import unequal_load_labels
+from rbstats.analysis.evidence import latency_if_paced
 from rbstats.analysis.gate import ANY, Check, Limit
 from rbstats.analysis.metrics import (
     USUAL_TIMINGS,
@@ -29,7 +28,6 @@ from rbstats.model.labels import NO_VALUE
 from rbstats.model.metrics import Metric
 from rbstats.model.run import Reading, Run
 from rbstats.model.units import SECONDS
-from rbstats.stats import mann_whitney
 from rbstats.stats.diagnostics import far_above
 
 _MUST_BE_PROVED = ("throughput", "time", "mean", "p50", "p90")
@@ -105,25 +103,6 @@ def _held_with(sides: Sides, metric: Metric, *, is_bare: bool) -> Iterator[Metri
         yield latency
     if (twin := _ALSO_HOLDS.get(metric.name)) and sides.baseline.readings(twin):
         yield metric_named(twin, sides.runs)
-
-
-def latency_if_paced(sides: Sides) -> Metric | None:
-    """The latency to go by, if the load tool and not the server set the throughput.
-
-    With a fixed number of users, throughput falls as latency rises (Little's law). A summary
-    cannot show that its load was paced, but two sides on which only the latency moves do.
-    """
-    name = next((n for n in ("mean", "p50") if sides.baseline.readings(n)), "mean")
-    rates, means = sides.sample("throughput"), sides.sample(name)
-    if not (len(rates.old) == len(means.old) > 0 and len(rates.new) == len(means.new) > 0):
-        return None
-    if not (rates.is_positive and means.is_positive) or any(unequal_load_labels(sides)):
-        return None
-    rate, mean = (abs(math.log(median(x.new) / median(x.old))) for x in (rates, means))
-    if mean <= 0.03 or rate >= mean / 4:
-        return None
-    waiting = mann_whitney.rank_test(rates.old * means.old, rates.new * means.new)
-    return Metric(name, SECONDS, "lower") if waiting.p <= 0.05 or mean > 0.2 else None
 
 
 def _everything(
