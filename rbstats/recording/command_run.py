@@ -13,8 +13,7 @@ from rbstats.model.findings import Finding
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Outcome, Reading, Run
 from rbstats.model.units import BYTES
-from rbstats.read.formats.content import decode_json
-from rbstats.read.formats.fields import number, shaped, timings
+from rbstats.read.formats.content import decode_json, number, shaped, timings
 from rbstats.read.formats.gc_stat import counters
 from rbstats.read.storage.files import read_file
 from rbstats.recording import printed

@@ -21,7 +21,7 @@ from rbstats.model.labels import as_label
 from rbstats.model.run import StoppingRule
 from rbstats.model.secrets import label_without_secrets, without_secrets
 from rbstats.phrases import excerpt, listing, share_in
-from rbstats.read.formats.fields import TOO_LARGE
+from rbstats.read.formats.content import TOO_LARGE
 from rbstats.read.storage.files import read_file
 from rbstats.recording.commands import fill
 

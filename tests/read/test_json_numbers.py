@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import rbstats
 from rbstats.errors import InputError
-from rbstats.read.formats.fields import joined_timings
+from rbstats.read.formats.content import joined_timings
 
 SOUND = st.floats(1e-9, 1e9) | st.sampled_from([0, 0.0, 1, 1.0, 25, 10**20, "0.5"])
 UNSOUND = st.sampled_from([True, False, None, -0.5, 1e31, 10**400, "ten days", [0.5], {}, "soon"])

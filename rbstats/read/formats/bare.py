@@ -8,8 +8,7 @@ from rbstats.errors import InputError
 from rbstats.model.findings import Finding
 from rbstats.model.run import Origin, Reading, Run
 from rbstats.model.units import SECONDS, Floats, Unit, spelled
-from rbstats.read.formats.content import Content, Format, Hints, data_lines
-from rbstats.read.formats.fields import timings
+from rbstats.read.formats.content import Content, Format, Hints, data_lines, timings
 from rbstats.read.formats.table.cells import Column, Sheet
 from rbstats.read.formats.table.numbers import Numbers, looks_like_a_timing
 from rbstats.read.formats.timed import (

@@ -23,8 +23,16 @@ from rbstats.model.requests import Column, Order, Requests
 from rbstats.model.run import GcTrace, Measured, MemoryTrace, Origin, Outcome, Reading, Run
 from rbstats.model.units import Floats
 from rbstats.phrases import excerpt, option
-from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import AGAIN, LARGEST, Count, check_range, shaped, timings
+from rbstats.read.formats.content import (
+    AGAIN,
+    LARGEST,
+    Content,
+    Count,
+    Format,
+    check_range,
+    shaped,
+    timings,
+)
 
 MARK = "rbstats-batch"
 VERSION = 1

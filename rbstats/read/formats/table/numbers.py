@@ -12,7 +12,7 @@ import numpy as np
 from rbstats.errors import InputError, UsageError
 from rbstats.model.units import SECONDS, Floats, Unit, parse_unit
 from rbstats.phrases import excerpt, option
-from rbstats.read.formats.fields import check_range, not_a_measurement
+from rbstats.read.formats.content import check_range, not_a_measurement
 from rbstats.read.formats.table.cells import Column, Sheet
 
 ABSENT = re.compile(r"-*|[\u2013\u2014]|n/?a|nan|nil|null|none|\[\]|\{\}", re.IGNORECASE)

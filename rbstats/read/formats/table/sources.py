@@ -14,8 +14,14 @@ from rbstats.model.labels import as_label
 from rbstats.model.metrics import TIMING_NAMES, metric_of_heading
 from rbstats.model.run import Run
 from rbstats.phrases import excerpt, listing
-from rbstats.read.formats.content import Content, Format, Hints, data_lines
-from rbstats.read.formats.fields import labels_of, not_a_measurement
+from rbstats.read.formats.content import (
+    Content,
+    Format,
+    Hints,
+    data_lines,
+    labels_of,
+    not_a_measurement,
+)
 from rbstats.read.formats.table import wide
 from rbstats.read.formats.table.cells import Column, Sheet, check_extent, letters
 from rbstats.read.formats.table.delimited import (

@@ -14,8 +14,7 @@ from rbstats.model.metrics import percentile_name
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
 from rbstats.model.units import MILLISECONDS, REQUEST_RATE
-from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import AGAIN
+from rbstats.read.formats.content import AGAIN, Content, Format
 from rbstats.read.formats.table.delimited import ToolTable
 from rbstats.read.formats.table.numbers import Numbers
 from rbstats.read.formats.tools.load_test import with_urls

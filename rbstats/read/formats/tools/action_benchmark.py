@@ -10,8 +10,7 @@ import msgspec
 
 from rbstats.model.run import Measured, Origin, Reading, Run
 from rbstats.model.units import BYTES, SECONDS, Unit, parse_unit
-from rbstats.read.formats.content import Content, Format, decode_json
-from rbstats.read.formats.fields import number, shaped
+from rbstats.read.formats.content import Content, Format, decode_json, number, shaped
 
 _ASSIGNMENT = re.compile(r"\s*window\.BENCHMARK_DATA\s*=")
 _BARE = re.compile(r'\s*\{\s*"lastUpdate"\s*:[^{]*"entries"\s*:')

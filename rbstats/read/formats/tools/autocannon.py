@@ -12,8 +12,7 @@ from rbstats.model.metrics import percentile_level
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
 from rbstats.model.units import REQUEST_RATE
 from rbstats.read.dates import moment
-from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import AGAIN, Count, number, shaped
+from rbstats.read.formats.content import AGAIN, Content, Count, Format, number, shaped
 from rbstats.read.formats.tools.load_test import outcome_of, with_urls
 
 _CLASSES = ("1xx", "2xx", "3xx", "4xx", "5xx")

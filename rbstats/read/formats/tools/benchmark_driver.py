@@ -9,7 +9,7 @@ from rbstats.errors import InputError
 from rbstats.model.run import Measured, Origin, Outcome, Run
 from rbstats.model.units import BYTES, SECONDS, parse_unit
 from rbstats.phrases import excerpt
-from rbstats.read.formats.fields import AGAIN
+from rbstats.read.formats.content import AGAIN
 from rbstats.read.formats.tools.benchmark_ips import CALCULATING, scaled
 from rbstats.read.formats.tools.printed import (
     Printout,

@@ -13,8 +13,7 @@ from rbstats.errors import InputError
 from rbstats.model.labels import as_label
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
 from rbstats.phrases import excerpt
-from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import AGAIN, labels_of, number, shaped, timings
+from rbstats.read.formats.content import AGAIN, Content, Format, labels_of, number, shaped, timings
 from rbstats.read.formats.tools.printed import (
     NUMBER,
     Printout,

@@ -11,7 +11,7 @@ from rbstats.errors import InputError
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
 from rbstats.phrases import excerpt
-from rbstats.read.formats.fields import AGAIN, number
+from rbstats.read.formats.content import AGAIN, number
 from rbstats.read.formats.tools.printed import (
     Printout,
     printed_format,

@@ -10,8 +10,7 @@ import msgspec
 from rbstats.model.findings import Finding
 from rbstats.model.labels import as_label
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
-from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import labels_of, number, shaped
+from rbstats.read.formats.content import Content, Format, labels_of, number, shaped
 
 _LABELS = ("benchmark", "rep_num", "preamble", "ruby_version", "workers", "messages")
 _ORIGIN = Origin(read_as="each result is one run; timing from result_data.time (s)")

@@ -14,8 +14,7 @@ from rbstats.model.findings import Finding
 from rbstats.model.run import Measured, Outcome, Reading, Run
 from rbstats.model.units import BYTES, SECONDS
 from rbstats.phrases import excerpt
-from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import AGAIN, labels_of, number, shaped, timings
+from rbstats.read.formats.content import AGAIN, Content, Format, labels_of, number, shaped, timings
 
 _METRICS = {
     "time_wall_clock": ("time", "second", SECONDS),

@@ -18,8 +18,15 @@ from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
 from rbstats.model.units import REQUEST_RATE, Floats
 from rbstats.phrases import excerpt
 from rbstats.read.dates import moment_in
-from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import AGAIN, TOO_LARGE, check_range, number, shaped
+from rbstats.read.formats.content import (
+    AGAIN,
+    TOO_LARGE,
+    Content,
+    Format,
+    check_range,
+    number,
+    shaped,
+)
 from rbstats.read.formats.logs.endpoints import endpoint_of
 from rbstats.read.formats.table.delimited import ToolTable
 from rbstats.read.formats.table.numbers import Numbers

@@ -13,8 +13,7 @@ from rbstats.model.metrics import percentile_level
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Origin, Reading, Run
 from rbstats.model.units import REQUEST_RATE
-from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import Count, number, shaped
+from rbstats.read.formats.content import Content, Count, Format, number, shaped
 from rbstats.read.formats.table.columns import statuses as statuses_in
 from rbstats.read.formats.table.delimited import ToolTable
 from rbstats.read.formats.table.numbers import Numbers

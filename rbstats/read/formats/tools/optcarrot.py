@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
-from rbstats.read.formats.fields import number
+from rbstats.read.formats.content import number
 from rbstats.read.formats.tools.printed import Printout, printed_format, printed_runs, starts_of
 
 _OPENING = r"^[^\S\n]*+fps: \S+ *$"

@@ -10,8 +10,7 @@ from itertools import pairwise
 from rbstats.errors import InputError
 from rbstats.model.metrics import percentile_name
 from rbstats.model.run import Reading, Run
-from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import AGAIN
+from rbstats.read.formats.content import AGAIN, Content, Format
 from rbstats.read.formats.tools import sections
 
 NUMBER = r"(\d{1,15}(?:\.\d{1,15})?)"

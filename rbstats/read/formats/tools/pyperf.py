@@ -14,8 +14,7 @@ from rbstats.model.run import Origin, Reading, Run
 from rbstats.model.units import BYTES
 from rbstats.phrases import excerpt
 from rbstats.read.dates import moment
-from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import AGAIN, labels_of, number, shaped, timings
+from rbstats.read.formats.content import AGAIN, Content, Format, labels_of, number, shaped, timings
 
 _LABELS = ("python_version", "python_implementation")  # The rest holds host names and paths.
 _OTHER_UNITS = {"byte": ("memory", BYTES), "integer": ("value", "")}

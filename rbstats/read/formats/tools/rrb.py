@@ -17,8 +17,16 @@ from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Origin, Reading, Run
 from rbstats.model.units import BYTES
 from rbstats.phrases import excerpt
-from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import AGAIN, joined_timings, labels_of, number, shaped, timings
+from rbstats.read.formats.content import (
+    AGAIN,
+    Content,
+    Format,
+    joined_timings,
+    labels_of,
+    number,
+    shaped,
+    timings,
+)
 
 
 class _Phase(msgspec.Struct):

@@ -15,8 +15,7 @@ from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
 from rbstats.model.units import BYTES, REQUEST_RATE
 from rbstats.phrases import excerpt
-from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import AGAIN, labels_of, number, shaped, timings
+from rbstats.read.formats.content import AGAIN, Content, Format, labels_of, number, shaped, timings
 from rbstats.read.formats.tools.rrb import origin_of
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)]

@@ -14,8 +14,7 @@ from rbstats.model.labels import as_label
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Origin, Reading, Run
 from rbstats.model.units import BYTES, Floats
-from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import number, shaped, timings
+from rbstats.read.formats.content import Content, Format, number, shaped, timings
 
 _READ_AS = "each Ruby and benchmark is one run; its iterations"
 

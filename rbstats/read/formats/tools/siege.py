@@ -11,8 +11,7 @@ import msgspec
 
 from rbstats.model.run import Measured, Outcome, Reading, Run, Tally
 from rbstats.model.units import REQUEST_RATE
-from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import LARGEST, Count, shaped
+from rbstats.read.formats.content import LARGEST, Content, Count, Format, shaped
 from rbstats.read.formats.table.cells import Column
 from rbstats.read.formats.table.delimited import ToolTable
 from rbstats.read.formats.table.numbers import Numbers

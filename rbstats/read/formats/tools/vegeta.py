@@ -14,8 +14,7 @@ from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Outcome, Run
 from rbstats.phrases import excerpt
 from rbstats.read.dates import moment
-from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import AGAIN, shaped
+from rbstats.read.formats.content import AGAIN, Content, Format, shaped
 from rbstats.read.formats.pacing import is_flat_out
 from rbstats.read.formats.table.delimited import numbered_rows
 from rbstats.read.formats.tools.request_table import endpoint_tag, from_clock

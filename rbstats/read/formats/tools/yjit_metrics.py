@@ -13,8 +13,7 @@ from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Origin, Reading, Run
 from rbstats.model.units import BYTES
 from rbstats.phrases import excerpt
-from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.fields import number, shaped, timings
+from rbstats.read.formats.content import Content, Format, number, shaped, timings
 
 
 class _File(msgspec.Struct):
