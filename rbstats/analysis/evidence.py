@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbstats.analysis.compare.sides import SEED, Sides
+from rbstats.analysis.compare.sides import SEED, Sample, Sides
 from rbstats.analysis.metrics import known_metrics, metric_named
 from rbstats.model.findings import Finding
 from rbstats.model.labels import ENDPOINT, as_number, natural_key
@@ -25,7 +25,7 @@ from rbstats.model.units import SECONDS, Floats
 from rbstats.read.identity import copies
 from rbstats.read.screening import answers_by_status, errors_checked
 from rbstats.stats import mann_whitney
-from rbstats.stats.diagnostics import fisher_exact
+from rbstats.stats.diagnostics import far_above, fisher_exact
 from rbstats.stats.significance import significant
 
 Findings = Iterator[Finding]
@@ -332,6 +332,28 @@ def plausible_gain(sides: Sides, asked: Asked) -> Findings:
             times = float(np.median(sample.old) / np.median(sample.new)) ** metric.sign
             if times >= _TOO_GOOD:
                 yield _about(sides, "too-good", metric=metric.name, times=times)
+
+
+# No interval hides a minority of slow runs.
+
+
+def slow_runs(sample: Sample, metric: Metric, limit: float, subject: str) -> Findings:
+    """An interval is about the typical run, and says nothing of a few that are far slower.
+
+    One such run is forgiven, as something else may have had the machine.
+    """
+    if not sample.is_positive or metric.direction is None:
+        return
+    old, new = (metric.sign * np.log(values) for values in (sample.old, sample.new))
+    old, new = (
+        (old - new, new - old) if sample.paired else (old - np.median(old), new - np.median(old))
+    )
+    before, after = (far_above(side, np.abs(old), math.log1p(limit)) for side in (old, new))
+    usual = 1.0 if sample.paired else np.exp(old).mean()
+    is_minority = before.sum() + 2 <= after.sum() < len(new)
+    if is_minority and np.exp(np.sort(new)[:-1]).mean() > (1 + limit) * usual:
+        counts = {"slow": int(after.sum()), "runs": len(new), "others": int(before.sum())}
+        yield Finding("slow-runs", subject=subject, times=math.exp(np.median(new[after])), **counts)
 
 
 def _moved_status(old: _Counts, new: _Counts) -> dict[str, object] | None:

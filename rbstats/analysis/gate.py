@@ -39,7 +39,7 @@ CLAIMS = {
         evidence.unknown_counts,
         evidence.plausible_gain,
     ),
-    # 5. Each required interval is inside its limit, which `apply_gate` tests.
+    # 5. Each required interval is inside its limit (`apply_gate`), and hides no `slow_runs`.
     "within-limits": (),
 }
 

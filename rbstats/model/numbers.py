@@ -57,7 +57,7 @@ def quantity(value: float | None, unit: str, *, like: float | None = None) -> st
     if value is None:
         return MISSING
     size, name = scale_for(like or value, unit)
-    return f"{figures(value / size)} {name}".strip()
+    return f"{plain(value) if name == BYTES else figures(value / size)} {name}".strip()
 
 
 def signed_quantity(value: float, unit: str, *, like: float | None = None) -> str:
@@ -67,7 +67,7 @@ def signed_quantity(value: float, unit: str, *, like: float | None = None) -> st
 def percent(share: float) -> str:
     """``11.3%``, ``40%``, ``0.56%``."""
     size = abs(share) * 100
-    text = f"{share * 100:,.{2 if size < 0.995 else 1 if size < 999.95 else 0}f}"
+    text = f"{share * 100:,.{2 if size < 0.995 else 1 if size < 100 else 0}f}"
     return (text.rstrip("0").rstrip(".") if "." in text else text) + "%"
 
 

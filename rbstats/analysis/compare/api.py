@@ -20,8 +20,15 @@ from rbstats.analysis.compare.sides import (
     sides_of,
     stopping_rule,
 )
-from rbstats.analysis.evidence import latency_if_paced
-from rbstats.analysis.gate import Limits, apply_gate, doubts_about, limits_in, standing_doubts
+from rbstats.analysis.evidence import latency_if_paced, slow_runs
+from rbstats.analysis.gate import (
+    Check,
+    Limits,
+    apply_gate,
+    doubts_about,
+    limits_in,
+    standing_doubts,
+)
 from rbstats.analysis.inputs import Arranged, Input, Selection, arrange
 from rbstats.analysis.metrics import find_metric, known_metrics, usual_metrics
 from rbstats.analysis.options import (
@@ -137,7 +144,12 @@ def compare(
 
     comparisons = _compare_all(unlike, [*metrics, *gated], criteria)
     findings += quality.loading_notes(batches)
-    checks, hidden = checks_of(every, wholes, limits, metrics[0], criteria) if limits else ([], [])
+    checks: list[Check] = []
+    if limits:
+        checks, hidden = checks_of(every, wholes, limits, metrics[0], criteria)
+    else:
+        unworse = (each for each in comparisons if each.verdict != "worse")
+        hidden = [f for each in unworse for f in _slow_runs(each.primary, each.sides, effect)]
     doubts = standing_doubts(findings := [*findings, *hidden], allowed)
     gate = apply_gate(checks, doubts, limits[0].share) if limits else None
     if not any(sides.usable for sides in every) and not (gate and gate.status == "failed"):
@@ -236,8 +248,10 @@ def _compare_all(
         primary, rest = primaries.get(sides), [next(others_judged) for _ in others[sides]]
         seed_p = dependence_p(sides, metric.name) if primary else None
         seed_dependent = seed_p is not None and significant(seed_p, alpha / len(primaries))
-        if primary and seed_dependent and primary.verdict == "equivalent":
-            primary = replace(primary, verdict="inconclusive")  # Opposite effects can cancel.
+        # The typical run can be as it was while opposite effects cancel, or a few runs are slow.
+        is_uneven = seed_dependent or any(_slow_runs(primary, sides, criteria.margin))
+        if primary and primary.verdict == "equivalent" and is_uneven:
+            primary = replace(primary, verdict="inconclusive")
         if causes:
             primary = primary and replace(primary, verdict="not-comparable")
             rest = [replace(each, verdict="not-comparable") for each in rest]
@@ -256,6 +270,12 @@ def _compare_all(
             )
         )  # fmt: skip
     return comparisons
+
+
+def _slow_runs(change: Change | None, sides: Sides, limit: float) -> Iterator[Finding]:
+    if change and change.can_decide:
+        subject = " of ".join(filter(None, (change.metric, sides.group)))
+        yield from slow_runs(change.sample, change.definition, limit, subject)
 
 
 def _others(sides: Sides, asked: Sequence[Metric], alpha: float) -> list[Change]:

@@ -7,12 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from rbstats.analysis.compare.breakdown import MEAN, MOST_ENDPOINTS, Breakdown
 from rbstats.analysis.compare.change import Change, measure, surely_larger
 from rbstats.analysis.compare.sides import Sample, Sides
-from rbstats.analysis.evidence import latency_if_paced
+from rbstats.analysis.evidence import latency_if_paced, slow_runs
 from rbstats.analysis.gate import ANY, Check, Limit
 from rbstats.analysis.metrics import (
     USUAL_TIMINGS,
@@ -28,7 +26,6 @@ from rbstats.model.labels import NO_VALUE
 from rbstats.model.metrics import Metric
 from rbstats.model.run import Reading, Run
 from rbstats.model.units import SECONDS
-from rbstats.stats.diagnostics import far_above
 
 _MUST_BE_PROVED = ("throughput", "time", "mean", "p50", "p90")
 _ALSO_PRINTED = ("p75", "p95", "p97.5", "p99.9")
@@ -186,7 +183,7 @@ def _answered(asked: Sequence[_Question], criteria: Criteria) -> tuple[list[Chec
                 surely_beyond=i in beyond,
             )
             if question.required and i not in beyond:
-                hidden += _slow_runs(change, check)
+                hidden += slow_runs(change.sample, question.metric, question.limit, subject)
         checks.append(check)
     return checks, hidden
 
@@ -209,31 +206,3 @@ def _less(change: Change, share: float) -> Sample:
     if change.ratio:
         allowed = math.log(max(1 + sign * share, 1e-300))
     return replace(sample, old=sign * sample.old, new=sign * (sample.new - allowed))
-
-
-def _slow_runs(change: Change, check: Check) -> Iterator[Finding]:
-    """An interval is about the typical run, and says nothing of a minority that is far slower.
-
-    One such run is forgiven, as something else may have had the machine.
-    """
-    if not change.sample.is_positive:
-        return
-    costs = _less(change, 0.0)
-    old, new = costs.old, costs.new
-    if costs.paired:
-        old, new = old - new, new - old
-    usual = 0.0 if costs.paired else float(np.median(old))
-    spread = np.abs(old - usual)
-    before, after = (far_above(x - usual, spread, math.log1p(check.limit)) for x in (old, new))
-    if after.sum() < before.sum() + 2 or after.all():
-        return
-    forgiven = np.exp(np.sort(new - usual)[:-1]).mean()
-    if forgiven > (1 + check.limit) * (1.0 if costs.paired else np.exp(old - usual).mean()):
-        yield Finding(
-            "slow-runs",
-            subject=check.subject,
-            slow=int(after.sum()),
-            runs=len(new),
-            others=int(before.sum()),
-            times=math.exp(float(np.median(new[after])) - usual),
-        )

@@ -89,7 +89,7 @@ def title(comparisons: Sequence[Comparison], criteria: Criteria) -> str:
 
 def _size(change: Change) -> str:
     if change.ratio:
-        return percent(round(size, 2) if (size := abs(change.share)) > 1 else size)
+        return percent(abs(change.share))
     return numbers.quantity(abs(change.difference), change.definition.unit)
 
 
@@ -247,6 +247,11 @@ def _tested(comparison: Comparison, change: Change, criteria: Criteria, *, named
             f"In these runs {new} shows {size}, but with so few no outcome could have been "
             "significant."
         )
+    if change.bounds and max(map(abs, change.bounds)) <= criteria.margin:
+        return (
+            f"The typical run of {new} is like that of {old} ({interval}), but that is not the "
+            "whole story: see the notes."
+        )
     if significant(change.p, change.level):
         return (
             f"By itself {new} would differ from {old} in {metric} ({interval}), but among several "
@@ -272,7 +277,8 @@ def advice(comparison: Comparison) -> str:
         return "For a verdict, record both revisions with `rbstats versus`."
     if comparison.verdict == "too-few-runs":
         return f"At least {needed} {_counted_in(sides)} are needed."
-    if comparison.seed_dependent or change.sample.rounding >= criteria.margin:
+    is_narrow = change.bounds and max(map(abs, change.bounds)) <= criteria.margin
+    if is_narrow or comparison.seed_dependent or change.sample.rounding >= criteria.margin:
         return ""
     fewest = min(change.baseline_runs, change.candidate_runs)
     far = [
