@@ -17,17 +17,17 @@ dependencies:
   - rich>=13.7
   - scipy>=1.13
   - tomli-w>=1.0
-  # Notebooks and workbooks
+  # Notebooks
   - ipykernel>=6.29
   - jupyterlab>=4.2
   - nbclient>=0.10
-  - openpyxl>=3.1
   - seaborn-base>=0.13.2
   # Tests
   - distributed>=2024.8
   - hypothesis>=6.100
   - markdown-it-py>=3
   - moto>=5.1
+  - openpyxl>=3.1
   - pytest>=8
   - pytest-xdist>=3.5
   - pip

@@ -77,9 +77,14 @@ def counted(number: int, noun: str) -> str:
 
 
 def excerpt(value: object, limit: int = 40) -> str:
-    """Quote a value from a user's file, however long it is."""
+    """Quote a value from a user's file, however long it is.
+
+    A URL's password is known by the ``@`` after it, so no cut is made in between.
+    """
     text = str(value)
-    return repr(text if len(text) <= limit else text[: limit - 3] + "...")
+    if len(text) > limit:
+        text = re.sub(r"(?<=://)[^/]*$", "", text[: limit - 3]) + "..."
+    return repr(text)
 
 
 def tallied(words: Iterable[str]) -> str:

@@ -22,6 +22,7 @@ from rbstats.model.run import Run
 from rbstats.model.secrets import as_shown
 from rbstats.phrases import excerpt, listing, option
 from rbstats.read.formats.content import Rows
+from rbstats.read.formats.timed import read_alike
 from rbstats.read.identity import with_distinct_ids, with_distinct_names, without_copies
 from rbstats.read.load import Source, Where, checked_count, load, select, trim
 from rbstats.read.screening import no_usable_run, screen_window
@@ -100,7 +101,7 @@ def _load(
         raise UsageError("there is no input. Name a file, a folder or a glob.")
     asked = filter(None, [*labels, *as_list(selection.get("by"), "by")])
     grouping = {"variant", "benchmark", *(x.strip() for text in asked for x in text.split(","))}
-    return with_one_spelling(with_distinct_names(loaded), grouping)
+    return with_one_spelling(with_distinct_names(read_alike(loaded)), grouping)
 
 
 def _batches_in(source: Any, options: Mapping[str, Any]) -> Iterator[Batch]:
@@ -118,24 +119,8 @@ def _batches_in(source: Any, options: Mapping[str, Any]) -> Iterator[Batch]:
         yield load(source, **options)
 
 
-def _check_read_alike(batches: Sequence[Batch]) -> None:
-    guesses = {
-        each.case: run.origin.source
-        for run in all_runs(batches)
-        for each in run.findings
-        if each.code == "rows-assumed"
-    }
-    if "runs" in guesses and "requests" in guesses:
-        raise UsageError(
-            f"{guesses['runs']} would be read as one run a number, but {guesses['requests']} as "
-            f"the requests of one run. Say what the numbers are: {option('rows', 'runs')} or "
-            f"{option('rows', 'requests')}."
-        )
-
-
 def _trim(arranged: Arranged, warmup: object, per: str | None, metrics: Sequence[str]) -> Arranged:
     batches, findings = arranged.batches, list(arranged.findings)
-    _check_read_alike(batches)
     if COST in (text.partition(":")[0] for text in metrics):
         batches, said = with_warmup_cost(batches, per)
         findings += said

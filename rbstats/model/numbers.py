@@ -6,13 +6,14 @@ import math
 from collections.abc import Iterable
 
 from rbstats.model.metrics import Metric
-from rbstats.model.units import BYTES, SECONDS
+from rbstats.model.units import BYTE_RATE, BYTES, SECONDS
 
 MISSING = "-"
 
 _SCALES = {
     SECONDS: ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns")),
     BYTES: ((2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"), (1.0, "B")),
+    BYTE_RATE: ((1e9, "GB/s"), (1e6, "MB/s"), (1e3, "kB/s"), (1.0, "B/s")),
 }
 
 

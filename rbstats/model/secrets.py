@@ -99,21 +99,23 @@ def as_shown(typed: str, shown: Collection[str]) -> str:
 def run_without_secrets(run: Run) -> Run:
     """The run as it may be shown or stored. It is the same object if it held nothing to hide."""
     origin, outcome, measured = run.origin, run.outcome, run.measured
+    # A long table has a run in every row, and one look at all its labels clears most.
+    may_hold_one = origin.command or _MAY_HOLD_ONE.search(" ".join(run.labels.values()))
     for name, text in run.labels.items():
-        is_count = len(text) < 7 and text.isdigit()  # They would crowd the cache.
-        if not is_count and (shown := label_without_secrets(name, text, origin.command)) != text:
+        is_suspect = may_hold_one or _holds_secrets(name)
+        if is_suspect and (shown := label_without_secrets(name, text, origin.command)) != text:
             run = run.with_labels({name: shown})
     command = command_without_secrets(origin.command)
     # A local path stays, as it is what keeps an output from replacing that input.
     source = without_secrets(origin.source) if "://" in origin.source else origin.source
     if (command, source) != (origin.command, origin.source):
         run = run.with_origin(command=command, source=source)
-    if run.findings and (findings := _facts(run.findings)) != run.findings:
+    if run.findings and (findings := _findings(run.findings)) != run.findings:
         run = run.with_fields(findings=findings)
-    if outcome.failure or outcome.workload or outcome.rejection:
-        said = {key: getattr(outcome, key) for key in ("failure", "workload", "rejection")}
-        if (hidden := _facts(said)) != said:
-            run = run.with_outcome(**hidden)
+    failure, workload = without_secrets(outcome.failure), without_secrets(outcome.workload)
+    rejection = outcome.rejection and _facts(outcome.rejection)
+    if (failure, workload, rejection) != (outcome.failure, outcome.workload, outcome.rejection):
+        run = run.with_outcome(failure=failure, workload=workload, rejection=rejection)
     requests, warmup = _tags(measured.requests), _tags(measured.warmup)
     if requests is not measured.requests or warmup is not measured.warmup:
         run = run.with_measured(requests=requests, warmup=warmup)
@@ -144,6 +146,12 @@ def _tags(requests: Requests | None) -> Requests | None:
         if any(text != hidden for text, hidden in shown.items()):
             changed[name] = np.array([shown[text] for text in column.tolist()], dtype=object)
     return replace(requests, tags={**requests.tags, **changed}) if changed else requests
+
+
+@lru_cache(maxsize=2**6)
+def _findings(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
+    """The runs of one file share theirs."""
+    return tuple(map(_facts, findings))
 
 
 def _facts(value: Any) -> Any:

@@ -126,7 +126,7 @@ def test_a_minority_of_slow_runs_stops_a_pass_and_one_disturbed_run_does_not(
 
 
 def test_a_side_with_some_slow_runs_is_not_equivalent():
-    result = rbstats.compare(runs(40, time_ms=(100, [100, 100, 100, 100, 300] * 8)))
+    result = rbstats.compare(runs(40, time_ms=(100, [99.8] * 36 + [300] * 4)))
     assert (result.verdict, result.doubts) == ("inconclusive", ["slow-runs"])
 
 

@@ -129,7 +129,8 @@ def test_two_long_lists_are_one_run_each(cli):
     a, b = (write(f"{name}.json", str(rng.uniform(1, 2, 400).tolist())) for name in "ab")
     words = cli("compare", a, b).words
     assert all(x in words for x in ("too-few-runs", "p90", "--rows runs", "these 2 runs only"))
-    cli("compare", a, write("short.json", "[1, 2, 3]")).refused("--rows")
+    beside_a_short_one = rbstats.compare(a, write("short.json", "[1, 2, 3]"))
+    assert [batch.kept for batch in beside_a_short_one.batches] == [1, 1]
 
 
 def test_whole_milliseconds_are_too_coarse_to_be_equivalent(cli):

@@ -57,7 +57,7 @@ def test_heavy_libraries_wait_until_they_are_needed(arguments, unwanted):
 
 def test_environment_yml_is_in_step_with_pyproject():
     extras = PROJECT["optional-dependencies"]
-    wanted = [*PROJECT["dependencies"], *extras["notebooks"], *extras["xlsx"], *extras["test"]]
+    wanted = [*PROJECT["dependencies"], *extras["notebooks"], *extras["test"]]
     listed = re.findall(r"^  - (\S+>=\S+)$", (ROOT / "environment.yml").read_text(), re.MULTILINE)
     assert {each.replace("-base", "") for each in listed} == {
         f"python{PROJECT['requires-python']}",

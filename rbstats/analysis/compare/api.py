@@ -148,8 +148,7 @@ def compare(
     if limits:
         checks, hidden = checks_of(every, wholes, limits, metrics[0], criteria)
     else:
-        unworse = (each for each in comparisons if each.verdict != "worse")
-        hidden = [f for each in unworse for f in _slow_runs(each.primary, each.sides, effect)]
+        hidden = [f for each in comparisons for f in _slow_runs(each.primary, each.sides, effect)]
     doubts = standing_doubts(findings := [*findings, *hidden], allowed)
     gate = apply_gate(checks, doubts, limits[0].share) if limits else None
     if not any(sides.usable for sides in every) and not (gate and gate.status == "failed"):
@@ -273,7 +272,7 @@ def _compare_all(
 
 
 def _slow_runs(change: Change | None, sides: Sides, limit: float) -> Iterator[Finding]:
-    if change and change.can_decide:
+    if change and change.can_decide and change.worse_by <= limit:
         subject = " of ".join(filter(None, (change.metric, sides.group)))
         yield from slow_runs(change.sample, change.definition, limit, subject)
 
