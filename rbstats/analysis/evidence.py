@@ -69,7 +69,8 @@ def rejections(sides: Sides, asked: Asked) -> Findings:
 def missing_runs(sides: Sides, _: Asked) -> Findings:
     """A run that crashed may leave no file or row. hyperfine chooses its own number of runs."""
     before, after = (len(batch.members) for batch in sides.both)
-    if after <= 0.95 * before and any(run.origin.format != "hyperfine" for run in sides.runs):
+    is_planned = any(run.origin.format != "hyperfine" for run in sides.runs)
+    if after <= 0.95 * before and is_planned and not sides.only_describes:
         yield _about(sides, "runs-missing", before=before, after=after)
     kept = len(sides.candidate.kept)
     if sides.pairs is not None and (alone := kept - len(sides.pairs)) > kept / 3:
@@ -280,6 +281,16 @@ def statuses(sides: Sides, _: Asked) -> Findings:
         return
     for name, facts in moved.items():
         yield _about(sides, "statuses-differ/endpoint", endpoint=name, **facts)
+
+
+def only_redirects(sides: Sides, _: Asked) -> Findings:
+    """Sides that both send every request to a login page agree, whatever their code does."""
+    if any(run.outcome.unexpected is not None for run in sides.runs):
+        return  # The experiment says what it expects.
+    answers = sum((Counter(answers_by_status(run)) for run in sides.runs), Counter[str]())
+    moved = sum(count for code, count in answers.items() if code[0] == "3" and code != "304")
+    if moved > 0.9 * answers.total():
+        yield Finding("only-redirects", share=moved / answers.total())
 
 
 def sizes(sides: Sides, _: Asked) -> Findings:

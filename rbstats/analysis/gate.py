@@ -29,6 +29,7 @@ CLAIMS = {
     # 4. They did the same work, as far as the input can show.
     "same-work": (
         evidence.statuses,
+        evidence.only_redirects,
         evidence.endpoints,
         evidence.sizes,
         evidence.checksums,

@@ -125,6 +125,24 @@ def test_a_minority_of_slow_runs_stops_a_pass_and_one_disturbed_run_does_not(
     assert cli("compare", "runs.csv", *GATE, *options).status == (0 if passes else 3)
 
 
+def test_sides_that_both_only_redirect_never_reached_the_code():
+    sides = {
+        name: served(name, seed, {"/": 1}).requests.assign(status=302)
+        for seed, name in enumerate("ab")
+    }
+    assert rbstats.compare(sides, fail_if_worse=0.05).gate.code == "only-redirects"
+
+
+def test_any_holds_each_group_of_a_tag_too():
+    def with_formats(batch):
+        return batch.requests.rename(columns={"endpoint": "format"})
+
+    mix = {"html": 99, "csv": 1}
+    old, new = served("a", 1, mix), served("b", 2, mix, slower={"csv": 1.5})
+    sides = {"main": with_formats(old), "pr": with_formats(new)}
+    assert "of csv" in rbstats.compare(sides, per="format", fail_if_worse="any=5%").gate.reason
+
+
 def test_a_side_with_some_slow_runs_is_not_equivalent():
     result = rbstats.compare(runs(40, time_ms=(100, [99.8] * 36 + [300] * 4)))
     assert (result.verdict, result.doubts) == ("inconclusive", ["slow-runs"])

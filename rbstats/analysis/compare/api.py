@@ -146,6 +146,8 @@ def compare(
     findings += quality.loading_notes(batches)
     checks: list[Check] = []
     if limits:
+        # A whole's checks already cover its endpoints.
+        wholes += every if is_tag and per != ENDPOINT else []
         checks, hidden = checks_of(every, wholes, limits, metrics[0], criteria)
     else:
         hidden = [f for each in comparisons for f in _slow_runs(each.primary, each.sides, effect)]

@@ -72,7 +72,7 @@ def checks_of(
     primary: Metric,
     criteria: Criteria,
 ) -> tuple[list[Check], list[Finding]]:
-    """The checks, and what their intervals would hide. ``wholes`` are not split by any tag."""
+    """The checks, and what their intervals would hide. ``any`` is asked of the ``wholes``."""
     metrics = gated_metrics(limits, primary, [run for sides in compared for run in sides.runs])
     named = {metrics[x.metric].name: x.share for x in limits if x.metric not in (ANY, None)}
     several = len({sides.candidate.name for sides in compared}) > 1

@@ -62,7 +62,7 @@ def headline(result: CompareResult) -> str:
 
 
 def doubt_in_words(doubt: Finding) -> str:
-    return f"in {doubt.place}, {doubt.clause}" if doubt.place else doubt.clause
+    return f"{doubt.clause} (in {doubt.place})" if doubt.place else doubt.clause
 
 
 def title(comparisons: Sequence[Comparison], criteria: Criteria) -> str:
