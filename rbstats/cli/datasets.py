@@ -1,4 +1,4 @@
-"""``rbstats fetch`` and ``rbstats publish``."""
+"""The commands that store runs and move them: ``convert``, ``fetch`` and ``publish``."""
 
 from __future__ import annotations
 
@@ -9,9 +9,35 @@ from pathlib import Path
 
 from rbstats.cli import options
 from rbstats.cli.main import say
-from rbstats.cli.options import Arguments, Commands, command
+from rbstats.cli.options import Arguments, Commands, Option, command, switch
 from rbstats.errors import RbstatsError
-from rbstats.phrases import listing, printable
+from rbstats.phrases import counted, listing, printable
+
+
+def convert(arguments: Arguments) -> int:
+    from rbstats.model.batch import all_runs
+    from rbstats.model.findings import in_words
+    from rbstats.read.convert import as_one_batch, write_batch
+    from rbstats.read.load import hints_from, read, select
+
+    hints = hints_from(
+        arguments.get("unit"),
+        arguments.get("rows"),
+        arguments.get("decimal"),
+        arguments.get("columns"),
+    )
+    named, output = options.pop_named_inputs(arguments), arguments["output"]
+    batches = [read(path, name=name, hints=hints) for name, path in named]
+    chosen = select(batches, arguments.get("where", {}))
+    batch = as_one_batch(chosen, output, named=any(name for name, _ in named))
+    sources = [run.origin.source for run in all_runs(batches)]
+    write_batch(batch, output, sources, force=arguments.get("force", False))
+    for note in in_words(batch.findings):
+        say(note.message)
+    of = f" of {len(batch.variants)} variants" if len(batch.variants) > 1 else ""
+    place = "stdout" if output == "-" else output
+    say(f"Wrote {counted(len(batch.members), 'run')}{of} to {place}.")
+    return 0
 
 
 @contextmanager
@@ -68,12 +94,21 @@ def publish(arguments: Arguments) -> int:
 
 
 def add_commands(commands: Commands) -> None:
-    _add_fetch(commands)
-    _add_publish(commands)
-
-
-def _add_fetch(commands: Commands) -> None:
-    parser = command(
+    file = options.output("FILE", "the file to write; gzipped if it ends in .gz; - for stdout")
+    command(
+        commands,
+        "convert",
+        "save any input as rbstats' own batch JSON",
+        """
+        rbstats convert results/baseline -o a.json
+        rbstats convert old=old.csv new=new.csv -o both.json.gz
+        """,
+        operands="INPUT... -o FILE",
+        takes=[*options.FILES, file, options.FORCE],
+        run=convert,
+    )
+    manifest = Option("--manifest", "FILE", "(default: data/manifest.json)")
+    command(
         commands,
         "fetch",
         "verify and unpack data sets",
@@ -83,19 +118,17 @@ def _add_fetch(commands: Commands) -> None:
         rbstats fetch s3://BUCKET/PREFIX
         """,
         operands="[NAME...]",
+        takes=[
+            Option("names", "NAME", "a data set (default: all), or an S3 prefix", nargs="*"),
+            manifest,
+            Option("-o --output", "DIR", "(default: `fetched`, beside the manifest)"),
+            Option("--from", "URL", "get all from here (or set RBSTATS_DATA_URL)", dest="mirror"),
+            options.FORCE,
+            switch("--list", "list the data sets, and stop"),
+        ],
+        run=fetch,
     )
-    add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help="a data set (default: all), or an S3 prefix")
-    options.add_manifest(parser)
-    add("-o", "--output", metavar="DIR", help="(default: `fetched`, beside the manifest)")
-    add("--from", dest="mirror", metavar="URL", help="get all from here (or set RBSTATS_DATA_URL)")
-    add("--force", action="store_true", help="also replace others' files, and edited ones")
-    add("--list", action="store_true", help="list the data sets, and stop")
-    parser.set_defaults(run=fetch)
-
-
-def _add_publish(commands: Commands) -> None:
-    parser = command(
+    command(
         commands,
         "publish",
         "upload a data set to S3, and record it in the manifest",
@@ -104,14 +137,15 @@ def _add_publish(commands: Commands) -> None:
         rbstats publish our-app s3://BUCKET/PREFIX --path runs/ --licence CC0-1.0
         """,
         operands="NAME s3://BUCKET/PREFIX",
+        takes=[
+            Option("name", "NAME", "the data set's name in the manifest"),
+            Option("url", "s3://BUCKET/PREFIX", "where to put it"),
+            Option("--path", "PATH", "the file or folder, for a new data set or new content"),
+            manifest,
+            Option("--description", "TEXT", "what was measured"),
+            Option("--origin", "TEXT", "who measured it, and where"),
+            Option("--licence", "TEXT", "on what terms others may use it"),
+            switch("--force", "also share what only looks like a secret"),
+        ],
+        run=publish,
     )
-    add = parser.add_argument
-    add("name", metavar="NAME", help="the data set's name in the manifest")
-    add("url", metavar="s3://BUCKET/PREFIX", help="where to put it")
-    add("--path", metavar="PATH", help="the file or folder, for a new data set or new content")
-    options.add_manifest(parser)
-    add("--description", metavar="TEXT", help="what was measured")
-    add("--origin", metavar="TEXT", help="who measured it, and where")
-    add("--licence", metavar="TEXT", help="on what terms others may use it")
-    add("--force", action="store_true", help="also share what only looks like a secret")
-    parser.set_defaults(run=publish)

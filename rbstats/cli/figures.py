@@ -4,16 +4,35 @@ from __future__ import annotations
 
 import inspect
 import re
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
-from collections.abc import Callable
+from argparse import ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 
 import rbstats
-from rbstats.cli import gate, options
+from rbstats.cli import analyses, options
 from rbstats.cli.main import say
-from rbstats.cli.options import Arguments, Commands, command, pop_inputs
+from rbstats.cli.options import Arguments, Commands, Option, command, pop_inputs, repeatable
 from rbstats.errors import UsageError
 from rbstats.phrases import option
+
+_KINDS = {
+    "percentiles": "grouped bars",
+    "cdf": "one curve a variant",
+    "tail": "the slowest requests",
+    "shift": "the change at each percentile",
+    "runs": "every run as a dot",
+    "forest": "many comparisons",
+    "parts": "where the time went",
+    "drift": "runs in time order",
+    "seeds": "",
+    "warmup": "",
+    "sweep": "",
+    "memory": "",
+    "history": "",
+}
+_LOOK = (
+    Option("--title", None, "in place of the finding"),
+    Option("--theme", None, "(default: light)", choices=("light", "dark")),
+)
 
 
 def plot(arguments: Arguments) -> int:
@@ -36,42 +55,39 @@ def plot(arguments: Arguments) -> int:
 
 
 def report(arguments: Arguments) -> int:
-
-    display = gate.pop_display(arguments)
+    display = analyses.pop_display(arguments)
     result = rbstats.report(*pop_inputs(arguments), **arguments)
-    answer = getattr(result, "gate", None)  # A summary has none.
-    gate.refuse_a_stray_waiver(display, is_gated=answer is not None)
+    gate = getattr(result, "gate", None)  # A summary has none.
+    analyses.refuse_a_stray_waiver(display, is_gated=gate is not None)
     say(result.headline)
     say(f"Wrote report.md, report.html, figures and tables to {arguments['output']}.")
-    if answer:
-        say(f"Gate {answer.status}: {answer.reason}.")
-    return gate.exit_status(result, display)
-
-
-_KINDS = {
-    "percentiles": "grouped bars",
-    "cdf": "one curve a variant",
-    "tail": "the slowest requests",
-    "shift": "the change at each percentile",
-    "runs": "every run as a dot",
-    "forest": "many comparisons",
-    "parts": "where the time went",
-    "drift": "runs in time order",
-    "seeds": "",
-    "warmup": "",
-    "sweep": "",
-    "memory": "",
-    "history": "",
-}
+    if gate:
+        say(f"Gate {gate.status}: {gate.reason}.")
+    return analyses.exit_status(result, display)
 
 
 def add_commands(commands: Commands) -> None:
-    _add_plot(commands)
-    _add_report(commands)
-
-
-def _add_plot(commands: Commands) -> None:
-    parser = command(
+    kinds = ", ".join(f"{kind} ({job})" if job else kind for kind, job in _KINDS.items())
+    kind = Option("kind", "KIND", kinds, choices=list(_KINDS))
+    file = options.output("FILE", "the file to write: .png, .svg or .pdf")
+    what = (
+        options.metric("the metric that decides"),
+        *options.COMPARING,
+        options.ALLOW,
+        Option("--of", None, "for a distribution", choices=("requests", "thread-totals", "runs")),
+        Option("--over", "LABEL", "for sweep, warmup and history: the x axis"),
+        repeatable("--series", "NAME", "for history: one to draw"),
+        Option("--overview", None, "for history: a row a series", action=BooleanOptionalAction),
+    )
+    look = (
+        *_LOOK,
+        Option("--size", "WxH", "in inches; 7 wide shows at 700 pixels", type=_size),
+        Option("--xlim", "LOW,HIGH", "in the axis's own units", type=_range),
+        Option("--ylim", "LOW,HIGH", "either end may be left empty", type=_range),
+        Option("--log", None, "a log scale for the values", action=BooleanOptionalAction),
+        repeatable("--color", "NAME=COLOR", "for a variant", dest="colors", type=options.renaming),
+    )
+    command(
         commands,
         "plot",
         "draw a figure as PNG, SVG or PDF",
@@ -81,36 +97,14 @@ def _add_plot(commands: Commands) -> None:
         rbstats plot sweep runs.json --over concurrency --per work --theme dark -o sweep.png
         """,
         operands="KIND INPUT... -o FILE",
+        takes=[kind, *options.RUNS, file, options.FORCE, *what, ("the look", look)],
+        run=plot,
     )
-    kinds = ", ".join(f"{kind} ({job})" if job else kind for kind, job in _KINDS.items())
-    parser.add_argument("kind", choices=list(_KINDS), metavar="KIND", help=kinds)
-    options.add_selection(parser)
-    _add_output(parser, "FILE", "the file to write: .png, .svg or .pdf")
-    options.add_comparison(parser, of_one_metric=True)
-    options.add_allow(parser)
-    add: Callable[..., object] = parser.add_argument
-    add("--of", choices=("requests", "thread-totals", "runs"), help="what a distribution is of")
-    add("--over", metavar="LABEL", help="for sweep, warmup and history: the x axis")
-    add("--series", action="append", metavar="NAME", help="for history: one to draw")
-    add("--overview", action=BooleanOptionalAction, help="for history: a row for each series")
-    add = _add_look(parser)
-    add("--size", type=_size, metavar="WxH", help="in inches; 7 wide shows at 700 pixels")
-    add("--xlim", type=_range, metavar="LOW,HIGH", help="in the axis's own units")
-    add("--ylim", type=_range, metavar="LOW,HIGH", help="either end may be left empty")
-    add("--log", action=BooleanOptionalAction, help="a log scale for the values")
-    add(
-        "--color",
-        dest="colors",
-        action="append",
-        type=options.renaming,
-        metavar="NAME=COLOR",
-        help="a variant's colour",
-    )
-    parser.set_defaults(run=plot)
 
-
-def _add_report(commands: Commands) -> None:
-    parser = command(
+    folder = options.output("DIR", "the folder to write to")
+    over = Option("--over", "LABEL", "report on a history, over this label")
+    comparison = (options.METRICS, *options.COMPARING, over, options.GATE)
+    command(
         commands,
         "report",
         "write the verdict, figures and tables for a post",
@@ -120,26 +114,9 @@ def _add_report(commands: Commands) -> None:
         rbstats report main.csv branch.csv --fail-if-worse 3% -o report/
         """,
         operands="INPUT... -o DIR",
+        takes=[*options.RUNS, folder, options.FORCE, *comparison, ("the look", _LOOK)],
+        run=report,
     )
-    options.add_selection(parser)
-    _add_output(parser, "DIR", "the folder to write to")
-    options.add_comparison(parser)
-    parser.add_argument("--over", metavar="LABEL", help="report on a history, over this label")
-    gate.add_gate(parser)
-    _add_look(parser)
-    parser.set_defaults(run=report)
-
-
-def _add_output(parser: ArgumentParser, metavar: str, meaning: str) -> None:
-    options.add_output(parser, metavar, meaning)
-    parser.add_argument("--force", action="store_true", help="replace what rbstats did not write")
-
-
-def _add_look(parser: ArgumentParser) -> Callable[..., object]:
-    add = parser.add_argument_group("the look").add_argument
-    add("--title", help="in place of the finding")
-    add("--theme", choices=("light", "dark"), help="(default: light)")
-    return add
 
 
 def _size(text: str) -> tuple[float, float]:

@@ -6,36 +6,28 @@ Results go to standard output; progress and errors go to standard error.
 from __future__ import annotations
 
 import io
-import json
 import os
-import shutil
 import sys
 import traceback
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from rbstats import __version__
 from rbstats.cli.options import Arguments, as_keywords
 from rbstats.errors import RbstatsError
 from rbstats.phrases import printable, speaking_to_the_shell
 
-if TYPE_CHECKING:
-    from rbstats.analysis.result import Result
-
 # Each module adds its commands' parsers, and imports their work only when one is run.
 _COMMANDS = {
     "analyses": ("compare", "summary", "seeds", "warmup", "sweep", "memory", "history"),
     "figures": ("plot", "report"),
-    "convert": ("convert",),
     "record": ("versus", "record"),
-    "datasets": ("fetch", "publish"),
+    "datasets": ("convert", "fetch", "publish"),
 }
 _BAD_INPUT = 2  # And every other error, since 1 must only ever mean a failed gate.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
-_NARROWEST = 36  # Columns.
 
 _EPILOG = """\
 examples:
@@ -128,29 +120,6 @@ def _parse(parser: ArgumentParser, argv: Sequence[str]) -> Arguments:
 
 def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
-
-
-def show(result: Result, display: Arguments) -> None:
-    from rbstats.show.results import csv_of, document_of
-    from rbstats.show.text import WIDTH, to_text
-
-    output_format = display.get("format", "text")
-    if output_format == "json":
-        text = json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
-    elif output_format == "csv":
-        text = csv_of(result)
-    elif output_format == "markdown":
-        text = result.to_markdown()
-    else:
-        bold = (
-            sys.stdout.isatty()
-            and not os.environ.get("NO_COLOR")
-            and os.environ.get("TERM") != "dumb"
-        )
-        width = min(max(shutil.get_terminal_size().columns, _NARROWEST), WIDTH)
-        all_notes = display.get("all_notes", False)
-        text = to_text(document_of(result), bold=bold, width=width, all_notes=all_notes)
-    sys.stdout.write(text)
 
 
 def _discard_output() -> None:

@@ -1,4 +1,4 @@
-"""Options that several commands share, and their values. A ``dest`` is the Python keyword."""
+"""Declaring commands, and the options that several of them share."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from argparse import (
     RawDescriptionHelpFormatter,
     _SubParsersAction,
 )
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from rbstats.errors import UsageError
@@ -21,11 +22,39 @@ Commands: TypeAlias = "_SubParsersAction[ArgumentParser]"
 Arguments = dict[str, Any]
 
 
+class Option:
+    """An argument in argparse's terms. Its ``dest`` is the Python function's keyword."""
+
+    def __init__(self, flags: str, metavar: str | None, meaning: str, **settings: Any) -> None:
+        self.flags = flags.split()
+        self.settings: dict[str, Any] = {"help": meaning, **settings}
+        if metavar:
+            self.settings["metavar"] = metavar
+
+
+Section = tuple[str, Iterable[Option]]  # Options under a heading of their own in the help.
+
+
+def switch(flag: str, meaning: str) -> Option:
+    return Option(flag, None, meaning, action="store_true")
+
+
+def repeatable(flag: str, metavar: str, meaning: str, **settings: Any) -> Option:
+    return Option(flag, metavar, meaning, action="append", **settings)
+
+
 def command(
-    commands: Commands, name: str, job: str, examples: str, operands: str = "INPUT..."
+    commands: Commands,
+    name: str,
+    job: str,
+    examples: str,
+    operands: str = "INPUT...",
+    *,
+    takes: Iterable[Option | Section] = (),
+    run: Callable[[Arguments], int] | None = None,
 ) -> ArgumentParser:
     """Options left out are left out of the namespace too, so each default has one home."""
-    return commands.add_parser(
+    parser = commands.add_parser(
         name,
         help=job,
         description=f"{job[0].upper()}{job[1:]}.",
@@ -35,169 +64,31 @@ def command(
         argument_default=SUPPRESS,
         allow_abbrev=False,
     )
+    add_options(parser, *takes)
+    parser.set_defaults(run=run)
+    return parser
 
 
-def add_inputs(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "inputs",
-        nargs="+",
-        metavar="INPUT",
-        help="a file, a folder, a quoted glob ({label} captures a label), s3://BUCKET/PREFIX or -; "
-        "NAME=INPUT names it",
-    )
-    add = parser.add_argument_group("reading the files").add_argument
-    add("--unit", help="of timings that state none: s, ms, us, ns, or a rate (req/s, fps)")
-    add("--rows", choices=("runs", "requests"), help="what each row or bare number is")
-    add("--decimal", choices=(".", ","), metavar="MARK", help=". or , where a table is ambiguous")
-    add(
-        "--column",
-        dest="columns",
-        action="append",
-        type=_assignment,
-        metavar="ROLE=NAME",
-        help="say which column is which, as in latency=request_time or status=code",
-    )
-    add(
-        "--where",
-        action="append",
-        type=_assignment,
-        metavar="LABEL=VALUE[,VALUE]",
-        help="keep only these runs; 1..12 is a range",
-    )
+def add_options(parser: ArgumentParser, *options: Option | Section) -> None:
+    for each in options:
+        if isinstance(each, Option):
+            parser.add_argument(*each.flags, **each.settings)
+        else:
+            group = parser.add_argument_group(each[0])
+            for option in each[1]:
+                group.add_argument(*option.flags, **option.settings)
 
 
-def add_selection(parser: ArgumentParser, *, trims: bool = True) -> None:
-    add_inputs(parser)
-    add = parser.add_argument_group("choosing the runs").add_argument
-    add("--by", metavar="LABEL[,LABEL]", help="regroup all the runs into batches by these labels")
-    add("--split-at", metavar="TIME", help="part a log's requests into before and after this time")
-    add("--rename", action="append", type=renaming, metavar="OLD=NEW", help="rename a batch")
-    add(
-        "--max-error-rate",
-        type=share,
-        metavar="R",
-        help="tolerate this share of failed requests in a run (default: none)",
-    )
-    if trims:
-        add(
-            "--warmup",
-            type=_warmup,
-            metavar="N|auto",
-            help="discard each run's first requests",
-        )
-
-
-def add_metric(parser: ArgumentParser, meaning: str, *, many: bool = False) -> None:
-    parser.add_argument(
-        "--metric",
-        action="append" if many else "store",
-        metavar="NAME[:higher|:lower]",
-        help=meaning,
-    )
-
-
-def add_alpha(parser: ArgumentParser) -> None:
-    parser.add_argument("--alpha", type=share, help="the chance of a false alarm (0.05)")
-
-
-def add_margin(parser: ArgumentParser) -> None:
-    parser.add_argument("--margin", type=share, help="`equivalent` within this (2%%)")
-
-
-def add_allow(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--allow", action="append", metavar="CODE", help="a finding that is intended; repeatable"
-    )
-
-
-def add_testing(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--baseline", metavar="NAME", help="the baseline batch (default: the first)")
-    add("--paired-by", metavar="LABEL", help="match runs made together, as by block")
-    add_alpha(parser)
-    add("--effect", type=share, help="the change worth detecting (5%%)")
-
-
-def add_comparison(parser: ArgumentParser, *, of_one_metric: bool = False) -> None:
-    more = "" if of_one_metric else "; repeat it to show more"
-    add_metric(parser, f"the metric that decides{more}", many=not of_one_metric)
-    add_testing(parser)
-    add_margin(parser)
-    add_per(parser, "one comparison for each value of this label")
-    add_percentiles(parser)
-    parser.add_argument(
-        "--repo",
-        metavar="DIR",
-        help="the Git repository, for `--baseline previous` or a history",
-    )
-
-
-def add_per(parser: ArgumentParser, meaning: str = "split each batch by this label too") -> None:
-    parser.add_argument("--per", metavar="LABEL", help=meaning)
-
-
-def add_percentiles(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--percentiles", type=_levels, metavar="P,P", help="those to show, as in 50,90,99.9"
-    )
-
-
-def add_format(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--format", choices=("text", "markdown", "csv", "json"), help="(default: text)"
-    )
-    parser.add_argument(
-        "--all-notes", action="store_true", help="in text, show more than the three main notes"
-    )
-
-
-def add_output(parser: ArgumentParser, metavar: str, meaning: str) -> None:
-    parser.add_argument("-o", "--output", required=True, metavar=metavar, help=meaning)
-
-
-def add_manifest(parser: ArgumentParser) -> None:
-    parser.add_argument("--manifest", metavar="FILE", help="(default: data/manifest.json)")
-
-
-def as_keywords(arguments: Arguments) -> Arguments:
-    """Options that are given several times each become one value."""
-    if "where" in arguments:
-        wanted: dict[str, list[str]] = {}
-        for label, text in arguments["where"]:
-            # A value may itself hold a comma, so the whole text is a choice too.
-            wanted.setdefault(label, []).extend(dict.fromkeys([*text.split(","), text]))
-        arguments["where"] = wanted
-    if "columns" in arguments:
-        pairs = arguments["columns"]
-        arguments["columns"] = {
-            role: ",".join(n for r, n in pairs if r == role) for role, _ in pairs
-        }
-    for option in arguments.keys() & {"rename", "colors"}:
-        arguments[option] = dict(arguments[option])
-    return arguments
-
-
-def pop_named_inputs(arguments: Arguments) -> list[tuple[str | None, str]]:
-    named = [_named_input(text) for text in arguments.pop("inputs")]
-    if sum(path == "-" for _, path in named) > 1:
-        raise UsageError("standard input (-) can be read only once. Save the other side to a file.")
-    return named
-
-
-def pop_inputs(arguments: Arguments) -> list[Any]:
-    return [path if name is None else {name: path} for name, path in pop_named_inputs(arguments)]
-
-
-def share(text: str) -> float:
+def _share(text: str) -> float:
     try:
         return share_in(text)
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from None
 
 
-def limit(text: str) -> str:
+def _limit(text: str) -> str:
     """``5%`` or ``p99=20%``, checked here so that a slip shows before any file is read."""
-    share(text.rpartition("=")[2])
+    _share(text.rpartition("=")[2])
     return text
 
 
@@ -227,6 +118,108 @@ def renaming(text: str) -> tuple[str, str]:
     if not (old and new):
         raise ArgumentTypeError(f"{text!r} needs the form OLD=NEW")
     return old, new
+
+
+def metric(meaning: str, *, many: bool = False) -> Option:
+    return Option("--metric", "NAME[:higher|:lower]", meaning, action="append" if many else "store")
+
+
+def output(metavar: str, meaning: str) -> Option:
+    return Option("-o --output", metavar, meaning, required=True)
+
+
+_INPUTS = Option(
+    "inputs",
+    "INPUT",
+    "a file, a folder, a quoted glob ({label} captures a label), s3://BUCKET/PREFIX or -; "
+    "NAME=INPUT names it",
+    nargs="+",
+)
+_READING = (
+    Option("--unit", None, "of timings that state none: s, ms, us, ns, or a rate (req/s, fps)"),
+    Option("--rows", None, "what each row or bare number is", choices=("runs", "requests")),
+    Option("--decimal", "MARK", ". or , where a table is ambiguous", choices=(".", ",")),
+    repeatable(
+        "--column",
+        "ROLE=NAME",
+        "say which column is which, as in latency=request_time or status=code",
+        dest="columns",
+        type=_assignment,
+    ),
+    repeatable(
+        "--where", "LABEL=VALUE[,VALUE]", "keep only these runs; 1..12 is a range", type=_assignment
+    ),
+)
+_CHOOSING = (
+    Option("--by", "LABEL[,LABEL]", "regroup all the runs into batches by these labels"),
+    Option("--split-at", "TIME", "part a log's requests into before and after this time"),
+    repeatable("--rename", "OLD=NEW", "rename a batch", type=renaming),
+    Option("--max-error-rate", "R", "tolerate this share of failed requests (none)", type=_share),
+)
+_WARMUP = Option("--warmup", "N|auto", "discard each run's first requests", type=_warmup)
+
+FILES = (_INPUTS, ("reading the files", _READING))
+WHOLE_RUNS = (*FILES, ("choosing the runs", _CHOOSING))
+RUNS = (*FILES, ("choosing the runs", (*_CHOOSING, _WARMUP)))
+
+ALPHA = Option("--alpha", None, "the chance of a false alarm (0.05)", type=_share)
+MARGIN = Option("--margin", None, "`equivalent` within this (2%%)", type=_share)
+PER = Option("--per", "LABEL", "a comparison, table or series for each value of this label")
+PERCENTILES = Option("--percentiles", "P,P", "those to show, as in 50,90,99.9", type=_levels)
+REPO = Option("--repo", "DIR", "the Git repository, to order the commits and name them")
+ALLOW = repeatable("--allow", "CODE", "a finding that is intended, as sizes-differ; repeatable")
+FORCE = switch("--force", "also replace files that rbstats did not write, or that were edited")
+
+TESTING = (
+    Option("--baseline", "NAME", "the baseline batch (default: the first)"),
+    Option("--paired-by", "LABEL", "match runs made together, as by block"),
+    ALPHA,
+    Option("--effect", None, "the change worth detecting (5%%)", type=_share),
+)
+COMPARING = (*TESTING, MARGIN, PER, PERCENTILES, REPO)
+METRICS = metric("the metric that decides; repeat it to show more", many=True)
+FORMAT = (
+    Option("--format", None, "(default: text)", choices=("text", "markdown", "csv", "json")),
+    switch("--all-notes", "in text, show more than the three main notes"),
+)
+_LIMIT = repeatable(
+    "--fail-if-worse",
+    "[METRIC=]SHARE",
+    "exit 1 if surely worse by more than this, 3 if the runs cannot tell; repeatable, as in "
+    "p99=20%%, rss=10%%, or any=5%% for every timing of every endpoint",
+    type=_limit,
+)
+_WAIVER = switch("--allow-undecided", "exit 0 rather than 3 if only a wide interval is in the way")
+GATE = ("the gate", (_LIMIT, ALLOW, _WAIVER))
+
+
+def as_keywords(arguments: Arguments) -> Arguments:
+    """Options that are given several times each become one value."""
+    if "where" in arguments:
+        wanted: dict[str, list[str]] = {}
+        for label, text in arguments["where"]:
+            # A value may itself hold a comma, so the whole text is a choice too.
+            wanted.setdefault(label, []).extend(dict.fromkeys([*text.split(","), text]))
+        arguments["where"] = wanted
+    if "columns" in arguments:
+        pairs = arguments["columns"]
+        arguments["columns"] = {
+            role: ",".join(n for r, n in pairs if r == role) for role, _ in pairs
+        }
+    for option in arguments.keys() & {"rename", "colors"}:
+        arguments[option] = dict(arguments[option])
+    return arguments
+
+
+def pop_named_inputs(arguments: Arguments) -> list[tuple[str | None, str]]:
+    named = [_named_input(text) for text in arguments.pop("inputs")]
+    if sum(path == "-" for _, path in named) > 1:
+        raise UsageError("standard input (-) can be read only once. Save the other side to a file.")
+    return named
+
+
+def pop_inputs(arguments: Arguments) -> list[Any]:
+    return [path if name is None else {name: path} for name, path in pop_named_inputs(arguments)]
 
 
 def _named_input(text: str) -> tuple[str | None, str]:

@@ -7,7 +7,7 @@ import signal
 from argparse import ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 
-from rbstats.cli import gate, options
+from rbstats.cli import analyses, options
 from rbstats.cli.main import say
 from rbstats.cli.options import Arguments, Commands, command
 from rbstats.errors import UsageError
@@ -22,11 +22,11 @@ def record(arguments: Arguments) -> int:
     _stop_in_order_when_told()
     path, output = Path(arguments["experiment"]), Path(arguments["output"])
     experiment, check = read_experiment(path), arguments.get("check", False)
-    display = gate.pop_display(arguments)
-    gate.refuse_a_stray_waiver(display, is_gated=experiment.is_gated)
+    display = analyses.pop_display(arguments)
+    analyses.refuse_a_stray_waiver(display, is_gated=experiment.is_gated)
     record_experiment(experiment, path.parent, output, Progress(shown=True), check=check)
     if experiment.is_gated and not check:
-        return gate.show_with_gate(comparison_so_far(experiment, output), display)
+        return analyses.show_with_gate(comparison_so_far(experiment, output), display)
     if not check:
         has_cells = any(variant.matrix for variant in experiment.variants)
         analysis = "summary" if len(experiment.variants) == 1 or has_cells else "compare"
@@ -39,7 +39,7 @@ def record(arguments: Arguments) -> int:
 def versus(arguments: Arguments) -> int:
     from rbstats.recording.versus import versus as measure
 
-    display, sides = gate.pop_display(arguments), arguments.pop("inputs", [])
+    display, sides = analyses.pop_display(arguments), arguments.pop("inputs", [])
     for name, keyword in (("servers", "server"), ("programs", "command")):
         match arguments.pop(name, []):
             case [shared]:
@@ -54,11 +54,11 @@ def versus(arguments: Arguments) -> int:
             f"versus takes two sides, not {len(sides)}. Put each command in quotes, as in "
             "rbstats versus 'ruby old.rb' 'ruby new.rb'."
         )
-    gate.refuse_a_stray_waiver(display, is_gated="fail_if_worse" in arguments)
+    analyses.refuse_a_stray_waiver(display, is_gated="fail_if_worse" in arguments)
     if "headers" in arguments:
         arguments["headers"] = dict(arguments["headers"])
     _stop_in_order_when_told()
-    return gate.show_with_gate(measure(*sides, **arguments), display)
+    return analyses.show_with_gate(measure(*sides, **arguments), display)
 
 
 def _header(text: str) -> tuple[str, str]:
@@ -119,12 +119,10 @@ def _add_versus(commands: Commands) -> None:
     add("--warmup", type=int, metavar="N", help="to send before those (40)")
     add("--no-probe", dest="probe", action="store_false", help="count no queries or allocations")
     parser.add_argument("--blocks", type=int, metavar="N", help="the most pairs of runs (40)")
-    options.add_metric(parser, "the metric that decides")
-    options.add_alpha(parser)
-    options.add_margin(parser)
+    metric = options.metric("the metric that decides")
+    options.add_options(parser, metric, options.ALPHA, options.MARGIN)
     parser.add_argument("-o", "--output", metavar="DIR", help="keep the runs here, and resume")
-    options.add_format(parser)
-    gate.add_gate(parser)
+    options.add_options(parser, *options.FORMAT, options.GATE)
     parser.set_defaults(run=versus)
 
 
@@ -140,7 +138,7 @@ def _add_record(commands: Commands) -> None:
         operands="EXPERIMENT.toml -o DIR",
     )
     parser.add_argument("experiment", metavar="EXPERIMENT.toml", help="see docs/recording.md")
-    options.add_output(parser, "DIR", "the folder for the runs")
+    options.add_options(parser, options.output("DIR", "the folder for the runs"))
     parser.add_argument(
         "--check",
         action="store_true",
