@@ -55,7 +55,7 @@ def run_command(context: RunContext) -> Run:
     run = run.with_origin(ruby=ruby_version(context, watch.programs))
     if printed.shows_a_crash([*stdout, *stderr]):
         run = run.with_findings(Finding("error-printed/crash"))
-    if count := printed.complaints(stdout, stderr):
+    if count := printed.complaints([*stdout, *stderr]):
         run = run.with_findings(Finding("complaints-printed", count=count))
     if context.result.exists():
         try:

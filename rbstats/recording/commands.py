@@ -95,8 +95,7 @@ def without_echoes(printed: str, typed: Iterable[str]) -> str:
     inherited = (value for value in os.environ.values() if not value.startswith("/"))
     words = WORD.findall(" ".join([*typed, *inherited]))
     given = " ".join(word for word in words if not _is_plain(word))
+    # Any of them may be a password, so none gets the digits of its hash.
     return re.sub(
-        r"[^\W_]{6,}",
-        lambda word: mark_of(word[0]) if word[0] in given else word[0],
-        without_secrets(printed),
+        r"[^\W_]{6,}", lambda word: "***" if word[0] in given else word[0], without_secrets(printed)
     )

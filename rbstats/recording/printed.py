@@ -13,8 +13,10 @@ _END_BYTES, _LONGEST_QUOTATION = 2**16, 300
 _WARNING = re.compile(r"warn|deprecat", re.IGNORECASE)
 _ERROR = re.compile(
     r"""\b(?:[A-Z]\w*(?:Error|Exception|NotFound) | Error | Exception | ERROR | FATAL)\b
-    | (?i:\b(?: (?:error|fatal): | (?<!\b0\ )failed | aborted | could\ not | cannot | unable\ to
-        | refused | denied | not\ found | no\ such | undefined\ method ))""",
+    | (?i:\b(?:error|fatal|panic|usage):)
+    | (?i:\b(?: (?<!\b0\ )failed(?!:?\ +0\b) | aborted | killed | segmentation\ fault | timed\ out
+        | could\ not | couldn't | cannot | can't | unable\ to | refused | denied | not\ found
+        | no\ such | undefined\ method )\b)""",
     re.VERBOSE,
 )
 # An exception that ended Ruby, or a program that the shell did not find.
@@ -32,14 +34,10 @@ def last_lines(path: Path, *, after: int = 0) -> list[str]:
         ]
 
 
-def complaints(stdout: list[str], stderr: list[str]) -> int:
-    """How many different errors were printed. Any words on stderr but a warning count as one."""
-    stdout, stderr = (
-        [line for line in lines if not (_WARNING.search(line) or line[0].isspace())]
-        for lines in (stdout, stderr)
-    )
-    errors = {re.sub(r"\d+", "", line) for line in (*stdout, *stderr) if _ERROR.search(line)}
-    return len(errors) + bool(stderr)
+def complaints(lines: list[str]) -> int:
+    """How many different errors were printed. An indented line only continues another."""
+    own = [line for line in lines if not (_WARNING.search(line) or line[0].isspace())]
+    return len({re.sub(r"\d+", "", line) for line in own if _ERROR.search(line)})
 
 
 def shows_a_crash(lines: list[str]) -> bool:

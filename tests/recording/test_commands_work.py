@@ -33,7 +33,7 @@ def gated(cli, old, new, *more):
         (reports('"checksum": "a"'), reports('"checksum": "b"'), "checksums-differ"),
         ("sleep 0.1", "sleep 9 &", "work-left-running"),
         ("sleep 9 &", "(sleep 90 &)", "work-left-running"),
-        ("true", "echo 'no luck' >&2", "error-printed"),
+        ("true", "echo 'the query timed out' >&2", "error-printed"),
         ("echo 'Error: no database'", "true", "error-printed"),
         (WARNS, f"{WARNS}; echo 'error: timed out'", "error-printed"),
         ("./absent-a | cat", "./absent-b | cat", "error-printed"),
@@ -51,6 +51,8 @@ def test_different_work_ends_the_recording_without_a_verdict(cli, old, new, code
     [
         (WARNS, f"{WARNS}; {WARNS} 2"),
         ("true", WARNS),
+        ("true", r"printf '***YJIT: Printing statistics***\nfailed_iseq_count: 0\n' >&2"),
+        ("true", "echo 'Step 3 of 10, failed: 0' >&2"),
         ("echo 'Could not find a cache' >&2", "echo 'Could not find a cache' >&2; true"),
         ("true", "echo '3 passed, 0 failed, 0 errors; difference falls within error'"),
         ("sleep 9 & true", "sleep 8 & true"),  # They time their own work, so a helper may stay.

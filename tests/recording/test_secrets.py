@@ -90,6 +90,11 @@ def test_a_command_that_fails_or_is_refused_gives_nothing_away(cli, monkeypatch,
     assert not leaks(cli("versus", *arguments, "--blocks", "2", "-o", "runs"))
 
 
+def test_a_password_that_a_command_echoes_gets_no_digits(cli):
+    failing = "PGPASSWORD=swordfish sh -c 'echo bad $PGPASSWORD; false'"
+    assert "It said: bad ***\n" in cli("versus", "true", failing, "--blocks", "1", "-o", "runs").err
+
+
 def test_an_experiment_file_gives_nothing_away(cli, tmp_path_factory):
     experiment = f"""
     blocks = 1

@@ -16,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rbstats
+from rbstats.model.secrets import mark_of
 from rbstats.recording.commands import filled_command
 from rbstats.recording.server_timing import spent, with_probe
 
@@ -249,9 +250,14 @@ def test_a_label_stays_one_word_however_it_is_quoted(label, template, comment):
 
 
 def test_a_run_says_where_it_came_from():
-    path = commands("command = 'DB=pg://me:hunter2@db true {n} {port}'\nlabels = {n = 3}")
+    typed = "PGPASSWORD=hunter2 true {n} {port} --password swordfish pg://me:hunter2@db"
+    path = commands(f"command = '{typed}'\nlabels = {{n = 3}}")
     origin = rbstats.record(path, "runs").kept[0].origin
-    assert origin.command == "DB=***fc46 true 3 {port}" and "core" in origin.machine
+    # The digits are those of the URL without its password.
+    assert (
+        origin.command == f"PGPASSWORD=*** true 3 {{port}} --password *** {mark_of('pg://***@db')}"
+    )
+    assert "core" in origin.machine
     assert (origin.ruby, origin.commit, origin.design.blocks) == ("", "", 1)
 
 
