@@ -190,6 +190,25 @@ def test_swap_beside_gc_stat_counts(key, each_sample):
     assert (found.kind, found.rate) == ("growing", pytest.approx(MIB / 30))
 
 
+@pytest.mark.parametrize(
+    ("header", "swap", "kind"),
+    [
+        ("time_s,rss_mib,swap_mib", "{}", "growing"),
+        ("time_s,rss_mib,Swap", "{}", "growing"),
+        ("time_s,memory_rss (MiB),memory_swap", "{} MiB", "growing"),
+        ("time_s,rss_mib,swap_free_mib", "{}", "levelling-off"),
+    ],
+)
+def test_a_leak_goes_on_in_swap_when_rss_stops_at_a_limit(header, swap, kind):
+    rows = [(60 * m, min(300 + 4 * m, 512), swap.format(max(4 * m - 212, 0))) for m in range(200)]
+    result = rbstats.memory(table("memory.csv", header, rows))
+    (found,) = result.batches
+    assert (found.kind, "swapped" in codes(result)) == (kind, kind == "growing")
+    if kind == "growing":
+        assert (found.rate, found.rss) == (pytest.approx(4 * MIB / 60), 1096 * MIB)
+        assert "up to 584 MiB in swap" in result.notes[0].message
+
+
 SLOWING = 100 + 15 * np.log1p(np.arange(60) / 0.5)
 WANDERING = 200 + 40 * np.sin(np.arange(60) / 3)
 

@@ -6,16 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from rbstats.model.run import GcTrace, MemoryTrace, Reading, Run
+from rbstats.model.run import GcTrace, Run
 from rbstats.model.units import BYTES, Floats
 from rbstats.phrases import listing
 from rbstats.read.formats import gc_stat
+from rbstats.read.formats.memory_samples import with_memory
 from rbstats.read.formats.table.headings import MEASURED, Field
 from rbstats.read.formats.table.numbers import holds_numbers
 from rbstats.read.formats.table.table import Table
 
 _CLOCK_NAMES = ("t", "time", "elapsed", "uptime", "start", "")  # With no name, a unit: `seconds`.
 _PROCESSES = {"pid", "worker", "process", "proc", "dyno", "pod", "container", "instance", "host"}
+_SWAP, _IN_USE = {"swap", "vmswap", "swapped"}, {"vm", "memory", "mem", "used", "usage", "size"}
 
 
 def find_clock(table: Table) -> tuple[Field, Floats] | None:
@@ -47,6 +49,12 @@ def _rss(table: Table) -> Field | None:
     return next((field for field in table.having("rss") if field.name == "rss"), None)
 
 
+def _swap(table: Table) -> Field | None:
+    """The swap in use, and not a column such as `swap_free` or `swap_pct`."""
+    sizes = (f for f in table.having("number") if f.unit is None or f.unit.base == BYTES)
+    return next((f for f in sizes if f.words & _SWAP and f.words <= _SWAP | _IN_USE), None)
+
+
 def _counters(table: Table) -> dict[str, Field]:
     found = {field.heading.lower(): field for field in table.having(*MEASURED)}
     is_gc_stat = gc_stat.NEEDED[0] in found
@@ -69,8 +77,12 @@ def runs(table: Table, clock: Field, seconds: Floats) -> list[Run]:
     how = f"a row is one moment of a process; time from {clock.heading}"
     how += f"; process from {listing(each.heading for each in whose)}" if whose else ""
     if size:
-        rss = table.measure(size)[0]
+        rss, unit = table.measure(size)
+        swap = np.zeros(len(rss))
         how += f"; RSS from {size.heading}"
+        if swapped := _swap(table):
+            swap = table.read(swapped) if swapped.unit else unit.convert(table.read(swapped))
+            how += f" and {swapped.heading}"
     names = table.constant_labels([clock, *whose, *counters.values(), *filter(None, [size])])
     found = []
     for group in table.groups:
@@ -80,24 +92,14 @@ def runs(table: Table, clock: Field, seconds: Floats) -> list[Run]:
         run = run.with_findings(*table.findings)
         rows = group[np.argsort(seconds[group], kind="stable")]
         time = seconds - seconds[rows[0]]
-        if size and len(known := rows[~np.isnan(rss[rows] + time[rows])]):
+        if size and len(known := rows[~np.isnan(rss[rows] + swap[rows] + time[rows])]):
             processes = [" ".join(each.column[row] for each in whose) for row in known.tolist()]
-            trace = MemoryTrace(time[known], rss[known], processes if whose else None)
-            run = run.with_measured(memory=trace, recorded={"rss": _last_size(trace)})
+            run = with_memory(
+                run, time[known], rss[known], swap[known], processes if whose else None
+            )
         if values and len(known := rows[~np.isnan(sum(values.values(), time)[rows])]):
             own = {name: each[known] for name, each in values.items()}
             last = gc_stat.counters({name: int(each[-1]) for name, each in own.items()})
             run = run.with_measured(gc_trace=GcTrace(own, time[known]), gc_stat=last)
         found.append(run)
     return found
-
-
-def _last_size(trace: MemoryTrace) -> Reading:
-    """Of all the processes that were still being sampled at the end."""
-    if trace.process is None:
-        return Reading(float(trace.rss[-1]), BYTES)
-    last = {process: row for row, process in enumerate(trace.process)}
-    final = [row for row, process in enumerate(trace.process) if process == trace.process[-1]]
-    since = trace.time[final[-2:][0]]
-    running = [row for row in last.values() if trace.time[row] > since or row == final[-1]]
-    return Reading(float(trace.rss[running].sum()), BYTES)
