@@ -181,13 +181,13 @@ class Result(Entry, ABC):
 
     def to_markdown(self) -> str:
         """The whole answer, ready to paste."""
-        return str(_shown("results").markdown_of(self))
+        return str(_shown("markdown").to_markdown(_shown("document").document_of(self)))
 
     def __repr__(self) -> str:
-        return str(_shown("results").text_of(self)).rstrip("\n")
+        return str(_shown("text").to_text(_shown("document").document_of(self))).rstrip("\n")
 
     def _repr_html_(self) -> str:
-        return str(_shown("results").html_of(self))
+        return str(_shown("html").to_html(_shown("document").document_of(self)))
 
 
 def as_json(value: Any) -> Any:

@@ -149,7 +149,7 @@ def show_with_gate(result: Result, display: Arguments) -> int:
 
 
 def _formatted(result: Result, display: Arguments) -> str:
-    from rbstats.show.results import csv_of, document_of
+    from rbstats.show.document import csv_of, document_of
     from rbstats.show.text import WIDTH, to_text
 
     match display.get("format"):

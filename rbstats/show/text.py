@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Sequence
+from itertools import zip_longest
 
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells
 
 from rbstats.model.findings import Worded
 from rbstats.phrases import counted, in_the_shell, listing, option, printable
@@ -75,42 +76,42 @@ def _table(table: Table, width: int) -> str:
             if sum(least[c] + 2 for c in (*sets[-1], column)) > width:
                 sets.append([first])
             sets[-1].append(column)
-    return "\n\n".join(
-        _grid(table, {c: most[c] for c in sorted(columns)}, least, width) for columns in sets
-    )
+    fitted = (_widths(table, {c: most[c] for c in sorted(each)}, least, width) for each in sets)
+    return "\n\n".join(_grid(table, widths, gap) for widths, gap in fitted)
 
 
-def _grid(table: Table, widths: dict[int, int], least: Sequence[int], page: int) -> str:
-    """``widths`` are those that the columns to be shown would like.
-
-    rich would share out the page by itself, but it cuts numbers short when there is little room.
-    """
-    import rich.table  # Slow to import, and the other formats do without it.
-    from rich.console import Console
-    from rich.text import Text
-
+def _widths(
+    table: Table, widths: dict[int, int], least: Sequence[int], page: int
+) -> tuple[dict[int, int], int]:
+    """What the page can give these columns of the ``widths`` that they want, and their gap."""
     spare = page - sum(widths.values()) - len(widths)  # With gaps of one.
-    gap = 2
     if 0 <= spare < len(widths):  # Closer columns read better than folded ones.
-        gap = 1
-        for column in [c for c in widths if c not in table.words][:spare]:
-            widths[column] += 1
-    elif sum(least[c] + gap for c in widths) > page:
-        gap = 1
+        padded = [column for column in widths if column not in table.words][:spare]
+        return {column: width + (column in padded) for column, width in widths.items()}, 1
+    gap = 2 if sum(least[column] + 2 for column in widths) <= page else 1
     for _ in range(sum(widths.values()) + gap * len(widths) - page):
         widest = max(widths, key=lambda c: widths[c] - least[c])
         folded = widest if widths[widest] > least[widest] else 0
         widths[folded] = max(widths[folded] - 1, 1)
+    return widths, gap
 
-    grid = rich.table.Table(box=None, padding=(0, 0, 0, gap), show_header=any(table.header))
-    for column, width in widths.items():
-        grid.add_column(
-            Text(printable(table.header[column])),  # A string would be read as markup.
-            width=width,
-            justify="left" if column in table.words else "right",
-            overflow="fold",
-        )
+
+def _grid(table: Table, widths: dict[int, int], gap: int) -> str:
+    """rich has tables, but importing them would slow every comparison by a twelfth."""
+
+    def padded(text: str, column: int) -> str:
+        room = " " * (widths[column] - cell_len(text))
+        return " " * gap + (text + room if column in table.words else room + text)
+
+    # A folded heading grows upwards, and a folded cell downwards.
+    headings = (_folded(table.header[c], widths[c])[::-1] for c in widths)
+    lines = list(zip_longest(*headings, fillvalue=""))[::-1]
     for row in table.rows:
-        grid.add_row(*(Text(printable(row[column])) for column in widths))
-    lines = Console(width=page + sum(widths.values())).render_lines(grid, pad=False)
-    return "\n".join("".join(part.text for part in line).rstrip() for line in lines)
+        lines += zip_longest(*(_folded(row[c], widths[c]) for c in widths), fillvalue="")
+    return "\n".join("".join(map(padded, line, widths)).rstrip() for line in lines)
+
+
+def _folded(text: str, width: int) -> list[str]:
+    """textwrap counts letters, and some are two columns wide."""
+    lines = _wrap(text, width).splitlines()
+    return [piece for line in lines for piece in chop_cells(line, width)]

@@ -13,10 +13,9 @@ from markdown_it import MarkdownIt
 
 import rbstats
 from rbstats.model.findings import Worded
-from rbstats.show.document import Document, Table
+from rbstats.show.document import Document, Table, csv_of
 from rbstats.show.html import to_html
 from rbstats.show.markdown import to_markdown
-from rbstats.show.results import csv_of
 from rbstats.show.text import to_text
 
 ODD_NAMES = ["_base", "puma-$$", "a|b", "[red]x", "<b>", "=1+1", "*x*", "`y`"]
@@ -109,7 +108,7 @@ def test_text_shows_every_doubt_and_three_notes():
 
 @pytest.mark.parametrize("command", ["compare", "summary"])
 def test_all_notes_shows_the_rest(cli, monkeypatch, command):
-    monkeypatch.setattr("rbstats.show.results.in_words", lambda _: NOTES)
+    monkeypatch.setattr("rbstats.show.document.in_words", lambda _: NOTES)
     brief, full = (cli(command, BASELINE, JEMALLOC, *flag).out for flag in ([], ["--all-notes"]))
     assert brief.endswith("[note-2]\n  --all-notes has 2 more notes: note-3 and note-4.\n")
     assert full.endswith("[note-2]\n  - Fact 3. [note-3]\n  - Fact 4. [note-4]\n")

@@ -11,9 +11,9 @@ from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs
 from rbstats.model.labels import NO_VALUE, find_label, group_runs, natural_key
 from rbstats.phrases import listing, option
+from rbstats.show.document import run_counts
 from rbstats.show.figures.options import Options
 from rbstats.show.figures.style import Pen, Theme, pens_for, theme_named
-from rbstats.show.results import run_counts
 
 WHOLE = ""
 """The name of the one panel of a figure that is not split."""

@@ -21,9 +21,8 @@ from rbstats.errors import RbstatsError
 from rbstats.model.batch import kept_runs
 from rbstats.model.findings import Finding
 from rbstats.phrases import option
-from rbstats.show.document import Block, Heading
+from rbstats.show.document import Block, Heading, blocks_of, csv_of
 from rbstats.show.report.attachments import Attachments, Kind
-from rbstats.show.results import blocks_of, csv_of
 
 _DECIDING = ("metric", "baseline", "paired_by", "alpha", "effect", "allow")
 _WORTH_A_WORKER = 100_000  # Requests.

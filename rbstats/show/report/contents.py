@@ -15,12 +15,19 @@ from rbstats.analysis.result import Entries, Result
 from rbstats.analysis.summary import summary
 from rbstats.model.batch import Batch
 from rbstats.model.findings import in_words
-from rbstats.show.csv import to_csv
-from rbstats.show.document import Block, Details, Document, Heading
+from rbstats.show.document import (
+    Block,
+    Details,
+    Document,
+    Heading,
+    blocks_of,
+    csv_of,
+    rejected_table,
+    to_csv,
+)
 from rbstats.show.report import appendix
 from rbstats.show.report.attachments import Attachments
 from rbstats.show.report.checks import begin_checks
-from rbstats.show.results import blocks_of, csv_of, rejected_table
 from rbstats.show.words import compare as compare_words
 
 _MOST_PANELS = 6

@@ -16,14 +16,12 @@ from rbstats.errors import UsageError
 from rbstats.model.batch import joined
 from rbstats.model.findings import in_words
 from rbstats.phrases import option
-from rbstats.show.csv import to_csv
-from rbstats.show.document import Block, Document, Heading, Image
+from rbstats.show.document import Block, Document, Heading, Image, csv_of, rejected_table, to_csv
 from rbstats.show.figures.history_lines import MOST_SERIES, history
 from rbstats.show.figures.inputs import result_to_draw
 from rbstats.show.figures.options import Options
 from rbstats.show.report import appendix
 from rbstats.show.report.attachments import Attachments
-from rbstats.show.results import csv_of, rejected_table
 from rbstats.show.words import history as words
 
 _OPTIONS = ("over", "repo", "per", "metric", "fail_if_worse", "allow")

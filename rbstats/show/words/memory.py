@@ -14,8 +14,7 @@ from rbstats.analysis.memory.usage import BatchMemory
 from rbstats.model.numbers import MISSING, percent, quantity
 from rbstats.model.units import BYTES, SECONDS
 from rbstats.phrases import counted, listing
-from rbstats.show.document import Block, Code, Table
-from rbstats.show.results import run_counts
+from rbstats.show.document import Block, Code, Table, run_counts
 
 _MOST_ROWS = 8
 _GEM = re.compile(r".*/gems/[^/]+/lib/")

@@ -10,8 +10,7 @@ from rbstats.analysis.seeds import Ranking, SeedChange, SeedsResult
 from rbstats.model import numbers
 from rbstats.model.numbers import percent
 from rbstats.phrases import counted, listing
-from rbstats.show.document import Block, Table
-from rbstats.show.results import run_counts
+from rbstats.show.document import Block, Table, run_counts
 from rbstats.stats.significance import significant
 
 

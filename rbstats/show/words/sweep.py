@@ -5,8 +5,7 @@ from __future__ import annotations
 from rbstats.analysis.sweep import Setting, SweepBatch, SweepResult, setting_name
 from rbstats.model import numbers
 from rbstats.phrases import listing
-from rbstats.show.document import Block, Table
-from rbstats.show.results import run_counts
+from rbstats.show.document import Block, Table, run_counts
 from rbstats.stats.scalability import NEAR_THE_TOP
 
 _MOST_IN_A_HEADLINE = 6

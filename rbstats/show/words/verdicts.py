@@ -17,7 +17,7 @@ from rbstats.model.metrics import PARTS, column_and_statistic, describes_request
 from rbstats.model.numbers import percent
 from rbstats.model.units import SECONDS
 from rbstats.phrases import counted, listing, option, tallied
-from rbstats.show.results import run_counts
+from rbstats.show.document import run_counts
 from rbstats.stats.significance import significant
 
 _SPELLED = {"rss": "RSS", "pss": "PSS", "cpu": "CPU time", "gc": "GC time", "db": "database time"}

@@ -9,8 +9,7 @@ from rbstats.analysis.warmup import CurveFit, WarmupBatch, WarmupResult
 from rbstats.model.numbers import MISSING, figures, quantity
 from rbstats.model.units import SECONDS
 from rbstats.phrases import counted, listing, option
-from rbstats.show.document import Block, Table
-from rbstats.show.results import run_counts
+from rbstats.show.document import Block, Table, run_counts
 
 
 def headline(result: WarmupResult) -> str:
