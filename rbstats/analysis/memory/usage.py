@@ -138,6 +138,8 @@ def _too_short(name: str, trend: Trend) -> Finding:
         return Finding("too-short/old-garbage", name=name)
     if rate is None or rate.low is None or rate.high is None:
         return Finding("too-short/wandering", name=name)
-    case, pace = ("rising", rate.estimate) if rate.low > 0 else ("wandering", rate.high)
-    case += "-by" if is_in_bytes and pace > 0 else ""
-    return Finding(f"too-short/{case}", name=name, hourly=pace * 3600)
+    if rate.low > 0:
+        key = "too-short/rising-by" if is_in_bytes else "too-short/rising"
+        return Finding(key, name=name, hourly=rate.estimate * 3600)
+    key = "too-short/wandering-by" if is_in_bytes and rate.high > 0 else "too-short/wandering"
+    return Finding(key, name=name, hourly=rate.high * 3600)
