@@ -75,7 +75,7 @@ _NAMES = {
     "label": "order index idx id no nr pid port rep repeat repetition replicate trial round"
     " attempt year source worker",
     "throughput": "throughput",
-    "rss": "rss pss",
+    "rss": "rss pss memory_rss vm_rss",
     "value": "value",
     "other_time": "sd startup",
     "db": "db db_time db_runtime db_duration database database_time sql_time active_record",

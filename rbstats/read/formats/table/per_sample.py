@@ -46,7 +46,7 @@ def find_clock(table: Table) -> tuple[Field, Floats] | None:
 
 
 def _rss(table: Table) -> Field | None:
-    return next((field for field in table.having("rss") if field.name == "rss"), None)
+    return next((field for field in table.having("rss") if field.name != "pss"), None)
 
 
 def _swap(table: Table) -> Field | None:
