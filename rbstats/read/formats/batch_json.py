@@ -28,8 +28,10 @@ from rbstats.read.formats.content import (
     LARGEST,
     Content,
     Count,
+    Figure,
     Format,
     check_range,
+    check_version,
     shaped,
     timings,
 )
@@ -106,7 +108,7 @@ class _Column(msgspec.Struct):
 
 
 class _Requests(msgspec.Struct):
-    latency: Any
+    latency: Floats
     order: Order = "time"
     start: Any = None
     clock: Any = None
@@ -117,21 +119,26 @@ class _Requests(msgspec.Struct):
     columns: dict[str, _Column] = {}
 
 
+class _Histogram(msgspec.Struct):
+    values: Floats
+    counts: list[Count]
+
+
 class _Run(msgspec.Struct):
     """The keys that are not read straight into the run's Origin and Outcome."""
 
     id: str = ""
     labels: dict[str, str] = {}
     metrics: dict[str, Reading] = {}
-    rounding: float = 0.0
+    rounding: Figure = 0.0
     fixed_rate: bool = False
     partial: bool = False
     requests: _Requests | None = None
     warmup: _Requests | None = None
-    histogram: dict[str, Any] | None = None
-    memory: dict[str, Any] | None = None
+    histogram: _Histogram | None = None
+    memory: MemoryTrace | None = None
     gc_stat: dict[str, Count] | None = None
-    gc_trace: dict[str, Any] | None = None
+    gc_trace: GcTrace | None = None
     unreadable: str = ""
     notes: list[_Note] = []
     # Only 0.1.0 wrote these.
@@ -147,16 +154,13 @@ def stored_name(content: Content) -> str:
 
 
 def _recognise(content: Content) -> bool:
-    return content.json_has("format") and content.json["format"] == MARK
+    return content.first_object.get("format") == MARK
 
 
 def _read(content: Content) -> Iterator[Run]:
-    if (version := content.json.get("version")) != VERSION:
-        raise InputError(
-            f"version: this rbstats reads batch files of version {VERSION}, "
-            f"not {excerpt(version)}. Upgrade rbstats."
-        )
-    for index, keys in enumerate(shaped(content.json.get("runs"), list[dict[str, Any]], "runs")):
+    file = shaped(content.json, dict[str, Any])
+    check_version(file.get("version"), VERSION)
+    for index, keys in enumerate(shaped(file.get("runs"), list[dict[str, Any]], "runs")):
         run = _run({key: keys[key] for key in keys.keys() - _NOT_STORED}, f"runs[{index}]")
         if content.hints.unit and run.has_finding("unit-assumed"):
             raise UsageError(
@@ -186,7 +190,7 @@ def _check_numbers(run: Run, place: str) -> None:
     outcome, readings = run.outcome, run.measured.recorded.values()
     counts = [outcome.unexpected, outcome.answer_size, *outcome.statuses.values()]
     counts += msgspec.structs.astuple(outcome.tally) if outcome.tally else ()
-    sizes = [abs(run.origin.started or 0), run.measured.rounding]
+    sizes = [abs(run.origin.started or 0)]
     sizes += [x for each in readings for x in (abs(each.value), each.rounding)]
     for numbers, most in ((counts, 1e15), (sizes, LARGEST), ([outcome.failed_share], 1)):
         for number in numbers:
@@ -217,6 +221,12 @@ def _findings(stored: _Run, origin: Origin) -> Iterator[Finding]:
 
 
 def _measured(stored: _Run, place: str) -> Measured:
+    if histogram := stored.histogram:
+        _check_lengths(f"{place}.histogram", histogram.values, histogram.counts)
+    if memory := stored.memory:
+        _check_lengths(f"{place}.memory", *msgspec.structs.astuple(memory))
+    if trace := stored.gc_trace:
+        _check_lengths(f"{place}.gc_trace", trace.time, *trace.counters.values())
     return Measured(
         recorded=stored.metrics,
         rounding=stored.rounding,
@@ -225,16 +235,16 @@ def _measured(stored: _Run, place: str) -> Measured:
         gc_stat=stored.gc_stat,
         requests=_requests(stored.requests, f"{place}.requests"),
         warmup=_requests(stored.warmup, f"{place}.warmup"),
-        histogram=_histogram(stored.histogram, f"{place}.histogram") if stored.histogram else None,
-        memory=_memory(stored.memory, f"{place}.memory") if stored.memory else None,
-        gc_trace=_gc_trace(stored.gc_trace, f"{place}.gc_trace") if stored.gc_trace else None,
+        histogram=Distribution.of(histogram.values, histogram.counts) if histogram else None,
+        memory=memory,
+        gc_trace=trace,
     )
 
 
 def _requests(stored: _Requests | None, place: str) -> Requests | None:
     if stored is None:
         return None
-    latency = timings(stored.latency, f"{place}.latency")
+    latency = stored.latency
     start = None if stored.start is None else timings(stored.start, f"{place}.start", signed=True)
     clock = None if stored.clock is None else timings(stored.clock, f"{place}.clock", signed=True)
     others = (*stored.tags.values(), *(column.values for column in stored.columns.values()))
@@ -259,29 +269,6 @@ def _requests(stored: _Requests | None, place: str) -> Requests | None:
 def _with_gaps(listed: list[float | None], place: str) -> Floats:
     values = np.array(listed, np.float64)
     return check_range(values, lambda _: place, signed=True, blank=np.isnan(values))
-
-
-def _histogram(keys: dict[str, Any], place: str) -> Distribution:
-    values = timings(keys.get("values"), f"{place}.values")
-    counts = shaped(keys.get("counts"), list[Count], f"{place}.counts")
-    _check_lengths(place, values, counts)
-    return Distribution.of(values, counts)
-
-
-def _memory(keys: dict[str, Any], place: str) -> MemoryTrace:
-    given = {"time", "rss", *keys} & set(MemoryTrace.__struct_fields__) - {"process"}
-    columns = {name: timings(keys.get(name), f"{place}.{name}") for name in sorted(given)}
-    process = shaped(keys.get("process") or [], list[str], f"{place}.process") or None
-    _check_lengths(place, process, *columns.values())
-    return MemoryTrace(**columns, process=process)
-
-
-def _gc_trace(keys: dict[str, Any], place: str) -> GcTrace:
-    listed = shaped(keys.get("counters"), dict[str, Any], f"{place}.counters")
-    counters = {name: timings(each, f"{place}.counters.{name}") for name, each in listed.items()}
-    time = None if keys.get("time") is None else timings(keys["time"], f"{place}.time")
-    _check_lengths(place, time, *counters.values())
-    return GcTrace(counters, time)
 
 
 def _check_lengths(place: str, *columns: Any) -> None:

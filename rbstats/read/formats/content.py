@@ -1,4 +1,4 @@
-"""A file's content, as the readers see it."""
+"""A file's content as the readers see it, and checks of its values that name their place."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import shutil
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
-from operator import iadd
+from functools import cached_property
+from itertools import chain
 from typing import IO, Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -35,6 +35,22 @@ _JSON_START = re.compile(
         \s*(,|\]\s*\Z|\Z)))""",
     re.VERBOSE,
 )
+
+# Beyond any real measurement, and safe to square, sum and divide by.
+_SMALLEST, LARGEST = 1e-30, 1e30
+
+# For a reader's schema. `Floats` may stand in one too, for a list of measurements.
+Count = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
+Figure = Annotated[float, msgspec.Meta(ge=0, le=LARGEST)]
+Positive = Annotated[float, msgspec.Meta(ge=_SMALLEST, le=LARGEST)]
+_Shape = TypeVar("_Shape")
+
+AGAIN = "Use the file as the tool wrote it, or record it again."
+TOO_DEEP = (
+    "the JSON is nested too deeply: hundreds of levels, where a result has a few. Flatten it."
+)
+TOO_LARGE = (OverflowError, SystemError)
+"""What older versions of msgspec raise for a whole number that no float can hold."""
 
 
 @dataclass(frozen=True)
@@ -120,7 +136,7 @@ class Content:
         """The items of a JSON list, or the one value: JSON Lines of one line decode as that."""
         return self.json if isinstance(self.json, list) else [self.json]
 
-    @property
+    @cached_property
     def first_object(self) -> dict[str, Any]:
         """The first of :attr:`json_items`; empty unless that is an object."""
         try:
@@ -129,17 +145,9 @@ class Content:
             return {}
         return first if isinstance(first, dict) else {}
 
-    def json_has(self, *keys: str) -> bool:
-        """Whether the file is one JSON object, with all of these keys."""
-        is_object = not self.is_json_lines and isinstance(self.json, dict)
-        return is_object and all(key in self.json for key in keys)
-
-    def json_lists(self, key: str, inner: str) -> bool:
-        """Whether the JSON has, under ``key``, a list that starts with an object with ``inner``."""
-        items = self.json[key] if self.json_has(key) else None
-        return isinstance(items, list) and any(
-            isinstance(x, dict) and inner in x for x in items[:1]
-        )
+    def has(self, *paths: str) -> bool:
+        """Whether :attr:`first_object` has all of these keys, such as ``results.command``."""
+        return all(_leads_somewhere(self.first_object, path.split(".")) for path in paths)
 
     @cached_property
     def _first_of_lines(self) -> dict[str, Any] | None:
@@ -156,6 +164,16 @@ class Content:
     def _decoded(self, stream: IO[bytes]) -> IO[str]:
         # A bad byte becomes U+FFFD, and so costs a log nothing. Loading reports one in a name.
         return io.TextIOWrapper(stream, self.encoding, errors="replace")
+
+
+def _leads_somewhere(value: Any, keys: list[str]) -> bool:
+    """A list on the way stands for its first item."""
+    for key in keys:
+        holder = value[0] if isinstance(value, list) and value else value
+        if not isinstance(holder, dict) or key not in holder:
+            return False
+        value = holder[key]
+    return True
 
 
 class _LimitedLines(io.RawIOBase):
@@ -190,16 +208,16 @@ class Format:
     for_requests: str = ""
 
 
+def with_keys(*paths: str) -> Callable[[Content], bool]:
+    """Recognises a format of JSON by its keys."""
+    return lambda content: content.has(*paths)
+
+
 def data_lines(text: str) -> Iterator[tuple[int, str]]:
     """Each line that is neither blank nor a comment, stripped, with its number."""
     for number, line in enumerate(text.split("\n"), 1):
         if (line := line.strip()) and not line.startswith("#"):
             yield number, line
-
-
-TOO_DEEP = (
-    "the JSON is nested too deeply: hundreds of levels, where a result has a few. Flatten it."
-)
 
 
 def decode_json(data: bytes) -> Any:
@@ -235,29 +253,33 @@ def _explained(data: bytes, message: str) -> InputError:
     return InputError(f"{place}: bad JSON at {excerpt(near)}. Correct it, or copy the file again.")
 
 
-_Shape = TypeVar("_Shape")
-
-# Beyond any real measurement, and safe to square, sum and divide by.
-_SMALLEST, LARGEST = 1e-30, 1e30
-
-AGAIN = "Use the file as the tool wrote it, or record it again."
-
-TOO_LARGE = (OverflowError, SystemError)
-"""What older versions of msgspec raise for a whole number that no float can hold."""
-
-Count = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
-
-
 def shaped(value: Any, shape: type[_Shape], place: str = "") -> _Shape:
     """``value`` as the given type or Struct."""
     try:
-        return msgspec.convert(value, shape, strict=False)
+        return msgspec.convert(value, shape, strict=False, dec_hook=_as_timings)
     except TOO_LARGE:
         raise InputError(f"{place or 'the top level'}: a number is too large. {AGAIN}") from None
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$")
         where = (place + path.rstrip("`")).lstrip(".") or "the top level"
+        if isinstance(error.__cause__, InputError):  # It names the item, and the remedy.
+            raise InputError(f"{where}, {problem}") from None
         raise InputError(f"{where}: {problem[:1].lower()}{problem[1:]}. {AGAIN}") from None
+
+
+def _as_timings(_: type, value: Any) -> Floats:
+    if not isinstance(value, list):
+        raise TypeError(f"Expected a list of numbers, not {excerpt(value)}")
+    return timings(value, "")
+
+
+def check_version(found: object, *known: object) -> None:
+    """Another version may well hold other units under the same keys."""
+    if found not in known:
+        raise InputError(
+            f"version: rbstats reads {' or '.join(str(each).lower() for each in known)} of this "
+            f"format, not {excerpt(found)}. Upgrade rbstats, or the tool that wrote the file."
+        )
 
 
 def check_range(
@@ -296,20 +318,21 @@ def timings(values: Any, place: str, *, signed: bool = False) -> Floats:
 
 def joined_timings(lists: list[Any], place: str) -> Floats:
     """Several such lists, end to end. Checking them as one is much quicker."""
-    numbers = _as_array(reduce(iadd, lists, [])) if set(map(type, lists)) <= {list} else None
+    numbers = _as_array(*lists) if set(map(type, lists)) <= {list} else None
     if numbers is not None and _all_in_range(numbers):
         return numbers
     return np.concatenate([timings(each, f"{place}[{i}]") for i, each in enumerate(lists)])
 
 
-def _as_array(values: list[Any]) -> Floats | None:
+def _as_array(*lists: list[Any]) -> Floats | None:
     """None unless all are numbers. NumPy would take text and null too, and thrice the time."""
     try:
-        numbers = np.frombuffer(bytearray(struct.Struct(f"{len(values)}d").pack(*values)))
+        packed = [struct.Struct(f"{len(each)}d").pack(*each) for each in lists]
     except (struct.error, OverflowError):
         return None
+    numbers = np.frombuffer(bytearray().join(packed))
     may_hold_booleans = ((numbers == 0) | (numbers == 1)).any()
-    return None if may_hold_booleans and bool in set(map(type, values)) else numbers
+    return None if may_hold_booleans and bool in map(type, chain(*lists)) else numbers
 
 
 def _all_in_range(values: Floats) -> bool:
@@ -318,7 +341,9 @@ def _all_in_range(values: Floats) -> bool:
 
 def number(value: Any, place: str) -> float:
     """One measurement, which may be quoted."""
-    return float(check_range(np.array([_float(value, place)]), lambda _: place)[0])
+    if (figure := _float(value, place)) and not _SMALLEST <= figure <= LARGEST:
+        raise not_a_measurement(place, f"{figure:g}")
+    return figure
 
 
 def _float(value: Any, place: str) -> float:

@@ -1,18 +1,144 @@
-"""The way in to the formats. They are imported on first use, as a batch file needs none of them."""
+"""The list of formats, and finding the one that a file has.
+
+A module is imported only when the search reaches it, so that a batch file needs just its own.
+"""
 
 from __future__ import annotations
 
-from rbstats.read.formats import batch_json
+import re
+from collections.abc import Iterator
+from importlib import import_module
+
+from rbstats.errors import InputError, UnknownFormatError
+from rbstats.phrases import excerpt, option
 from rbstats.read.formats.content import Content, Format
+
+# Each of these modules has a FORMAT, or several FORMATS.
+# These may quote any other format: in a cell, or in a commit's message.
+_CONTAINERS = ("table.workbook", "tools.action_benchmark")
+# These are known by their keys, their headings, or what they print.
+_TOOLS = (
+    "batch_json",
+    "tools.rails_bench",
+    "tools.collector",
+    "tools.hyperfine",
+    "tools.pyperf",
+    "tools.ruby_bench",
+    "tools.ab",
+    "tools.wrk",
+    "tools.oha",
+    "tools.benchmark_ips",
+    "tools.benchmark_driver",
+    "tools.optcarrot",
+    "tools.benchmark_lines",
+    "tools.k6",
+    "tools.autocannon",
+    "tools.siege",
+    "tools.hey",
+    "tools.locust",
+    "tools.vegeta",
+    "tools.jmeter",
+)
+# These are known by a search of their lines.
+_LOGS = ("gc_stat", "mem_over_time", "dyno_memory", "logs")
+# These come last, as many tools' files are also tables.
+_GENERAL = ("table.sources", "bare")
+
+_TOP = 2**12  # Searching all of every table's opening for other tools would slow reading down.
+
+_AS_TABLE = "Save one row for each process as a table, with the columns benchmark, run and time_ms"
+_INSTEAD = "Record with `rbstats record`, k6 run --out json=FILE, or oha --output-format json"
+
+# Files that we know but cannot use: what to look for, what it is, and what to record instead.
+_UNUSABLE = (
+    (
+        r"(?s)\A(?=.{0,2000}\0).{0,60}Result.{0,60}Attack",
+        "vegeta's binary (gob) output",
+        "Convert it: vegeta encode --to json FILE > run.json",
+    ),
+    (
+        r'^ *Requests +\[total, rate|\A\{\s*"latencies": ?\{\s*"total"',
+        "a vegeta report",
+        "Save the requests instead: vegeta attack ... | vegeta encode --to json > run.json",
+    ),
+    (
+        r"(?s)\A<.{0,200}testResults",
+        "JMeter's XML output",
+        "Record CSV: jmeter -n -t PLAN -l run.jtl -Jjmeter.save.saveservice.output_format=csv",
+    ),
+    (
+        r"^summary [=+] +\d+ in +[\d:]+ = |\A.{0,20}Label\W+# Samples\W+Average",
+        "JMeter's summary, which holds no requests",
+        "Record them with jmeter -n -t PLAN -l run.jtl",
+    ),
+    (
+        r"\Acommand\W(mean\Wstddev\Wmedian|\w+_unit\W\w+_mean)",
+        "hyperfine's CSV export, which holds no runs",
+        "Record it with hyperfine --export-json FILE",
+    ),
+    (
+        r"^ *Time \((mean|abs) .{0,8}\): |^Benchmark 1: .*\n.*\n *Wall Time "
+        r"|^ *\| Command \| .{0,30}\[\w+\] \| (Min|Change)",
+        "hyperfine's printed summary, which holds no runs",
+        "Record it with hyperfine --export-json FILE",
+    ),
+    (
+        r"\A.{0,30}Type\WName\W.{0,300}Request Count|^ *(Type +)?Name +# reqs +# fails",
+        "locust's table of statistics, which holds no requests",
+        "Register locust.contrib.csv_request_logger in the locustfile, and use its file",
+    ),
+    (r"^ *Summary:\s+Total:", "hey's printed summary", "Record it with hey -o csv URL > run.csv"),
+    (r"^ *Transactions:\s+\d+ hits", "siege's printed summary", "Record it with siege --log=FILE"),
+    (
+        r"^.{0,12}http_req_duration\.{2,}:",
+        "k6's printed summary",
+        "Record it with k6 run --out json=run.json SCRIPT",
+    ),
+    (
+        r"Running \S+ test @ \S+\s+\d+ connections|^\W{0,8}Stat\W+2\.5%\W+50%\W+97\.5%",
+        "autocannon's printed summary",
+        "Record it with autocannon --json URL > run.json",
+    ),
+    (
+        r'^ *Bombarding \S+ (with|for) |^ *Statistics +Avg +Stdev +Max|\A\{"spec":\{"numberOfConn',
+        "bombardier's summary",
+        _INSTEAD,
+    ),
+    (
+        r"\A(ASSERTION\t.*\n)*RUN\t.*\t\d{13}\t|^-+ Global Information -+",
+        "Gatling's output",
+        "Save its requests as a table, with the columns start_s, latency_ms and status",
+    ),
+    (
+        r'^# JMH version|^ *Benchmark +.{0,200}Mode +Cnt +Score|"primaryMetric" ?:|"jmhVersion" ?:'
+        r'|\A"Benchmark","Mode","Threads"',
+        "JMH's output",
+        _AS_TABLE,
+    ),
+    (r"^ *Benchmark\S+\s+\d+\s+[\d.]+ ns/op|\\t +[\d.]+ ns/op", "Go's benchmarks", _AS_TABLE),
+    (
+        r'\A\{\s*"machine_info":|^-+ benchmark.{0,100}: \d+ tests -+',
+        "pytest-benchmark's output",
+        "Its rounds share one process: record with pyperf, which starts one for each run",
+    ),
+    (
+        r"^(#+ )?(Iteration per second|benchmark results) \(i/s\):?$",
+        "benchmark-driver's simple or Markdown output",
+        "Record it with benchmark-driver --output compare",
+    ),
+    (
+        r'^.{1,100}[,:] ?"?(j|truffle)?ruby \d.*\n\s*(-[- ]+\n)?bench[ ,].*\(ms\)',
+        "ruby-bench's table of means",
+        "Use the JSON file that it wrote beside this one",
+    ),
+)
 
 
 def recognise(content: Content) -> Format:
     """The format of a file."""
-    if batch_json.MARK in content.head[:4096] and batch_json.FORMAT.recognise(content):
-        return batch_json.FORMAT
-    from rbstats.read.formats import recognition
-
-    return recognition.recognise(content)
+    if not content.head or content.head.isspace():
+        raise InputError("line 1: the file is empty. Record the run again, or leave it out.")
+    return (content.is_json and _first_of(_TOOLS, content)) or _by_its_text(content)
 
 
 def title_of(format_name: str) -> str:
@@ -25,10 +151,77 @@ def title_of(format_name: str) -> str:
 def how_to_record_requests(format_name: str) -> str:
     """The remedy for a run that holds too little for an analysis."""
     advice = known.for_requests if (known := _named(format_name)) else ""
-    return advice or "Record each request, as a table with start_s and latency_s columns."
+    return advice or (
+        "For each request or iteration, use `rbstats record`, hey -o csv, or a table with start_s "
+        "and latency_s columns."
+    )
+
+
+def _formats(modules: tuple[str, ...]) -> Iterator[Format]:
+    for name in modules:
+        module = import_module(f"rbstats.read.formats.{name}")
+        yield from getattr(module, "FORMATS", None) or [module.FORMAT]
 
 
 def _named(format_name: str) -> Format | None:
-    from rbstats.read.formats.recognition import FORMATS
+    every = _formats(_TOOLS + _CONTAINERS + _LOGS + _GENERAL)
+    return next((each for each in every if each.name == format_name), None)
 
-    return next((each for each in FORMATS if each.name == format_name), None)
+
+def _first_of(modules: tuple[str, ...], content: Content) -> Format | None:
+    return next((each for each in _formats(modules) if each.recognise(content)), None)
+
+
+def _by_its_text(content: Content) -> Format:
+    """Only the last resorts read more than the file's opening."""
+    from rbstats.read.formats import heap_dump, logs
+    from rbstats.read.formats.tools.printed import plain, printed_in
+
+    # A dump may hold secrets, so no message may quote it. Only a damaged one starts otherwise.
+    if heap_dump.is_heap_dump(content.head[:_TOP] if content.is_json else content.head):
+        raise UnknownFormatError(
+            "this is a Ruby heap dump, which holds no timings. Give two or more of them, and "
+            "nothing else, to `rbstats memory`."
+        )
+    if found := _first_of(_CONTAINERS, content):
+        return found
+    opening = content.head if content.is_json else plain(content.head)
+    if not content.is_json and (found := printed_in(opening, _formats(_TOOLS))):
+        return found
+    if found := _first_of(_LOGS + _TOOLS, content):
+        return found
+    _refuse_unusable(opening[:_TOP])
+    if found := _first_of(_GENERAL, content):
+        return found
+    # A log may say a great deal before its first request, and a CI log before its benchmark.
+    if logs.LATE.recognise(content):
+        return logs.LATE
+    if not content.is_json and (found := printed_in(plain(content.text), _formats(_TOOLS))):
+        return found
+    _refuse_unusable(opening)
+    raise _unknown(content)
+
+
+def _refuse_unusable(opening: str) -> None:
+    for pattern, what, remedy in _UNUSABLE:
+        if re.search(pattern, opening.lstrip(), re.MULTILINE):
+            raise UnknownFormatError(f"this is {what}. {remedy}")
+
+
+def _unknown(content: Content) -> UnknownFormatError:
+    from rbstats.read.formats.logs import columns_that_would_work
+
+    if (at := content.head.find("\0", 0, 512)) > 0 and "\n" in content.head[:at]:
+        line = content.head.count("\n", 0, at) + 1
+        return UnknownFormatError(
+            f"line {line}: it holds a NUL byte. If it is a table, remove that."
+        )
+    if columns := columns_that_would_work(content):
+        return UnknownFormatError(
+            f"none of its fields is known as a timing. If its lines are requests, pass "
+            f"{option('columns', columns)}."
+        )
+    return UnknownFormatError(
+        f"line 1: {excerpt(content.first_line)} starts no format that rbstats reads (`rbstats "
+        "--help` lists them). A table needs a header that names its timing, as in run,latency_ms."
+    )

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 
 from rbstats.model.run import Measured, Origin, Reading, Run
 from rbstats.model.units import BYTES, SECONDS, Unit, parse_unit
-from rbstats.read.formats.content import Content, Format, decode_json, number, shaped
+from rbstats.read.formats.content import Content, Figure, Format, decode_json, shaped
 
-_ASSIGNMENT = re.compile(r"\s*window\.BENCHMARK_DATA\s*=")
-_BARE = re.compile(r'\s*\{\s*"lastUpdate"\s*:[^{]*"entries"\s*:')
+_ASSIGNMENT = re.compile(r"\A\s*window\.BENCHMARK_DATA\s*=")
 _BIGGER_IS_BETTER = ("benchmarkjs", "pytest", "customBiggerIsBetter")  # As the action has it.
 
 
@@ -24,7 +22,7 @@ class _Commit(msgspec.Struct):
 
 class _Result(msgspec.Struct):
     name: str
-    value: Any
+    value: Figure | None
     unit: str = ""
 
 
@@ -40,29 +38,31 @@ class _Data(msgspec.Struct):
 
 
 def _recognise(content: Content) -> bool:
-    return bool(_ASSIGNMENT.match(content.head) or _BARE.match(content.head))
+    return bool(_ASSIGNMENT.match(content.head)) or content.has("lastUpdate", "entries")
 
 
 def _read(content: Content) -> Iterator[Run]:
-    text = content.text
-    if found := _ASSIGNMENT.match(text):  # Blanked rather than cut, so errors keep their place.
-        text = re.sub(r"\S", " ", found[0]) + text[found.end() :].rstrip().removesuffix(";")
-    suites = shaped(decode_json(text.encode()), _Data).entries
+    suites = shaped(content.json or _assigned(content.text), _Data).entries
     for suite, entries in suites.items():
         prefix = f"{suite}/" if len(suites) > 1 else ""
-        for index, entry in enumerate(entries):
-            yield from _runs(entry, prefix, f"entries.{suite}[{index}]")
+        for entry in entries:
+            yield from _runs(entry, prefix)
 
 
-def _runs(entry: _Entry, prefix: str, place: str) -> Iterator[Run]:
+def _assigned(script: str) -> object:
+    """The assignment is blanked rather than cut, so that errors keep their place."""
+    text = _ASSIGNMENT.sub(lambda found: re.sub(r"\S", " ", found[0]), script, count=1)
+    return decode_json(text.rstrip().removesuffix(";").encode())
+
+
+def _runs(entry: _Entry, prefix: str) -> Iterator[Run]:
     commit = entry.commit
     shared = {"commit": commit.id, "subject": commit.message.strip().partition("\n")[0].strip()}
     origin = Origin(started=entry.date / 1000, commit=commit.id)
     metrics: dict[str, tuple[str, str]] = {}
-    for index, result in enumerate(entry.benches):
-        if result.value is None:  # The action's NaN, for a line that it could not parse.
+    for result in entry.benches:
+        if (value := result.value) is None:  # The action's NaN, for a line that it could not parse.
             continue
-        value = number(result.value, f"{place}.benches[{index}].value")
         labels = {"benchmark": prefix + result.name, **shared}
         if (unit := _unit(result.unit)) is None:
             labels["better"] = "higher" if entry.tool in _BIGGER_IS_BETTER else "lower"
@@ -82,10 +82,4 @@ def _unit(text: str) -> Unit | None:
     return parse_unit(first) or parse_unit(re.sub(r"/(op|iter)$", "", first))
 
 
-FORMAT = Format(
-    "github-action-benchmark",
-    "github-action-benchmark's data.js",
-    _recognise,
-    _read,
-    "It keeps one number for each benchmark; for more, keep the benchmark tool's own files.",
-)
+FORMAT = Format("github-action-benchmark", "github-action-benchmark's data.js", _recognise, _read)

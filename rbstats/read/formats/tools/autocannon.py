@@ -6,17 +6,17 @@ from typing import Any
 
 import msgspec
 
-from rbstats.errors import InputError
 from rbstats.model.findings import Finding
 from rbstats.model.metrics import percentile_level
-from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
+from rbstats.model.run import Outcome, Reading, Run
 from rbstats.model.units import REQUEST_RATE
 from rbstats.read.dates import moment
-from rbstats.read.formats.content import AGAIN, Content, Count, Format, number, shaped
-from rbstats.read.formats.tools.load_test import outcome_of, with_urls
+from rbstats.read.formats.content import Content, Count, Figure, Format, Positive, shaped, with_keys
+from rbstats.read.formats.tools.load_test import outcome_of, summary_run, with_urls
 
 _CLASSES = ("1xx", "2xx", "3xx", "4xx", "5xx")
-_NAMES = {"min": "p0", "max": "p100", "p999": "p99.9", "p9999": "p99.99", "p99999": "p99.999"}
+_NAMES = {"average": "mean", "stddev": "sd", "min": "p0", "max": "p100"}
+_NAMES |= {"p999": "p99.9", "p9999": "p99.99", "p99999": "p99.999"}
 
 
 class _Requests(msgspec.Struct):
@@ -36,8 +36,8 @@ class _Status(msgspec.Struct):
 
 class _Test(msgspec.Struct, rename="camel"):
     requests: _Requests
-    latency: dict[str, Any]
-    duration: Any
+    latency: dict[str, Figure | None]
+    duration: Positive
     errors: Count  # Timeouts are among them.
     timeouts: Count = 0
     mismatches: Count = 0
@@ -52,7 +52,7 @@ class _Test(msgspec.Struct, rename="camel"):
     def is_paced(self) -> bool:
         """At a set rate autocannon adds samples for stalls, and every second has one count."""
         total, each_second = self.requests.total, self.requests.max
-        samples = number(self.latency.get("totalCount", 0), "latency.totalCount")
+        samples = self.latency.get("totalCount") or 0
         return samples > total or (self.requests.min == each_second and total >= 3 * each_second)
 
     @property
@@ -65,10 +65,6 @@ class _Test(msgspec.Struct, rename="camel"):
         """Requests sent on a connection that then closed. autocannon counts no error for them."""
         unexplained = self.in_flight - self.connections * self.pipelining - self.errors
         return 0 if self.is_paced else max(unexplained, 0)
-
-
-def _recognise(content: Content) -> bool:
-    return content.first_object.keys() >= {"latency", "requests", "non2xx"}
 
 
 def _read(content: Content) -> list[Run]:
@@ -89,16 +85,10 @@ def _run(document: dict[str, Any]) -> Run:
     recorded = _throughput(test) if test.requests.total else {}
     if test.requests.total and not test.lost:  # After a loss, it times answers from older requests.
         recorded |= _latencies(test)
-    return Run(
-        labels=labels,
-        findings=(Finding("unfinished-requests/autocannon", count=test.lost),) if test.lost else (),
-        measured=Measured(recorded=recorded, fixed_rate=test.is_paced),
-        outcome=_outcome(test, document),
-        origin=Origin(
-            started=moment(test.start),
-            read_as="each summary is one run; its rate, latencies and statuses",
-        ),
-    )
+    run = summary_run(recorded, _outcome(test, document), fixed_rate=test.is_paced)
+    if test.lost:
+        run = run.with_findings(Finding("unfinished-requests/autocannon", count=test.lost))
+    return run.with_labels(labels).with_origin(started=moment(test.start))
 
 
 def _outcome(test: _Test, document: dict[str, Any]) -> Outcome:
@@ -113,8 +103,7 @@ def _outcome(test: _Test, document: dict[str, Any]) -> Outcome:
 
 
 def _throughput(test: _Test) -> dict[str, Reading]:
-    if not (seconds := number(test.duration, "duration")):
-        raise InputError(f"duration: it is zero. {AGAIN}")
+    seconds = test.duration
     rate = test.requests.total / seconds
     if test.in_flight:
         return {"throughput": Reading(rate, REQUEST_RATE)}
@@ -123,20 +112,14 @@ def _throughput(test: _Test) -> dict[str, Reading]:
 
 
 def _latencies(test: _Test) -> dict[str, Reading]:
-    def ms(key: str, step: float) -> Reading:
-        return Reading(number(test.latency.get(key), f"latency.{key}") / 1000, rounding=step)
-
-    names = {key: _NAMES.get(key, key.replace("_", ".")) for key in test.latency}
-    levels = {
-        name: ms(key, 1e-3) for key, name in names.items() if percentile_level(name) is not None
+    times = {_NAMES.get(key, key.replace("_", ".")): ms for key, ms in test.latency.items()}
+    steps = {"mean": 1e-5, "sd": 1e-5}
+    steps |= {name: 1e-3 for name in times if percentile_level(name) is not None}
+    return {
+        name: Reading(ms / 1000, rounding=step)
+        for name, step in steps.items()
+        if (ms := times.get(name)) is not None
     }
-    return {"mean": ms("average", 1e-5), "sd": ms("stddev", 1e-5), **levels}
 
 
-FORMAT = Format(
-    "autocannon",
-    "autocannon JSON",
-    _recognise,
-    _read,
-    "autocannon keeps only a summary; for each request use `rbstats record`, or k6.",
-)
+FORMAT = Format("autocannon", "autocannon JSON", with_keys("latency", "requests", "non2xx"), _read)

@@ -1,4 +1,4 @@
-"""benchmark-driver's usual output: a row for each benchmark, and a column for each Ruby."""
+"""benchmark-driver's printed table: a row for each benchmark, and a column for each Ruby."""
 
 from __future__ import annotations
 
@@ -11,12 +11,7 @@ from rbstats.model.units import BYTES, SECONDS, parse_unit
 from rbstats.phrases import excerpt
 from rbstats.read.formats.content import AGAIN
 from rbstats.read.formats.tools.benchmark_ips import CALCULATING, scaled
-from rbstats.read.formats.tools.printed import (
-    Printout,
-    printed_format,
-    printed_runs,
-    starts_of,
-)
+from rbstats.read.formats.tools.printed import Printout, printed_format, printed_runs, starts_of
 
 _CELL = r"(?:\d{1,15}\.(?:\d{3}[kMGTQ]?|0)|ERROR|N/A)"
 _ROW = re.compile(
@@ -36,7 +31,7 @@ def _row(line: str) -> re.Match[str] | None:
 
 
 def _read(text: str) -> list[Run]:
-    return printed_runs(text, starts_of(CALCULATING, text), _table)
+    return printed_runs(text, starts_of(text, CALCULATING), _table)
 
 
 def _table(out: Printout) -> Iterator[Run]:
@@ -59,13 +54,13 @@ def _table(out: Printout) -> Iterator[Run]:
         name = line[: row.start()].strip() or "".join(above[:1])
         for ruby, cell in zip(rubies, cells, strict=True):
             labels = {"variant": ruby, "benchmark": name} if ruby else {"variant": name}
-            yield _run(labels, cell, row["unit"])
+            yield _cell_run(labels, cell, row["unit"])
         above.clear()
     if rubies is None:
         raise out.damaged("has no readable row")
 
 
-def _run(labels: dict[str, str], cell: str, unit_name: str) -> Run:
+def _cell_run(labels: dict[str, str], cell: str, unit_name: str) -> Run:
     if not cell[0].isdigit():
         failed = Outcome(succeeded=False, failure=f"benchmark-driver printed {cell}")
         return Run(labels=labels, outcome=failed, origin=_ORIGIN)
@@ -79,10 +74,4 @@ def _run(labels: dict[str, str], cell: str, unit_name: str) -> Run:
     return Run(labels=labels, measured=measured, outcome=Outcome(succeeded=True), origin=_ORIGIN)
 
 
-FORMAT = printed_format(
-    "benchmark-driver",
-    "benchmark-driver",
-    _appears,
-    _read,
-    "benchmark-driver keeps one figure a run; for each iteration use `rbstats record`.",
-)
+FORMAT = printed_format("benchmark-driver", "benchmark-driver", _appears, _read)

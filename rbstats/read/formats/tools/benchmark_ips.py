@@ -17,6 +17,7 @@ from rbstats.read.formats.content import AGAIN, Content, Format, labels_of, numb
 from rbstats.read.formats.tools.printed import (
     NUMBER,
     Printout,
+    as_printed,
     printed_format,
     printed_runs,
 )
@@ -39,17 +40,12 @@ _OWN_KEYS = {
     *("name", "ips", "central_tendency", "error", "stddev", "microseconds", "iterations"),
     *("item", "measured_us", "iter", "samples", "cycles"),
 }
-_FOR_REQUESTS = (
-    "benchmark-ips keeps one rate for each report; for each iteration use `rbstats record`."
-)
 _ORIGIN = Origin(read_as="each report is one run; iterations a second")
 
 
 def scaled(digits: str, suffix: str, unit: str) -> Reading:
     """``72.105k``, with the step in which it was printed."""
-    exponent = 3 * _POWERS[suffix]
-    step = 10.0 ** (exponent - len(digits.partition(".")[2]))
-    return Reading(float(f"{digits}e{exponent}"), unit, step)
+    return as_printed(digits, 1000 ** _POWERS[suffix], unit)
 
 
 def _run(name: str, rate: Reading | None) -> Run:
@@ -172,10 +168,9 @@ def _stored(report: dict[str, Any], place: str) -> Run:
     return run.with_fields(labels={**own, **added})
 
 
-TEXT = printed_format("benchmark-ips", "benchmark-ips", _appears, _read_text, _FOR_REQUESTS)
-JSON = Format(
-    "benchmark-ips-json", "benchmark-ips JSON", _recognise_json, _read_json, _FOR_REQUESTS
-)
+TEXT = printed_format("benchmark-ips", "benchmark-ips", _appears, _read_text)
+JSON = Format("benchmark-ips-json", "benchmark-ips JSON", _recognise_json, _read_json)
+FORMATS = (TEXT, JSON)
 
 
 def printed_again(runs: Sequence[Run]) -> list[Run]:

@@ -1,4 +1,4 @@
-"""The lines that Ruby's Benchmark module prints: each is a run."""
+"""What Ruby's Benchmark module prints: each line of times is a run."""
 
 from __future__ import annotations
 
@@ -12,12 +12,7 @@ from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
 from rbstats.phrases import excerpt
 from rbstats.read.formats.content import AGAIN, number
-from rbstats.read.formats.tools.printed import (
-    Printout,
-    printed_format,
-    printed_runs,
-    starts_by_order,
-)
+from rbstats.read.formats.tools.printed import Printout, printed_format, printed_runs, starts_of
 from rbstats.read.formats.tools.sections import as_heading
 
 _TIMES = re.compile(r"(?<!\S)(?:\d+\.\d+ +){3}\( *([^\s()]+) *\)")
@@ -35,8 +30,8 @@ def _appears(text: str) -> bool:
 
 def _read(text: str) -> list[Run]:
     # A line of `Benchmark.measure` has no caption, so the text before the first may hold some.
-    starts = [0, *starts_by_order(text, (r"Rehearsal -{3}", _CAPTION))]
-    runs = printed_runs(text, starts, _timed)
+    starts = [0, *starts_of(text, r"Rehearsal -{3}", _CAPTION)]
+    runs = printed_runs(text, starts, _timed_lines)
     # `puts "parse"; puts Benchmark.measure { ... }` names a line by the one above it.
     headings = {run.labels.get(_HEADING, "") for run in runs} - {""}
     for index, run in enumerate(runs):
@@ -47,7 +42,7 @@ def _read(text: str) -> list[Run]:
     return runs
 
 
-def _timed(out: Printout) -> Iterator[Run]:
+def _timed_lines(out: Printout) -> Iterator[Run]:
     """A result without a label has the last line of prose above it as its heading."""
     heading, rehearsal = "", False
     rehearsed: dict[str, float] = {}
@@ -63,7 +58,7 @@ def _timed(out: Printout) -> Iterator[Run]:
                 rehearsed[name] = seconds
             elif not name.startswith(">"):  # `>total:` and `>avg:` are derived.
                 labels = {"variant": name} if name else {_HEADING: heading}
-                yield _run(labels, seconds, rehearsed.pop(name, None))
+                yield _timed_run(labels, seconds, rehearsed.pop(name, None))
             label = ""
         elif _DAMAGED.search(line):
             raise InputError(f"line {line_number}: {excerpt(line)} has no readable times. {AGAIN}")
@@ -84,7 +79,7 @@ def _timed(out: Printout) -> Iterator[Run]:
         yield Run(labels={"variant": label}, outcome=failed, origin=_ORIGIN)
 
 
-def _run(labels: dict[str, str], seconds: float, rehearsal: float | None) -> Run:
+def _timed_run(labels: dict[str, str], seconds: float, rehearsal: float | None) -> Run:
     warmup = None if rehearsal is None else Requests(np.array([rehearsal]))
     measured = Measured(recorded={"time": Reading(seconds)}, warmup=warmup)
     return Run(labels=labels, measured=measured, origin=_ORIGIN)

@@ -1,4 +1,4 @@
-"""hey's CSV: one row for each request that was answered."""
+"""hey's ``-o csv``: a row for each request."""
 
 from __future__ import annotations
 
@@ -7,26 +7,18 @@ from collections.abc import Iterator
 from rbstats.model.findings import Finding
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Run
-from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.table.columns import statuses
-from rbstats.read.formats.table.delimited import ToolTable
-from rbstats.read.formats.table.numbers import Numbers
-from rbstats.read.formats.tools.request_table import runs_of
-
-_TABLE = ToolTable("response-time", "DNS+dialup")
+from rbstats.read.formats.tools.tool_csv import ToolCsv, csv_format
 
 
-def _read(content: Content) -> Iterator[Run]:
-    sheet = _TABLE.sheet(content)
-    numbers = Numbers(sheet, content.hints.decimal)
-    status, offset = sheet.find("status-code"), sheet.find("offset")  # Old versions have neither.
+def _read(table: ToolCsv) -> Iterator[Run]:
+    """Only the requests that were answered. Old versions have no offsets and no statuses."""
     requests = Requests(
-        numbers.complete(sheet.column("response-time")),
-        start=numbers.complete(offset) if offset else None,
-        status=statuses(sheet, status) if status else None,
+        table.numbers("response-time"),
+        start=table.numbers("offset") if "offset" in table else None,
+        status=table.statuses("status-code") if "status-code" in table else None,
     )
     blank = Run(findings=(Finding("errors-incomplete/hey"),), measured=Measured(rounding=1e-4))
-    return runs_of(sheet, requests, blank)
+    return table.runs(requests, blank)
 
 
-FORMAT = Format("hey", "hey CSV", _TABLE.recognise, _read)
+FORMAT = csv_format("hey", "hey CSV", ["response-time", "DNS+dialup"], _read)

@@ -5,77 +5,91 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from itertools import count
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from rbstats.errors import InputError
 from rbstats.model.findings import Finding
-from rbstats.model.run import Measured, Outcome, Reading, Run
-from rbstats.model.units import BYTES, SECONDS
-from rbstats.phrases import excerpt
-from rbstats.read.formats.content import AGAIN, Content, Format, labels_of, number, shaped, timings
-
-_METRICS = {
-    "time_wall_clock": ("time", "second", SECONDS),
-    "time_cpu": ("cpu_time", "second", SECONDS),
-    "memory_peak_resident": ("peak_rss", "byte", BYTES),
-}
-
-
-class _Quantity(msgspec.Struct):
-    value: Any
-    unit: str
+from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
+from rbstats.model.units import BYTES, Floats
+from rbstats.read.formats.content import (
+    AGAIN,
+    Content,
+    Figure,
+    Format,
+    labels_of,
+    shaped,
+    with_keys,
+)
 
 
-class _Metadata(msgspec.Struct):
-    platform: dict[str, str] = {}
+class _Seconds(msgspec.Struct):
+    value: Figure
+    unit: Literal["second"]
+
+
+class _Bytes(msgspec.Struct):
+    value: Figure
+    unit: Literal["byte"]
+
+
+class _Execution(msgspec.Struct):
+    time_wall_clock: _Seconds
+    time_cpu: _Seconds | None = None
+    memory_peak_resident: _Bytes | None = None
+    exit_code: int | msgspec.UnsetType | None = msgspec.UNSET
 
 
 class _Command(msgspec.Struct):
     command: str
     parameters: dict[str, Any] = {}
     # Before 2.0:
-    times: Any = None
+    times: Floats | None = None
     exit_codes: list[int | None] | None = None
-    memory_usage_byte: Any = None
+    memory_usage_byte: list[Figure] | None = None
     # From 2.0:
     name: str | None = None
-    measurements: list[dict[str, Any]] | None = None
+    measurements: list[_Execution] | None = None
 
 
-def _recognise(content: Content) -> bool:
-    return content.json_lists("results", "command")
+class _Metadata(msgspec.Struct):
+    platform: dict[str, str] = {}
 
 
 def _read(content: Content) -> Iterator[Run]:
+    file = shaped(content.json, dict[str, Any])
+    commands = shaped(file["results"], list[_Command], "results")
+    platform = shaped(file.get("metadata", {}), _Metadata, "metadata").platform
+    machine = " ".join(platform.values())
+    origin = Origin(machine=machine, read_as="each execution of a command is one run; wall time")
     seen: Counter[str] = Counter()
     order = count(1)  # hyperfine finishes one command before it begins the next.
-    commands = shaped(content.json["results"], list[_Command], "results")
-    metadata = content.json.get("metadata", {}) if "schema_version" in content.json else {}
-    platform = shaped(metadata, _Metadata, "metadata").platform
     for index, entry in enumerate(commands):
-        place, name = f"results[{index}]", entry.name or entry.command
+        name = entry.name or entry.command
         seen[name] += 1
         labels = labels_of(
             {k: v.get("value") if isinstance(v, dict) else v for k, v in entry.parameters.items()},
             {"variant": name + (f" ({seen[name]})" if seen[name] > 1 else "")},
         )
-        if entry.measurements:
-            runs = _measurements(entry.measurements, f"{place}.measurements")
-        else:
-            runs = _times(entry, place, is_alone=len(commands) == 1)
-        for run in runs:
-            yield run.with_fields(labels={**labels, "order": str(next(order))}).with_origin(
-                command=entry.command,
-                machine=" ".join(platform.values()),
-                read_as="each execution of a command is one run; wall time",
-            )
+        runs = [_execution_run(each) for each in entry.measurements or ()]
+        for run in runs or _listed_runs(entry, f"results[{index}]", is_alone=len(commands) == 1):
+            own = {**labels, "order": str(next(order))}
+            yield run.with_fields(labels=own, origin=origin).with_origin(command=entry.command)
 
 
-def _times(entry: _Command, place: str, *, is_alone: bool) -> Iterator[Run]:
-    times, codes = timings(entry.times, f"{place}.times").tolist(), entry.exit_codes
-    sizes = timings(entry.memory_usage_byte or [], f"{place}.memory_usage_byte").tolist()
+def _execution_run(execution: _Execution) -> Run:
+    recorded = {"time": Reading(execution.time_wall_clock.value)}
+    if execution.time_cpu:
+        recorded["cpu_time"] = Reading(execution.time_cpu.value)
+    if execution.memory_peak_resident:
+        recorded["peak_rss"] = Reading(execution.memory_peak_resident.value, BYTES)
+    return Run(measured=Measured(recorded=recorded), outcome=_exit(execution.exit_code))
+
+
+def _listed_runs(entry: _Command, place: str, *, is_alone: bool) -> Iterator[Run]:
+    times = [] if entry.times is None else entry.times.tolist()
+    codes, sizes = entry.exit_codes, entry.memory_usage_byte or []
     if not times or (codes is not None and len(codes) != len(times)):
         raise InputError(f"{place}: its times are missing, or unlike its exit_codes. {AGAIN}")
     has_sizes = len(sizes) == len(times) and all(sizes)
@@ -85,38 +99,16 @@ def _times(entry: _Command, place: str, *, is_alone: bool) -> Iterator[Run]:
             recorded["peak_rss"] = Reading(sizes[index], BYTES)
         yield Run(
             measured=Measured(recorded=recorded),
-            outcome=_outcome(codes[index]) if codes else Outcome(),
+            outcome=_exit(codes[index] if codes else msgspec.UNSET),
             findings=(Finding("memory-unusable"),) if has_sizes and not is_alone else (),
         )
 
 
-def _measurements(listed: list[dict[str, Any]], place: str) -> Iterator[Run]:
-    for index, each in enumerate(listed):
-        recorded = {}
-        for key, (metric, written_unit, unit) in _METRICS.items():
-            if key in each or metric == "time":
-                here = f"{place}[{index}].{key}"
-                quantity = shaped(each.get(key), _Quantity, here)
-                if quantity.unit != written_unit:
-                    raise InputError(
-                        f"{here}: the unit {excerpt(quantity.unit)} is unknown. {AGAIN}"
-                    )
-                recorded[metric] = Reading(number(quantity.value, here), unit)
-        outcome = _outcome(each["exit_code"]) if "exit_code" in each else Outcome()
-        yield Run(measured=Measured(recorded=recorded), outcome=outcome)
-
-
-def _outcome(code: object) -> Outcome:
-    if code == 0:
-        return Outcome(succeeded=True)
+def _exit(code: object) -> Outcome:
+    if code is msgspec.UNSET:
+        return Outcome()
     failure = "it was killed by a signal" if code is None else f"exit status {code}"
-    return Outcome(succeeded=False, failure=failure)
+    return Outcome(succeeded=code == 0, failure="" if code == 0 else failure)
 
 
-FORMAT = Format(
-    "hyperfine",
-    "hyperfine JSON",
-    _recognise,
-    _read,
-    "hyperfine times whole processes; for each iteration use `rbstats record`.",
-)
+FORMAT = Format("hyperfine", "hyperfine JSON", with_keys("results.command"), _read)

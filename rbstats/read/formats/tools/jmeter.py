@@ -14,17 +14,9 @@ from rbstats.model.requests import NO_ANSWER, Requests
 from rbstats.model.run import Measured, Run
 from rbstats.model.units import MILLISECONDS, Floats
 from rbstats.read.formats.content import Content, Format
-from rbstats.read.formats.table.cells import Column, Mask, Sheet
-from rbstats.read.formats.table.columns import statuses
+from rbstats.read.formats.table.cells import Mask, Sheet
 from rbstats.read.formats.table.delimited import ToolTable
-from rbstats.read.formats.table.numbers import Numbers
-from rbstats.read.formats.tools.request_table import (
-    answer_sizes,
-    clock_times,
-    endpoint_tag,
-    from_clock,
-    runs_of,
-)
+from rbstats.read.formats.tools.tool_csv import ToolCsv, endpoint_tag, from_clock
 
 _LAYOUTS = (
     ToolTable("elapsed", "responseCode", "label"),
@@ -44,7 +36,7 @@ def _layout(content: Content) -> ToolTable | None:
 
 
 def _recognise(content: Content) -> bool:
-    return bool(_BARE_ROW.match(content.first_line) or _layout(content))
+    return not content.is_json and bool(_BARE_ROW.match(content.first_line) or _layout(content))
 
 
 def _sheet(content: Content) -> Sheet:
@@ -62,52 +54,60 @@ def _sheet(content: Content) -> Sheet:
 
 
 def _read(content: Content) -> Iterator[Run]:
-    sheet = _without_unstamped(_without_transactions(_sheet(content)))
-    elapsed = sheet.column("elapsed")  # The column named Latency is the time to the first byte.
-    stamp, code, thread, label, success = map(
-        sheet.find, ("timeStamp", "responseCode", "threadName", "label", "success")
-    )
+    table = _without_transactions(ToolCsv(_sheet(content), content.hints.decimal))
+    table, skipped = _without_unstamped(table)
+    thread = table.sheet.find("threadName")
     every = Requests(
-        Numbers(sheet, content.hints.decimal).complete(elapsed, MILLISECONDS),
-        start=_starts(sheet, stamp) if stamp else None,
-        status=statuses(sheet, _http_codes(code, success)) if code else None,
+        table.numbers("elapsed", MILLISECONDS),  # Its Latency is the time to the first byte.
+        start=_starts(table) if "timeStamp" in table else None,
+        status=table.statuses("responseCode", _failed(table)) if "responseCode" in table else None,
         thread=thread.codes.astype(np.int32) if thread else None,
-        tags=endpoint_tag(label.cells) if label else {},
-        size=answer_sizes(sheet, "bytes", content.hints.decimal),
+        tags=endpoint_tag(table["label"].cells) if "label" in table else {},
+        size=table.sizes("bytes"),
     )
     requests, rows = _without_sub_results(every)
-    if len(rows) < len(sheet):
-        sheet = sheet.take(rows)
-    failed = None if success is None else _failed(sheet.column("success"))
-    is_one_run = not (sheet.find("run") or sheet.find("variant"))
-    labels = {"concurrency": str(len(thread.distinct))} if thread and is_one_run else {}
-    blank = Run(labels=labels, measured=Measured(rounding=1e-3))
-    return map(from_clock, runs_of(sheet, requests, blank, failed=failed))
+    table = table.take(rows)
+    blank = Run(measured=Measured(rounding=1e-3))
+    if skipped:
+        blank = blank.with_findings(Finding("samples-unstamped", count=skipped))
+    if thread and "run" not in table and "variant" not in table:
+        blank = blank.with_labels({"concurrency": str(len(thread.distinct))})
+    return map(from_clock, table.runs(requests, blank, _failed(table)))
 
 
-def _failed(success: Column) -> Mask:
-    return success.mapped(lambda cell: cell.lower() != "true", bool)
+def _failed(table: ToolCsv) -> Mask | None:
+    success = table.sheet.find("success")
+    return success.mapped(lambda cell: cell.lower() != "true", bool) if success else None
 
 
-def _without_unstamped(sheet: Sheet) -> Sheet:
-    """A sample stamped 0 never began. It is left out, unless it reports a failure."""
-    stamp, success, code = map(sheet.find, ("timeStamp", "success", "responseCode"))
-    if stamp is None:
-        return sheet
-    unstamped = clock_times(sheet, stamp) == 0
-    if success is not None:
-        unstamped &= ~_failed(success)
-    if code is not None:
-        unstamped &= code.mapped(lambda cell: cell[:1] in "23", bool)
-    if not unstamped.any() or unstamped.all():
-        return sheet
-    skipped = Finding("samples-unstamped", count=int(unstamped.sum()))
-    return replace(sheet.take(np.flatnonzero(~unstamped)), notes=[*sheet.notes, skipped])
+def _without_transactions(table: ToolCsv) -> ToolCsv:
+    """A Transaction Controller's rows repeat its requests, unless they are all there is."""
+    if "responseMessage" in table:
+        repeats = table["responseMessage"].where(lambda cell: cell.startswith(_TRANSACTION))
+    elif "URL" in table:
+        repeats = table["URL"].where(lambda cell: cell == "null")
+    else:
+        return table
+    return table if repeats.all() else table.take(np.flatnonzero(~repeats))
 
 
-def _starts(sheet: Sheet, stamp: Column) -> Floats:
+def _without_unstamped(table: ToolCsv) -> tuple[ToolCsv, int]:
+    """A sample stamped 0 never began. It is left out and counted, unless it reports a failure."""
+    if "timeStamp" not in table:
+        return table, 0
+    unstamped = table.times("timeStamp") == 0
+    if (failed := _failed(table)) is not None:
+        unstamped &= ~failed
+    if "responseCode" in table:
+        unstamped &= table["responseCode"].mapped(lambda cell: cell[:1] in "23", bool)
+    if unstamped.all():
+        return table, 0
+    return table.take(np.flatnonzero(~unstamped)), int(unstamped.sum())
+
+
+def _starts(table: ToolCsv) -> Floats:
     """A failure that is stamped 0 counts as made when the test began."""
-    times = clock_times(sheet, stamp)
+    times = table.times("timeStamp")
     return np.where(times == 0, times[times > 0].min(), times) if times.any() else times
 
 
@@ -140,28 +140,6 @@ def _is_part_of(every: Requests, row: int, sample: int) -> bool:
         return False
     start, latency = every.start, every.latency
     return start is None or bool(start[row] + latency[row] / 2 <= start[sample] + latency[sample])
-
-
-def _http_codes(code: Column, success: Column | None) -> Column:
-    """Samplers other than HTTP write words, or nothing; `success` then says how they ended."""
-    if success is None:
-        return code
-    cells = [
-        cell if cell[:3].isdigit() and len(cell) < 6 else "200" if ok.lower() == "true" else "0"
-        for cell, ok in zip(code.cells, success.cells, strict=True)
-    ]
-    return Column(code.heading, cells)
-
-
-def _without_transactions(sheet: Sheet) -> Sheet:
-    """A Transaction Controller's rows repeat its requests, unless they are all there is."""
-    if message := sheet.find("responseMessage"):
-        rows = [row for row, cell in enumerate(message.cells) if not cell.startswith(_TRANSACTION)]
-    elif url := sheet.find("URL"):
-        rows = [row for row, cell in enumerate(url.cells) if cell != "null"]
-    else:
-        return sheet
-    return sheet.take(rows) if 0 < len(rows) < len(sheet) else sheet
 
 
 FORMAT = Format("jmeter", "JMeter CSV", _recognise, _read)

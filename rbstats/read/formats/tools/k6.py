@@ -28,17 +28,17 @@ from rbstats.read.formats.content import (
     shaped,
 )
 from rbstats.read.formats.logs.endpoints import endpoint_of
-from rbstats.read.formats.table.delimited import ToolTable
-from rbstats.read.formats.table.numbers import Numbers
-from rbstats.read.formats.tools.load_test import was_paced
+from rbstats.read.formats.tools.load_test import summary_run, was_paced
+from rbstats.read.formats.tools.tool_csv import ToolCsv, csv_format
 
 _DURATION = "http_req_duration"
 _ITERATION, _RECEIVED = "iteration_duration", "data_received"
 _WANTED = (_DURATION, _ITERATION, _RECEIVED, "checks", "vus", "vus_max", "dropped_iterations")
 _TAGS = ("group", "name", "url", "method", "scenario", "status", "check")
-_TABLE = ToolTable("metric_name", "timestamp", "metric_value", "check")
+_HEADINGS = ["metric_name", "timestamp", "metric_value", "check"]
 _NOT_THE_TEST = ("::setup", "::teardown")
 _STATISTICS = {"avg": "mean", "med": "p50", "min": "p0", "max": "p100"}
+_ADVICE = "For each request, record with k6 run --out json=FILE."
 _NO_REQUESTS = f"k6 made no HTTP request: there is no {_DURATION}. Check the test's script."
 
 
@@ -167,12 +167,8 @@ class _Line(msgspec.Struct):
     data: _Data
 
 
-def _recognise_json(content: Content) -> bool:
-    line = content.first_line
-    return content.is_json and all(
-        re.search(pattern, line[:4096])
-        for pattern in (r'"type": ?"(Metric|Point)"', '"metric":', r'"data": ?\{')
-    )
+def _has_points(content: Content) -> bool:
+    return content.has("metric", "data") and content.first_object.get("type") in ("Metric", "Point")
 
 
 def _json_points(content: Content) -> Iterator[_Point]:
@@ -194,25 +190,20 @@ def _read_json(content: Content) -> Iterator[Run]:
     yield _run_of_points(_json_points(content))
 
 
-def _csv_points(content: Content) -> Iterator[_Point]:
-    sheet = _TABLE.sheet(content)
-    names = sheet.column("metric_name").cells
-    sheet = sheet.take([row for row, name in enumerate(names) if name in _WANTED])
-    values = Numbers(sheet, content.hints.decimal).complete(sheet.column("metric_value")).tolist()
-    metrics, times = sheet.column("metric_name").cells, sheet.column("timestamp").cells
-    tags = {name: column.cells for name in _TAGS if (column := sheet.find(name))}
-    for row, line in enumerate(sheet.positions):
-        own = {name: cells[row] for name, cells in tags.items()}
-        yield _Point(line, metrics[row], times[row], values[row], own)
+def _read_csv(table: ToolCsv) -> Iterator[Run]:
+    names = table["metric_name"].cells
+    table = table.take([row for row, name in enumerate(names) if name in _WANTED])
+    metrics, times = table["metric_name"].cells, table["timestamp"].cells
+    values = table.numbers("metric_value").tolist()
+    tags = {name: table[name].cells for name in _TAGS if name in table}
+    yield _run_of_points(
+        _Point(line, metrics[row], times[row], values[row], {k: v[row] for k, v in tags.items()})
+        for row, line in enumerate(table.sheet.positions)
+    )
 
 
-def _read_csv(content: Content) -> Iterator[Run]:
-    yield _run_of_points(_csv_points(content))
-
-
-def _recognise_summary(content: Content) -> bool:
-    metrics = content.first_object.get("metrics")
-    return isinstance(metrics, dict) and bool({_DURATION, _ITERATION} & metrics.keys())
+def _is_a_summary(content: Content) -> bool:
+    return content.has(f"metrics.{_DURATION}") or content.has(f"metrics.{_ITERATION}")
 
 
 def _read_summary(content: Content) -> Iterator[Run]:
@@ -246,13 +237,8 @@ def _summary_run(metrics: dict[str, dict[str, Any]]) -> Run:
         answer_size=optional(_RECEIVED, "count") / requests or None,
     )
     is_paced = bool(dropped or not users or was_paced(in_flight, users))
-    return Run(
-        labels=_load([optional("vus_max", key) for key in ("min", "max")]),
-        findings=_dropped(dropped),
-        measured=Measured(recorded=recorded, fixed_rate=is_paced),
-        outcome=outcome,
-        origin=Origin(read_as=f"a summary is one run; latencies from {_DURATION} (ms)"),
-    )
+    run = summary_run(recorded, outcome, *_dropped(dropped), fixed_rate=is_paced)
+    return run.with_labels(_load([optional("vus_max", key) for key in ("min", "max")]))
 
 
 def _statistic(key: str) -> str | None:
@@ -260,14 +246,10 @@ def _statistic(key: str) -> str | None:
     return percentile_name(float(level[1])) if level else _STATISTICS.get(key)
 
 
-JSON = Format("k6", "k6 JSON", _recognise_json, _read_json)
-CSV = Format("k6-csv", "k6 CSV", _TABLE.recognise, _read_csv)
-SUMMARY = Format(
-    "k6-summary",
-    "k6 summary",
-    _recognise_summary,
-    _read_summary,
-    "For each request, record with k6 run --out json=FILE.",
+FORMATS = (  # From the fullest to the least.
+    Format("k6", "k6 JSON", _has_points, _read_json),
+    csv_format("k6-csv", "k6 CSV", _HEADINGS, _read_csv),
+    Format("k6-summary", "k6 summary", _is_a_summary, _read_summary, _ADVICE),
 )
 
 
@@ -278,7 +260,7 @@ def written_again(runs: Sequence[Run]) -> list[Run]:
     """
     seen: dict[tuple[str, int], str] = {}
     again = []
-    for name in (JSON.name, CSV.name, SUMMARY.name):
+    for name in (each.name for each in FORMATS):
         for run in (run for run in runs if run.origin.format == name):
             readings = {metric: run.reading(metric) for metric in ("p0", "p100")}
             marks = [(metric, round(x.value * 1e9)) for metric, x in readings.items() if x]

@@ -5,7 +5,27 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from rbstats.model.run import Outcome, Run, Tally
+from rbstats.model.findings import Finding
+from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
+
+
+def summary_run(
+    recorded: Mapping[str, Reading],
+    outcome: Outcome,
+    *findings: Finding,
+    fixed_rate: bool = False,
+) -> Run:
+    return Run(
+        measured=Measured(recorded=recorded, fixed_rate=fixed_rate),
+        outcome=outcome,
+        origin=Origin(read_as="each summary is one run; its rate, latencies and counts of errors"),
+        findings=findings,
+    )
+
+
+def in_bytes(digits: str, prefix: str) -> float:
+    """A size as wrk and oha print it, where K is 1,024."""
+    return float(float(digits) * 1024 ** ("", "K", "M", "G", "T").index(prefix))
 
 
 def _host_and_path(url: str) -> tuple[str, str]:

@@ -5,11 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
+from rbstats.model.run import Measured, Origin, Reading, Run
 from rbstats.read.formats.content import number
 from rbstats.read.formats.tools.printed import Printout, printed_format, printed_runs, starts_of
-
-_OPENING = r"^[^\S\n]*+fps: \S+ *$"
 
 
 def _appears(text: str) -> bool:
@@ -17,22 +15,16 @@ def _appears(text: str) -> bool:
 
 
 def _read(text: str) -> list[Run]:
-    return printed_runs(text, starts_of(_OPENING, text), _run)
+    return printed_runs(text, starts_of(text, r"^[^\S\n]*+fps: \S+ *$"), _run)
 
 
 def _run(out: Printout) -> Iterator[Run]:
-    rate = Reading(number(out.need("fps", r"fps: (\S+)")[1], f"line {out.line}"), "fps")
-    outcome = Outcome()
-    if checksum := out.find(r"checksum: (\d+)"):
-        outcome = Outcome(succeeded=True, checksum=checksum[1], workload="optcarrot")
+    rate = Reading(number(out.need("fps", r"(\S+)")[1], f"line {out.line}"), "fps")
     origin = Origin(read_as="each fps line is one run; frames a second")
-    yield Run(measured=Measured(recorded={"throughput": rate}), outcome=outcome, origin=origin)
+    run = Run(measured=Measured(recorded={"throughput": rate}), origin=origin)
+    if checksum := out.find(r"checksum: (\d+)"):
+        run = run.with_outcome(succeeded=True, checksum=checksum[1], workload="optcarrot")
+    yield run
 
 
-FORMAT = printed_format(
-    "optcarrot",
-    "OptCarrot",
-    _appears,
-    _read,
-    "OptCarrot prints one rate a run; for each iteration use `rbstats record`.",
-)
+FORMAT = printed_format("optcarrot", "OptCarrot", _appears, _read)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from itertools import pairwise
 
 from rbstats.errors import InputError
+from rbstats.model.findings import Finding
 from rbstats.model.metrics import percentile_name
 from rbstats.model.run import Reading, Run
+from rbstats.model.units import SECONDS
 from rbstats.read.formats.content import AGAIN, Content, Format
 from rbstats.read.formats.tools import sections
 
@@ -39,7 +42,7 @@ def plain(text: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class PrintedFormat(Format):
-    """A format that may stand anywhere in a file. ``appears`` looks for it in plain text."""
+    """A format that may stand anywhere in a file, and is found by :func:`printed_in` alone."""
 
     appears: Callable[[str], object]
 
@@ -51,9 +54,6 @@ def printed_format(
     read: Callable[[str], Iterable[Run]],
     for_requests: str = "",
 ) -> PrintedFormat:
-    def recognise(content: Content) -> bool:
-        return not content.is_json and bool(appears(plain(content.head)))
-
     def read_plain(content: Content) -> Iterable[Run]:
         # Results are read from comments only where all are: else someone has struck them out.
         text = content.text
@@ -61,7 +61,24 @@ def printed_format(
             text = _COMMENT.sub(lambda found: "" if _FIGURE.search(found[0]) else found[0], text)
         return sections.kept_apart(list(read(plain(text))))
 
-    return PrintedFormat(name, title, recognise, read_plain, for_requests, appears=appears)
+    return PrintedFormat(name, title, lambda _: False, read_plain, for_requests, appears=appears)
+
+
+def printed_in(text: str, formats: Iterable[Format]) -> Format | None:
+    """The first tool whose printout is in a plain text."""
+    found = [each for each in formats if isinstance(each, PrintedFormat) and each.appears(text)]
+    if len(found) < 2:
+        return found[0] if found else None
+    # What a second tool printed is not read, and might be where the regression is.
+    first, titles = found[0], [each.title for each in found]
+    doubt = Finding("reading-ambiguous/several-tools", tools=titles, read=first.title)
+    return replace(first, read=lambda file: (run.with_findings(doubt) for run in first.read(file)))
+
+
+def as_printed(digits: str, scale: float = 1, unit: str = SECONDS) -> Reading:
+    """A figure times ``scale``. Its last digit shows the step in which it was printed."""
+    factor, decimals = Decimal(str(scale)), len(digits.partition(".")[2])
+    return Reading(float(Decimal(digits) * factor), unit, float(factor.scaleb(-decimals)))
 
 
 @dataclass(frozen=True)
@@ -75,6 +92,9 @@ class Printout:
         """Each line, stripped, with its number in the file."""
         return enumerate(map(str.strip, self.text.split("\n")), self.line)
 
+    def above(self, mark: str) -> Printout:
+        return Printout(self.text.partition(mark)[0], self.line)
+
     def find(self, pattern: str) -> re.Match[str] | None:
         """At the start of a line. A space in the pattern matches any run of them, or none."""
         return next(self.find_all(pattern), None)
@@ -82,14 +102,15 @@ class Printout:
     def find_all(self, pattern: str) -> Iterator[re.Match[str]]:
         return re.finditer(r"(?m)^[^\S\n]*+" + pattern.replace(" ", r"[^\S\n]*+"), self.text)
 
-    def need(self, label: str, pattern: str) -> re.Match[str]:
-        if (found := self.find(pattern)) is None:
+    def need(self, label: str, value: str) -> re.Match[str]:
+        """The line that reads ``label: value``."""
+        if (found := self.find(f"{label}:? {value}")) is None:
             raise self.damaged(f"has no readable line of {label}")
         return found
 
-    def optional(self, label: str, pattern: str) -> re.Match[str] | None:
-        """A line that may be absent, but not garbled: it may be the count of errors."""
-        return self.need(label, pattern) if label in self.text else None
+    def errors(self, label: str, value: str = COUNT) -> int:
+        """The sum of the counts in a line that may be absent, but not garbled."""
+        return sum(map(int, self.need(label, value).groups())) if label in self.text else 0
 
     def damaged(self, problem: str) -> InputError:
         return InputError(f"line {self.line}: the run that starts here {problem}. {AGAIN}")
@@ -117,13 +138,9 @@ def printed_runs(
     return sections.labelled(printed, aboves, text[last : last + 10_000])
 
 
-def starts_of(pattern: str, text: str) -> list[int]:
-    return [found.start() for found in re.finditer(pattern, text, re.MULTILINE)]
-
-
-def starts_by_order(text: str, parts: Sequence[str]) -> Iterator[int]:
+def starts_of(text: str, *parts: str) -> Iterator[int]:
     """Where each printout starts, given its parts in order: an excerpt may begin at any of them."""
-    reached = len(parts)
+    reached = float("inf")
     for found in re.finditer("|".join(f"({part})" for part in parts), text, re.MULTILINE):
         assert found.lastindex is not None
         if found.lastindex <= reached:

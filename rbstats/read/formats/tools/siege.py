@@ -5,23 +5,20 @@ from __future__ import annotations
 import re
 from bisect import bisect
 from collections.abc import Iterator
-from typing import Annotated
 
 import msgspec
 
-from rbstats.model.run import Measured, Outcome, Reading, Run, Tally
+from rbstats.model.run import Outcome, Reading, Run, Tally
 from rbstats.model.units import REQUEST_RATE
-from rbstats.read.formats.content import LARGEST, Content, Count, Format, shaped
-from rbstats.read.formats.table.cells import Column
+from rbstats.read.formats.content import Content, Count, Figure, Format, shaped
 from rbstats.read.formats.table.delimited import ToolTable
-from rbstats.read.formats.table.numbers import Numbers
-from rbstats.read.formats.tools.request_table import clock_times
+from rbstats.read.formats.tools.load_test import summary_run
+from rbstats.read.formats.tools.tool_csv import ToolCsv
 
 _LOG = ToolTable("Date & Time", "Trans", "Trans Rate")
 _MARK = re.compile(r'"?\*{4} (.*) \*{4}[",;\s]*')
 _ABORTED = "siege aborted"
 _STEP = 0.01
-_Figure = Annotated[float, msgspec.Meta(ge=0, le=LARGEST)]
 
 
 class _Summary(msgspec.Struct):
@@ -30,14 +27,14 @@ class _Summary(msgspec.Struct):
     transactions: Count
     successful_transactions: Count
     failed_transactions: Count
-    transaction_rate: _Figure
-    response_time: _Figure
-    concurrency: _Figure
-    data_transferred: _Figure = 0.0  # In MiB.
+    transaction_rate: Figure
+    response_time: Figure
+    concurrency: Figure
+    data_transferred: Figure = 0.0  # In MiB.
 
 
 def _recognise(content: Content) -> bool:
-    return "successful_transactions" in content.first_object or _LOG.recognise(content)
+    return content.has("successful_transactions") if content.is_json else _LOG.recognise(content)
 
 
 def _read(content: Content) -> Iterator[Run]:
@@ -53,26 +50,23 @@ def _logged_runs(content: Content) -> Iterator[Run]:
     }
     unmarked = "\n".join("" if n in marks else line for n, line in enumerate(lines, 1))
     sheet = _LOG.sheet(Content(unmarked.encode(errors="replace"), content.stem, content.hints))
-    numbers = Numbers(sheet, content.hints.decimal)
+    table = ToolCsv(sheet, content.hints.decimal)
     done, good, failed, rate = (
-        numbers.complete(sheet.column(name)).tolist()
-        for name in ("Trans", "OKAY", "Failed", "Trans Rate")
+        table.numbers(name).tolist() for name in ("Trans", "OKAY", "Failed", "Trans Rate")
     )
-
-    def where_defined(heading: str) -> list[float]:
-        """With no transactions, siege writes inf or nan."""
-        cells = [c if n else "0" for c, n in zip(sheet.column(heading).cells, done, strict=True)]
-        return [float(value) for value in numbers.complete(Column(heading, cells))]
-
-    mean, concurrency = where_defined("Resp Time"), where_defined("Concurrent")
-    started = clock_times(sheet, sheet.column("Date & Time")).tolist()
+    # With no transactions, siege writes inf or nan for these two.
+    busy = table.take([row for row, count in enumerate(done) if count])
+    means, users = (iter(busy.numbers(name).tolist()) for name in ("Resp Time", "Concurrent"))
+    started = table.times("Date & Time").tolist()
     variants = [n for n, text in marks.items() if not text.startswith(_ABORTED)]
     # siege writes this mark below the row of the run that it gave up.
     aborted = {bisect(sheet.positions, n) - 1: marks[n] for n in marks.keys() - variants}
     for row, position in enumerate(sheet.positions):
         counts = int(done[row]), int(good[row]), int(failed[row])
-        summary = _Summary(*counts, rate[row], mean[row], concurrency[row])
-        run = _run(summary).with_origin(started=started[row])
+        mean, concurrency = (next(means), next(users)) if done[row] else (0, 0)
+        run = _run(_Summary(*counts, rate[row], mean, concurrency)).with_origin(
+            started=started[row]
+        )
         if above := bisect(variants, position):
             run = run.with_labels({"variant": marks[variants[above - 1]]})
         yield run.with_outcome(succeeded=False, failure=aborted[row]) if row in aborted else run
@@ -88,20 +82,10 @@ def _run(summary: _Summary) -> Run:
     doubtful = failed + max(done - summary.successful_transactions, 0)
     # In steps of 0.01 MiB, a small total says too little of an answer's size.
     is_sized = done and summary.data_transferred >= 10 * _STEP
-    return Run(
-        labels={"concurrency": f"{summary.concurrency:.2f}"},
-        measured=Measured(recorded=recorded if done else {}),
-        outcome=Outcome(
-            tally=Tally(done + failed, possible_5xx=doubtful),
-            answer_size=summary.data_transferred * 2**20 / done if is_sized else None,
-        ),
-    )
+    size = summary.data_transferred * 2**20 / done if is_sized else None
+    outcome = Outcome(tally=Tally(done + failed, possible_5xx=doubtful), answer_size=size)
+    run = summary_run(recorded if done else {}, outcome)
+    return run.with_labels({"concurrency": f"{summary.concurrency:.2f}"})
 
 
-FORMAT = Format(
-    "siege",
-    "siege",
-    _recognise,
-    _read,
-    "siege logs only a mean; for each request use `rbstats record`, or hey -o csv.",
-)
+FORMAT = Format("siege", "siege", _recognise, _read)

@@ -1,4 +1,4 @@
-"""vegeta's results, as ``vegeta encode`` writes them: JSON Lines, or CSV with no header."""
+"""The requests that ``vegeta encode`` writes: JSON Lines, or CSV with no header."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from rbstats.read.dates import moment
 from rbstats.read.formats.content import AGAIN, Content, Format, shaped
 from rbstats.read.formats.pacing import is_flat_out
 from rbstats.read.formats.table.delimited import numbered_rows
-from rbstats.read.formats.tools.request_table import endpoint_tag, from_clock
+from rbstats.read.formats.tools.tool_csv import endpoint_tag, from_clock
 
 _Whole = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 _CSV_START = re.compile(r"\d{19}([,;\t])\d{1,3}\1\d+\1\d+\1\d+\1")
@@ -47,7 +47,7 @@ def _read(content: Content) -> Iterator[Run]:
         result = shaped(row, _Result, f"line {line}")
         attacks.setdefault(result.attack, []).append((_start(result.timestamp, line), result))
     for name, results in attacks.items():
-        yield _run(results, {"variant": name} if len(attacks) > 1 else {})
+        yield _attack(results, {"variant": name} if len(attacks) > 1 else {})
 
 
 def _csv_rows(content: Content) -> Iterator[tuple[int, object]]:
@@ -66,7 +66,7 @@ def _start(text: str, line: int) -> float:
     return time
 
 
-def _run(timed: Sequence[tuple[float, _Result]], labels: dict[str, str]) -> Run:
+def _attack(timed: Sequence[tuple[float, _Result]], labels: dict[str, str]) -> Run:
     results = [result for _, result in timed]
     sizes = np.array([result.bytes_in for result in results], np.float64)
     requests = Requests(

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from rbstats.model.findings import Finding
-from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
-from rbstats.model.units import REQUEST_RATE, parse_unit
-from rbstats.read.formats.tools.load_test import with_urls
+from rbstats.model.run import Outcome, Reading, Run, Tally
+from rbstats.model.units import REQUEST_RATE
+from rbstats.read.formats.tools.load_test import in_bytes, summary_run, with_urls
 from rbstats.read.formats.tools.printed import (
     COUNT,
     NUMBER,
     Printout,
+    as_printed,
     printed_format,
     printed_runs,
     starts_of,
@@ -22,7 +22,7 @@ from rbstats.read.formats.tools.printed import (
 # The second is how wrk began before it timed its tests.
 _OPENING = r"(?:Running \S{1,20} test @|Making \d{1,15} requests to) (\S*)"
 _TIME = rf"{NUMBER}(us|ms|s|m|h)\b"
-_LONG_UNITS = {"m": "minutes", "h": "hours"}  # Elsewhere these letters could mean anything.
+_SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 
 
 def _appears(text: str) -> bool:
@@ -31,63 +31,51 @@ def _appears(text: str) -> bool:
 
 
 def _read(text: str) -> list[Run]:
-    return with_urls(printed_runs(text, starts_of(_OPENING, text), _run))
+    return with_urls(printed_runs(text, starts_of(text, _OPENING), _run))
 
 
 def _run(out: Printout) -> Iterator[Run]:
-    labels = {"url": url} if (url := out.need("its URL", _OPENING)[1]) else {}
-    if len(list(out.find_all(f"{COUNT} requests in {_TIME},"))) > 1:
-        raise out.damaged("runs into another")
+    totals = list(out.find_all(rf"{COUNT} requests in [\d.]+[a-z]+, (?:{NUMBER}([KMGT]?)B read)?"))
+    if len(totals) != 1:
+        raise out.damaged("runs into another" if totals else "has no readable line of requests")
     # The counts of errors come before this line, so a file that has it whole has lost none.
-    rate = out.need("Requests/sec", r"Requests/sec: (\d{1,15}\.\d\d)")
+    rate = out.need("Requests/sec", r"(\d{1,15}\.\d\d)")
     if not out.text[rate.end() :].lstrip().startswith(("Non-2xx", "Socket errors")):
-        out = replace(out, text=out.text[: rate.end()])  # Prose, or a script's output, follows.
-    outcome = _outcome(out)
-    recorded = {"throughput": Reading(float(rate[1]), REQUEST_RATE, 0.01)}
-    if load := out.find(f"{COUNT} threads and {COUNT} connections"):
-        labels = {"load_threads": load[1], "concurrency": load[2], **labels}
-    is_wrk2 = "Thread calibration" in out.text or "HdrHistogram" in out.text
-    was_answered = outcome.tally is not None and outcome.tally.requests
-    yield Run(
-        labels=labels,
-        findings=(Finding("errors-incomplete/wrk"),),
-        measured=Measured(
-            recorded=recorded | _latencies(out) if was_answered else {}, fixed_rate=is_wrk2
-        ),
-        outcome=outcome,
-        origin=Origin(
-            format=WRK2.name if is_wrk2 else FORMAT.name,
-            read_as="each printout is one run; its rate, latencies and counts of errors",
-        ),
-    )
-
-
-def _outcome(out: Printout) -> Outcome:
-    requests = int(out.need("requests", f"{COUNT} requests in")[1])
-    statuses = out.optional("Non-2xx", f"Non-2xx or 3xx responses: {COUNT}")
+        out = Printout(out.text[: rate.end()], out.line)  # Prose, or a script's output, follows.
+    requests, (read, prefix) = int(totals[0][1]), totals[0].groups()[1:]
     kinds = f"connect {COUNT}, read {COUNT}, write {COUNT}, timeout {COUNT}"
-    sockets = out.optional("Socket errors", f"Socket errors: {kinds}")
     tally = Tally(
         requests,
-        possible_5xx=int(statuses[1]) if statuses else 0,
-        transport=sum(map(int, sockets.groups())) if sockets else 0,
+        possible_5xx=out.errors("Non-2xx", f"or 3xx responses: {COUNT}"),
+        transport=out.errors("Socket errors", kinds),
     )
-    read = out.find(rf"\d+ requests in \S+ {NUMBER}([KMGT]?)B read")
-    if not read or not requests:
-        return Outcome(tally=tally)
-    size = float(read[1]) * 1024 ** ("", "K", "M", "G", "T").index(read[2])
-    return Outcome(tally=tally, answer_size=size / requests)
+    size = in_bytes(read, prefix) / requests if read and requests else None
+    is_wrk2 = "Thread calibration" in out.text or "HdrHistogram" in out.text
+    run = summary_run(
+        {"throughput": as_printed(rate[1], 1, REQUEST_RATE), **_latencies(out)} if requests else {},
+        Outcome(tally=tally, answer_size=size),
+        Finding("errors-incomplete/wrk"),
+        fixed_rate=is_wrk2,
+    )
+    yield run.with_labels(_labels(out)).with_origin(format="wrk2" if is_wrk2 else "wrk")
+
+
+def _labels(out: Printout) -> dict[str, str]:
+    labels = {}
+    if load := out.find(f"{COUNT} threads and {COUNT} connections"):
+        labels = {"load_threads": load[1], "concurrency": load[2]}
+    if (opening := out.find(_OPENING)) and opening[1]:
+        labels["url"] = opening[1]
+    return labels
 
 
 def _latencies(out: Printout) -> dict[str, Reading]:
-    def time(digits: str, suffix: str) -> Reading:
-        unit = parse_unit(_LONG_UNITS.get(suffix, suffix))
-        assert unit is not None
-        return Reading(unit.convert(float(digits)), rounding=unit.convert(0.01))
+    def time(digits: str, unit: str) -> Reading:
+        return as_printed(digits, _SECONDS[unit])
 
     # wrk2 -U adds a second table, not corrected for the requests that a stall held back.
-    out = replace(out, text=out.text.partition("Uncorrected Latency")[0])
-    row = out.need("Latency", f"Latency {_TIME} {_TIME} {_TIME}").groups()
+    out = out.above("Uncorrected Latency")
+    row = out.need("Latency", f"{_TIME} {_TIME} {_TIME}").groups()
     levels = {100.0: time(*row[4:])}
     # wrk2's Max is the bottom of its histogram's last bucket, and its percentiles are the top.
     ceiling = levels[100.0].value * 1.002 + levels[100.0].rounding
@@ -98,12 +86,5 @@ def _latencies(out: Printout) -> dict[str, Reading]:
     return {"mean": time(*row[:2]), "sd": time(*row[2:4]), **out.percentiles(levels)}
 
 
-FORMAT = printed_format(
-    "wrk",
-    "wrk",
-    _appears,
-    _read,
-    "wrk --latency adds a few percentiles; for each request use `rbstats record`, or hey -o csv.",
-)
-WRK2 = replace(FORMAT, name="wrk2", title="wrk2")
-"""What a run is stored as once its printout has proved to be wrk2's."""
+_ADVICE = "wrk --latency adds percentiles; for each request use `rbstats record`, or hey -o csv."
+FORMAT = printed_format("wrk", "wrk", _appears, _read, _ADVICE)
