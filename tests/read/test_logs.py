@@ -399,6 +399,11 @@ def test_the_times_of_several_upstreams_are_summed(line):
     assert milliseconds(run_of(f"{line}\n" * 2)) == [600, 600]
 
 
+def test_the_next_timing_counts_where_there_was_no_upstream():
+    text = "status=200 urt=0.020 latency_ms=21\nstatus=200 urt=- latency_ms=1\n"
+    assert milliseconds(run_of(text)) == [20, 1]
+
+
 def test_a_negative_part_is_never_a_figure():
     sound, negative = (f"Completed 200 OK in 30ms (Views: {ms}ms)" for ms in (2.0, -90.0))
     assert run_of(served(40, end=sound) + served(1, end=negative)).metrics[
