@@ -5,9 +5,9 @@ Objects are counted, and never matched by address: addresses are reused, and com
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import mode
 
 import numpy as np
 from numpy.typing import NDArray
@@ -194,10 +194,10 @@ def _lines(
     amounts, changes = totals(place, grown).round(), totals(place, lately)
     chosen = np.flatnonzero(_is_enough(amounts))
     chosen = chosen[np.argsort(-amounts[chosen, 1], kind="stable")][:_MOST_LINES]
-    examples, found = _Examples(census, np.unique(cells.label[np.isin(place, chosen)])), {}
+    found = {}
     for each in chosen.tolist():
         members = np.flatnonzero(place == each)
-        row, steps = examples.typical(cells.take(members), grown[members])
+        row, steps = _typical(census, cells.take(members), grown[members])
         file, line = divmod(int(cells.line[members[0]]), 2**32)
         label = census.holders.label[row]
         found[each] = LineGrowth(
@@ -239,39 +239,29 @@ def _containers(census: Census, lines: dict[int, LineGrowth]) -> list[int]:
     ]
 
 
-class _Examples:
-    """Finds, in the last dump, an object that is typical of what grew."""
+def _typical(census: Census, cells: Objects, grown: Floats) -> tuple[int, Steps]:
+    """An object of the last dump, and its path. A record says more than the strings in it."""
+    is_many = grown[:, 0].sum() >= LEAST_OBJECTS
+    weight, label = grown[:, 0 if is_many else 1], census.objects.label
+    leading = [at for at in np.argsort(-weight)[:3] if weight[at] >= weight.max() / 4]
+    examples = [_example(census, cells.take(at), is_many) for at in leading]
+    path = {row: census.holders.path_to(row) for row, _ in examples}
+    holding = [each for each in examples if label[each[0]] in label[path[examples[0][0]]]]
+    return min(holding, key=lambda each: len(path[each[0]]))
 
-    def __init__(self, census: Census, labels: Ints) -> None:
-        self._census = census
-        rows = np.flatnonzero(np.isin(census.objects.label, labels))
-        self._rows = rows[np.argsort(census.objects.holder[rows], kind="stable")]
-        self._holders = census.objects.holder[self._rows]
 
-    def typical(self, cells: Objects, grown: Floats) -> tuple[int, Steps]:
-        """Its row and path. Of a record and the strings in it, the record says more."""
-        is_many = grown[:, 0].sum() >= LEAST_OBJECTS
-        weight = grown[:, 0 if is_many else 1]
-        leading = [at for at in np.argsort(-weight)[:3] if weight[at] >= weight.max() / 4]
-        examples = [self._of(cells.take(at), is_many) for at in leading]
-        path = {row: self._census.holders.path_to(row) for row, _ in examples}
-        on_the_way = {self._census.objects.label[step] for step in path[examples[0][0]]}
-        holding = [each for each in examples if self._census.objects.label[each[0]] in on_the_way]
-        return min(holding, key=lambda each: len(path[each[0]]))
-
-    def _of(self, cell: Objects, is_many: bool) -> tuple[int, Steps]:
-        census, objects = self._census, self._census.objects
-        start, end = (self._holders.searchsorted(cell.holder + step) for step in (0, 1))
-        rows = self._rows[start:end]
-        rows = rows[objects.label[rows] == cell.label]
-        if (at_line := objects.line[rows] == cell.line).any():
-            rows = rows[at_line]
-        if not is_many:
-            rows = rows[[np.argmax(census.size[rows])]]
-        sample = rows[:: len(rows) // _EXAMPLES + 1].tolist()
-        paths = [census.holders.steps_to(row, census.words) for row in sample]
-        commonest = Counter(paths).most_common(1)[0][0]
-        return sample[paths.index(commonest)], commonest
+def _example(census: Census, cell: Objects, is_many: bool) -> tuple[int, Steps]:
+    """Of many new objects, one on the commonest path; or else the largest."""
+    objects = census.objects
+    rows = np.flatnonzero((objects.holder == cell.holder) & (objects.label == cell.label))
+    if (at_line := objects.line[rows] == cell.line).any():
+        rows = rows[at_line]
+    if not is_many:
+        rows = rows[[np.argmax(census.size[rows])]]
+    sample = rows[:: len(rows) // _EXAMPLES + 1].tolist()
+    paths = [census.holders.steps_to(row, census.words) for row in sample]
+    commonest = mode(paths)
+    return sample[paths.index(commonest)], commonest
 
 
 def _classes(census: Census, cells: Objects, grown: Floats, listed: Floats) -> Entries[ClassGrowth]:

@@ -53,17 +53,35 @@ class Holders:
 
 def find_holders(dump: Dump, numbers: defaultdict[str, int]) -> Holders:
     """``numbers`` gives each word a number, the same in every dump."""
-    label = _labels(dump, numbers)
+    label, ends = _labels(dump, numbers), np.cumsum(dump.reference_counts)
     owners = _owners(dump, label == numbers["Thread"])
     title = owners | {row: _ROOTS.get(name, "Ruby's VM") for row, name in dump.roots.items()}
-    search = _Search(dump, {row: numbers[text] for row, text in title.items()})
+    parent, owner = np.full(len(label), -1, np.int32), np.zeros(len(label), np.int32)
+
+    def spread(starts: list[int], stops: NDArray[np.bool_]) -> None:
+        """Reach all that is new, breadth first, but go no further than any of ``stops``."""
+        for row in starts:
+            if parent[row] < 0:
+                parent[row], owner[row] = row, numbers[title[row]]
+        rows = np.array(starts, np.int64)
+        while len(rows):
+            counts = dump.reference_counts[rows]
+            shift = np.repeat(ends[rows] - np.cumsum(counts), counts)
+            held = np.append(dump.references[shift + np.arange(len(shift))], dump.class_row[rows])
+            by = np.append(np.repeat(rows, counts), rows)
+            new = np.flatnonzero((held >= 0) & (parent[held] < 0))
+            # Of several references to one object, the first wins.
+            new = new[np.sort(np.unique(held[new], return_index=True)[1])]
+            rows = held[new]
+            parent[rows], owner[rows] = by[new], owner[by[new]]
+            rows = rows[~stops[rows]]
+
+    # In stages, so that the paths that say most are found first.
     is_code = dump.is_kind(_CODE.__contains__)
-    search.spread(
-        [*owners, *(row for row, name in dump.roots.items() if name == _GLOBALS)], is_code
-    )
-    search.spread([row for row, name in dump.roots.items() if name != _STACK], is_code)
-    search.spread([*np.flatnonzero(is_code & (search.parent >= 0)).tolist(), *dump.roots], None)
-    return Holders(label, search.parent, search.owner)
+    spread([*owners, *(row for row, name in dump.roots.items() if name == _GLOBALS)], is_code)
+    spread([row for row, name in dump.roots.items() if name != _STACK], is_code)
+    spread([*np.flatnonzero(is_code & (parent >= 0)).tolist(), *dump.roots], np.zeros_like(is_code))
+    return Holders(label, parent, owner)
 
 
 def _labels(dump: Dump, numbers: defaultdict[str, int]) -> Ints:
@@ -85,37 +103,3 @@ def _owners(dump: Dump, is_thread: NDArray[np.bool_]) -> dict[int, str]:
         if name not in _METACLASSES and not name.startswith("#<")
     }
     return named | dict.fromkeys(np.flatnonzero(is_thread).tolist(), "Thread")
-
-
-class _Search:
-    """Breadth first, in stages, so that the paths that say most are found first."""
-
-    def __init__(self, dump: Dump, titles: dict[int, int]) -> None:
-        self._dump, self._titles = dump, titles
-        self._first_reference = np.cumsum(dump.reference_counts) - dump.reference_counts
-        self.parent = np.full(len(dump.kind), -1, np.int32)
-        self.owner = np.zeros(len(dump.kind), np.int32)
-        self._claim = np.zeros(len(dump.kind), np.int64)
-
-    def spread(self, starts: list[int], stops: NDArray[np.bool_] | None) -> None:
-        """Reach all that is new from these rows, but go no further than any of ``stops``."""
-        for row in starts:
-            if self.parent[row] < 0:
-                self.parent[row], self.owner[row] = row, self._titles[row]
-        rows: Ints = np.array(starts, np.int64)
-        while len(rows):
-            rows = self._step(rows)
-            rows = rows if stops is None else rows[~stops[rows]]
-
-    def _step(self, rows: Ints) -> Ints:
-        dump, counts = self._dump, self._dump.reference_counts[rows]
-        shift = np.repeat(self._first_reference[rows] - (np.cumsum(counts) - counts), counts)
-        held = dump.references[shift + np.arange(len(shift))]
-        held = np.concatenate([held, dump.class_row[rows]])
-        by = np.concatenate([np.repeat(rows, counts), rows])
-        new = np.flatnonzero((held >= 0) & (self.parent[held] < 0))
-        # Of several references to one object, the first is written last, and so wins.
-        self._claim[held[new[::-1]]] = new[::-1]
-        new = new[self._claim[held[new]] == new]
-        self.parent[held[new]], self.owner[held[new]] = by[new], self.owner[by[new]]
-        return np.asarray(held[new])

@@ -13,8 +13,8 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import count
+from dataclasses import dataclass
+from itertools import count, product
 from string import hexdigits
 from typing import IO, Annotated, Any, cast
 
@@ -103,16 +103,42 @@ def holds_heap_dump(path: str) -> bool:
 
 
 def read_dump(path: str) -> Dump:
-    columns = _Columns()
-    try:
-        with _opened(path) as stream:
-            for chunk in _whole_lines(stream):
-                columns.add(chunk)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError("the gzip data is cut short or damaged. Copy the file again.") from None
-    except OSError as error:
-        raise InputError(f"{error.strerror}. Check the path and its permissions.") from None
-    return _checked(columns.joined())
+    """Only one chunk's rows are objects at a time; the rest are numbers in arrays."""
+    chunks: defaultdict[str, list[Ints]] = defaultdict(list)
+    kinds, files = numbering(), numbering()
+    # By position, for the few rows that have each of these fields.
+    named: dict[str, dict[int, str]] = {"root": {}, "name": {}, "real_class_name": {}, "struct": {}}
+    total = bad_rows = 0
+    for chunk in _whole_lines(path):
+        rows, bad_rows = _decoded(chunk, total, bad_rows)
+        for name, values in _columns(rows, kinds, files).items():
+            if name != "references" and len(values) != len(rows):
+                line = total + len(rows) + 1
+                raise InputError(f"before line {line}: an address is damaged. {TAKE_AGAIN}")
+            chunks[name].append(values)
+        is_notable = np.array([kind in _NOTABLE for kind in kinds])[chunks["kind"][-1]]
+        for at, (name, found) in product(np.flatnonzero(is_notable).tolist(), named.items()):
+            if word := getattr(rows[at], name):
+                found[total + at] = word
+        total += len(rows)
+    if not total:
+        raise InputError(f"the dump is cut short: it holds no objects. {TAKE_AGAIN}")
+    whole = {name: np.concatenate(chunks.pop(name)) for name in list(chunks)}
+    rows_of = _row_finder(whole["address"])
+    whole |= {name: rows_of(whole[name]) for name in ("class_row", "references")}
+    # The tracer's table of lines grows, but is no part of the app.
+    whole["size"][[at for at, name in named["struct"].items() if "ObjectTracing" in name]] = 0
+    singletons = named["real_class_name"]
+    dump = Dump(
+        **whole,
+        kinds=list(kinds),
+        files=list(files),
+        roots=named["root"],
+        names={at: name for at, name in named["name"].items() if at not in singletons},
+        singletons=singletons,
+        bad_rows=bad_rows,
+    )
+    return _checked(dump)
 
 
 def _opened(path: str) -> IO[bytes]:
@@ -121,15 +147,20 @@ def _opened(path: str) -> IO[bytes]:
     return cast(IO[bytes], gzip.open(path)) if is_gzipped else open(path, "rb")
 
 
-def _whole_lines(stream: IO[bytes]) -> Iterator[bytes]:
+def _whole_lines(path: str) -> Iterator[bytes]:
     size, limit = 0, DUMP_MIB.value
-    while chunk := stream.read(_CHUNK_BYTES):
-        rest = stream.readline(_LONGEST_ROW)
-        if len(rest) == _LONGEST_ROW:
-            raise InputError(f"one of its rows is longer than 1 GiB. {TAKE_AGAIN}")
-        if (size := size + len(chunk) + len(rest)) > limit * 2**20:
-            raise DUMP_MIB.exceeded(f"it holds more than {limit:,} MiB once unpacked")
-        yield chunk + rest
+    try:
+        with _opened(path) as stream:
+            while chunk := stream.read(_CHUNK_BYTES):
+                if len(rest := stream.readline(_LONGEST_ROW)) == _LONGEST_ROW:
+                    raise InputError(f"one of its rows is longer than 1 GiB. {TAKE_AGAIN}")
+                if (size := size + len(chunk) + len(rest)) > limit * 2**20:
+                    raise DUMP_MIB.exceeded(f"it holds more than {limit:,} MiB once unpacked")
+                yield chunk + rest
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError("the gzip data is cut short or damaged. Copy the file again.") from None
+    except OSError as error:
+        raise InputError(f"{error.strerror}. Check the path and its permissions.") from None
 
 
 def numbering() -> defaultdict[str, int]:
@@ -139,99 +170,42 @@ def numbering() -> defaultdict[str, int]:
     return numbers
 
 
-@dataclass
-class _Columns:
-    """A dump's rows as numbers, gathered a chunk at a time."""
+def _columns(rows: list[_Row], kinds: dict[str, int], files: dict[str, int]) -> dict[str, Ints]:
+    """The arrays of a :class:`Dump`, but with addresses where that has positions."""
+    lists = [row.references for row in rows]
+    references, ends = _addresses(lists)
+    so_far = ends.searchsorted(_packed([*map(len, lists)]).cumsum())
+    line = _packed([row.line for row in rows], "d")
+    return {
+        "address": _addresses([row.address for row in rows])[0],
+        "kind": _packed([kinds[row.imemo_type or row.type] for row in rows]),
+        "class_row": _addresses([row.class_address for row in rows])[0],
+        "file": _packed([files[row.file] for row in rows]),
+        "line": np.where((line > 0) & (line < 2**31), line, 0).astype(np.int32),
+        "generation": _packed([row.generation for row in rows]),
+        "size": _packed([row.memsize for row in rows], "q"),
+        "reference_counts": np.diff(so_far, prepend=0),
+        "references": references,
+    }
 
-    parts: defaultdict[str, list[Ints]] = field(default_factory=lambda: defaultdict(list))
-    kinds: defaultdict[str, int] = field(default_factory=numbering)
-    files: defaultdict[str, int] = field(default_factory=numbering)
-    roots: dict[int, str] = field(default_factory=dict)
-    names: dict[int, str] = field(default_factory=dict)
-    singletons: dict[int, str] = field(default_factory=dict)
-    tracers: list[int] = field(default_factory=list)
-    rows: int = 0
-    bad_rows: int = 0
 
-    def add(self, chunk: bytes) -> None:
-        rows, kinds, files = self._decoded(chunk), self.kinds, self.files
-        kind = _packed([kinds[row.imemo_type or row.type] for row in rows])
-        is_notable = np.array([name in _NOTABLE for name in kinds])
-        for at in np.flatnonzero(is_notable[kind]).tolist():
-            self._note(self.rows + at, rows[at])
-        self.rows += len(rows)
-        lists = [row.references for row in rows]
-        references, ends = _addresses(lists)
-        line = _packed([row.line for row in rows], "d")
-        columns = {
-            "address": _addresses([row.address for row in rows])[0],
-            "kind": kind,
-            "class": _addresses([row.class_address for row in rows])[0],
-            "file": _packed([files[row.file] for row in rows]),
-            "line": np.where((line > 0) & (line < 2**31), line, 0).astype(np.int32),
-            "generation": _packed([row.generation for row in rows]),
-            "size": _packed([row.memsize for row in rows], "q"),
-            "counts": np.diff(ends.searchsorted(_packed([*map(len, lists)]).cumsum()), prepend=0),
-        }
-        if any(len(values) != len(rows) for values in columns.values()):
-            raise InputError(f"before line {self.rows + 1}: an address is damaged. {TAKE_AGAIN}")
-        for name, values in (*columns.items(), ("references", references)):
-            self.parts[name].append(values)
-
-    def _note(self, position: int, row: _Row) -> None:
-        if row.root:
-            self.roots[position] = row.root
-        elif row.real_class_name:
-            self.singletons[position] = row.real_class_name
-        elif row.name:
-            self.names[position] = row.name
-        elif row.struct.startswith("ObjectTracing"):
-            self.tracers.append(position)
-
-    def _decoded(self, chunk: bytes) -> list[_Row]:
-        """Ruby leaves some names unescaped, so a few bad rows do not condemn a dump."""
-        if (rows := _rows_of(chunk)) is not None:
-            return rows
-        rows = []
-        for line in chunk.splitlines(keepends=True):
-            rows += (found := _rows_of(line)) or []
-            self.bad_rows += found is None
-            place = f"line {self.rows + len(rows) + self.bad_rows}"
-            if found is None and not line.endswith(b"\n"):
-                raise InputError(f"{place}: the dump is cut short. {TAKE_AGAIN}")
-            if self.bad_rows > _MOST_BAD_ROWS:
-                raise InputError(
-                    f"{place}: this and {_MOST_BAD_ROWS} earlier lines are not rows of a heap "
-                    f"dump. {TAKE_AGAIN}"
-                )
-        return rows
-
-    def joined(self) -> Dump:
-        def whole(name: str) -> Ints:
-            return np.concatenate(self.parts.pop(name))
-
-        if not self.rows:
-            raise InputError(f"the dump is cut short: it holds no objects. {TAKE_AGAIN}")
-        address = whole("address")
-        rows_of, size = _row_finder(address), whole("size")
-        size[self.tracers] = 0  # The table of lines grows, but is no part of the app.
-        return Dump(
-            address=address,
-            kind=whole("kind"),
-            class_row=rows_of(whole("class")),
-            file=whole("file"),
-            line=whole("line"),
-            generation=whole("generation"),
-            size=size,
-            reference_counts=whole("counts"),
-            references=rows_of(whole("references")),
-            kinds=list(self.kinds),
-            files=list(self.files),
-            roots=self.roots,
-            names=self.names,
-            singletons=self.singletons,
-            bad_rows=self.bad_rows,
-        )
+def _decoded(chunk: bytes, rows_before: int, bad_rows: int) -> tuple[list[_Row], int]:
+    """With the new count of bad rows. Ruby leaves some names unescaped, so a few are allowed."""
+    if (rows := _rows_of(chunk)) is not None:
+        return rows, bad_rows
+    rows = []
+    for line in chunk.splitlines(keepends=True):
+        rows += (found := _rows_of(line)) or []
+        bad_rows += found is None
+        place = f"line {rows_before + len(rows) + bad_rows}"
+        if found is None and not line.endswith(b"\n"):
+            raise InputError(f"{place}: the dump is cut short. {TAKE_AGAIN}")
+        if bad_rows > _MOST_BAD_ROWS:
+            raise InputError(
+                f"{place}: this and {_MOST_BAD_ROWS} earlier lines are not rows of a heap dump. "
+                + TAKE_AGAIN
+            )
+    return rows, bad_rows
 
 
 def _rows_of(lines: bytes) -> list[_Row] | None:

@@ -11,9 +11,8 @@ from matplotlib.axes import Axes
 
 from rbstats.analysis.inputs import Input
 from rbstats.analysis.memory import api
-from rbstats.analysis.memory.api import MemoryResult
+from rbstats.analysis.memory.api import BatchMemory, MemoryResult
 from rbstats.analysis.memory.heap_growth import HeapGrowth
-from rbstats.analysis.memory.usage import BatchMemory
 from rbstats.errors import UsageError
 from rbstats.model.metrics import Metric
 from rbstats.model.units import BYTES

@@ -7,10 +7,9 @@ import re
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from rbstats.analysis.memory.api import MemoryResult
+from rbstats.analysis.memory.api import BatchMemory, MemoryResult
 from rbstats.analysis.memory.heap_growth import ClassGrowth, HeapGrowth, LineGrowth
 from rbstats.analysis.memory.over_time import Trend
-from rbstats.analysis.memory.usage import BatchMemory
 from rbstats.model.numbers import MISSING, percent, quantity
 from rbstats.model.units import BYTES, SECONDS
 from rbstats.phrases import counted, listing
