@@ -14,10 +14,9 @@ from rbstats.errors import UsageError
 
 
 def record(arguments: Arguments) -> int:
-    from rbstats.recording.api import record_experiment
+    from rbstats.recording.api import Progress, record_experiment
     from rbstats.recording.experiment import read_experiment
-    from rbstats.recording.progress import Progress
-    from rbstats.recording.stopping import comparison_so_far
+    from rbstats.recording.plan import comparison_so_far
 
     _stop_in_order_when_told()
     path, output = Path(arguments["experiment"]), Path(arguments["output"])
@@ -25,14 +24,16 @@ def record(arguments: Arguments) -> int:
     display = analyses.pop_display(arguments)
     analyses.refuse_a_stray_waiver(display, is_gated=experiment.is_gated)
     record_experiment(experiment, path.parent, output, Progress(shown=True), check=check)
-    if experiment.is_gated and not check:
+    if check:
+        return 0
+    if experiment.is_gated:
         return analyses.show_with_gate(comparison_so_far(experiment, output), display)
-    if not check:
-        has_cells = any(variant.matrix for variant in experiment.variants)
-        analysis = "summary" if len(experiment.variants) == 1 or has_cells else "compare"
-        is_paired = experiment.turn or experiment.until
-        can_pair = analysis == "compare" and experiment.blocks >= 6 and not is_paired
-        say(f"Next: rbstats {analysis} {shlex.quote(str(output))}{' --paired-by block' * can_pair}")
+    step = f"compare {shlex.quote(str(output))}"
+    if len(experiment.variants) == 1 or any(variant.matrix for variant in experiment.variants):
+        step = step.replace("compare", "summary", 1)
+    elif experiment.blocks >= 6 and not (experiment.turn or experiment.until):
+        step += " --paired-by block"
+    say(f"Next: rbstats {step}")
     return 0
 
 
@@ -40,15 +41,6 @@ def versus(arguments: Arguments) -> int:
     from rbstats.recording.versus import versus as measure
 
     display, sides = analyses.pop_display(arguments), arguments.pop("inputs", [])
-    for name, keyword in (("servers", "server"), ("programs", "command")):
-        match arguments.pop(name, []):
-            case [shared]:
-                arguments[keyword] = shared
-            case [_, _] as both if not sides:
-                sides = both
-                arguments |= {"path": arguments.get("path", "/")} if keyword == "server" else {}
-            case [_, *_]:
-                raise UsageError(f"give --{keyword} once for both sides, or twice as the sides.")
     if len(sides) != 2:
         raise UsageError(
             f"versus takes two sides, not {len(sides)}. Put each command in quotes, as in "
@@ -98,8 +90,8 @@ def _add_versus(commands: Commands) -> None:
     )
     add = parser.add_argument_group("what to run").add_argument
     add("--git", action="store_true", help="the sides are revisions; . is the working tree")
-    add("--server", dest="servers", action="append", metavar="COMMAND", help="to start on {port}")
-    add("--command", dest="programs", action="append", metavar="COMMAND", help="to time")
+    add("--server", metavar="COMMAND", help="to start on {port}")
+    add("--command", metavar="COMMAND", help="to time")
     add("--build", metavar="COMMAND", help="runs once on each side, such as bundle install")
     add("--setup", metavar="COMMAND", help="runs before each run, untimed")
     add("--copy", action="append", metavar="PATH", help="an ignored file that worktrees need")

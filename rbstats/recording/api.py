@@ -2,35 +2,37 @@
 
 from __future__ import annotations
 
+import html
 import math
 import os
+import sys
 import time
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 from itertools import groupby
 from pathlib import Path
-from typing import Literal, overload
+from typing import Any, Literal, overload
 
 from msgspec import structs
 
 from rbstats.errors import UsageError
 from rbstats.model import numbers
 from rbstats.model.batch import Batch
-from rbstats.model.run import Run
 from rbstats.model.secrets import without_secrets
-from rbstats.phrases import counted, listing
+from rbstats.phrases import counted, listing, printable
 from rbstats.read.load import load
-from rbstats.read.screening import screen
 from rbstats.read.storage.outputs import Outputs
-from rbstats.recording import preparation, stopping
+from rbstats.recording import plan
 from rbstats.recording.experiment import Experiment, read_experiment
 from rbstats.recording.folder import Folder, claimed
-from rbstats.recording.progress import Progress
-from rbstats.recording.recorder import PlannedRun, Recorder, plan
-from rbstats.recording.revisions import revisions_in_words
-from rbstats.recording.workspace import Workspace
+from rbstats.recording.plan import PlannedRun
+from rbstats.recording.recorder import Recorder
+from rbstats.recording.revisions import resolve, revisions_in_words
+from rbstats.recording.workspace import (
+    working_folder,
+    workspaces_of,
+)
 
 _Path = str | os.PathLike[str]
 _TRIES = 2  # Blocks without one usable run, after which a variant is not worth waiting for.
@@ -68,10 +70,43 @@ def record(
         >>> runs.runs.variant.tolist()
         ['short', 'short', 'long', 'long']
     """
-    path = Path(experiment)
-    shown = Progress(shown=progress)
+    path, shown = Path(experiment), Progress(shown=progress)
     record_experiment(read_experiment(path), path.parent, Path(output), shown, check=check)
     return None if check else load(output)
+
+
+class Progress:
+    """A notebook shows only the latest step, under a bar, so that 40 blocks do not fill a page."""
+
+    def __init__(self, *, shown: bool) -> None:
+        self._shown = shown
+        self._lines: list[str] = []
+        self._step = ""
+        self._panel: Any = None
+
+    def say(self, message: str) -> None:
+        message = printable(without_secrets(message))
+        self._lines.append(message)
+        self._show(message)
+
+    def step(self, share_done: float, message: str) -> None:
+        message = printable(without_secrets(message))
+        self._step = f'<progress value="{share_done:.3f}"></progress> {html.escape(message)}'
+        self._show(message)
+
+    def _show(self, message: str) -> None:
+        if not self._shown:
+            return
+        ipython = sys.modules.get("IPython")
+        if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
+            print(message, file=sys.stderr, flush=True)
+            return
+        rows = [self._step, *map(html.escape, self._lines)]
+        content = {"text/html": "<br>".join(filter(None, rows)), "text/plain": message}
+        if self._panel is None:
+            self._panel = ipython.display.display(content, raw=True, display_id=True)
+        else:
+            self._panel.update(content, raw=True)
 
 
 def record_experiment(
@@ -84,8 +119,13 @@ def record_experiment(
     source: str = "",
 ) -> None:
     """``base`` is what each ``cwd`` starts from, and ``source`` the file that ``versus`` wrote."""
-    too_few = list(stopping.too_few_blocks(experiment))
-    revisions = preparation.revisions_of(experiment, base, output)
+    if too_few := plan.too_few_blocks(experiment):
+        progress.say(too_few)
+    in_git = {variant.name: variant for variant in experiment.variants if variant.git}
+    revisions = {
+        name: resolve(variant.git, working_folder(variant, base), leaving_out=output)
+        for name, variant in in_git.items()
+    }
     for line in revisions_in_words(revisions):
         progress.say(line)
     # A branch that has moved on is a different experiment.
@@ -98,138 +138,96 @@ def record_experiment(
             with suppress(UsageError):  # One that the user has edited is kept.
                 Outputs().write({folder.own("experiment.toml"): source.encode(errors="replace")})
                 folder.own("experiment.toml").chmod(0o600)
-        recording = _Recording(experiment, folder, progress)
-        if not check and not recording.has_more_to_do():
+        blocks = _blocks_to_make(experiment, folder, progress)
+        if not blocks and not check:
+            progress.say(
+                f"Nothing was run, as the recording in {output} is complete. To start afresh, "
+                "choose a new folder or delete that one."
+            )
             return
-        with preparation.workspaces_of(experiment, base, revisions, folder) as workspaces:
-            for warning in [*_warnings(experiment, workspaces[0], by_hand=not source), *too_few]:
-                progress.say(warning)
-            preparation.prepare(workspaces, folder, experiment.seeds[0], progress.say)
-            (recording.estimate if check else recording.go_on)(workspaces)
+        with workspaces_of(experiment, base, revisions, folder.log("git")) as workspaces:
+            recorder = Recorder(experiment, workspaces, folder, progress.say)
+            recorder.prepare(wants_checks=not source)
+            if check:
+                recorder.estimate(len(blocks))
+            else:
+                _record_blocks(blocks, recorder, progress)
         if not check and not source:
             saved = counted(len(folder.runs()), "run")
             progress.say(f"Saved {saved}; logs are in {folder.own('logs')}.")
 
 
-class _Recording:
-    def __init__(self, experiment: Experiment, folder: Folder, progress: Progress) -> None:
-        self._experiment, self._folder, self._progress = experiment, folder, progress
-        blocks = [list(runs) for _, runs in groupby(plan(experiment), lambda run: run.block)]
-        saved = folder.runs()
-        self._pending = [b for b in blocks if any((x.number, x.block) not in saved for x in b)]
-        self._total = sum(map(len, blocks))
-        self._kept: Counter[str] = Counter()  # Runs made just now, by their variant's title.
-        self._rejected: Counter[str] = Counter()
+def _blocks_to_make(
+    experiment: Experiment, folder: Folder, progress: Progress
+) -> list[list[PlannedRun]]:
+    """A block's runs are compared because they were made together, so half of one is no use."""
+    saved, blocks = folder.runs(), []
+    for number, runs in groupby(plan.plan(experiment), lambda run: run.block):
+        block = list(runs)
+        made = [saved[run.number, number] for run in block if (run.number, number) in saved]
+        if len(made) < len(block):
+            blocks.append(block)
+            if made:
+                progress.say(f"Block {number} was interrupted, and will be made again whole.")
+                folder.set_aside(made)
+    done = experiment.blocks - len(blocks)
+    if experiment.until and blocks and done >= _TRIES:
+        result = plan.comparison_so_far(experiment, folder.path)
+        return [] if plan.why_stop(experiment, result, done) else blocks
+    return blocks
 
-    def has_more_to_do(self) -> bool:
-        # A block's runs are compared because they were made together, so half of one is no use.
-        saved, say = self._folder.runs(), self._progress.say
-        for block in self._pending:
-            if made := [saved[x.number, x.block] for x in block if (x.number, x.block) in saved]:
-                say(f"Block {block[0].block} was interrupted, and will be made again whole.")
-                self._folder.set_aside(made)
-        if self._pending and not self._look(self._experiment.blocks - len(self._pending))[0]:
-            return True
-        say(
-            f"Nothing was run, as this recording is complete. Saved "
-            f"{counted(len(self._folder.runs()), 'run')} earlier, in {self._folder.path}. To start "
-            "afresh, choose a new folder or delete that one."
+
+def _record_blocks(
+    blocks: Sequence[Sequence[PlannedRun]], recorder: Recorder, progress: Progress
+) -> None:
+    """Make these blocks, or as many of them as the answer needs."""
+    experiment = recorder.experiment
+    total, saved, made = experiment.blocks * len(blocks[0]), len(recorder.folder.runs()), 0
+    if saved:
+        progress.say(f"Resuming: {saved} of {total} runs are already saved.")
+    began, bound = time.monotonic(), "at most " if experiment.until else ""
+
+    def tell(block: int, news: str) -> None:
+        done = saved + made
+        left = timedelta(seconds=round((time.monotonic() - began) / made * (total - done)))
+        progress.step(done / total, f"[{done}/{total}, {bound}{left} left] block {block}, {news}")
+
+    try:
+        for block in blocks:
+            number, outcomes = block[0].block, {}
+            for planned, outcome in recorder.record(block):
+                made += 1
+                if experiment.until or experiment.turn:  # The block then takes one line.
+                    outcomes[planned.number] = outcome
+                else:
+                    tell(number, outcome)
+            reason, so_far = _look(experiment, recorder.folder, number)
+            if outcomes:
+                tell(number, "; ".join(outcomes[n] for n in sorted(outcomes)) + so_far)
+            if reason:
+                progress.say(reason)
+                return
+    except KeyboardInterrupt:
+        progress.say(
+            f"Stopped, with {saved + made} of {total} runs saved. Running it again resumes."
         )
-        return False
-
-    def go_on(self, workspaces: Sequence[Workspace]) -> None:
-        say, total = self._progress.say, self._total
-        if saved := len(self._folder.runs()):
-            say(f"Resuming: {saved} of {total} runs are already saved.")
-        recorder, began = Recorder(self._experiment, workspaces, self._folder), time.monotonic()
-        try:
-            for block in self._pending:
-                if reason := self._record(block, recorder, began):
-                    say(reason)
-                    return
-        except KeyboardInterrupt:
-            saved = len(self._folder.runs())
-            say(f"Stopped, with {saved} of {total} runs saved. Running it again resumes.")
-            raise
-        if self._experiment.until:
-            say(f"Still undecided after all {counted(self._experiment.blocks, 'block')}.")
-
-    def _record(self, block: Sequence[PlannedRun], recorder: Recorder, began: float) -> str:
-        """Make one block, and give the reason to stop after it, if there is one."""
-        outcomes = {}
-        for planned, made in recorder.record(block):
-            (run,), title = screen([made]), planned.variant.title
-            (self._kept if run.kept else self._rejected)[title] += 1
-            outcomes[planned.number] = f"{title}: {_outcome(run)}"
-            if not run.kept and self._rejected[title] == 1:
-                self._progress.say(f"{outcomes[planned.number]}. {recorder.why_it_failed(planned)}")
-            if not (self._experiment.until or self._experiment.turn):  # Or a block takes one line.
-                self._step(planned, outcomes.pop(planned.number), began)
-        reason, so_far = self._look(block[0].block)
-        if outcomes:
-            self._step(block[-1], "; ".join(outcomes[n] for n in sorted(outcomes)) + so_far, began)
-        return reason
-
-    def _step(self, planned: PlannedRun, message: str, began: float) -> None:
-        done = self._kept.total() + self._rejected.total()
-        to_do = sum(map(len, self._pending)) - done
-        left = timedelta(seconds=round((time.monotonic() - began) / done * to_do))
-        bound = "at most " if self._experiment.until else ""
-        place = f"[{planned.order}/{self._total}, {bound}{left} left] block {planned.block}"
-        self._progress.step(planned.order / self._total, f"{place}, {message}")
-
-    def _look(self, blocks: int) -> tuple[str, str]:
-        """The reason to stop after these blocks, if there is one, and the interval so far."""
-        # One failed boot is no reason to fail a gate.
-        if not self._experiment.until or blocks < _TRIES:
-            return "", ""
-        names = [variant.title for variant in self._experiment.variants]
-        lost = [name for name in names if self._rejected[name] >= _TRIES and not self._kept[name]]
-        if names[0] in lost or lost == names[1:]:
-            return f"Stopped, as {listing(lost)} gave no usable run in {_TRIES} blocks.", ""
-        result = stopping.comparison_so_far(self._experiment, self._folder.path)
-        spans = [
-            numbers.change_range(each.low, each.high)
-            for each in result.comparisons
-            if each.low and each.high and math.isfinite(each.high)
-        ]
-        so_far = f"; so far {listing(spans)}" if spans else ""
-        return stopping.why_stop(self._experiment, result, blocks), so_far
-
-    def estimate(self, workspaces: Sequence[Workspace]) -> None:
-        experiment, blocks, trials = self._experiment, len(self._pending), []
-        for workspace in workspaces:
-            self._progress.say(f"Trying {workspace.variant.title}")
-            trials.append(
-                preparation.seconds_of_a_run(workspace, self._folder, experiment.seeds[0])
-            )
-        block = sum(seconds for seconds, _ in trials)
-        about = "more than" if any(is_cut for _, is_cut in trials) else "about"
-        runs = counted(blocks * len(workspaces), "run") + " to go" * (blocks < experiment.blocks)
-        cost = f"{runs}, which take {about} {_duration(block * blocks)}"
-        if experiment.until and (n := stopping.first_look(experiment, experiment.blocks)):
-            cost = f"at most {cost}. It can stop after {n} blocks, or {_duration(block * n)}"
-        self._progress.say(f"The experiment is ready: {cost}.")
+        raise
+    if experiment.until:
+        progress.say(f"Still undecided after all {counted(experiment.blocks, 'block')}.")
 
 
-def _outcome(run: Run) -> str:
-    if rejection := run.outcome.rejection:
-        return f"rejected, {rejection.code}: {rejection.clause}"
-    known = [run.metrics[name] for name in ("throughput", "time", "p50") if name in run.metrics]
-    return numbers.quantity(known[0].value, known[0].unit) if known else "done"
-
-
-def _warnings(experiment: Experiment, workspace: Workspace, *, by_hand: bool) -> Iterator[str]:
-    # A checked-out revision needs no proof, and `versus` has no way to give one.
-    unchecked = [without_secrets(v.name) for v in experiment.variants if not (v.check or v.git)]
-    if unchecked and by_hand and len(experiment.variants) > 1:
-        names = listing(dict.fromkeys(unchecked))
-        yield f"Nothing confirms that the variants really differ. Add a `check` to {names}."
-    if experiment.cores_wanted and not workspace.cores.measured:
-        yield "Nothing is pinned, as that needs Linux and two cores. Expect more noise."
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return counted(max(round(seconds), 1), "second")
-    return f"{seconds / 60:.0f} minutes" if seconds < 5400 else f"{seconds / 3600:.1f} hours"
+def _look(experiment: Experiment, folder: Folder, blocks: int) -> tuple[str, str]:
+    """The reason to stop after these blocks, if there is one, and the interval so far."""
+    if not experiment.until or blocks < _TRIES:
+        return "", ""
+    result = plan.comparison_so_far(experiment, folder.path)
+    baseline = result.batches[result.comparisons[0].baseline]
+    lost = [batch.name for batch in result.batches if not batch.kept]
+    if not baseline.kept or len(lost) == len(result.comparisons):
+        return f"Stopped, as {listing(lost)} gave no usable run in {blocks} blocks.", ""
+    spans = [
+        numbers.change_range(each.low, each.high)
+        for each in result.comparisons
+        if each.low and each.high and math.isfinite(each.high)
+    ]
+    return plan.why_stop(experiment, result, blocks), f"; so far {listing(spans)}" if spans else ""

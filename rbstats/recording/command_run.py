@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections.abc import Iterator
 from typing import Any
@@ -16,11 +17,21 @@ from rbstats.model.units import BYTES
 from rbstats.read.formats.content import decode_json, number, shaped, timings
 from rbstats.read.formats.gc_stat import counters
 from rbstats.read.storage.files import read_file
-from rbstats.recording import printed
-from rbstats.recording.commands import without_echoes
-from rbstats.recording.process import RunFailedError, Watch
-from rbstats.recording.provenance import ruby_version
+from rbstats.recording.commands import last_lines, without_echoes
+from rbstats.recording.process import RunFailedError
 from rbstats.recording.workspace import RunContext
+
+_WARNING = re.compile(r"warn|deprecat", re.IGNORECASE)
+_ERROR = re.compile(
+    r"""\b(?:[A-Z]\w*(?:Error|Exception|NotFound) | Error | Exception | ERROR | FATAL)\b
+    | (?i:\b(?:error|fatal|panic|usage):)
+    | (?i:\b(?: (?<!\b0\ )failed(?!:?\ +0\b) | aborted | killed | segmentation\ fault | timed\ out
+        | could\ not | couldn't | cannot | can't | unable\ to | refused | denied | not\ found
+        | no\ such | undefined\ method )\b)""",
+    re.VERBOSE,
+)
+# An exception that ended Ruby, or a program that the shell did not find.
+_CRASH = re.compile(r"^(\S+:\d+:in |ruby\S*: ).* \([\w:]+\)$|^\S*sh: .*: (command )?not found$")
 
 
 class _Report(msgspec.Struct, forbid_unknown_fields=True):
@@ -34,17 +45,18 @@ class _Report(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def run_command(context: RunContext) -> Run:
-    log, errors = context.log, context.scratch.with_name("stderr")
+    # Kept apart while it runs, so that much output cannot bury an error.
+    log, errors = context.log, context.result.parent.with_name("stderr")
     of_the_setup = log.stat().st_size
     errors.touch()
     try:
-        with context.start_measured(errors) as process, Watch(process) as watch:
+        with context.start_measured(errors) as process, process.sampled(process.start):
             ending = context.finish(process, "the command")
-        stdout, stderr = printed.last_lines(log, after=of_the_setup), printed.last_lines(errors)
+        printed = [*last_lines(log, after=of_the_setup), *last_lines(errors)]
     finally:
         with open(errors, "rb") as source, open(log, "ab") as target:
             shutil.copyfileobj(source, target)
-    memory = watch.trace()
+    memory = process.memory()
     peak = max(ending.peak_rss, float(memory.rss.max()) if memory else 0.0)
     recorded = {
         "time": Reading(round(ending.wall, 6)),
@@ -52,11 +64,7 @@ def run_command(context: RunContext) -> Run:
         "peak_rss": Reading(peak, BYTES),
     }
     run = Run(measured=Measured(recorded=recorded, memory=memory), outcome=Outcome(succeeded=True))
-    run = run.with_origin(ruby=ruby_version(context, watch.programs))
-    if printed.shows_a_crash([*stdout, *stderr]):
-        run = run.with_findings(Finding("error-printed/crash"))
-    if count := printed.complaints([*stdout, *stderr]):
-        run = run.with_findings(Finding("complaints-printed", count=count))
+    run = run.with_origin(ruby=context.ruby_version(process)).with_findings(*_errors_in(printed))
     if context.result.exists():
         try:
             run = _with_report(run, shaped(decode_json(read_file(str(context.result))), _Report))
@@ -66,6 +74,15 @@ def run_command(context: RunContext) -> Run:
     if ending.left_processes and not _times_itself(run):
         run = run.with_findings(Finding("work-left-running"))
     return run
+
+
+def _errors_in(printed: list[str]) -> Iterator[Finding]:
+    """A warning is no error, and an indented line only continues another."""
+    lines = [line for line in printed if not (_WARNING.search(line) or line[0].isspace())]
+    if any(_CRASH.search(line) for line in lines):
+        yield Finding("error-printed/crash")
+    if different := {re.sub(r"\d+", "", line) for line in lines if _ERROR.search(line)}:
+        yield Finding("complaints-printed", count=len(different))
 
 
 def _with_report(run: Run, report: _Report) -> Run:

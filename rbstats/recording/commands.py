@@ -1,4 +1,4 @@
-"""Commands as the user typed them: filling their placeholders, and showing them safely."""
+"""Commands as the user typed them: filling their placeholders, and quoting them and their logs."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from rbstats.model.secrets import mark_of, without_secrets
 
@@ -22,6 +23,9 @@ _PLAIN_WORD = re.compile(
     """,
     re.VERBOSE,
 )
+_END_BYTES, _LONGEST_QUOTATION = 2**16, 300
+# A backtrace, and what a server says when we stop it.
+_UNTELLING = re.compile(r"^\s|^\S+:\d+:in [`'][^'`]*'$|SIGTERM|puma shutdown|Gracefully|Goodbye")
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:
@@ -99,3 +103,20 @@ def without_echoes(printed: str, typed: Iterable[str]) -> str:
     return re.sub(
         r"[^\W_]{6,}", lambda word: "***" if word[0] in given else word[0], without_secrets(printed)
     )
+
+
+def last_lines(path: Path, *, after: int = 0) -> list[str]:
+    """The end of a file, and nothing of its first ``after`` bytes."""
+    with open(path, "rb") as stream:
+        stream.seek(max(after, path.stat().st_size - _END_BYTES))
+        lines = stream.read().decode(errors="replace").splitlines()
+    return [line for line in lines if line.strip()]
+
+
+def last_words(log: Path, typed: Iterable[str]) -> str:
+    """The line of a log that best says why its command failed."""
+    lines = last_lines(log)
+    telling = [line for line in lines if not _UNTELLING.search(line)]
+    errors = [line for line in telling if re.search(r"Error|Exception|NotFound", line)]
+    said = without_echoes((errors or telling or lines or [""])[-1].strip(), typed)
+    return said if len(said) <= _LONGEST_QUOTATION else f"...{said[-_LONGEST_QUOTATION:]}"

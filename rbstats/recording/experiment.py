@@ -20,7 +20,7 @@ from rbstats.errors import InputError, naming
 from rbstats.model.labels import as_label
 from rbstats.model.run import StoppingRule
 from rbstats.model.secrets import label_without_secrets, without_secrets
-from rbstats.phrases import excerpt, listing, share_in
+from rbstats.phrases import excerpt, share_in
 from rbstats.read.formats.content import TOO_LARGE
 from rbstats.read.storage.files import read_file
 from rbstats.recording.commands import fill
@@ -39,6 +39,16 @@ LOAD_SETTINGS = ("concurrency", "requests", "warmup")
 _RESERVED = ("variant", "block", "seed", "order", "run", "port", "url", "pid", "result", "scratch")
 _RULE_KEYS = ("metric", "alpha", "margin", "fail_if_worse", "allow")
 _COMMAND_KEYS = ("server", "command", "check", "setup", "build", "load")
+# Each of these keys means nothing without another.
+_NEEDS = {
+    "mix": "server",
+    "login": "server",
+    "load": "server",
+    "turn": "mix",
+    "probe": "mix",
+    "gc_samples": "mix",
+    "copy": "git",
+}
 
 
 class _Strict(
@@ -58,6 +68,13 @@ class Step(_Strict, frozen=True):
     expect: _Status | list[_Status] = 200
     weight: Annotated[float, msgspec.Meta(gt=0, le=10**9)] = 1.0
     capture: dict[_Token, str] = {}
+
+    def __post_init__(self) -> None:
+        for name, pattern in self.capture.items():
+            with suppress(re.error):
+                if re.compile(pattern).groups == 1:
+                    continue
+            raise ValueError(f"the capture {name!r} must be a regular expression with one (group)")
 
     @property
     def endpoint(self) -> str:
@@ -141,7 +158,7 @@ class Variant(_Strict, frozen=True):
 class _File(_Strict, frozen=True):
     blocks: Annotated[int, msgspec.Meta(ge=1, le=10_000)]
     variants: Annotated[list[dict[str, Any]], msgspec.Meta(min_length=1)]
-    version: int = 1
+    version: Annotated[int, msgspec.Meta(ge=1)] = 1
     description: str = ""
     seeds: Annotated[list[int], msgspec.Meta(min_length=1)] = msgspec.field(
         default_factory=lambda: [1]
@@ -194,22 +211,18 @@ def read_experiment(path: Path) -> Experiment:
 
 def migrated(experiment: Experiment) -> Experiment:
     """Version 1 split a label into words in a command, which version 2 writes as ``{*label}``."""
-
-    def splitting(variant: Variant) -> Variant:
-        splats = {label: f"{{*{label}}}" for label in variant.run_labels()}
-        commands = {key: fill(getattr(variant, key), splats) for key in _COMMAND_KEYS}
-        return msgspec.structs.replace(variant, **commands)
-
     if experiment.version == VERSION:
         return experiment
-    variants = [splitting(variant) for variant in experiment.variants]
+    variants = []
+    for variant in experiment.variants:
+        splats = {label: f"{{*{label}}}" for label in variant.run_labels()}
+        commands = {key: fill(getattr(variant, key), splats) for key in _COMMAND_KEYS}
+        variants.append(msgspec.structs.replace(variant, **commands))
     return msgspec.structs.replace(experiment, variants=variants, version=VERSION)
 
 
 def experiment_of(document: dict[str, Any]) -> Experiment:
-    if type(version := document.get("version", 1)) is not int or version < 1:
-        raise InputError(f"version: write it as a bare number, `version = {VERSION}`.")
-    if version > VERSION:
+    if isinstance(version := document.get("version", 1), int) and version > VERSION:
         raise InputError(f"version: this rbstats reads up to version {VERSION}. Upgrade rbstats.")
     file = _checked(document, _File, "the top level")
     variants = []
@@ -243,14 +256,9 @@ def _rule(file: _File, variants: list[Variant]) -> StoppingRule:
         )
     gates = file.fail_if_worse if isinstance(file.fail_if_worse, list) else [file.fail_if_worse]
     limits_in(gates)  # A slip should show now, and not after the first blocks.
-    return StoppingRule(
-        metric=file.metric,
-        alpha=_share("alpha", file.alpha, below=0.5),
-        margin=_share("margin", file.margin, below=1),
-        fail_if_worse=tuple(
-            each if isinstance(each, str) else f"{each * 100:g}%" for each in gates
-        ),
-    )
+    limits = tuple(each if isinstance(each, str) else f"{each * 100:g}%" for each in gates)
+    alpha, margin = _share("alpha", file.alpha, below=0.5), _share("margin", file.margin, below=1)
+    return StoppingRule(metric=file.metric, alpha=alpha, margin=margin, fail_if_worse=limits)
 
 
 def _share(key: str, given: float | str, *, below: float) -> float:
@@ -270,57 +278,35 @@ def _cells(settings: dict[str, Any], place: str) -> list[Variant]:
         load = {key: value for key, value in cell.items() if key in LOAD_SETTINGS}
         matrix = {key: [value] for key, value in cell.items()}
         cells.append(_checked(settings | load | {"matrix": matrix}, Variant, place))
-        if problem := _problem(cells[-1]) or _design_problem(cells[-1]):
+        if problem := _problem(cells[-1]):
             raise InputError(f"{place}: {problem}")
     return cells
 
 
 def _problem(variant: Variant) -> str:
+    """What is wrong with the keys together, each of which is right alone."""
     if bool(variant.server) == bool(variant.command):
         return "give it either a `server` to boot or a `command` to time."
-    if variant.command and (variant.mix or variant.login or variant.load):
-        return "`mix`, `login` and `load` are for servers. Remove them, or use `server`."
     if variant.server and bool(variant.mix) == bool(variant.load):
         return 'give its server either a `mix`, such as [{path = "/"}], or a `load` command.'
-    if reserved := [key for key in (*variant.labels, *variant.matrix) if key in _RESERVED]:
-        return f"the label {reserved[0]!r} is set by rbstats. Choose another name."
-    for step in variant.login:
-        for name, pattern in step.capture.items():
-            try:
-                if re.compile(pattern).groups != 1:
-                    return f"the capture {name!r} needs exactly one (group). Correct it."
-            except re.error as error:
-                return f"the capture {name!r} is no regular expression ({error}). Correct it."
-    if any(step.capture for step in variant.mix):
-        return "`capture` is for the steps of `login`. Move it there."
-    return ""
-
-
-def _design_problem(variant: Variant) -> str:
-    for key in ("turn", "probe", "gc_samples"):
-        if getattr(variant, key) and not variant.mix:
-            return f"`{key}` is for servers with a `mix`. Remove it."
-    if variant.turn and variant.concurrency > variant.turn:
-        users = variant.concurrency
-        return (
-            f"with `turn = {variant.turn}`, {users} users cannot all be at work. Set "
-            f"`concurrency = {variant.turn}`, or `turn = {2 * users}`."
-        )
+    for key, needed in _NEEDS.items():
+        if getattr(variant, key) and not getattr(variant, needed):
+            return f"`{key}` does nothing without `{needed}`. Add that, or remove it."
     if variant.gc_samples and not (variant.gc_stat or variant.probe):
         return "`gc_samples` needs a `gc_stat` path or `probe = true`. Add one."
-    if variant.copy and not variant.git:
-        return "`copy` fills the worktree of a `git` revision. Add one, or remove it."
+    if variant.turn and variant.concurrency > variant.turn:
+        return f"{variant.concurrency} users cannot all be at work in so short a `turn`. Raise it."
+    if reserved := [key for key in (*variant.labels, *variant.matrix) if key in _RESERVED]:
+        return f"the label {reserved[0]!r} is set by rbstats. Choose another name."
+    if any(step.capture for step in variant.mix):
+        return "`capture` is for the steps of `login`. Move it there."
     return ""
 
 
 def _checked(value: object, shape: type[_Shape], place: str) -> _Shape:
     try:
         return msgspec.convert(value, shape)
-    except TOO_LARGE:
-        raise InputError(f"{place}: a number is too large. Correct it.") from None
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, *TOO_LARGE) as error:
         problem = str(error).replace("$.", "").replace("Object ", "it ").replace("field", "key")
-        remedy = "See docs/recording.md for the keys."
-        if "unknown" in problem and " - at " not in problem:
-            remedy = f"The keys are {listing(getattr(shape, '__struct_fields__', ()), 30)}."
-        raise InputError(f"{place}: {problem[:1].lower()}{problem[1:]}. {remedy}") from None
+        problem = problem[:1].lower() + problem[1:]
+        raise InputError(f"{place}: {problem}. See docs/recording.md for the keys.") from None

@@ -6,21 +6,26 @@ All else is in `.rbstats`, which loading passes over and only its owner can read
 from __future__ import annotations
 
 import json
+import os
+import platform
 import re
 import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
+import psutil
 
+from rbstats import __version__
 from rbstats.errors import UsageError
 from rbstats.model.secrets import command_without_secrets
+from rbstats.phrases import counted
 from rbstats.read.storage.files import write_file
 from rbstats.recording.experiment import Experiment, migrated
-from rbstats.recording.provenance import machine
 
 _OWN, _PLAN = ".rbstats", "experiment.json"
 _RUN_FILE = re.compile(r"(\d+)-.*-block(\d+)\.json")
@@ -39,8 +44,7 @@ class Folder:
         return self.path / _OWN / name
 
     def keep(self, name: str, content: bytes) -> None:
-        write_file(self.own(name), content)
-        self.own(name).chmod(0o600)
+        write_file(self.own(name), content, private=True)
 
     def log(self, name: str) -> Path:
         return self.own("logs") / f"{name}.log"
@@ -87,7 +91,7 @@ def claimed(path: Path, experiment: Experiment) -> Iterator[Folder]:
             raise UsageError(f"{path}: a recording is running there. Wait for it to end.") from None
         if is_new:
             folder.keep(_PLAN, msgspec.json.encode(experiment, order="deterministic"))
-            folder.keep("machine.json", json.dumps(machine(), indent=2).encode() + b"\n")
+            folder.keep("machine.json", json.dumps(_machine(), indent=2).encode() + b"\n")
         elif changed := _changed(folder.experiment(), experiment):
             raise UsageError(
                 f"{path}: its runs are of a different experiment, with another {changed}. Undo the "
@@ -112,3 +116,26 @@ def _changed(stored: Experiment | None, wanted: Experiment) -> str:
             if before != after and key not in ("blocks", "allow", "variants"):
                 return f"`{key}`"
     return ""
+
+
+def _machine() -> dict[str, object]:
+    """What a reader needs to know of the machine, without its name."""
+    processor = platform.processor()
+    with suppress(OSError, StopIteration):
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        processor = next(line for line in lines if "model name" in line).partition(":")[2].strip()
+    return {
+        "date": datetime.now(UTC).date().isoformat(),
+        "system": f"{platform.system()} {platform.machine()}",
+        "processor": processor,
+        "cores": os.cpu_count(),
+        "memory_gib": round(psutil.virtual_memory().total / 2**30),
+        "python": platform.python_version(),
+        "rbstats": __version__,
+    }
+
+
+def machine_in_words() -> str:
+    facts = _machine()
+    cores, memory = counted(os.cpu_count() or 1, "core"), f"{facts['memory_gib']} GiB"
+    return ", ".join(str(x) for x in (facts["processor"], cores, memory, facts["system"]) if x)

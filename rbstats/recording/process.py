@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,8 +21,9 @@ import psutil
 from rbstats.errors import UsageError
 from rbstats.model.run import MemoryTrace, Outcome, Run
 
+SAMPLE_SECONDS = 0.25
+
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
-_SAMPLE_SECONDS = 0.25
 _SHELLS = ("sh", "dash", "bash")
 _folders_in_use: list[int] = []  # The pipes of `temporary_folder`.
 
@@ -62,23 +63,19 @@ class Usage:
     rss: float
     pss: float | None
     cpu: float | None
-    programs: list[str]
-
-    @property
-    def forked(self) -> bool:
-        return len(set(self.programs)) < len(self.programs)
+    forked: bool
 
 
 class Process:
-    """A running command. ``start`` is on the clock of ``time.monotonic``."""
+    """A running command, and what has been seen of it. ``start`` is by ``time.monotonic``."""
 
-    def __init__(self, supervisor: subprocess.Popen[bytes], first_report: bytes) -> None:
-        facts = json.loads(first_report)
-        self.pid: int = facts["pid"]
-        self.start: float = facts["start"]
+    def __init__(self, supervisor: subprocess.Popen[bytes], pid: int, start: float) -> None:
+        self.start = start
         self.ending: Ending | None = None
-        self._supervisor = supervisor
-        self._pids: list[int] = []
+        self.programs: dict[str, None] = {}  # Each that was seen running, in order.
+        self._supervisor, self._pid = supervisor, pid
+        self._family: list[psutil.Process] = []
+        self._rss: dict[float, float] = {}  # By the seconds that the run had lasted.
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
@@ -95,7 +92,7 @@ class Process:
 
     def main_pid(self) -> int:
         """The server itself, below any shell that is only waiting for it."""
-        process = psutil.Process(self.pid)
+        process = psutil.Process(self._pid)
         with suppress(psutil.Error):
             while process.name() in _SHELLS and len(below := process.children()) == 1:
                 process = below[0]
@@ -104,10 +101,10 @@ class Process:
     def usage(self, *, with_pss: bool = False) -> Usage:
         """Reading PSS stalls a process for some milliseconds, so it is not for use under load."""
         rss = pss = cpu = 0.0
-        programs, family = [], []
+        programs, self._family = [], []
         with suppress(psutil.Error):
-            family = psutil.Process(self._supervisor.pid).children(recursive=True)
-        for process in family:
+            self._family = psutil.Process(self._supervisor.pid).children(recursive=True)
+        for process in self._family:
             with suppress(psutil.Error):
                 cpu += sum(process.cpu_times()[:4])  # Its own, and its ended children's.
                 rss += process.memory_info().rss
@@ -115,22 +112,49 @@ class Process:
                     programs.append(process.exe())
                 if with_pss and sys.platform == "linux":
                     pss += process.memory_full_info().pss
-        self._pids = [process.pid for process in family]
+        self.programs |= dict.fromkeys(programs)
+        forked = len(set(programs)) < len(programs)
         # Elsewhere psutil gives 0 for the time of ended children.
-        return Usage(rss, pss or None, cpu if sys.platform == "linux" else None, programs)
+        return Usage(rss, pss or None, cpu if sys.platform == "linux" else None, forked)
 
     def is_busy(self) -> bool:
         """Whether any thread wants a core, of the processes that ``usage`` last saw.
 
         Only Linux tells. This is asked after every turn, for which psutil is too slow.
         """
-        for pid in self._pids:
+        for process in self._family:
             with suppress(OSError):
-                for thread in os.listdir(f"/proc/{pid}/task"):
-                    with open(f"/proc/{pid}/task/{thread}/stat", "rb", buffering=0) as stat:
+                for thread in os.listdir(f"/proc/{process.pid}/task"):
+                    with open(f"/proc/{process.pid}/task/{thread}/stat", "rb", buffering=0) as stat:
                         if stat.read(128).rpartition(b") ")[2].startswith(b"R"):
                             return True
         return False
+
+    def sample(self, seconds: float) -> None:
+        """Note its RSS, when the run has lasted so long."""
+        if (rss := self.usage().rss) and self.ending is None:
+            self._rss[round(seconds, 3)] = rss
+
+    @contextmanager
+    def sampled(self, origin: float) -> Iterator[None]:
+        """Sample all through the block, for a run that began at ``origin``."""
+        done = threading.Event()
+
+        def watch() -> None:
+            self.sample(time.monotonic() - origin)
+            while not done.wait(SAMPLE_SECONDS):
+                self.sample(time.monotonic() - origin)
+
+        thread = threading.Thread(target=watch, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+
+    def memory(self) -> MemoryTrace | None:
+        return MemoryTrace(*np.array(list(self._rss.items())).T) if self._rss else None
 
 
 @contextmanager
@@ -162,7 +186,7 @@ def running(
         supervisor.stdin.flush()
         if not (report := supervisor.stdout.readline()):
             raise UsageError(f"could not start a command. The reason is in {log}.")
-        yield Process(supervisor, report)
+        yield Process(supervisor, **json.loads(report))
     finally:
         supervisor.stdin.close()
         supervisor.wait()
@@ -220,50 +244,3 @@ class Cores:
                 stack.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
                 os.sched_setaffinity(0, self.others)
             yield
-
-
-class Watch:
-    """Samples a command's RSS when asked, or all through a ``with`` block.
-
-    ``clock`` gives the seconds that the run has lasted; by default, all since now count.
-    """
-
-    def __init__(self, process: Process, clock: Callable[[], float] | None = None) -> None:
-        origin = time.monotonic()
-        self.programs: dict[str, None] = {}  # Each that was seen running, in order.
-        self._clock = clock or (lambda: time.monotonic() - origin)
-        self._process = process
-        self._samples: dict[float, float] = {}
-        self._due = 0.0
-        self._done = threading.Event()
-        self._thread = threading.Thread(target=self._watch, daemon=True)
-
-    def __enter__(self) -> Watch:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._done.set()
-        self._thread.join()
-
-    def _watch(self) -> None:
-        self.sample()
-        while not self._done.wait(_SAMPLE_SECONDS):
-            self.sample()
-
-    def now(self) -> float:
-        return round(self._clock(), 3)
-
-    def sample_if_due(self) -> None:
-        if self.now() >= self._due:
-            self.sample()
-
-    def sample(self) -> None:
-        usage = self._process.usage()
-        self.programs |= dict.fromkeys(usage.programs)
-        self._due = self.now() + _SAMPLE_SECONDS
-        if usage.rss and self._process.ending is None:
-            self._samples[self.now()] = usage.rss
-
-    def trace(self) -> MemoryTrace | None:
-        return MemoryTrace(*np.array(list(self._samples.items())).T) if self._samples else None

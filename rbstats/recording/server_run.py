@@ -14,12 +14,10 @@ from rbstats.read.formats.content import Hints
 from rbstats.read.formats.gc_stat import over_time, parse_gc_stat
 from rbstats.read.paths import InputPath
 from rbstats.read.reading import read_one
-from rbstats.recording.client import Client
 from rbstats.recording.commands import without_echoes
 from rbstats.recording.experiment import Step
-from rbstats.recording.load_generator import Load
-from rbstats.recording.process import Process, RunFailedError, Usage, Watch
-from rbstats.recording.provenance import ruby_version
+from rbstats.recording.load import Client, Load
+from rbstats.recording.process import SAMPLE_SECONDS, Process, RunFailedError, Usage
 from rbstats.recording.server_timing import PROBE_GC_STAT
 from rbstats.recording.workspace import RunContext
 
@@ -62,17 +60,7 @@ def _await_ready(context: RunContext, server: Process) -> None:
 def run_server(context: RunContext) -> Run:
     """One whole run."""
     with ExitStack() as stack:
-        server = _Server(context, stack)
-        with server.watch:
-            if context.variant.load:
-                run = _outside_load(context)
-            else:
-                # Were the measured requests to queue behind the warmup, the throughput would seem
-                # to fall as concurrency rose.
-                for end in _phase_ends(context):
-                    server.serve(end)
-                run = server.load.run()
-        return server.finish(run)
+        return _Server(context, stack).run_whole()
 
 
 def run_in_turns(contexts: Mapping[int, RunContext], dice: random.Random) -> dict[int, Run]:
@@ -89,17 +77,11 @@ def run_in_turns(contexts: Mapping[int, RunContext], dice: random.Random) -> dic
                 runs[place] = error.run()
         for server in servers.values():
             server.await_idle()
-        for phase in (0, 1):
-            waiting = list(servers.values())
-            while waiting := [server for server in waiting if server.owes(phase)]:
+        for phase in ("warmup", "measured"):
+            while waiting := [server for server in servers.values() if server.owes(phase)]:
                 for server in sorted(waiting, key=lambda _: dice.random()):
                     server.take_turn(phase)
         return runs | {place: each.finish(each.load.run()) for place, each in servers.items()}
-
-
-def _phase_ends(context: RunContext) -> tuple[int, int]:
-    """How many requests have been sent when the warmup ends, and when the run does."""
-    return context.variant.warmup, context.variant.warmup + context.variant.requests
 
 
 class _Server:
@@ -107,37 +89,52 @@ class _Server:
 
     def __init__(self, context: RunContext, stack: ExitStack) -> None:
         variant = context.variant
-        self._context = context
+        self._context, self._variant = context, variant
         self._process, self._startup = stack.enter_context(booted(context))
         self._cpu_before = self._process.usage().cpu
-        self._gc_path = variant.gc_stat or (PROBE_GC_STAT if variant.probe else None)
-        self._gc_stats: list[tuple[float, dict[str, int]]] = []
         self._times_busy = 0
-        total, samples = _phase_ends(context)[1], variant.gc_samples
+        self._rss_due = 0.0
+        total, samples = variant.warmup + variant.requests, variant.gc_samples
+        self._ends = {"warmup": variant.warmup, "measured": total}  # In requests sent.
         self._gc_marks = sorted({total * n // samples for n in range(1, samples)}, reverse=True)
-        if not variant.load:
-            self.load = Load(variant, context.port, context.seed, context.values, self._is_alive)
-            stack.callback(self.load.close)
+        self._gc_path = variant.gc_stat or PROBE_GC_STAT
+        self._gc_stats: list[tuple[float, dict[str, int]]] = []
+        if variant.mix:
+            self.load = stack.enter_context(closing(Load(context, self._process)))
             self.load.log_in()
-        self.watch = Watch(self._process, (lambda: self.load.elapsed) if variant.turn else None)
+        self._began = time.monotonic()
 
-    def _is_alive(self) -> bool:
-        return not self._process.wait(0.05)
+    def _seconds(self) -> float:
+        """How long the run has lasted. In turns, only its own count."""
+        return self.load.elapsed if self._variant.turn else time.monotonic() - self._began
 
-    def owes(self, phase: int) -> bool:
-        return not self.load.stopped and self.load.done < _phase_ends(self._context)[phase]
+    def run_whole(self) -> Run:
+        with self._process.sampled(self._began):
+            if self._variant.load:
+                run = _outside_load(self._context)
+            else:
+                # Were the measured requests to queue behind the warmup, the throughput would seem
+                # to fall as concurrency rose.
+                for end in self._ends.values():
+                    self._serve(end)
+                run = self.load.run()
+        return self.finish(run)
 
-    def take_turn(self, phase: int) -> None:
-        turn = self._context.variant.turn or 0
-        self.serve(min(self.load.done + turn, _phase_ends(self._context)[phase]))
-        self.watch.sample_if_due()
+    def owes(self, phase: str) -> bool:
+        return not self.load.stopped and self.load.done < self._ends[phase]
 
-    def serve(self, end: int) -> None:
+    def take_turn(self, phase: str) -> None:
+        self._serve(min(self.load.done + (self._variant.turn or 0), self._ends[phase]))
+        if (now := self._seconds()) >= self._rss_due:
+            self._process.sample(now)
+            self._rss_due = now + SAMPLE_SECONDS
+
+    def _serve(self, end: int) -> None:
         """Send requests until ``end`` are done, and pause for each sample of GC.stat."""
         load, marks = self.load, self._gc_marks
         while load.done < end and not load.stopped:
             load.send(min([end, *marks[-1:]]) - load.done)
-            if self._context.variant.turn and (busy := self.await_idle()):
+            if self._variant.turn and (busy := self.await_idle()):
                 load.elapsed += max(0.0, busy - load.last_answer)
             if marks and load.done >= marks[-1]:
                 marks.pop()
@@ -160,32 +157,29 @@ class _Server:
         return seen
 
     def _sample_gc(self) -> None:
-        context = self._context
-        if self._gc_path:
-            with closing(
-                Client(context.port, context.variant.request_timeout, context.values)
-            ) as client:
-                answer = client.send(Step(self._gc_path), keep_body=True)
-            if stat := parse_gc_stat(answer.text):
-                self._gc_stats.append((self.watch.now(), stat))
+        port, timeout = self._context.port, self._variant.request_timeout
+        with closing(Client(port, timeout, self._context.values)) as client:
+            answer = client.send(Step(self._gc_path), keep_body=True)
+        if stat := parse_gc_stat(answer.text):
+            self._gc_stats.append((round(self._seconds(), 3), stat))
 
     def finish(self, run: Run) -> Run:
         """Add what was seen of the process to what the load found."""
-        variant = self._context.variant
-        self.watch.sample()
+        variant = self._variant
+        self._process.sample(self._seconds())
         usage = self._process.usage(with_pss=True)
         # A death takes a moment to be reported.
         if ending := self._process.wait(0.2 if run.outcome.failure or not usage.rss else 0):
             failure = f"the server {ending.in_words} under load"
             run = run.with_outcome(succeeded=False, failure=failure)
         recorded = {**run.measured.recorded, "startup": Reading(round(self._startup, 6))}
-        run = run.with_origin(ruby=ruby_version(self._context, self.watch.programs))
+        run = run.with_origin(ruby=self._context.ruby_version(self._process))
         if not run.outcome.failure:
             recorded |= self._costs(usage)
             if variant.gc_stat or variant.gc_samples or (variant.probe and _is_probed(run)):
                 run = self._with_gc_stats(run)
             run = run.with_findings(*self._findings(run, usage))
-        return run.with_measured(recorded=recorded, memory=self.watch.trace())
+        return run.with_measured(recorded=recorded, memory=self._process.memory())
 
     def _costs(self, usage: Usage) -> dict[str, Reading]:
         costs = {"rss": Reading(usage.rss, BYTES)}
@@ -204,12 +198,11 @@ class _Server:
         return run.with_measured(gc_stat=stats[-1], gc_trace=trace)
 
     def _findings(self, run: Run, usage: Usage) -> Iterator[Finding]:
-        variant = self._context.variant
         if usage.forked and (usage.pss is None or usage.rss > _SHARED * usage.pss):
             yield Finding("shared-memory/pss" if usage.pss else "shared-memory/unknown")
         if self._times_busy >= _IDLE_TRIES:
             yield Finding("never-idle")
-        if variant.probe and run.origin.ruby and not _is_probed(run):
+        if self._variant.probe and run.origin.ruby and not _is_probed(run):
             yield Finding("probe-silent")
 
 
@@ -218,7 +211,7 @@ def _is_probed(run: Run) -> bool:
 
 
 def _outside_load(context: RunContext) -> Run:
-    printed = context.scratch / "stdout"
+    printed = context.result.with_name("stdout")
     with context.start_load_tool(printed) as tool:
         context.finish(tool, "the load command")
     output = context.result if context.result.exists() else printed

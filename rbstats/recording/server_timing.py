@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import math
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -19,20 +16,10 @@ PROBE_HEADER = "rbstats-timing"
 PROBE_GC_STAT = "/_rbstats/gc_stat"
 MOST_COLUMNS = 30
 
-_PROBE_FOLDER = Path(__file__).with_name("ruby")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 _NAME = re.compile(r"[\w!#$%&'*+.^`|~-]{1,80}")
 _RUN_METRICS = ("throughput", "time", "latency", "startup", "cpu", "rss", "pss")
 _RAILS_ACTION, _RAILS_SQL = "process_action.action_controller", "sql.active_record"
-
-
-def with_probe(env: Mapping[str, str]) -> dict[str, str]:
-    """An environment in which Ruby loads the probe. RUBYOPT could not hold a path with a space."""
-    return {
-        **env,
-        "RUBYLIB": os.pathsep.join(filter(None, (env.get("RUBYLIB"), str(_PROBE_FOLDER)))),
-        "RUBYOPT": f"{env.get('RUBYOPT', '')} -rrbstats_probe".strip(),
-    }
 
 
 def spent(server_timing: str, probe: str = "") -> dict[str, float]:
@@ -51,19 +38,16 @@ def spent(server_timing: str, probe: str = "") -> dict[str, float]:
     return found
 
 
-def commonest_names(requests: Sequence[Mapping[str, float]]) -> list[str]:
-    """The usual parts first. Some servers make up a name for each query, so there may be many."""
+def columns(requests: Sequence[Mapping[str, float]]) -> dict[str, Column]:
+    """The usual parts, and then the commonest names. Some servers make one up for each query."""
     seen = Counter(name for each in requests for name in each)
-    return sorted(seen, key=lambda name: (name not in PARTS, -seen[name], name))
-
-
-def columns(requests: Sequence[Mapping[str, float]], names: Sequence[str]) -> dict[str, Column]:
+    names = sorted(seen, key=lambda name: (name not in PARTS, -seen[name], name))
     return {
         name: Column(
             np.array([each.get(name, np.nan) for each in requests]).round(7),
             PARTS.get(name, SECONDS),
         )
-        for name in names
+        for name in names[:MOST_COLUMNS]
     }
 
 
@@ -82,7 +66,7 @@ def _number(text: str | None) -> float | None:
         value = float(text or "")
     except ValueError:
         return None
-    return value if math.isfinite(value) and abs(value) < 1e12 else None
+    return value if abs(value) < 1e12 else None  # This leaves out NaN too.
 
 
 def _is_taken(name: str) -> bool:

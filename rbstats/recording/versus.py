@@ -8,27 +8,24 @@ import tempfile
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import tomli_w
 
+from rbstats.analysis.compare.result import CompareResult
+from rbstats.analysis.gate import Limits
 from rbstats.analysis.options import as_list
 from rbstats.errors import UsageError, naming
 from rbstats.model.secrets import command_without_secrets
 from rbstats.phrases import option
-from rbstats.recording.api import record_experiment
+from rbstats.recording.api import Progress, record_experiment
 from rbstats.recording.commands import shown_command
 from rbstats.recording.experiment import VERSION, experiment_of
 from rbstats.recording.folder import Folder
-from rbstats.recording.progress import Progress
-from rbstats.recording.stopping import comparison_so_far
-
-if TYPE_CHECKING:
-    from rbstats.analysis.compare.result import CompareResult
-    from rbstats.analysis.gate import Limits
+from rbstats.recording.plan import comparison_so_far
 
 _Path = str | os.PathLike[str]
-_REQUESTS, _WARMUP = 200, 40
+_USUAL_LOAD = {"turn": 1, "pin": True, "probe": True, "warmup": 40, "requests": 200}
 _LONGEST_NAME = 50
 _SEEDS = [1, 2, 3, 4, 5]  # So that the verdict is not of one order of the requests.
 
@@ -97,26 +94,39 @@ def versus(
         >>> result.verdict
         'better'
     """
-    sides, paths = (baseline, candidate), as_list(path, "path")
-    role = _role(sides, git=git, server=server, command=command, has_paths=bool(paths))
+    sides, shared = (baseline, candidate), server or command
+    _check_sides(sides, shared, git=git)
+    paths = [each if each.startswith("/") else f"/{each}" for each in as_list(path, "path")]
     load = {"ready": ready, "requests": requests, "warmup": warmup, "probe": probe}
-    if role == "command" and (idle := [k for k, v in (load | {"headers": headers}).items() if v]):
-        raise UsageError(f"{option(idle[0])} is for servers. Name one with {option('server')}.")
-    if copy and not git:
-        raise UsageError(f"{option('copy')} is for worktrees. Add {option('git', True)}.")
+    is_server = bool(server if shared else paths or any("{port}" in side for side in sides))
 
-    defaults: dict[str, Any] = {"cwd": os.getcwd(), role: server or command}
-    if role == "server":
-        defaults |= _usual_load(paths or ["/"], headers) | _given(load)
-    defaults |= _given({"pin": pin, "build": build, "setup": setup})
-    defaults["copy"] = [str(name) for name in as_list(copy, "copy")] or None
-    top = {"version": VERSION, "blocks": blocks, "seeds": _SEEDS if paths[1:] else None}
-    rule = {"until": "decided", "metric": metric, "alpha": alpha, "margin": margin}
-    gate = {"fail_if_worse": _limits(fail_if_worse), "allow": as_list(allow, "allow") or None}
-    variants = _variants(sides, "git" if git else None if server or command else role, output)
-    tables = {"defaults": _given(defaults), "variants": variants}
-    source = tomli_w.dumps(_given(top | rule | gate) | tables)
-    return _recorded(source, output, Progress(shown=progress))
+    defaults: dict[str, Any] = {"cwd": os.getcwd(), "server": server, "command": command}
+    if is_server:
+        mix = [_given({"path": each, "headers": headers}) for each in paths or ["/"]]
+        defaults |= _USUAL_LOAD | {"mix": mix, "ready": mix[0]["path"]} | _given(load)
+    elif idle := [
+        key for key, value in (load | {"path": path, "headers": headers}).items() if value
+    ]:
+        raise UsageError(f"{option(idle[0])} is for servers. Name one with {option('server')}.")
+    copied = [str(name) for name in as_list(copy, "copy")] or None
+    defaults |= _given({"pin": pin, "build": build, "setup": setup, "copy": copied})
+    if isinstance(fail_if_worse, Mapping):
+        fail_if_worse = [f"{name}={share}" for name, share in fail_if_worse.items()]
+    key = "git" if git else None if shared else "server" if is_server else "command"
+    document = {
+        "version": VERSION,
+        "blocks": blocks,
+        "seeds": _SEEDS if len(paths) > 1 else None,
+        "until": "decided",
+        "metric": metric,
+        "alpha": alpha,
+        "margin": margin,
+        "fail_if_worse": fail_if_worse,
+        "allow": as_list(allow, "allow") or None,
+        "defaults": _given(defaults),
+        "variants": _variants(sides, key, output),
+    }
+    return _recorded(tomli_w.dumps(_given(document)), output, Progress(shown=progress))
 
 
 def _recorded(source: str, output: _Path | None, progress: Progress) -> CompareResult:
@@ -144,34 +154,19 @@ def _recorded(source: str, output: _Path | None, progress: Progress) -> CompareR
     return result
 
 
-def _role(
-    sides: Sequence[str], *, git: bool, server: str | None, command: str | None, has_paths: bool
-) -> str:
-    """Whether each side is a ``server`` or a ``command``."""
+def _check_sides(sides: Sequence[str], shared: str | None, *, git: bool) -> None:
+    """``shared`` is the server or command that both run, if there is one."""
     if not all(isinstance(side, str) and side.strip() for side in sides):
         raise UsageError("a side is empty. Name two commands, or two revisions.")
-    either = f"{option('server')} to load or {option('command')} to time"
-    if server and command:
-        raise UsageError(f"give either {either}, not both.")
-    if git and not (server or command):
-        raise UsageError(f"two revisions need something to run. Give {either}.")
-    if (shared := server or command) and not git and "variant" not in shared.lower():
+    if git and not shared:
+        raise UsageError(
+            f"two revisions need something to run. Give {option('server')} or {option('command')}."
+        )
+    if shared and not git and "variant" not in shared.lower():
         raise UsageError(
             f"both sides would run the same thing. Add {option('git', True)} if they are "
             "revisions, or put {variant} in the command, where each side's name is to go."
         )
-    if command and has_paths:
-        raise UsageError(f"{option('path')} is for servers. Name one with {option('server')}.")
-    if server or command:
-        return "server" if server else "command"
-    return "server" if has_paths or any("{port}" in side for side in sides) else "command"
-
-
-def _usual_load(paths: Sequence[str], headers: Mapping[str, str] | None) -> dict[str, Any]:
-    paths = [path if path.startswith("/") else f"/{path}" for path in paths]
-    mix = [_given({"path": path, "headers": headers}) for path in paths]
-    load = {"ready": paths[0], "warmup": _WARMUP, "requests": _REQUESTS, "mix": mix}
-    return {"turn": 1, "pin": True, "probe": True, **load}
 
 
 def _variants(sides: Sequence[str], key: str | None, output: _Path | None) -> list[dict[str, str]]:
@@ -204,10 +199,6 @@ def _stored_names(output: _Path | None) -> list[str]:
     if folder and (stored := folder.experiment()) and len(stored.variants) == 2 and folder.runs():
         return [command_without_secrets(variant.name) for variant in stored.variants]
     return []
-
-
-def _limits(given: Limits | None) -> object:
-    return [f"{k}={v}" for k, v in given.items()] if isinstance(given, Mapping) else given
 
 
 def _given(settings: Mapping[str, Any]) -> dict[str, Any]:

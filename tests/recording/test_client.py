@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rbstats.recording.client import Client
 from rbstats.recording.experiment import Step
+from rbstats.recording.load import Client
 from rbstats.recording.server_timing import spent
 
 

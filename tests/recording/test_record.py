@@ -13,8 +13,8 @@ from helpers import ROOT, TOOLS, write
 
 import rbstats
 from rbstats.recording.experiment import read_experiment
-from rbstats.recording.load_generator import schedule
-from rbstats.recording.recorder import plan
+from rbstats.recording.load import schedule
+from rbstats.recording.plan import plan
 
 PYTHON = shlex.quote(sys.executable)
 SERVER = f"{PYTHON} {shlex.quote(str(Path(__file__).with_name('server.py')))} {{port}}"

@@ -8,8 +8,8 @@ from helpers import DATA, write
 
 from rbstats.recording.experiment import read_experiment
 from rbstats.recording.folder import claimed
-from rbstats.recording.load_generator import schedule
-from rbstats.recording.recorder import plan
+from rbstats.recording.load import schedule
+from rbstats.recording.plan import plan
 
 STORED = DATA / "stored"
 each_version = pytest.mark.parametrize("version", ["v1", "v2"])
@@ -19,7 +19,7 @@ each_version = pytest.mark.parametrize("version", ["v1", "v2"])
 def test_a_stored_experiment_plans_the_same_runs(version):
     experiment = read_experiment(STORED / f"experiment-{version}.toml")
     stored = json.loads((STORED / f"experiment-{version}-plan.json").read_text())
-    assert [[turn.file_name, turn.seed] for turn in plan(experiment)] == stored["turns"]
+    assert [[f"{turn.name}.json", turn.seed] for turn in plan(experiment)] == stored["turns"]
     assert [step.path for step in schedule(experiment.variants[0], 1)] == stored["requests"]
 
 

@@ -18,7 +18,8 @@ from hypothesis import strategies as st
 import rbstats
 from rbstats.model.secrets import mark_of
 from rbstats.recording.commands import filled_command
-from rbstats.recording.server_timing import spent, with_probe
+from rbstats.recording.server_timing import spent
+from rbstats.recording.workspace import with_probe
 
 SERVER = shlex.join([sys.executable, str(Path(__file__).with_name("paced_server.py"))])
 RECORD = ("record", "experiment.toml", "-o", "runs")
@@ -114,7 +115,9 @@ def test_pss_counts_shared_pages_once():
 @on_linux
 def test_what_spoils_a_servers_figures_is_noted(monkeypatch):
     monkeypatch.setattr("rbstats.recording.server_run._IDLE_SECONDS", 0.01)
-    monkeypatch.setattr("rbstats.recording.server_run.ruby_version", lambda *_: "ruby 3.4.1")
+    monkeypatch.setattr(
+        "rbstats.recording.workspace.RunContext.ruby_version", lambda *_: "ruby 3.4.1"
+    )
     path = servers("spins", "chatty", requests=4, more="probe = true\ngc_stat = '/stat'")
     path.write_text(path.read_text().replace("turn = 1", "turn = 2"))
     spinning, chatty = (
@@ -204,9 +207,9 @@ def test_check_finds_a_page_that_is_not_there(cli):
 @pytest.mark.parametrize(
     ("top", "variants", "phrase"),
     [
-        ("version = '1'", ["command = 'x'"], "bare number"),
+        ("version = '1'", ["command = 'x'"], "expected `int`"),
         ("version = 3", ["command = 'x'"], "Upgrade"),
-        ("", ["command = 'x'\nturn = 1"], "`turn` is for servers"),
+        ("", ["command = 'x'\nturn = 1"], "`turn` does nothing without `mix`"),
         ("", ["command = 'x'\npin = true", "command = 'x'"], "same for all"),
         ("", ["server = 'x'\nmix = [{path = '/'}]\nturn = 1\nconcurrency = 4"], "4 users"),
         ("margin = 0.1", ["command = 'x'"] * 2, 'until = "decided"'),

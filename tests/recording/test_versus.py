@@ -155,10 +155,9 @@ def test_no_worktree_outlives_the_recorder(commits, how):
     "sides",
     [
         (f"{SERVER} {{port}} a", f"{SERVER} {{port}} b"),
-        ("--server", f"{SERVER} $PORT a", "--server", f"{SERVER} $PORT b"),
         ("a", "--server", f"{SERVER} {{port}} {{variant}}", "b", "--path", "a"),
     ],
-    ids=["operands", "twice --server", "names"],
+    ids=["operands", "names"],
 )
 def test_two_servers_take_turns(cli, sides):
     outcome = cli("versus", *sides, "--blocks", "1", "--requests", "3", "--warmup", "0", "-o", "r")
@@ -179,9 +178,11 @@ def test_any_text_survives_the_experiment_file(cli):
     [
         (["ruby", "a.rb", "ruby", "b.rb"], "in quotes"),
         (["--git", "main", "HEAD"], "--server"),
+        (["--server", "a", "--server", "b"], "two sides"),
+        (["a", "b", "--server", "{variant}", "--command", "{variant}"], "either a `server`"),
         (["main", "HEAD", "--command", "true"], "Add --git"),
         (["a", "b", "--requests", "5"], "is for servers"),
-        (["a", "b", "--copy", ".env"], "--git"),
+        (["a", "b", "--copy", ".env"], "without `git`"),
         (["a", "b", "--blocks", "0"], "blocks"),
         (["a", "b", "--allow", "anything"], "anything"),
         (["--git", "a", "b", "--command", "true"], "not a git repository"),

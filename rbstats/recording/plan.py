@@ -1,8 +1,11 @@
-"""How many blocks an experiment needs, and when one that runs until decided may stop."""
+"""The order of the runs, how many blocks a verdict needs, and when a recording may stop."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import random
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
@@ -12,13 +15,59 @@ from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.gate import ANY, limits_in
 from rbstats.errors import UsageError
 from rbstats.phrases import counted
-from rbstats.recording.experiment import Experiment
+from rbstats.recording.commands import fill
+from rbstats.recording.experiment import Experiment, Variant
 from rbstats.stats.sequential import first_decisive_look
 
 _FEWEST_PAIRS, _FEWEST_RUNS = 6, 4  # With fewer, a rank test cannot reach 5%.
 _OF_THE_WHOLE, _OF_AN_ENDPOINT = 5, 4  # The timings that `any` tests.
 _SETTLED = {"better", "worse", "equivalent", "not-comparable"}
 _LASTING_CLAIMS = ("distinct", "same-work")  # More blocks cannot lift a doubt about these.
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    """``number`` is the variant's, and ``order`` the run's in the whole experiment; from 1."""
+
+    variant: Variant
+    number: int
+    block: int
+    seed: int
+    order: int
+
+    @property
+    def name(self) -> str:
+        """Of its file and its log. They sort in the experiment's order, the baseline first."""
+        slug = re.sub(r"[^A-Za-z0-9]+", "-", self.variant.title).strip("-")[:60]
+        return f"{self.number:02d}-{slug}-block{self.block:03d}"
+
+
+def plan(experiment: Experiment) -> list[PlannedRun]:
+    """Each block runs every variant once, shuffled, under the next seed in turn."""
+    runs: list[PlannedRun] = []
+    for block in range(1, experiment.blocks + 1):
+        numbered = list(enumerate(experiment.variants, 1))
+        # Only random() is promised to give the same numbers in every version of Python.
+        dice = random.Random(f"{experiment.shuffle_seed} {block}")
+        seed = experiment.seeds[(block - 1) % len(experiment.seeds)]
+        for number, variant in sorted(numbered, key=lambda _: dice.random()):
+            runs.append(PlannedRun(variant, number, block, seed, len(runs) + 1))
+    return runs
+
+
+def varied(variants: Sequence[Variant]) -> tuple[str, ...]:
+    """What the experiment itself sets apart, so that a difference in it is no surprise."""
+
+    def differ(settings: Iterable[object]) -> bool:
+        return len(set(map(repr, settings))) > 1
+
+    commands = differ(fill(v.measured, v.fixed_values()) for v in variants)
+    meant = {
+        "ruby": commands or differ((v.env, v.labels, v.matrix) for v in variants),
+        "commit": differ((v.git, v.cwd) for v in variants),
+        "command": commands,
+    }
+    return tuple(name for name, is_meant in meant.items() if is_meant)
 
 
 def comparison_so_far(experiment: Experiment, output: Path) -> CompareResult:
@@ -40,17 +89,17 @@ def first_look(experiment: Experiment, budget: int) -> int | None:
     return first_decisive_look(budget, rule.alpha / tests / (len(experiment.variants) - 1))
 
 
-def too_few_blocks(experiment: Experiment) -> Iterator[str]:
+def too_few_blocks(experiment: Experiment) -> str:
     """A warning, if no verdict is possible. A gate that could not fail is refused."""
     if len(experiment.variants) < 2 or first_look(experiment, experiment.blocks):
-        return
+        return ""
     blocks = counted(experiment.blocks, "block")
     needed = next(budget for budget in count(experiment.blocks) if first_look(experiment, budget))
     if experiment.is_gated:
         raise UsageError(
             f"in {blocks}, no change could fail this gate, however large. Allow at least {needed}."
         )
-    yield f"{blocks} cannot give a verdict, however large the change. That takes at least {needed}."
+    return f"{blocks} cannot give a verdict, however large the change. That takes {needed} or more."
 
 
 def why_stop(experiment: Experiment, result: CompareResult, blocks: int) -> str:
