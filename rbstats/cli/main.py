@@ -54,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     parser = build_parser(words[0] if words else None)
     arguments = _parse(parser, words)
-    if arguments.pop("command") is None:
+    if arguments.pop("subcommand") is None:
         parser.print_help(sys.stderr)
         return _BAD_INPUT
     for stream in (sys.stdout, sys.stderr):
@@ -95,7 +95,7 @@ def build_parser(command: str | None = None) -> ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"rbstats {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
+    commands = parser.add_subparsers(dest="subcommand", metavar="COMMAND", title="commands")
     chosen = [module for module, names in _COMMANDS.items() if command in names]
     for module in chosen or _COMMANDS:
         import_module(f"rbstats.cli.{module}").add_commands(commands)
@@ -110,7 +110,7 @@ def _parse(parser: ArgumentParser, argv: Sequence[str]) -> Arguments:
         word for word in rest if "inputs" not in arguments or (word[:1] == "-" and word != "-")
     ]
     if unknown:
-        helped = f"rbstats {namespace.command or ''}".strip()
+        helped = f"rbstats {namespace.subcommand or ''}".strip()
         word = unknown[0].partition("=")[0]  # Its value may be a secret.
         parser.exit(_BAD_INPUT, f"rbstats: unknown argument {word}. See `{helped} --help`.\n")
     if rest:

@@ -119,14 +119,13 @@ def record_experiment(
     source: str = "",
 ) -> None:
     """``base`` is what each ``cwd`` starts from, and ``source`` the file that ``versus`` wrote."""
-    if too_few := plan.too_few_blocks(experiment):
-        progress.say(too_few)
+    too_few = plan.too_few_blocks(experiment)
     in_git = {variant.name: variant for variant in experiment.variants if variant.git}
     revisions = {
         name: resolve(variant.git, working_folder(variant, base), leaving_out=output)
         for name, variant in in_git.items()
     }
-    for line in revisions_in_words(revisions):
+    for line in filter(None, (*revisions_in_words(revisions), too_few)):
         progress.say(line)
     # A branch that has moved on is a different experiment.
     exact = [
@@ -220,11 +219,12 @@ def _look(experiment: Experiment, folder: Folder, blocks: int) -> tuple[str, str
     """The reason to stop after these blocks, if there is one, and the interval so far."""
     if not experiment.until or blocks < _TRIES:
         return "", ""
+    names = [variant.shown_labels()["variant"] for variant in experiment.variants]
+    usable = {run.labels["variant"] for run in load(folder.path).kept}
+    if names[0] not in usable or len(usable) < 2:
+        lost = listing(name for name in names if name not in usable)
+        return f"Stopped, as {lost} gave no usable run in {blocks} blocks.", ""
     result = plan.comparison_so_far(experiment, folder.path)
-    baseline = result.batches[result.comparisons[0].baseline]
-    lost = [batch.name for batch in result.batches if not batch.kept]
-    if not baseline.kept or len(lost) == len(result.comparisons):
-        return f"Stopped, as {listing(lost)} gave no usable run in {blocks} blocks.", ""
     spans = [
         numbers.change_range(each.low, each.high)
         for each in result.comparisons
