@@ -105,7 +105,15 @@ def add_commands(commands: Commands) -> None:
         rbstats history dev/bench/data.js --fail-if-worse 10%
         """,
         operands="INPUT... --over LABEL",
-        takes=[*RUNS, points, options.REPO, metric("the metric to follow"), PER, GATE],
+        takes=[
+            *RUNS,
+            points,
+            options.REPO,
+            metric("the metric to follow"),
+            PER,
+            GATE,
+            options.SINCE,
+        ],
     )
 
 

@@ -103,7 +103,7 @@ def add_commands(commands: Commands) -> None:
 
     folder = options.output("DIR", "the folder to write to")
     over = Option("--over", "LABEL", "report on a history, over this label")
-    comparison = (options.METRICS, *options.COMPARING, over, options.GATE)
+    comparison = (options.METRICS, *options.COMPARING, over, options.GATE, options.SINCE)
     command(
         commands,
         "report",

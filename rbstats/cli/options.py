@@ -167,6 +167,7 @@ MARGIN = Option("--margin", None, "`equivalent` within this (2%%)", type=_share)
 PER = Option("--per", "LABEL", "a comparison, table or series for each value of this label")
 PERCENTILES = Option("--percentiles", "P,P", "those to show, as in 50,90,99.9", type=_levels)
 REPO = Option("--repo", "DIR", "the Git repository, to order the commits and name them")
+SINCE = Option("--since", "POINT", "for a history's gate: accept whatever came before this point")
 ALLOW = repeatable("--allow", "CODE", "a finding that is intended, as sizes-differ; repeatable")
 FORCE = switch("--force", "also replace files that rbstats did not write, or that were edited")
 

@@ -13,7 +13,7 @@ from rbstats.model.units import Floats
 from rbstats.stats import steps
 from rbstats.stats.drifts import Ramp, find_ramps
 from rbstats.stats.ranks import doubled_ranks, nth_sum
-from rbstats.stats.steps import levels_of, median, noise_of
+from rbstats.stats.steps import calm_noise_of, levels_of, median, noise_of
 
 FEWEST_POINTS = 10
 LONGEST_BLIP = 8
@@ -52,6 +52,7 @@ class LastPoint:
     level: float
     size: float
     noise: float
+    calm_noise: float  # Without the spikes.
     limit: float
 
 
@@ -102,10 +103,8 @@ def analyse_suite(suite: Floats) -> list[SeriesFit | None]:
 
 
 def _first_draft(places: NDArray[np.intp], values: Floats) -> _Draft:
-    noise = noise_of(values)
     # In a short history, such as one of releases, more than a fifth of the points may be steps.
-    if len(values) <= _SHORT and (typical := median(np.abs(np.diff(values)))):
-        noise = min(noise, 1.6 * typical)
+    noise = calm_noise_of(values) if len(values) <= _SHORT else noise_of(values)
     scaled = (values - median(values)) / noise
     if (start := _just_reverted(scaled)) is not None:
         cuts = [*steps.find_cuts(scaled[:start]), start, len(scaled) - 1]
@@ -323,5 +322,9 @@ def _newest(measured: Floats, fitted: Floats, cuts: Sequence[int]) -> LastPoint:
     level = float(fitted[end - 1]) + median(residuals[last_cut:])
     start = max(last_cut if end - last_cut >= 30 else 0, end - _RECENT)
     noise = noise_of(measured[start:end])
-    limit = max(3 * noise, float(np.quantile(np.abs(residuals[start:]), 0.97)))
-    return LastPoint(level, float(measured[-1]) - level, noise, limit)
+    calm, away = calm_noise_of(measured[start:end]), np.abs(residuals[start:])
+    if np.all(np.abs(measured[-2:] - level) > 3 * calm):  # Lone spikes do not explain two in a row.
+        limit = max(3 * calm, float(np.quantile(np.minimum(away[1:], away[:-1]), 0.97)))
+    else:
+        limit = max(3 * noise, float(np.quantile(away, 0.97)))
+    return LastPoint(level, float(measured[-1]) - level, noise, calm, limit)

@@ -42,6 +42,11 @@ def noise_of(values: Floats) -> float:
     return max(usual, _LEAST_NOISE)
 
 
+def calm_noise_of(values: Floats) -> float:
+    """Likewise, where up to half of the differences may be steps or spikes."""
+    return min(noise_of(values), 1.6 * median(np.abs(np.diff(values))) or math.inf)
+
+
 def segments(cuts: Sequence[int], size: int) -> Iterator[tuple[int, int]]:
     return pairwise([0, *cuts, size])
 

@@ -111,6 +111,7 @@ def test_a_folder_for_each_night(shape):
     inputs = {"glob": ["results/{night}/*.json"], "folder": ["results"]}
     result = rbstats.history(*inputs.get(shape, Path("results").iterdir()), over="night")
     assert changes(result) == {"a": [(day(11), day(12), "worse")], "b": []}
+    assert "pooled-benchmarks" not in codes(result)
 
 
 def test_equal_files_on_different_nights_are_not_copies():
@@ -176,6 +177,11 @@ def test_data_js_converts_each_point_and_takes_the_direction_from_its_unit(prefi
     }
     assert {each.points for each in result.series} == {24}
     assert result.moves[0].commits[0].subject == "Subject 12"
+
+
+def test_data_js_keeps_benchmarks_of_one_name_apart():
+    entries = [[("a", x, "ms") for x in row] for row in zip(times(), times(2, 0), strict=True)]
+    assert changes(rbstats.history(data_js("data.js", entries))) == {"a": SLOWER, "a (2)": []}
 
 
 def test_a_damaged_data_js_names_the_place(cli):

@@ -1,6 +1,7 @@
 """A history's last few points, and orders that are easy to get backwards. All are simulated."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,14 +18,106 @@ def nightly(values, column="time_ms", **more):
     )
 
 
-@pytest.mark.parametrize(("level", "length"), [(150, 2), (150, 4), (50, 3)])
-def test_a_change_that_was_just_reverted_is_a_blip(level, length):
+@pytest.mark.parametrize(
+    ("level", "length", "verdict", "status"),
+    [(150, 2, "usual", "passed"), (150, 4, "usual", "passed"), (50, 3, "worse", "failed")],
+)
+def test_a_change_that_was_just_reverted_is_a_blip(level, length, verdict, status):
     result = rbstats.history(
         nightly([100] * 20 + [level] * length + [100]), over="build", fail_if_worse=0.1
     )
     (series,) = result.series
     assert [(blip.from_, blip.to) for blip in series.blips] == [("21", str(20 + length))]
-    assert (series.changes, series.newest.verdict, result.gate.status) == ((), "usual", "passed")
+    assert (series.changes, series.newest.verdict, result.gate.status) == ((), verdict, status)
+
+
+def gate_on(times, column="time_ms", **options):
+    values = np.array(times, float) if column == "time_ms" else 1e4 / np.array(times)
+    return rbstats.history(nightly(values, column), over="build", fail_if_worse=0.1, **options).gate
+
+
+def levels(*each, length=8):
+    return [*np.repeat(each, length)]
+
+
+CREEP = [100] * 15 + [*np.linspace(100, 170, 40)]
+SPIKY = [260 if n % 7 == 3 else 100 for n in range(56)]
+
+
+@pytest.mark.parametrize("column", ["time_ms", "rps"])
+@pytest.mark.parametrize(
+    ("times", "code"),
+    [
+        (CREEP, "beyond-limit"),
+        (CREEP + [170] * 30, "beyond-limit"),
+        ([100] * 15 + [*np.linspace(100, 106, 40)], "within-limits"),
+        (levels(100, 108, 116), "beyond-limit"),
+        ([*levels(100, 108), 116], "beyond-limit"),
+        (levels(100, 50, 54, 58, length=12), "beyond-limit"),
+        (levels(100, 104, 107), "within-limits"),
+        ([*levels(100, 108, 116), 100], "within-limits"),
+        (levels(100, 130, 137), "within-limits"),  # The large step failed in its day.
+        (levels(100, 130, 140, 151), "beyond-limit"),
+        ([100] * 25 + [50] * 6 + [100] * 2, "beyond-limit"),
+        ([100] * 25 + [50] * 6 + [100] * 3, "within-limits"),
+        ([*SPIKY, 200], "likely-beyond-limit"),
+        ([*SPIKY, 200, 200], "beyond-limit"),
+    ],
+)
+def test_creeps_lost_gains_and_old_spikes(times, code, column):
+    assert gate_on(times, column).code == code
+
+
+@pytest.mark.parametrize(
+    ("times", "since", "code"),
+    [
+        (CREEP + [170] * 5, 55, "within-limits"),
+        (CREEP + [170] * 5, 30, "beyond-limit"),
+        ([100] * 20 + [150] * 2, 21, "within-limits"),
+        ([100] * 20 + [150, 200], 21, "beyond-limit"),
+        ([100] * 20 + [150], 21, "could-not-fail"),
+    ],
+)
+def test_since_accepts_what_came_before(times, since, code):
+    assert gate_on(times, since=since).code == code
+
+
+def test_since_in_the_shell(cli):
+    nightly(CREEP).to_csv("a.csv", index=False)
+    over, gate = ("a.csv", "--over", "build"), ("--fail-if-worse", "10%")
+    assert "since 1 is " in cli("history", *over, *gate).out
+    assert cli("history", *over, *gate, "--since", "52").status == 0
+    assert cli("report", *over, *gate, "--since", "52", "-o", "page").status == 0
+    cli("history", *over, *gate, "--since", "99").refused("--since 99", "from 1 to 55")
+    cli("history", *over, "--since", "52").refused("--fail-if-worse")
+
+
+def test_a_hash_is_one_point_at_any_length():
+    hashes = [f"a{n * 2654435761 % 2**32:08x}".ljust(40, "f") for n in range(1, 15)]
+    dates = pd.date_range("2026-01-01", periods=14).strftime("%F")
+    thrice = [nightly([100] * 14, commit=[x[:n] for x in hashes], date=dates) for n in (7, 40, 9)]
+    frame = pd.concat(thrice).drop(columns="build")
+    result = rbstats.history(frame, fail_if_worse=0.1, since=hashes[3][:8])
+    assert (result.order, result.gate.status) == (hashes, "passed")
+
+
+@pytest.mark.parametrize(("sizes", "code"), [((1, 20, 90), "pooled-benchmarks"), ((1, 1, 1), None)])
+def test_benchmarks_of_one_name_do_not_pass_as_repeats(sizes, code):
+    rng = np.random.default_rng(0)
+    rows = [(n, x * rng.normal(100, 1)) for n in range(12) for x in rng.permutation(sizes)]
+    frame = pd.DataFrame(rows, columns=["build", "time_ms"])
+    gate = rbstats.history(frame, over="build", rows="runs", fail_if_worse=0.1).gate
+    assert gate.code == (code or "within-limits")
+
+
+def test_a_benchmark_that_failed_at_the_newest_point_comes_first(cli):
+    for night in range(1, 12):
+        for name in ("a", "bb", "ccc", "dddd", "eeeee", "ffffff", "the_last"):
+            record(night, name, runs=1, status=500 if (night, name) == (11, "the_last") else 200)
+    inputs = "results/{night}/{benchmark}/*.csv"
+    assert rbstats.history(inputs, over="night").headline.startswith("At night 11, the_last failed")
+    cli("report", inputs, "--over", "night", "-o", "page")
+    assert "the_last failed" in Path("page/report.md").read_text().splitlines()[0]
 
 
 def test_a_series_that_has_measured_nothing_twice_holds_the_gate():

@@ -36,6 +36,7 @@ def history(
     per: str | None = None,
     metric: str | None = None,
     fail_if_worse: Limits | None = None,
+    since: str | int | None = None,
     allow: str | Sequence[str] | None = None,
     **selection: Unpack[Selection],
 ) -> HistoryResult:
@@ -50,7 +51,8 @@ def history(
         per: A label with a series for each value. Benchmarks are separate series unasked.
         metric: The metric to follow. A point's value is the median of its runs.
         fail_if_worse: Sets ``gate``, which fails if the newest point is worse by more than this
-            share (0.05 or ``"5%"``), and by more than noise explains.
+            share (0.05 or ``"5%"``), and by more than noise explains, at once or by creeping.
+        since: The point from which the gate counts, which accepts whatever came before it.
         allow: The codes of notes that should not keep the gate from passing.
         selection: ``where``, ``warmup`` and the options of ``load``. ``by`` acts as ``per``.
 
@@ -71,6 +73,10 @@ def history(
     limit, metric = newest.limit_and_metric(fail_if_worse, metric)
     if unfit := [name for name in ("rename", "split_at") if selection.get(name)]:
         raise UsageError(f"{option(unfit[0])} does not apply to a history. Leave it out.")
+    if since is not None and limit is None:
+        raise UsageError(
+            f"{option('since')} belongs to a gate. Add one, as in {option('fail_if_worse', '5%')}."
+        )
     labels = [*as_list(selection.get("by")), *as_list(per)]
     gathered = gather(inputs, selection, [over or "commit", *labels], metric)
     batches = gathered.batches
@@ -86,7 +92,8 @@ def history(
         )
     findings = [*gathered.findings, *timeline.findings, *newest.doubts_on_the_suite(timeline)]
     suite = searched(timeline.series, order, _commits_between(timeline, repo, findings))
-    checks = list(newest.checks_at(order[-1], suite, limit or 0.0))
+    start = 0 if since is None else newest.place_of(since, order)
+    checks = [] if limit is None else list(newest.checks_on(suite, order, limit, start))
     for index, series in enumerate(suite):
         findings += (own := list(newest.doubts_on(series, timeline)))
         grave = (x for x in standing_doubts(own, as_list(allow)) if x.effect == "blocks-verdict")

@@ -5,12 +5,16 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
+from statistics import median
+
+import numpy as np
 
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.gate import ANY, Check, Limits, doubts_about, limits_in
-from rbstats.analysis.history.series import Series
-from rbstats.analysis.history.timeline import Timeline, is_speed
+from rbstats.analysis.history.series import Newest, Series, ratio_of
+from rbstats.analysis.history.timeline import Timeline, is_speed, same_hash
 from rbstats.analysis.metrics import USUAL_TIMINGS, known_metrics
 from rbstats.analysis.order import RunsByPoint, short
 from rbstats.analysis.quality import findings_of
@@ -46,26 +50,74 @@ def refuse_any_of_several(given: Limits | None, metric: str | None, runs: Sequen
             )
 
 
-def checks_at(point: str, suite: Sequence[Series], limit: float) -> Iterator[Check]:
-    """A young series has no known noise. Beside older ones it counts only if it looks too bad."""
-    current = [(each, each.newest) for each in suite if each.newest and each.newest.at == point]
+def place_of(since: object, order: Sequence[str]) -> int:
+    """The index of the point that ``since`` names, perhaps by a hash of another length."""
+    named = [x for x in order if x == str(since)] or [x for x in order if same_hash(x, str(since))]
+    if len(named) != 1:
+        raise UsageError(
+            f"{option('since', since)} does not name one point of the history, which runs from "
+            f"{short(order[0])} to {short(order[-1])}."
+        )
+    return order.index(named[0])
+
+
+def checks_on(
+    suite: Sequence[Series], order: Sequence[str], limit: float, since: int
+) -> Iterator[Check]:
+    """The newest point against the level before it, or against an earlier one if it has crept."""
+    current = [(s, s.newest) for s in suite if s.newest and s.newest.at == order[-1]]
     all_young = not any(newest.bounds for _, newest in current)
     for series, newest in current:
-        metric, subject = series.followed, f"{series.metric} of {series.name}"
-        worse_by, *ends = (
-            metric.sign * (math.inf if ratio is None else ratio - 1)
-            for ratio in (newest.ratio, *newest.bounds)
-        )
-        if newest.level is None:
-            yield Check(subject, metric, limit, required=False)
-        elif not ends:
-            yield Check(subject, metric, limit, worse_by, required=all_young or worse_by > limit)
-        else:
-            yield Check(
-                subject, metric, limit, worse_by, max(ends), could_fail=True,
-                surely_worse=min(ends) > 0,
-                surely_beyond=newest.verdict == "worse" and round(worse_by, 9) > limit,
-            )  # fmt: skip
+        subject = f"{series.metric} of {series.name}"
+        earlier = [value for value in series.values[since:-1] if not math.isnan(value)]
+        if newest.level is None or not earlier:
+            yield Check(subject, series.followed, limit, required=False)
+            continue
+        # The search may not yet know a level that ``since`` has only just begun.
+        is_young = len(earlier) < 3 or not newest.bounds
+        level = median(earlier) if is_young else newest.level
+        is_sure = newest.verdict == "worse" or is_young
+        check = _check(subject, series, limit, level, [newest.value, *newest.bounds], is_sure)
+        if not newest.bounds:  # Beside older series, a young one counts only if it looks too bad.
+            check = replace(check, required=all_young or check.excess > 0)
+        elif not is_young and (creep := _creep(series, newest, order, limit, since)):
+            yield creep
+        yield check
+
+
+def _creep(
+    series: Series, newest: Newest, order: Sequence[str], limit: float, since: int
+) -> Check | None:
+    """Against the best level since the last step beyond the limit, which failed in its day."""
+    failed = (c.at for c in series.changes if _worse_by(series, c.old, c.new) > limit)
+    start = max([since, *map(order.index, failed)])
+    best = start + int(np.nanargmin(series.followed.sign * np.array(series.levels[start:])))
+    if _worse_by(series, series.levels[best], series.levels[-1]) <= 0:
+        return None
+    now = [newest.value, *newest.bounds]
+    if newest.verdict == "usual":  # The level is then the better guide, and has less noise.
+        now = [series.levels[-1] + (each - newest.value) / 2 for each in now]
+    subject = f"{series.metric} of {series.name} since {short(order[best])}"
+    check = _check(subject, series, limit, series.levels[best], now, is_sure=True)
+    return check if check.surely_worse else None
+
+
+def _check(
+    subject: str, series: Series, limit: float, level: float, now: Sequence[float], is_sure: bool
+) -> Check:
+    """``now`` is a value, and then its bounds if the noise is known."""
+    worse_by, *ends = (_worse_by(series, level, each) for each in now)
+    if not ends:
+        return Check(subject, series.followed, limit, worse_by)
+    return Check(
+        subject, series.followed, limit, worse_by, max(ends), could_fail=True,
+        surely_worse=min(ends) > 0, surely_beyond=is_sure and min(ends) > 0 and worse_by > limit,
+    )  # fmt: skip
+
+
+def _worse_by(series: Series, old: float, new: float) -> float:
+    ratio = ratio_of(old, new)
+    return round(series.followed.sign * (math.inf if ratio is None else ratio - 1), 9)
 
 
 def doubts_on_the_suite(timeline: Timeline) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -84,6 +85,12 @@ class HistoryResult(Result):
     @key
     def moves(self) -> Entries[Move]:
         return moves_in(self.series)
+
+    @property
+    def failed(self) -> list[Series]:
+        """The series that ran at the newest point, and measured nothing."""
+        ran = (each for each in self.series if self.order[-1] in each.runs_at)
+        return [each for each in ran if math.isnan(each.values[-1])]
 
     def at_newest(self, *verdicts: str) -> list[tuple[Series, Newest]]:
         """The series that have these verdicts at the newest point, the largest of each first."""

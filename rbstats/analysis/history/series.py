@@ -82,7 +82,7 @@ class Newest(Entry):
     at: str
     value: float
     level: float | None
-    bounds: Sequence[float | None] = field(default=(), repr=False)  # Of the ratio, by the noise.
+    bounds: Sequence[float] = field(default=(), repr=False)  # Of the value, by the noise.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,7 +148,7 @@ def searched(
     ]
 
 
-def _ratio(old: float, new: float) -> float | None:
+def ratio_of(old: float, new: float) -> float | None:
     return 1.0 if old == new else new / old if old else None
 
 
@@ -170,7 +170,7 @@ class _LogScale:
             return series
         *earlier, value = self._values
         level = median(earlier) if earlier else None
-        ratio = None if level is None else _ratio(level, value)
+        ratio = None if level is None else ratio_of(level, value)
         return replace(
             series, newest=Newest("too-few-points", ratio, self._names[-1], value, level)
         )
@@ -178,25 +178,32 @@ class _LogScale:
     def with_fit(self, fit: SeriesFit, between: CommitsBetween) -> Series:
         levels = np.full(len(self.logs), np.nan)
         levels[self._known] = self._plain(fit.fitted)
-        # A point lies further than this to one side under 1 time in 20. Few points tell the noise
-        # less well, as with Student's t.
-        last, reach = fit.newest, (2 + 5 / len(self._values)) * round(fit.newest.noise, 6)
-        newest = Newest(
-            "usual" if abs(last.size) <= last.limit else self._verdict(last.size),
-            self._grown(last.level, last.size),
-            self._names[-1],
-            self._values[-1],
-            float(self._plain(last.level)),
-            [self._grown(last.level, last.size + end) for end in (-reach, reach)],
-        )
         return replace(
             self._series,
             levels=levels.tolist(),
             changes=Entries(self._change(fit, step, between) for step in fit.steps),
             blips=Entries(self._stretch(fit, x.first, x.last, x.size) for x in fit.blips),
             drifts=Entries(self._stretch(fit, x.start, x.end, x.rise) for x in fit.drifts),
-            newest=newest,
+            newest=self._newest(fit),
             noise=round(fit.noise, 6),
+        )
+
+    def _newest(self, fit: SeriesFit) -> Newest:
+        last, sign, count = fit.newest, self._series.followed.sign, len(self._values)
+        level, size = last.level, last.size
+        for blip in fit.blips[-1:]:
+            if blip.last >= count - 3 and sign * blip.size < 0:  # A gain was lost, however brief.
+                level, size = level + blip.size, size - blip.size
+        # Noise takes a point this far to one side under 1 time in 20. Few points tell it less
+        # well, as with Student's t. Old spikes may make a pass harder, but never excuse a loss.
+        reach = sign * (2 + 5 / count) * np.round([-last.calm_noise, last.noise], 6)
+        return Newest(
+            "usual" if abs(size) <= last.limit else self._verdict(size),
+            self._grown(level, size),
+            self._names[-1],
+            self._values[-1],
+            float(self._plain(level)),
+            self._plain(level + size + reach).tolist(),
         )
 
     def _change(self, fit: SeriesFit, step: Step, between: CommitsBetween) -> Change:
@@ -231,4 +238,4 @@ class _LogScale:
         """The ratio of growing by ``size`` from the logarithm ``start``."""
         if not self._offset:
             return math.exp(size)
-        return _ratio(float(self._plain(start)), float(self._plain(start + size)))
+        return ratio_of(float(self._plain(start)), float(self._plain(start + size)))

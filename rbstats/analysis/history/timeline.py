@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median
 
+import numpy as np
+
 from rbstats.analysis import quality
 from rbstats.analysis.history.series import Series
 from rbstats.analysis.metrics import find_metric
@@ -25,6 +27,7 @@ from rbstats.model.units import SECONDS, direction_of
 from rbstats.phrases import listing, option
 from rbstats.read.identity import without_copies
 from rbstats.read.paths import stem_of
+from rbstats.stats.steps import noise_of
 
 NEVER_A_SERIES = ("run", "folder", "subject", "date", "status")
 _INPUT = "input"
@@ -56,7 +59,7 @@ def timeline_of(
 ) -> Timeline:
     findings: list[Finding] = []
     over, batches = _with_point_label(batches, over, findings)
-    runs = all_runs(_told_apart(batches, over))
+    runs = all_runs(_told_apart(_with_whole_hashes(batches, over), over))
     points = {name: own for (name,), own in group_runs(runs, [over]).items() if name}
     if not points:
         raise UsageError(f"{over} is empty in every run. Name another label with {option('over')}.")
@@ -135,6 +138,25 @@ def _labelled(batch: Batch, label: str, values: Sequence[str]) -> Batch:
     return batch.with_runs([run.with_labels({label: value}) for run, value in pairs])
 
 
+def same_hash(one: str, other: str) -> bool:
+    brief, whole = sorted((one.lower(), other.lower()), key=len)
+    is_hash = re.fullmatch(r"[0-9a-f]{7,64}", whole) and not whole.isdigit()
+    return bool(is_hash) and len(brief) >= 7 and whole.startswith(brief)
+
+
+def _with_whole_hashes(batches: Sequence[Batch], over: str) -> Sequence[Batch]:
+    """A commit is one point, however far its hash was abbreviated."""
+    names = {run.labels.get(over, "") for batch in batches for run in batch.members}
+    whole: dict[str, str] = {}
+    for longer, name in pairwise(sorted(names, key=str.lower, reverse=True)):
+        if same_hash(name, longer):
+            whole[name] = whole.get(longer, longer)
+    if not whole:
+        return batches
+    own = ([run.labels.get(over, "") for run in batch.members] for batch in batches)
+    return [_labelled(b, over, [*map(whole.get, x, x)]) for b, x in zip(batches, own, strict=True)]
+
+
 def _told_apart(batches: Sequence[Batch], over: str) -> Sequence[Batch]:
     """Inputs that each hold a history of the same benchmarks, as two machines do, stay apart."""
     if len(batches) == 1:
@@ -210,8 +232,12 @@ def _metric_of(runs_at: RunsByPoint, text: str | None) -> Metric:
     raise errors[0] if errors else UsageError("all of its runs were rejected.")
 
 
+def values_of(runs: Sequence[Run], metric: Metric) -> list[float]:
+    return [value for run in runs if run.kept and (value := _value(run, metric)) is not None]
+
+
 def _median(runs: Sequence[Run], metric: Metric) -> float:
-    values = [value for run in runs if run.kept and (value := _value(run, metric)) is not None]
+    values = values_of(runs, metric)
     return float(values[0] if len(values) == 1 else median(values) if values else math.nan)
 
 
@@ -242,6 +268,21 @@ def _series_findings(series: Series, order: Sequence[str], over: str) -> Iterato
     *_, runs = series.runs_at.values()
     if len(runs) > 1:
         yield from quality.mixed_notes(Batch(series.name, tuple(runs)), ignoring=NEVER_A_SERIES)
+        if _keep_apart(series, len(runs)):
+            yield Finding("pooled-benchmarks", name=series.name, count=len(runs))
     files = list(dict.fromkeys(os.path.basename(run.origin.source) for run in runs))
     if len({re.sub(r"\d+", "", name).casefold() for name in files}) > 1:
         yield Finding("mixed-batch/files", files=files, name=series.name, over=over)
+
+
+def _keep_apart(series: Series, count: int) -> bool:
+    """Whether unnumbered runs lie at the same far-apart levels at each point, as no repeats do."""
+    points = (
+        x for x in series.runs_at.values() if not (x[0].origin.command or "run" in x[0].labels)
+    )
+    rows = [row for runs in points if len(row := values_of(runs, series.followed)) == count]
+    if len(rows) < _LATEST or np.min(rows) <= 0:
+        return False
+    ranked = np.log(np.sort(rows)).T
+    gaps = np.quantile(np.diff(ranked, axis=0), 0.2, axis=1)
+    return bool(gaps.max() > max(0.05, 3 * np.median([noise_of(each) for each in ranked])))

@@ -15,6 +15,7 @@ from rbstats.analysis.options import check_keywords
 from rbstats.analysis.result import Result
 from rbstats.analysis.summary import summary
 from rbstats.errors import UsageError
+from rbstats.phrases import option
 from rbstats.read.screening import require_runs
 from rbstats.show.figures.inputs import given_result, refuse_with_a_result, runs_to_draw
 from rbstats.show.figures.options import Options
@@ -41,6 +42,7 @@ def report(
     effect: float | None = None,
     percentiles: Sequence[float] | None = None,
     fail_if_worse: Limits | None = None,
+    since: str | int | None = None,
     allow: str | Sequence[str] | None = None,
     over: str | None = None,
     repo: str | os.PathLike[str] | None = None,
@@ -58,8 +60,8 @@ def report(
         theme: Of the figures and the page.
         metric, baseline, paired_by, per, alpha, margin, effect, percentiles, selection:
             Without a result, as for :func:`rbstats.compare`.
-        fail_if_worse, allow: Without a result, the gate of a comparison or a history. The page
-            gives its answer, and so does the returned result's ``gate``.
+        fail_if_worse, since, allow: Without a result, the gate of a comparison or a history. The
+            page gives its answer, and so does the returned result's ``gate``.
         over: Report on the history over this label instead, as :func:`rbstats.history` finds it.
             A result of that may also be the input.
         repo: The Git repository that orders commits, for ``over`` or ``baseline="previous"``.
@@ -80,7 +82,7 @@ def report(
     options: dict[str, Any] = {
         "metric": metric, "per": per, "percentiles": percentiles, "baseline": baseline,
         "paired_by": paired_by, "alpha": alpha, "margin": margin, "effect": effect,
-        "over": over, "repo": repo, "fail_if_worse": fail_if_worse, "allow": allow,
+        "over": over, "repo": repo, "fail_if_worse": fail_if_worse, "since": since, "allow": allow,
     }  # fmt: skip
     given = {name: value for name, value in options.items() if value is not None}
     result, drawing = given_result(inputs), cast(Options, {**selection, "theme": theme})
@@ -88,6 +90,8 @@ def report(
     if over or isinstance(result, HistoryResult):
         result = history_to_report(inputs, drawing, given)
         folder, contents = Folder(output, result.inputs, force), HistoryContents(result, theme)
+    elif since is not None:
+        raise UsageError(f"{option('since')} is for a history. Add {option('over')}.")
     else:
         if isinstance(result, CompareResult):
             refuse_with_a_result(given)

@@ -24,7 +24,7 @@ from rbstats.show.report import appendix
 from rbstats.show.report.attachments import Attachments
 from rbstats.show.words import history as words
 
-_OPTIONS = ("over", "repo", "per", "metric", "fail_if_worse", "allow")
+_OPTIONS = ("over", "repo", "per", "metric", "fail_if_worse", "since", "allow")
 _MOST_DRAWN = 3 * MOST_SERIES
 _METHOD = (
     "A point's value is the median of its runs. Each series is cut into the levels that fit it "

@@ -39,9 +39,13 @@ def _moved_by(series: Series, ratio: float | None) -> str:
 
 def headline(result: HistoryResult) -> str:
     newest = f"The newest point, {short(result.order[-1])},"
-    if (most := max(each.points for each in result.series)) < FEWEST_POINTS:
-        return f"Too few points to tell: a history needs {FEWEST_POINTS}, and this has {most}"
     main = [_main_finding(result)] if result.moves else []
+    if failed := [each.name for each in result.failed]:
+        at = f"At {result.over} {short(result.order[-1])}"
+        return ". ".join([f"{at}, {listing(failed, 3)} failed", *main])
+    if all(each.noise is None for each in result.series):
+        most = max(each.points for each in result.series)
+        return f"Too few points to tell: a history needs {FEWEST_POINTS}, and this has {most}"
     if cause := next((each for each in result.doubts if each.effect == "blocks-verdict"), None):
         return ". ".join([f"{newest} cannot be compared: {cause.clause}", *main])
     if not (worse := result.at_newest("worse")):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 import msgspec
@@ -60,6 +61,7 @@ def _runs(entry: _Entry, prefix: str) -> Iterator[Run]:
     shared = {"commit": commit.id, "subject": commit.message.strip().partition("\n")[0].strip()}
     origin = Origin(started=entry.date / 1000, commit=commit.id)
     metrics: dict[str, tuple[str, str]] = {}
+    seen = Counter[str]()
     for result in entry.benches:
         if (value := result.value) is None:  # The action's NaN, for a line that it could not parse.
             continue
@@ -73,6 +75,10 @@ def _runs(entry: _Entry, prefix: str) -> Iterator[Run]:
         # One name may come in several units, which are not repeats of one measurement.
         if metrics.setdefault(result.name, (name, reading.unit)) != (name, reading.unit):
             labels["benchmark"] += f" ({result.unit})"
+        # Nor are those of one name in one unit, which Go's packages often have.
+        seen[labels["benchmark"]] += 1
+        if (count := seen[labels["benchmark"]]) > 1:
+            labels["benchmark"] += f" ({count})"
         yield Run(labels=labels, measured=Measured(recorded={name: reading}), origin=origin)
 
 
