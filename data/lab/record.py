@@ -19,8 +19,7 @@ from rbstats.data import manifest
 from rbstats.read.convert import write_batch
 from rbstats.read.formats.content import Hints
 from rbstats.read.load import read
-from rbstats.read.storage.files import write_file
-from rbstats.read.storage.transfer import file_sha256
+from rbstats.read.storage.files import file_sha256, write_file
 
 DATA = Path(__file__).resolve().parents[1]
 STUDIES, RECORDINGS = DATA / "studies", DATA.parent / ".lab" / "recordings"

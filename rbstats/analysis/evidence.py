@@ -22,8 +22,7 @@ from rbstats.model.labels import ENDPOINT, as_number, natural_key
 from rbstats.model.metrics import Metric
 from rbstats.model.run import Run
 from rbstats.model.units import SECONDS, Floats
-from rbstats.read.identity import copies
-from rbstats.read.screening import answers_by_status, errors_checked
+from rbstats.read.screening import answers_by_status, copies, errors_checked
 from rbstats.stats import mann_whitney
 from rbstats.stats.diagnostics import far_above, fisher_exact
 from rbstats.stats.significance import significant

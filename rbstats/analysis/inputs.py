@@ -23,9 +23,9 @@ from rbstats.model.secrets import as_shown
 from rbstats.phrases import excerpt, listing, option
 from rbstats.read.formats.content import Rows
 from rbstats.read.formats.timed import read_alike
-from rbstats.read.identity import with_distinct_ids, with_distinct_names, without_copies
-from rbstats.read.load import Source, Where, checked_count, load, select, trim
-from rbstats.read.screening import no_usable_run, screen_window
+from rbstats.read.load import Source, Where, load
+from rbstats.read.paths import with_distinct_ids, with_distinct_names
+from rbstats.read.screening import no_usable_run, screen_window, select, trim, without_copies
 
 Input: TypeAlias = "Batch | Sequence[Batch] | Source | Mapping[str, Batch | Source] | Arranged"
 
@@ -128,7 +128,7 @@ def _trim(arranged: Arranged, warmup: object, per: str | None, metrics: Sequence
         batches, said = trimmed_to_onset(batches, per)
         findings += said
     else:
-        batches = [trim(batch, checked_count(warmup)) for batch in batches]
+        batches = [trim(batch, warmup) for batch in batches]
     return replace(arranged, batches=batches, findings=findings)
 
 

@@ -15,7 +15,7 @@ from rbstats.model.labels import ENDPOINT
 from rbstats.model.requests import Requests
 from rbstats.model.run import Reading, Run
 from rbstats.model.units import Floats
-from rbstats.read.load import is_in_time_order, trim_run, why_not_in_time_order
+from rbstats.read.screening import is_in_time_order, trim_run, why_not_in_time_order
 from rbstats.stats.warmup import FEWEST_REQUESTS, PooledRuns, Warmup
 
 COST = "warmup_cost"

@@ -6,26 +6,29 @@ Results go to standard output; progress and errors go to standard error.
 from __future__ import annotations
 
 import io
+import json
 import os
+import shutil
 import sys
 import traceback
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import import_module
+from functools import partial
+from typing import TYPE_CHECKING
 
-from rbstats import __version__
-from rbstats.cli.options import Arguments, as_keywords
-from rbstats.errors import RbstatsError
+import rbstats
+from rbstats.cli.commands import ANALYSES, WRITERS
+from rbstats.cli.options import Arguments, as_keywords, command, pop_inputs
+from rbstats.errors import RbstatsError, UsageError
 from rbstats.phrases import printable, speaking_to_the_shell
 
-# Each module adds its commands' parsers, and imports their work only when one is run.
-_COMMANDS = {
-    "analyses": ("compare", "summary", "seeds", "warmup", "sweep", "memory", "history"),
-    "figures": ("plot", "report"),
-    "record": ("versus", "record"),
-    "datasets": ("convert", "fetch", "publish"),
-}
+if TYPE_CHECKING:
+    from rbstats.analysis.gate import Gate
+    from rbstats.analysis.result import Result
+
+_NARROWEST = 36  # Columns.
+_EXIT_STATUS = {"passed": 0, "failed": 1, "undecided": 3}
 _BAD_INPUT = 2  # And every other error, since 1 must only ever mean a failed gate.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
 
@@ -85,8 +88,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     return _BAD_INPUT
 
 
-def build_parser(command: str | None = None) -> ArgumentParser:
-    """Given a command's name, it loads only the module that has that command."""
+def build_parser(chosen: str | None = None) -> ArgumentParser:
+    """Given a command's name, it declares only that one, which is quicker."""
     parser = ArgumentParser(
         prog="rbstats",
         description="Is B really faster than A? Statistics for Ruby and web-server benchmarks.",
@@ -94,11 +97,16 @@ def build_parser(command: str | None = None) -> ArgumentParser:
         formatter_class=RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.add_argument("--version", action="version", version=f"rbstats {__version__}")
+    parser.add_argument("--version", action="version", version=f"rbstats {rbstats.__version__}")
     commands = parser.add_subparsers(dest="subcommand", metavar="COMMAND", title="commands")
-    chosen = [module for module, names in _COMMANDS.items() if command in names]
-    for module in chosen or _COMMANDS:
-        import_module(f"rbstats.cli.{module}").add_commands(commands)
+    every = ANALYSES | WRITERS
+    if chosen not in every:
+        from rbstats.cli import record
+
+        record.add_commands(commands)
+    for name in [chosen] if chosen in every else every:
+        job, examples, takes, operands = every[name]
+        command(commands, name, job, examples, operands, takes=takes, run=partial(_run, name))
     return parser
 
 
@@ -116,6 +124,68 @@ def _parse(parser: ArgumentParser, argv: Sequence[str]) -> Arguments:
     if rest:
         arguments["inputs"] += rest
     return arguments
+
+
+def _run(name: str, arguments: Arguments) -> int:
+    if name in WRITERS:
+        from rbstats.cli import writers
+
+        return getattr(writers, name)(arguments) or 0
+    display, inputs = pop_display(arguments), pop_inputs(arguments)
+    return show_with_gate(getattr(rbstats, name)(*inputs, **arguments), display)
+
+
+def pop_display(arguments: Arguments) -> Arguments:
+    """Take out the options that shape the output and the exit status, and not the result."""
+    names = ("format", "all_notes", "allow_undecided")
+    return {name: arguments.pop(name) for name in names if name in arguments}
+
+
+def refuse_a_stray_waiver(display: Arguments, *, is_gated: bool) -> None:
+    if display.get("allow_undecided") and not is_gated:
+        raise UsageError("--allow-undecided belongs to a gate. Add one, as in --fail-if-worse 5%.")
+
+
+def exit_status(result: Result, display: Arguments) -> int:
+    """Unless the gate failed for it, a side with no usable run is an error."""
+    from rbstats.read.screening import require_runs
+
+    gate: Gate | None = getattr(result, "gate", None)
+    if gate is None or gate.status != "failed":
+        compared = getattr(result, "comparisons", ())
+        require_runs([batch for each in compared for batch in each.sides.both])
+    is_waived = gate and gate.is_only_wide and display.get("allow_undecided")
+    return 0 if gate is None or is_waived else _EXIT_STATUS[gate.status]
+
+
+def show_with_gate(result: Result, display: Arguments) -> int:
+    """Print a result, and give the exit status."""
+    gate: Gate | None = getattr(result, "gate", None)
+    refuse_a_stray_waiver(display, is_gated=gate is not None)
+    sys.stdout.write(_formatted(result, display))
+    if gate and display.get("format") == "csv":  # It has no place for the gate's answer.
+        say(f"Gate {gate.status}: {gate.reason}.")
+    return exit_status(result, display)
+
+
+def _formatted(result: Result, display: Arguments) -> str:
+    from rbstats.show.document import csv_of, document_of
+    from rbstats.show.text import WIDTH, to_text
+
+    match display.get("format"):
+        case "json":
+            return json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
+        case "csv":
+            return csv_of(result)
+        case "markdown":
+            return result.to_markdown()
+    is_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return to_text(
+        document_of(result),
+        bold=sys.stdout.isatty() and not is_plain,
+        width=min(max(shutil.get_terminal_size().columns, _NARROWEST), WIDTH),
+        all_notes=display.get("all_notes", False),
+    )
 
 
 def say(message: str) -> None:

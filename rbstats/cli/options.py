@@ -9,6 +9,7 @@ from argparse import (
     SUPPRESS,
     ArgumentParser,
     ArgumentTypeError,
+    BooleanOptionalAction,
     RawDescriptionHelpFormatter,
     _SubParsersAction,
 )
@@ -112,12 +113,28 @@ def _assignment(text: str) -> tuple[str, str]:
     return name, value
 
 
-def renaming(text: str) -> tuple[str, str]:
+def _renaming(text: str) -> tuple[str, str]:
     """The old name may hold ``=``, as a hyperfine command often does."""
     old, _, new = text.rpartition("=")
     if not (old and new):
         raise ArgumentTypeError(f"{text!r} needs the form OLD=NEW")
     return old, new
+
+
+def _size(text: str) -> tuple[float, float]:
+    try:
+        width, height = map(float, re.split("[x,]", text))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a size in inches, such as 7x4.5") from None
+    return width, height
+
+
+def _range(text: str) -> tuple[float | None, float | None]:
+    try:
+        low, high = (float(end) if end.strip() else None for end in text.split(","))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a range such as 0,250") from None
+    return low, high
 
 
 def metric(meaning: str, *, many: bool = False) -> Option:
@@ -153,7 +170,7 @@ _READING = (
 _CHOOSING = (
     Option("--by", "LABEL[,LABEL]", "regroup all the runs into batches by these labels"),
     Option("--split-at", "TIME", "part a log's requests into before and after this time"),
-    repeatable("--rename", "OLD=NEW", "rename a batch", type=renaming),
+    repeatable("--rename", "OLD=NEW", "rename a batch", type=_renaming),
     Option("--max-error-rate", "R", "tolerate this share of failed requests (none)", type=_share),
 )
 _WARMUP = Option("--warmup", "N|auto", "discard each run's first requests", type=_warmup)
@@ -192,6 +209,17 @@ _LIMIT = repeatable(
 )
 _WAIVER = switch("--allow-undecided", "exit 0 rather than 3 if only a wide interval is in the way")
 GATE = ("the gate", (_LIMIT, ALLOW, _WAIVER))
+LOOK = (
+    Option("--title", None, "in place of the finding"),
+    Option("--theme", None, "(default: light)", choices=("light", "dark")),
+)
+AXES = (
+    Option("--size", "WxH", "in inches; 7 wide shows at 700 pixels", type=_size),
+    Option("--xlim", "LOW,HIGH", "in the axis's own units", type=_range),
+    Option("--ylim", "LOW,HIGH", "either end may be left empty", type=_range),
+    Option("--log", None, "a log scale for the values", action=BooleanOptionalAction),
+    repeatable("--color", "NAME=COLOR", "for a variant", dest="colors", type=_renaming),
+)
 
 
 def as_keywords(arguments: Arguments) -> Arguments:
@@ -212,15 +240,12 @@ def as_keywords(arguments: Arguments) -> Arguments:
     return arguments
 
 
-def pop_named_inputs(arguments: Arguments) -> list[tuple[str | None, str]]:
+def pop_inputs(arguments: Arguments) -> list[Any]:
+    """Each is a path, or ``{name: path}``."""
     named = [_named_input(text) for text in arguments.pop("inputs")]
     if sum(path == "-" for _, path in named) > 1:
         raise UsageError("standard input (-) can be read only once. Save the other side to a file.")
-    return named
-
-
-def pop_inputs(arguments: Arguments) -> list[Any]:
-    return [path if name is None else {name: path} for name, path in pop_named_inputs(arguments)]
+    return [path if name is None else {name: path} for name, path in named]
 
 
 def _named_input(text: str) -> tuple[str | None, str]:
@@ -231,10 +256,7 @@ def _named_input(text: str) -> tuple[str | None, str]:
     for name, path in splits:
         if path == "-" or os.path.exists(path):
             return name, path
-    if splits and not re.search(r"[/*?{]", splits[0][0]) and not _matches_files(text):
+    pattern = re.sub(r"\{[^}]*\}", "*", text)
+    if splits and not re.search(r"[/*?{]", splits[0][0]) and not any(glob.iglob(pattern)):
         return splits[0]
     return None, text
-
-
-def _matches_files(pattern: str) -> bool:
-    return any(glob.iglob(re.sub(r"\{[^}]*\}", "*", pattern)))

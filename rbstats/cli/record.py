@@ -7,8 +7,8 @@ import signal
 from argparse import ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 
-from rbstats.cli import analyses, options
-from rbstats.cli.main import say
+from rbstats.cli import options
+from rbstats.cli.main import pop_display, refuse_a_stray_waiver, say, show_with_gate
 from rbstats.cli.options import Arguments, Commands, command
 from rbstats.errors import UsageError
 
@@ -21,13 +21,13 @@ def record(arguments: Arguments) -> int:
     _stop_in_order_when_told()
     path, output = Path(arguments["experiment"]), Path(arguments["output"])
     experiment, check = read_experiment(path), arguments.get("check", False)
-    display = analyses.pop_display(arguments)
-    analyses.refuse_a_stray_waiver(display, is_gated=experiment.is_gated)
+    display = pop_display(arguments)
+    refuse_a_stray_waiver(display, is_gated=experiment.is_gated)
     record_experiment(experiment, path.parent, output, Progress(shown=True), check=check)
     if check:
         return 0
     if experiment.is_gated:
-        return analyses.show_with_gate(comparison_so_far(experiment, output), display)
+        return show_with_gate(comparison_so_far(experiment, output), display)
     step = f"compare {shlex.quote(str(output))}"
     if len(experiment.variants) == 1 or any(variant.matrix for variant in experiment.variants):
         step = step.replace("compare", "summary", 1)
@@ -40,17 +40,17 @@ def record(arguments: Arguments) -> int:
 def versus(arguments: Arguments) -> int:
     from rbstats.recording.versus import versus as measure
 
-    display, sides = analyses.pop_display(arguments), arguments.pop("inputs", [])
+    display, sides = pop_display(arguments), arguments.pop("inputs", [])
     if len(sides) != 2:
         raise UsageError(
             f"versus takes two sides, not {len(sides)}. Put each command in quotes, as in "
             "rbstats versus 'ruby old.rb' 'ruby new.rb'."
         )
-    analyses.refuse_a_stray_waiver(display, is_gated="fail_if_worse" in arguments)
+    refuse_a_stray_waiver(display, is_gated="fail_if_worse" in arguments)
     if "headers" in arguments:
         arguments["headers"] = dict(arguments["headers"])
     _stop_in_order_when_told()
-    return analyses.show_with_gate(measure(*sides, **arguments), display)
+    return show_with_gate(measure(*sides, **arguments), display)
 
 
 def _header(text: str) -> tuple[str, str]:

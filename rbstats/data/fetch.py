@@ -5,21 +5,20 @@ from __future__ import annotations
 import json
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
 from urllib.parse import quote
 
 from rbstats.data.manifest import DataSet, Manifest, find_manifest, read_manifest
 from rbstats.errors import InputError, RbstatsError, UsageError
 from rbstats.phrases import counted
-from rbstats.read.storage import progress
+from rbstats.read.parallel import download_all
 from rbstats.read.storage.archives import inside, unpack_into
-from rbstats.read.storage.files import write_file
+from rbstats.read.storage.files import file_sha256, write_file
 from rbstats.read.storage.outputs import Outputs
-from rbstats.read.storage.transfer import copy_from_web, download, file_sha256, in_parallel
+from rbstats.read.storage.transfer import download, web_chunks
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,10 @@ class FetchedFolder:
 
     path: Path
     force: bool = False
+
+    @classmethod
+    def beside(cls, manifest: Path) -> FetchedFolder:
+        return cls(manifest.parent / "fetched")
 
     def folder(self, dataset: DataSet) -> Path:
         return self.path / dataset.name
@@ -90,7 +93,7 @@ def dataset(name: str, *, manifest: str | os.PathLike[str] | None = None) -> Pat
         data/manifest.json: there is no manifest. Run this in a checkout, or pass manifest=.
     """
     listed = read_manifest(find_manifest(manifest))
-    wanted, fetched = listed.named(name), FetchedFolder(listed.fetched)
+    wanted, fetched = listed.named(name), FetchedFolder.beside(listed.path)
     if not fetched.holds(wanted):
         raise UsageError(
             f"the data set {name} is missing or has changed. Run `rbstats fetch`, or `make fetch`."
@@ -105,30 +108,22 @@ def fetch(
     if mirror and not mirror.startswith(("s3://", "https://", "http://")):
         raise UsageError("a mirror is s3://BUCKET/PREFIX or https://HOST/PATH. Write it so.")
     wanted = [manifest.named(name) for name in dict.fromkeys(names or manifest.datasets)]
-    with progress.bar(sum(each.size for each in wanted), "Fetching") as advance:
 
-        def attempt(dataset: DataSet) -> str | RbstatsError:
-            try:
-                return _fetch(manifest, dataset, fetched, mirror, advance)
-            except RbstatsError as error:
-                return error
+    def attempt(dataset: DataSet) -> str | RbstatsError:
+        try:
+            return _fetch(manifest, dataset, fetched, mirror)
+        except RbstatsError as error:
+            return error
 
-        outcomes = list(in_parallel(attempt, wanted))
+    outcomes = download_all(attempt, wanted)
     yield from (each for each in outcomes if isinstance(each, str))
     if errors := [each for each in outcomes if not isinstance(each, str)]:
         others = f" ({counted(len(errors) - 1, 'other data set')} failed too.)"
         raise InputError(f"{errors[0]}{others if errors[1:] else ''}")
 
 
-def _fetch(
-    manifest: Manifest,
-    dataset: DataSet,
-    fetched: FetchedFolder,
-    mirror: str,
-    advance: Callable[[int], None],
-) -> str:
+def _fetch(manifest: Manifest, dataset: DataSet, fetched: FetchedFolder, mirror: str) -> str:
     if fetched.holds(dataset):
-        advance(dataset.size)
         return f"{dataset.name}: already in {fetched.folder(dataset)}"
     archive, how = manifest.shipped(dataset), "verified"
     if mirror or (found := file_sha256(archive)) != dataset.sha256:
@@ -137,10 +132,8 @@ def _fetch(
             raise InputError(f"{archive}: {problem}. Restore it with `git restore`.")
         archive = fetched.download(dataset)
         if file_sha256(archive) != dataset.sha256:
-            size, sha256, how = dataset.size, dataset.sha256, "downloaded"
-            download(_copier(url), url, archive, size=size, sha256=sha256, advance=advance)
-    if how == "verified":
-        advance(dataset.size)
+            how = "downloaded"
+            download(partial(_chunks, url), url, archive, dataset.size, dataset.sha256)
     fetched.unpack(dataset, archive)
     return f"{dataset.name}: {how}, and unpacked in {fetched.folder(dataset)}"
 
@@ -152,26 +145,24 @@ def _mirrored(mirror: str, dataset: DataSet) -> str:
     return f"{address.rstrip('/')}/{quote(dataset.file)}{mark}{query}"
 
 
-def _copier(url: str) -> Callable[[BinaryIO], None]:
+def _chunks(url: str) -> Iterator[bytes]:
     """Plain http is accepted too: the manifest's SHA-256 vouches for the bytes."""
     if not url.startswith("s3://"):
-        return partial(copy_from_web, url)
-    from rbstats.read.storage.s3 import Bucket, split_url
+        return web_chunks(url)
+    from rbstats.read.storage.s3 import Bucket
 
-    bucket, key = split_url(url)
-    return partial(Bucket(bucket).copy, key)
+    bucket = Bucket(url)
+    return bucket.chunks(bucket.key)
 
 
 def fetch_prefix(url: str, fetched: FetchedFolder) -> str:
     """Copy every object under an S3 prefix. No manifest vouches for them."""
-    from rbstats.read.storage.s3 import Bucket, split_url
+    from rbstats.read.storage.s3 import Bucket
 
-    name, prefix = split_url(url)
-    bucket = Bucket(name)
-    objects = bucket.listing(prefix)
-    folder = fetched.path
-    if objects[0].key != prefix:
-        folder /= inside(Path(prefix).name or name, url)
+    bucket, folder = Bucket(url), fetched.path
+    objects = bucket.listing(bucket.key)
+    if objects[0].key != bucket.key:
+        folder /= inside(Path(bucket.key).name or bucket.name, url)
     targets = [folder / inside(stored.name, url) for stored in objects]
     Outputs(force=fetched.force).write(dict(zip(targets, bucket.cached(objects), strict=True)))
     return f"{url}: {counted(len(objects), 'file')} in {folder}"

@@ -8,8 +8,7 @@ from __future__ import annotations
 import codecs
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -49,10 +48,6 @@ class Manifest:
     datasets: dict[str, DataSet]
     document: dict[str, Any]  # As stored, with any keys that the user has added.
 
-    @property
-    def fetched(self) -> Path:
-        return fetched_beside(self.path)
-
     def shipped(self, dataset: DataSet) -> Path:
         return self.path.parent / dataset.file
 
@@ -63,10 +58,6 @@ class Manifest:
                 f"{listing(self.datasets, 20)}."
             )
         return self.datasets[name]
-
-
-def fetched_beside(manifest: Path) -> Path:
-    return manifest.parent / "fetched"
 
 
 def find_manifest(path: str | os.PathLike[str] | None) -> Path:
@@ -85,7 +76,13 @@ def read_manifest(path: Path, *, may_be_new: bool = False) -> Manifest:
             f"{path}: there is no manifest. Run this in a checkout, or pass {option('manifest')}."
         )
     with naming(path):
-        document, datasets = _decoded(read_file(str(path)))
+        try:
+            data = read_file(str(path)).removeprefix(codecs.BOM_UTF8)
+            document = msgspec.json.decode(data, type=dict[str, Any])
+            _check_version(document.get("version"))
+            datasets = msgspec.convert(document, _File).datasets
+        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+            raise InputError(f"{error}. Correct it; docs/data-sets.md has the keys.") from None
     for dataset in datasets:
         inside(dataset.file, str(path))
     if len(named := {dataset.name: dataset for dataset in datasets}) < len(datasets):
@@ -93,31 +90,23 @@ def read_manifest(path: Path, *, may_be_new: bool = False) -> Manifest:
     return Manifest(path, named, document)
 
 
-def _decoded(data: bytes) -> tuple[dict[str, Any], list[DataSet]]:
-    try:
-        document = msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8), type=dict[str, Any])
-        _check_version(document.get("version"))
-        return document, msgspec.convert(document, _File).datasets
-    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
-        raise InputError(f"{error}. Correct it; docs/data-sets.md has the keys.") from None
-
-
 def _check_version(version: object) -> None:
-    if version == VERSION:
-        return
     if isinstance(version, int) and version > VERSION:
-        raise InputError(
-            f"version: this rbstats reads version {VERSION}, not {version}. Upgrade rbstats."
-        )
-    found = "missing" if version is None else excerpt(version)
-    raise InputError(
-        f'version is {found}. Write "version": {VERSION}, with no quotes on the number.'
-    )
+        raise InputError(f"this rbstats reads version {VERSION}, not {version}. Upgrade rbstats.")
+    if version != VERSION:
+        found = "missing" if version is None else excerpt(version)
+        raise InputError(f'version is {found}. Write "version": {VERSION}, with no quotes on it.')
 
 
 def record(path: Path, dataset: DataSet) -> None:
     """Add a data set to the manifest as it is now, or bring its entry up to date."""
-    with _locked(path):
+    import fcntl  # Windows lacks it, and can still fetch.
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    folder = os.open(path.resolve().parent, os.O_RDONLY)  # The file itself is replaced.
+    try:
+        with suppress(OSError):  # NFS cannot lock a folder, and publishing must still work there.
+            fcntl.flock(folder, fcntl.LOCK_EX)
         document = read_manifest(path, may_be_new=True).document
         entries = {entry["name"]: entry for entry in document["datasets"]}
         known = entries.get(dataset.name, {})
@@ -125,22 +114,5 @@ def record(path: Path, dataset: DataSet) -> None:
         entries[dataset.name] = msgspec.to_builtins(dataset) | theirs
         document = {**document, "datasets": list(entries.values())}
         write_file(path, (json.dumps(document, indent=2) + "\n").encode())
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """One writer at a time. The lock is on the folder, because the file is replaced."""
-    import fcntl  # Windows lacks it, and can still fetch.
-
-    folder = path.resolve().parent
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(folder, os.O_RDONLY)
-    except OSError as error:
-        raise UsageError(f"{folder}: {error.strerror}. Put the manifest elsewhere.") from None
-    try:
-        with suppress(OSError):  # NFS cannot lock a folder, and publishing must still work there.
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
     finally:
-        os.close(descriptor)
+        os.close(folder)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import os
 import sys
 from collections.abc import Sequence
@@ -10,9 +11,8 @@ from pathlib import Path
 from rbstats.model.batch import Batch, joined
 from rbstats.model.run import Run
 from rbstats.read.formats import batch_json
-from rbstats.read.identity import with_distinct_ids, with_distinct_names, without_copies
-from rbstats.read.paths import name_of, stem_of
-from rbstats.read.storage.files import pack
+from rbstats.read.paths import name_of, stem_of, with_distinct_ids, with_distinct_names
+from rbstats.read.screening import without_copies
 from rbstats.read.storage.outputs import Outputs
 
 _STDOUT = "-"
@@ -56,5 +56,5 @@ def write_batch(batch: Batch, output: str, inputs: Sequence[str], *, force: bool
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
     else:
-        content = pack(data) if output.endswith(".gz") else data
+        content = gzip.compress(data, mtime=0) if output.endswith(".gz") else data
         Outputs(force=force, inputs=inputs).write({Path(output): content})

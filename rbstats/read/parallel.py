@@ -1,4 +1,4 @@
-"""Reading many files at once. Every executor gives the same runs, in the same order."""
+"""Working on many files at once, with a progress bar. The outcomes keep their order."""
 
 from __future__ import annotations
 
@@ -8,42 +8,56 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rbstats.errors import UsageError
-from rbstats.read.formats.content import Hints
-from rbstats.read.paths import InputPath
-from rbstats.read.reading import FileResult, read_one
-from rbstats.read.storage import progress
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_Map = Callable[..., Iterable[list[FileResult]]]
+_Item = TypeVar("_Item")
+_Outcome = TypeVar("_Outcome")
 
+WORKERS = 8
 _WORTH_WORKERS = 4 * 2**20  # Bytes. Below this, starting them costs more than they save.
-_MOST_WORKERS = 8
 _FILES_A_TASK, _FEWEST_TASKS = 24, 16
 
 
-def read_many(
-    files: Sequence[InputPath], hints: Hints, executor: Executor | None
-) -> list[FileResult]:
-    # Another machine sees neither our temporary folder, nor our working folder.
-    if executor is not None and not any(file.in_archive for file in files):
-        return _read_with(executor.map, [file.anchored() for file in files], hints)
-    if sum(file.size() for file in files) < _WORTH_WORKERS or (workers := _workers()) < 2:
-        return _read_with(map, files, hints)
+def download_all(work: Callable[[_Item], _Outcome], items: Sequence[_Item]) -> list[_Outcome]:
+    """In threads that are daemons, unlike an executor's, so Ctrl-C waits for no stalled one."""
+    from multiprocessing.pool import ThreadPool
+
+    with ThreadPool(WORKERS) as pool:
+        return _tracked(pool.imap(work, items), len(items), "Fetching")
+
+
+def read_all(
+    read: Callable[[_Item], _Outcome], files: Sequence[_Item], size: int, executor: Executor | None
+) -> list[_Outcome]:
+    """With the executor, or else in processes of our own if ``size`` bytes are worth them."""
+    each = max(1, min(_FILES_A_TASK, len(files) // _FEWEST_TASKS))
+    tasks = [files[start : start + each] for start in range(0, len(files), each)]
+
+    def read_with(mapper: Any) -> list[_Outcome]:
+        parts = _tracked(mapper(partial(_read_some, read), tasks), len(tasks), "Reading")
+        return [outcome for part in parts for outcome in part]
+
+    if (
+        executor is not None
+        or size < _WORTH_WORKERS
+        or (workers := min(_workers(), len(files))) < 2
+    ):
+        return read_with(executor.map if executor else map)
 
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor  # Slow to import.
     from multiprocessing import get_context
 
     try:
-        pool = ProcessPoolExecutor(min(workers, len(files)), get_context("fork"), _start_worker)
+        pool = ProcessPoolExecutor(workers, get_context("fork"), _start_worker)
     except (OSError, NotImplementedError):  # Some sandboxes allow no semaphores.
-        return _read_with(map, files, hints)
+        return read_with(map)
     try:
-        return _read_with(pool.map, files, hints)
+        return read_with(pool.map)
     except BrokenProcessPool:
         raise UsageError(
             "a worker was killed while reading, most likely for want of memory. Give rbstats "
@@ -53,18 +67,17 @@ def read_many(
         pool.shutdown(cancel_futures=True)
 
 
-def _read_with(mapper: _Map, files: Sequence[InputPath], hints: Hints) -> list[FileResult]:
-    size = max(1, min(_FILES_A_TASK, len(files) // _FEWEST_TASKS))
-    tasks = [files[start : start + size] for start in range(0, len(files), size)]
-    parts = mapper(partial(_read_some, hints=hints), tasks)
-    return [result for part in progress.tracked(parts, len(tasks), "Reading") for result in part]
+def _read_some(read: Callable[[_Item], _Outcome], files: Sequence[_Item]) -> list[_Outcome]:
+    return [read(file) for file in files]
 
 
-def _read_some(files: Sequence[InputPath], hints: Hints) -> list[FileResult]:
-    results = [read_one(file, hints) for file in files]
-    # Every analysis needs these cached properties, so they too are worked out in parallel.
-    _ = [(r.metrics, r.requests.fingerprint) for each in results for r in each.runs if r.requests]
-    return results
+def _tracked(outcomes: Iterable[_Outcome], total: int, doing: str) -> list[_Outcome]:
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import track
+
+        outcomes = track(outcomes, doing, total, console=Console(stderr=True), transient=True)
+    return list(outcomes)
 
 
 def _workers() -> int:
@@ -74,7 +87,7 @@ def _workers() -> int:
 
     if sys.platform != "linux" or threading.active_count() > 1 or current_process().daemon:
         return 1
-    return min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
+    return min(len(os.sched_getaffinity(0)), WORKERS)
 
 
 def _start_worker() -> None:

@@ -1,4 +1,4 @@
-"""The files that an input names, and the labels in their paths."""
+"""The files that an input names, and the labels, ids and names that come from their paths."""
 
 from __future__ import annotations
 
@@ -6,13 +6,16 @@ import glob
 import os
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 
 from rbstats.errors import InputError
+from rbstats.model.batch import Batch
 from rbstats.model.labels import natural_key
+from rbstats.model.run import Run
 from rbstats.read.storage.files import STDIN, TARS
 
 _CAPTURE = re.compile(r"\{([A-Za-z_][\w -]*)\}")
@@ -107,12 +110,12 @@ def find_files(text: str) -> list[InputPath]:
 
 def _in_bucket(url: str) -> list[InputPath]:
     """The objects under a prefix, or those that match a glob, by way of the local cache."""
-    from rbstats.read.storage.s3 import Bucket, split_url
+    from rbstats.read.storage.s3 import Bucket
 
-    name, key = split_url(url)
-    bucket, wildcard = Bucket(name), _GLOB_PART.search(key)
-    if wildcard and bucket.has(key):  # As with a local path, a name that exists is no pattern.
-        wildcard = None
+    bucket = Bucket(url)
+    key = bucket.key
+    # As with a local path, a name that exists is no pattern.
+    wildcard = None if _GLOB_PART.search(key) and bucket.has(key) else _GLOB_PART.search(key)
     prefix = key[: key.rfind("/", 0, wildcard.start()) + 1] if wildcard else key
     captures, names = _capturing(key)
     wanted = {}
@@ -222,3 +225,47 @@ def _capturing(pattern: str) -> tuple[re.Pattern[str], list[str]]:
         else:
             parts.append(wildcards.get(token[0], "[^/]"))
     return re.compile("".join(parts) + re.escape(pattern[position:])), names
+
+
+def with_distinct_ids(runs: Sequence[Run]) -> list[Run]:
+    """Ids are unique only within a file, so where files share one, put the file in front."""
+    paths = {run.origin.source for run in runs}
+    sources: dict[tuple[str, str], str] = {}
+    if len(paths) == 1 or all(
+        sources.setdefault((run.labels.get("variant", ""), run.id), run.origin.source)
+        == run.origin.source
+        for run in runs
+    ):
+        return list(runs)
+    short = {path: stem_of(path) for path in paths}
+    if len(set(short.values())) < len(paths):
+        shared = shared_folder(paths)
+        short = {path: os.path.relpath(path, shared) for path in paths}
+
+    def distinct(run: Run) -> str:
+        return short[run.origin.source] + (
+            "" if run.id == stem_of(run.origin.source) else f":{run.id}"
+        )
+
+    return [run.with_fields(id=distinct(run)) for run in runs]
+
+
+def with_distinct_names(batches: Sequence[Batch]) -> list[Batch]:
+    """Where names collide, use as much of each path as it takes, or else a number."""
+    names = [batch.name for batch in batches]
+    for name in [name for name, count in Counter(names).items() if count > 1]:
+        clashing = [index for index, batch in enumerate(batches) if batch.name == name]
+        for depth in range(3):
+            tried = [_with_folders(batches[index].path, depth) for index in clashing]
+            if all(tried) and len(set(tried)) == len(tried) and not set(tried) & set(names):
+                break
+        else:
+            tried = [f"{name} ({number})" for number in range(1, len(clashing) + 1)]
+        for index, better in zip(clashing, tried, strict=True):
+            names[index] = better
+    return [batch.named(name) for batch, name in zip(batches, names, strict=True)]
+
+
+def _with_folders(path: str, depth: int) -> str:
+    folders = PurePath(path).parts[-1 - depth : -1]
+    return "/".join([*folders, name_of(path)]) if path else ""

@@ -1,20 +1,39 @@
-"""Which runs are rejected, and why. A slow run is never rejected for being slow."""
+"""Which runs and requests count: not failed runs, copies, those left unselected, or a warmup.
+
+A slow run is never rejected for being slow.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from rbstats.errors import UsageError
-from rbstats.model.batch import Batch
+from rbstats.model.batch import Batch, all_runs
 from rbstats.model.findings import Finding
+from rbstats.model.labels import (
+    NO_VALUE,
+    as_label,
+    filter_runs,
+    find_label,
+    group_runs,
+    natural_key,
+)
+from rbstats.model.metrics import describes_requests
 from rbstats.model.requests import NO_ANSWER, Requests
 from rbstats.model.run import Reading, Run, Tally
+from rbstats.model.secrets import as_shown
 from rbstats.model.units import REQUEST_RATE
-from rbstats.phrases import option
+from rbstats.phrases import excerpt, listing, option
+from rbstats.read.formats.registry import how_to_record_requests
+from rbstats.read.paths import stem_of
 
 _NOTHING_COUNTED = Tally(0)
+_TELLING = 5  # So many different timings do not come again in the same order by chance.
 _OF_REQUESTS = ("http-5xx", "possible-5xx", "transport-error", "failed-checks")
 
 
@@ -200,3 +219,153 @@ def _are_sides(holders: Mapping[str, Sequence[Run]]) -> bool:
         return is_apart and groups[0][0].labels[label] not in holders
 
     return min(map(len, groups)) > 1 and any(map(goes_with_it, groups[0][0].labels))
+
+
+def copies(runs: Sequence[Run], earlier: Sequence[Run] = ()) -> list[Run]:
+    """The runs that repeat an earlier one: the same file, or its timings in another file."""
+    first: dict[Hashable, int] = {}
+    every, found = (*earlier, *runs), []
+    for position, run in enumerate(every):
+        originals = {first.setdefault(mark, position) for mark in _fingerprints(run)} - {position}
+        if position >= len(earlier) and any(_is_copy(run, every[each]) for each in originals):
+            found.append(run)
+    return found or _same_series(runs, earlier)
+
+
+def _fingerprints(run: Run) -> Iterator[Hashable]:
+    if run.origin.identity:
+        yield run.origin.identity
+    if run.requests is not None and run.requests.fingerprint:
+        yield run.requests.fingerprint
+
+
+def _is_copy(run: Run, other: Run) -> bool:
+    return run.origin.identity == other.origin.identity or run.origin.sha256 != other.origin.sha256
+
+
+def _same_series(runs: Sequence[Run], earlier: Sequence[Run]) -> list[Run]:
+    """One number cannot show that a run is a copy, but a series can. Counts and sizes do repeat."""
+    pairs = list(zip(runs, earlier, strict=False))
+    if all(a.origin.source != b.origin.source and a.metrics == b.metrics for a, b in pairs):
+        timings = {
+            tuple(each for each in run.metrics.values() if each.unit.split("/")[-1] == "s")
+            for run, _ in pairs
+        }
+        if len(timings) >= _TELLING:
+            return [run for run, _ in pairs]
+    return []
+
+
+def without_copies(runs: Sequence[Run], *, final: bool = False) -> tuple[list[Run], list[Finding]]:
+    """Count each run once. Until the batch is ``final``, labels may yet part a run and its copy."""
+    marks = [mark for run in runs for mark in _fingerprints(run)]
+    if len(set(marks)) == len(marks):
+        return list(runs), []
+    groups: dict[Hashable, list[Run]] = {}
+    for run in dict.fromkeys(runs):
+        groups.setdefault(None if final else frozenset(run.labels.items()), []).append(run)
+    if not (extra := {run for group in groups.values() for run in copies(group)}):
+        return list(runs), []
+    finding = Finding("duplicate-runs", count=len(extra), files=_files_of(extra))
+    return [run for run in runs if run not in extra], [finding]
+
+
+def with_companions_joined(runs: Sequence[Run]) -> tuple[list[Run], list[Finding]]:
+    """Files that describe one run between them would count it two or three times.
+
+    k6 and benchmark-ips can write one run in several ways, of which the fullest is kept. ab's
+    text, ``-g`` and ``-e`` files share a folder and a name.
+    """
+    if len({run.origin.format for run in runs}) < 2:
+        return list(runs), []
+    from rbstats.read.formats.tools import ab, benchmark_ips, k6
+
+    findings = []
+    if again := {*k6.written_again(runs), *benchmark_ips.printed_again(runs)}:
+        findings.append(Finding("files-joined/repeated", count=len(again), files=_files_of(again)))
+    groups: dict[tuple[str, str], list[Run]] = {}
+    for run in (run for run in runs if run not in again):
+        source = run.origin.source
+        groups.setdefault((os.path.dirname(source), stem_of(source)), []).append(run)
+    joined = {key: [whole] for key, group in groups.items() if (whole := ab.as_one_run(group))}
+    if joined:
+        findings.append(Finding("files-joined/ab", count=len(joined)))
+    return [run for group in (groups | joined).values() for run in group], findings
+
+
+def _files_of(runs: Iterable[Run]) -> list[str]:
+    """A run that is still being recorded has no file."""
+    return sorted({os.path.basename(run.origin.source) or f"run {run.id}" for run in runs})
+
+
+def select(batches: Sequence[Batch], where: Mapping[str, object]) -> list[Batch]:
+    """Keep the runs that have the wanted value of every label."""
+    if not isinstance(where, Mapping):
+        raise UsageError(f"where= takes a mapping, as in {option('where', {'run': 1})}.")
+    for wanted_label, wanted in where.items():
+        label = find_label(all_runs(batches), wanted_label)
+        choices = wanted if isinstance(wanted, list | tuple | set | range) else [wanted]
+        shown = {value for batch in batches for value in batch.values_of(label)}
+        values = [as_shown(as_label(value), shown) for value in choices]
+        chosen = [b.with_runs(list(filter_runs(b.members, label, values))) for b in batches]
+        for before, after in zip(batches, chosen, strict=True):
+            if not after.members:
+                present = {key[0] or NO_VALUE for key in group_runs(before.members, [label])}
+                raise UsageError(
+                    f"{before.origin}: no run has {label}={','.join(values)}. "
+                    f"Choose from {listing(sorted(present, key=natural_key), 12)}."
+                )
+        batches = chosen
+    return list(batches)
+
+
+def is_in_time_order(run: Run) -> bool:
+    return run.requests is not None and run.requests.order != "none"
+
+
+def why_not_in_time_order(run: Run) -> str:
+    """A sentence and its remedy, for a run that fails :func:`is_in_time_order`."""
+    holds = "only a summary of each run"
+    if run.requests is not None:
+        holds = "requests sorted by their timing"
+    elif run.measured.histogram is not None:
+        holds = "only a histogram"
+    return (
+        f"{os.path.basename(run.origin.source)} holds {holds}, and so no time order. "
+        f"{how_to_record_requests(run.origin.format)}"
+    )
+
+
+def trim(batch: Batch, count: Any) -> Batch:
+    """Move the first ``count`` measured requests of each kept run to its warmup."""
+    if isinstance(count, bool) or not isinstance(count, Integral) or count < 0:
+        raise UsageError(
+            f"{option('warmup')} is {excerpt(count)}. Give a number of requests, 0 or more; "
+            "the analyses also take 'auto'."
+        )
+    if not count:
+        return batch
+    return batch.with_runs([trim_run(r, int(count)) if r.kept else r for r in batch.members])
+
+
+def trim_run(run: Run, count: int) -> Run:
+    if run.requests is None or not is_in_time_order(run):
+        raise UsageError(
+            f"{option('warmup')} cannot find the first requests: {why_not_in_time_order(run)}"
+        )
+    if count >= len(run.requests):
+        raise UsageError(
+            f"{run.origin.source}: run {run.id} has "
+            f"{len(run.requests):,} requests, so {option('warmup', count)} "
+            "would leave none. Discard fewer, or record longer runs."
+        )
+    requests = run.requests.by_start()
+    discarded = requests.take(slice(count))
+    # A tool's own figures for the whole run no longer describe what is left.
+    return run.with_measured(
+        requests=requests.take(slice(count, None)),
+        warmup=Requests.joined(run.measured.warmup, discarded)
+        if run.measured.warmup
+        else discarded,
+        recorded={k: v for k, v in run.measured.recorded.items() if not describes_requests(k)},
+    )

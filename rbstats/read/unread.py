@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from rbstats.errors import InputError, RbstatsError, UnknownFormatError
 from rbstats.model.findings import Finding
@@ -15,7 +15,6 @@ from rbstats.model.secrets import without_secrets
 from rbstats.read.formats.content import Content, Hints
 from rbstats.read.formats.heap_dump import is_heap_dump
 from rbstats.read.paths import InputPath, stem_of
-from rbstats.read.reading import FileResult
 from rbstats.read.storage.files import opened
 
 _NUMBER = re.compile(r"(?<![a-z0-9])(?=[a-f]*\d)[0-9a-f]{7,}(?![a-z0-9])|\d+")  # Or a commit.
@@ -25,6 +24,15 @@ _CRASH = re.compile(
     r"|command not found|Connection refused|Traceback \(most recent).*",
     re.MULTILINE,
 )
+
+
+class FileResult(NamedTuple):
+    """What came of one file: its runs, or why there are none."""
+
+    file: InputPath
+    runs: tuple[Run, ...] = ()
+    name: str = ""  # What a batch file calls its batch.
+    error: RbstatsError | None = None
 
 
 def _traits(file: InputPath) -> dict[str, Hashable]:
@@ -80,8 +88,8 @@ def _kind_of(
     file = result.file
     shared = {kind for kind, trait in _traits(file).items() if (kind, trait) in good}
     if not _is_stray(result):
-        is_quiet_log = file.in_bulk and "suffix" not in shared and _is_empty(file)
-        if not is_quiet_log:
+        is_empty = os.path.isfile(file.stored_at) and not file.size()
+        if not (is_empty and file.in_bulk and "suffix" not in shared):  # That is a quiet log.
             return "lost"
     if file.is_never_a_result or file.is_archive:
         return "harmless"
@@ -92,10 +100,6 @@ def _kind_of(
     if "run" in shared or _ABOUT_THE_RUNS.fullmatch(stem_of(file.path).lower()):
         return "harmless"
     return "doubtful" if shared & {"series", "style"} else "harmless"
-
-
-def _is_empty(file: InputPath) -> bool:
-    return os.path.isfile(file.stored_at) and not file.size()
 
 
 def _opening(file: InputPath) -> str:

@@ -12,8 +12,8 @@ from rbstats.model.run import Reading, Run
 from rbstats.model.units import BYTES
 from rbstats.read.formats.content import Hints
 from rbstats.read.formats.gc_stat import over_time, parse_gc_stat
+from rbstats.read.load import read_one
 from rbstats.read.paths import InputPath
-from rbstats.read.reading import read_one
 from rbstats.recording.commands import without_echoes
 from rbstats.recording.experiment import Step
 from rbstats.recording.load import Client, Load

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import DATA, primary, write
+from helpers import DATA, ROOT, primary, write
 
 from rbstats.data.manifest import read_manifest
-from rbstats.data.publish import publish
-from rbstats.data.sharing import to_share
+from rbstats.data.publish import publish, to_share
 from rbstats.read.storage.s3 import Bucket
 
 
@@ -53,7 +52,7 @@ def test_any_command_reads_s3_through_the_cache(cli, bucket, monkeypatch):
     command = ("compare", f"s3://{bucket.name}/v3", "--by", "env-LD_PRELOAD")
     local = cli.json("compare", DATA / "rrb/v3", "--by", "env-LD_PRELOAD")
     assert cli.json(*command) == local
-    monkeypatch.delattr(Bucket, "copy")
+    monkeypatch.delattr(Bucket, "chunks")
     assert cli.json(*command) == local
 
 
@@ -200,3 +199,25 @@ def test_a_secret_is_refused_and_its_conversion_is_published(cli, bucket, conten
     assert cli(*command, "clean.json").status == 0
     assert b"MARKED" not in next(iter(bucket.objects.all())).get()["Body"].read()
     assert cli(*command, source, "--force").status == 0
+
+
+def test_the_demo_files_can_be_published(cli, bucket):
+    command = ("publish", "demo", f"s3://{bucket.name}", "--path", ROOT / "data/demo")
+    assert cli(*command).status == cli("fetch").status == 0
+    assert files("data/fetched/demo") == files(ROOT / "data/demo")
+
+
+@pytest.mark.parametrize(
+    ("query", "status"),
+    [
+        ("q=socket", 0),
+        ("q=rails+socket&sort=created_at&page=2", 0),
+        ("q=socket&sig=swordfish", 2),
+        ("t=swordfish", 2),
+        ("q=ann@example.test", 2),
+        ("q=f00dfeed42", 2),
+    ],
+)
+def test_only_an_innocent_query_is_published(cli, bucket, query, status):
+    log = write("a.log", f'Started GET "/find?{query}" for 127.0.0.1\nCompleted 200 OK in 5ms\n')
+    assert cli("publish", "ours", f"s3://{bucket.name}", "--path", log).status == status

@@ -9,7 +9,8 @@ from helpers import TOOLS, table, times_ms, write
 
 import rbstats
 from rbstats.model.findings import in_words
-from rbstats.read.identity import copies
+from rbstats.model.run import Origin, Run
+from rbstats.read.screening import copies, without_copies
 
 BACKTRACE = "bench.rb:9:in `block in <main>': undefined method `size' for nil (NoMethodError)\n"
 PROSE = "Something else\n"
@@ -116,6 +117,11 @@ def test_a_copy_within_one_input_counts_once():
     batch = rbstats.load("runs")
     assert len(batch.kept) == 5
     assert "Found 5 runs twice, and counted each once (in b.csv)" in batch.findings[0].sentence
+
+
+def test_a_copy_that_has_no_file_is_named_by_its_id():
+    _, (finding,) = without_copies([Run(id=n, origin=Origin(identity="same")) for n in "12"])
+    assert finding.sentence.endswith("(in run 2).")
 
 
 @pytest.mark.parametrize(

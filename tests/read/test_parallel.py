@@ -14,7 +14,7 @@ from helpers import DATA, write
 from samples import SAMPLES
 
 import rbstats
-from rbstats.read import parallel
+from rbstats.read import load, parallel
 from rbstats.read.formats import batch_json
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks workers")
@@ -48,10 +48,8 @@ def test_threads(serial):
 
 @linux_only
 def test_local_workers(serial, two_workers, monkeypatch):
-    parent, read_one = os.getpid(), parallel.read_one
-    monkeypatch.setattr(
-        parallel, "read_one", lambda *given: os.getpid() != parent and read_one(*given)
-    )
+    parent, read_one = os.getpid(), load.read_one
+    monkeypatch.setattr(load, "read_one", lambda *given: os.getpid() != parent and read_one(*given))
     assert whole(rbstats.load("archive")) == serial
 
 
@@ -78,7 +76,7 @@ def test_a_dask_cluster(serial):
 @linux_only
 def test_a_killed_worker_is_a_clear_error(cli, two_workers, monkeypatch):
     parent = os.getpid()
-    monkeypatch.setattr(parallel, "read_one", lambda *_: os.getpid() == parent or os._exit(9))
+    monkeypatch.setattr(load, "read_one", lambda *_: os.getpid() == parent or os._exit(9))
     cli("summary", "archive").refused("worker was killed", "memory")
 
 
@@ -89,13 +87,13 @@ def test_workers_end_when_their_parent_is_killed():
     script = """
 import os, time
 import rbstats
-from rbstats.read import parallel
+from rbstats.read import load, parallel
 
 def wait(*_):
     os.write(1, b"busy\\n")
     time.sleep(60)
 
-parallel.read_one, parallel._workers, parallel._WORTH_WORKERS = wait, lambda: 2, 0
+load.read_one, parallel._workers, parallel._WORTH_WORKERS = wait, lambda: 2, 0
 rbstats.load("runs")
 """
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:

@@ -25,8 +25,8 @@ from rbstats.model.metrics import PARTS, Metric
 from rbstats.model.run import Run
 from rbstats.model.units import SECONDS, direction_of
 from rbstats.phrases import listing, option
-from rbstats.read.identity import without_copies
 from rbstats.read.paths import stem_of
+from rbstats.read.screening import without_copies
 from rbstats.stats.steps import noise_of
 
 NEVER_A_SERIES = ("run", "folder", "subject", "date", "status")

@@ -13,7 +13,6 @@ from typing import IO
 
 from rbstats.errors import InputError, UsageError
 from rbstats.read.storage.files import TARS, check_size
-from rbstats.read.storage.transfer import CHUNK
 
 _DISK_BLOCK = 4096  # What an empty file costs, so that millions of them are refused too.
 _DAMAGE = (
@@ -37,7 +36,7 @@ def unpack_into(
             check_size(total if limit_the_total else size)
             (folder / made[-1]).parent.mkdir(parents=True, exist_ok=True)
             with content, open(folder / made[-1], "wb") as stream:
-                while chunk := content.read(CHUNK):
+                while chunk := content.read(2**18):
                     check_size(stream.tell() + len(chunk))
                     stream.write(chunk)
     except UsageError as error:

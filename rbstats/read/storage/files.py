@@ -13,9 +13,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import IO, Any, BinaryIO, cast
+from typing import IO, Any, cast
 
 from rbstats.errors import InputError, UsageError
 
@@ -126,25 +125,31 @@ def read_file(path: str) -> bytes:
         return file.read()
 
 
-def pack(data: bytes) -> bytes:
-    """Gzip with no date or name in it, so that equal content gives equal bytes."""
-    buffer = io.BytesIO()
-    with gzip.GzipFile(fileobj=buffer, mode="wb", mtime=0, filename="") as stream:
-        stream.write(data)
-    return buffer.getvalue()
+def file_sha256(path: Path) -> str | None:
+    """None if there is no such file. A pipe or a device is not opened, as it may never end."""
+    with suppress(OSError):
+        if path.is_file():
+            with open(path, "rb") as stream:
+                return hashlib.file_digest(stream, "sha256").hexdigest()
+    return None
 
 
-@contextmanager
-def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """A stream that takes the name ``path`` only if the block ends without an error."""
+def write_file(path: Path, data: bytes | Path, *, private: bool = False) -> None:
+    """Write the bytes, or copy the file, whole or not at all. A ``private`` one is its owner's."""
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise UsageError(f"{path}: this is not a regular file. Name a file to write.")
     draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with open(draft, "xb", opener=partial(os.open, mode=mode)) as stream:
-            yield stream
+        draft.touch(0o600 if private else 0o666, exist_ok=False)
+        if isinstance(data, Path):
+            shutil.copyfile(data, draft)
+        else:
+            with open(draft, "wb") as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())  # There is no other copy, should the power fail.
         os.replace(draft, target)
     except OSError as error:
         reason = error.strerror or error
@@ -152,14 +157,6 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
-
-
-def write_file(path: Path, data: bytes, *, private: bool = False) -> None:
-    """Whole or not at all, even if the power fails. Only its owner can read a ``private`` file."""
-    with replacing(path, 0o600 if private else 0o666) as stream:
-        stream.write(data)
-        stream.flush()
-        os.fsync(stream.fileno())
 
 
 def cache_folder() -> Path:

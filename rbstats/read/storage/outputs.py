@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import shutil
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,8 +15,7 @@ from pathlib import Path
 
 from rbstats.errors import UsageError
 from rbstats.phrases import listing, option
-from rbstats.read.storage.files import cache_folder, replacing, write_file
-from rbstats.read.storage.transfer import file_sha256
+from rbstats.read.storage.files import cache_folder, file_sha256, write_file
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +39,7 @@ class Outputs:
         self.check(sorted(changed))
         for path, content in files.items():
             if path in changed:
-                _put(path, content)
+                write_file(path, content)
             with suppress(OSError):  # Without its receipt, the file is only kept next time.
                 _receipt(path).parent.mkdir(parents=True, exist_ok=True)
                 _receipt(path).write_text(sums[path])
@@ -81,14 +79,6 @@ def _sha256(content: bytes | Path) -> str:
     if isinstance(content, Path):
         return file_sha256(content) or ""
     return hashlib.sha256(content).hexdigest()
-
-
-def _put(path: Path, content: bytes | Path) -> None:
-    if isinstance(content, bytes):
-        write_file(path, content)
-    else:
-        with replacing(path) as stream, open(content, "rb") as original:
-            shutil.copyfileobj(original, stream)
 
 
 def _receipt(path: Path) -> Path:

@@ -5,14 +5,11 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-import shutil
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import boto3
 import botocore.session
@@ -23,16 +20,9 @@ from botocore.config import Config
 
 from rbstats.errors import InputError, UsageError, naming
 from rbstats.phrases import excerpt
-from rbstats.read.storage import progress
+from rbstats.read.parallel import WORKERS, download_all
 from rbstats.read.storage.files import cache_folder, check_size
-from rbstats.read.storage.transfer import (
-    CHUNK,
-    TIMEOUT_SECONDS,
-    WORKERS,
-    InterruptedTransferError,
-    download,
-    in_parallel,
-)
+from rbstats.read.storage.transfer import CHUNK, TIMEOUT_SECONDS, InterruptedTransferError, download
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -56,6 +46,7 @@ _REMEDIES = {
     "AWS_ACCESS_KEY_ID or AWS_PROFILE, and AWS_ENDPOINT_URL",
     "SignatureDoesNotMatch": "access was refused, as the secret does not belong to your access "
     "key. Check AWS_SECRET_ACCESS_KEY",
+    "NoSuchBucket": "there is no bucket of that name. Check it, and AWS_ENDPOINT_URL",
     "PermanentRedirect": _WRONG_REGION,
     "AuthorizationHeaderMalformed": _WRONG_REGION,
     "AllAccessDisabled": "all access to it has been disabled. Check the bucket's name, or ask its "
@@ -64,8 +55,7 @@ _REMEDIES = {
 }
 
 
-@dataclass(frozen=True)
-class Stored:
+class Stored(NamedTuple):
     """An object. ``name`` is its key below the prefix that was listed."""
 
     key: str
@@ -74,34 +64,23 @@ class Stored:
     etag: str
 
 
-def split_url(url: str) -> tuple[str, str]:
-    """The bucket and the key."""
-    bucket, _, key = url.removeprefix("s3://").partition("/")
-    if not url.startswith("s3://") or not re.fullmatch(r"[\w.-]+", bucket):
-        # The address is not quoted, as what is wrong with it may be a password.
-        raise UsageError(
-            "this is not an S3 address. Write it as s3://BUCKET/PREFIX, and give any credentials "
-            "through AWS_PROFILE or AWS_ACCESS_KEY_ID."
-        )
-    return bucket, key
-
-
 class Bucket:
-    """With no credentials at hand, requests go unsigned.
+    """The bucket of an address, and the ``key`` in it. Without credentials, requests go unsigned.
 
     Asking an EC2 machine for its role takes seconds anywhere else, so that is tried only after
     an unsigned request has been refused.
     """
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self._lock = threading.Lock()
+    def __init__(self, url: str) -> None:
+        self.name, _, self.key = url.removeprefix("s3://").partition("/")
+        if not url.startswith("s3://") or not re.fullmatch(r"[\w.-]+", self.name):
+            # The address is not quoted, as what is wrong with it may be a password.
+            raise UsageError(
+                "this is not an S3 address. Write it as s3://BUCKET/PREFIX, and give any "
+                "credentials through AWS_PROFILE or AWS_ACCESS_KEY_ID."
+            )
         with self._explained(""):
             self._client, self._signed = _client(ask_the_machine=False)
-
-    @property
-    def endpoint(self) -> str:
-        return self._client.meta.endpoint_url
 
     def url(self, key: str) -> str:
         return f"s3://{self.name}/{key}"
@@ -109,29 +88,24 @@ class Bucket:
     def listing(self, prefix: str) -> list[Stored]:
         """The objects in the folder ``prefix``, or else the one with that very key."""
         with self._explained(prefix):
-            found = self._find(prefix)
+            try:
+                found = self._in_folder(prefix)
+            except exceptions.ClientError as refusal:
+                # A public bucket often lets its objects be read, but not listed.
+                with suppress(exceptions.ClientError):
+                    if _status(refusal) == 403 and (found := self._alone(prefix)):
+                        return found
+                raise
+            found = found or self._alone(prefix)
         if not found:
             raise InputError(f"{self.url(prefix)}: nothing found. Check the prefix.")
         return found
 
     def has(self, key: str) -> bool:
         """Whether an object or a folder is known to have exactly this name."""
-        with self._explained(key):
-            try:
-                return bool(self._find(key))
-            except exceptions.ClientError:
-                return False
-
-    def _find(self, prefix: str) -> list[Stored]:
-        try:
-            return self._in_folder(prefix) or self._alone(prefix)
-        except exceptions.ClientError as refusal:
-            # A public bucket often lets its objects be read, but not listed.
-            if refusal.operation_name == "ListObjectsV2" and _status(refusal) == 403:
-                with suppress(exceptions.ClientError):
-                    if found := self._alone(prefix):
-                        return found
-            raise
+        with suppress(InputError):
+            return bool(self.listing(key))
+        return False
 
     def _in_folder(self, prefix: str) -> list[Stored]:
         # Directory buckets, and policies that grant one folder, allow only a prefix with a slash.
@@ -151,18 +125,12 @@ class Bucket:
     def _alone(self, key: str) -> list[Stored]:
         if not key or key.endswith("/"):
             return []
-        try:
-            head = self._ask(lambda client: client.head_object(Bucket=self.name, Key=key))
-        except exceptions.ClientError as error:
-            if _status(error) == 404:
-                return []
-            raise
+        head = self._ask(lambda client: client.head_object(Bucket=self.name, Key=key))
         return [Stored(key, key.rpartition("/")[2], head["ContentLength"], head["ETag"])]
 
     def cached(self, objects: Sequence[Stored]) -> list[Path]:
         """A local copy of each object, so that each version of it is downloaded once."""
-        with closing(in_parallel(self._cached, objects)) as copies:
-            return list(progress.tracked(copies, len(objects), "Downloading"))
+        return download_all(self._cached, objects)
 
     def _cached(self, stored: Stored) -> Path:
         url = self.url(stored.key)
@@ -170,99 +138,89 @@ class Bucket:
             check_size(stored.size)
         # An ETag is not always an MD5, but it does change whenever the object does. The name is
         # a hash, so no key can lead outside the cache.
-        version = repr((self.endpoint, url, stored.etag, stored.size))
+        version = repr((self._client.meta.endpoint_url, url, stored.etag, stored.size))
         path = cache_folder() / "s3" / hashlib.sha256(version.encode()).hexdigest()
-        if not (path.is_file() and path.stat().st_size == stored.size):
-            download(partial(self.copy, stored.key, etag=stored.etag), url, path, size=stored.size)
+        if path.is_file() and path.stat().st_size != stored.size:
+            path.unlink()
+        if not path.is_file():
+            download(partial(self.chunks, stored.key, stored.etag), url, path, stored.size, None)
         return path
 
-    def copy(self, key: str, stream: BinaryIO, etag: str | None = None) -> None:
-        """Write an object to the stream. With an ``etag``, only that very version of it."""
+    def chunks(self, key: str, etag: str | None = None) -> Iterator[bytes]:
+        """An object's bytes. With an ``etag``, only those of that very version."""
         with self._explained(key):
             answer = self._ask(lambda client: client.get_object(Bucket=self.name, Key=key))
         with closing(answer["Body"]) as body:
             if etag is not None and answer.get("ETag", etag).strip('"') != etag.strip('"'):
                 raise InputError(f"{self.url(key)}: it changed while being read. Try again.")
             try:
-                shutil.copyfileobj(body, stream, CHUNK)
+                yield from body.iter_chunks(CHUNK)
             except exceptions.BotoCoreError:
                 # boto3 repeats a request that fails, but not an answer that breaks off.
                 raise InterruptedTransferError(f"{self.url(key)}: {_BROKE_OFF}") from None
 
     def upload(self, path: Path, key: str) -> None:
-        with self._explained(key):
-            if not self._signed:
-                self._client, self._signed = _client(ask_the_machine=True)
-            try:
-                self._upload(path, key)
-            except exceptions.ClientError as error:
-                # A bucket with Object Lock takes nothing without a checksum.
-                if _status(error) != 400 or not _WANTS_A_CHECKSUM.search(str(error)):
-                    raise
-                self._upload(path, key, ChecksumAlgorithm="CRC32")
-
-    def _upload(self, path: Path, key: str, **extra: str) -> None:
         # Ctrl-C has to wait for boto3's threads, so they are only for a file of several parts.
         has_parts = path.stat().st_size >= TransferConfig().multipart_threshold
         config = TransferConfig(use_threads=has_parts)
-        try:
-            self._client.upload_file(str(path), self.name, key, ExtraArgs=extra, Config=config)
-        except S3UploadFailedError as error:
-            raise (error.__context__ or error) from None
+        with self._explained(key):
+            if not self._signed:
+                self._client, self._signed = _client(ask_the_machine=True)
+            upload = partial(self._client.upload_file, str(path), self.name, key, Config=config)
+            try:
+                upload()
+            except S3UploadFailedError as error:
+                # A bucket with Object Lock takes nothing without a checksum.
+                if not _WANTS_A_CHECKSUM.search(str(error.__context__)):
+                    raise
+                upload(ExtraArgs={"ChecksumAlgorithm": "CRC32"})
 
     def _ask(self, request: Callable[[S3Client], _Answer]) -> _Answer:
-        client, signed = self._client, self._signed
+        signed = self._signed
         try:
-            return request(client)
+            return request(self._client)
         except exceptions.ClientError as error:
             if signed or _status(error) != 403:
                 raise
-            with self._lock:
-                if not self._signed:
-                    self._client, self._signed = _client(ask_the_machine=True)
+            self._client, self._signed = _client(ask_the_machine=True)
             if not self._signed:
                 raise
         return request(self._client)
 
     @contextmanager
     def _explained(self, key: str) -> Iterator[None]:
-        url = self.url(key)
         try:
             yield
-        except exceptions.ClientError as error:
-            raise self._refusal(url, error) from None
-        except exceptions.ConnectionError:
+        except (exceptions.ClientError, exceptions.BotoCoreError, ValueError) as error:
+            raise InputError(f"{self.url(key)}: {self._advice(error)}") from None
+        except S3UploadFailedError as error:
             raise InputError(
-                f"{url}: cannot reach {self.endpoint}. Check the network, and AWS_ENDPOINT_URL."
-            ) from None
-        except exceptions.HTTPClientError:
-            raise InputError(f"{url}: {_BROKE_OFF}") from None
-        except (exceptions.BotoCoreError, S3UploadFailedError, ValueError) as error:
-            problem = " ".join(str(error).split()).rstrip(".")
-            raise UsageError(
-                f"{url}: {problem}. Check the address and your AWS settings."
+                f"{self.url(key)}: {self._advice(error.__context__ or error)}"
             ) from None
 
-    def _refusal(self, url: str, error: exceptions.ClientError) -> InputError:
+    def _advice(self, error: BaseException) -> str:
+        check = "Check the address and your AWS settings."
+        if isinstance(error, exceptions.ConnectionError):
+            endpoint = str(error.kwargs.get("endpoint_url", "the store")).partition("?")[0]
+            return f"cannot reach {endpoint}. Check the network, and AWS_ENDPOINT_URL."
+        if isinstance(error, exceptions.HTTPClientError):
+            return _BROKE_OFF
+        if not isinstance(error, exceptions.ClientError):
+            return f"{' '.join(str(error).split()).rstrip('.')}. {check}"
         code, status = error.response.get("Error", {}).get("Code", ""), _status(error)
         if code in _REMEDIES:
-            return InputError(f"{url}: {_REMEDIES[code]} ({code}).")
-        if code == "NoSuchBucket":
-            return InputError(
-                f"{url}: there is no bucket {self.name} at {self.endpoint}. Check its name."
-            )
+            return f"{_REMEDIES[code]} ({code})."
         if status == 404:
-            return InputError(f"{url}: nothing found. Check the address, or publish it there.")
+            return "nothing found. Check the address, or publish it there."
         if status in (401, 403):
             how = f"with your credentials ({code})" if self._signed else "without credentials"
-            return InputError(
-                f"{url}: access was refused {how}. Check the address, and set AWS_PROFILE or "
+            return (
+                f"access was refused {how}. Check the address, and set AWS_PROFILE or "
                 "AWS_ACCESS_KEY_ID to an account that has access."
             )
-        said = error.response.get("Error", {}).get("Message", "").rstrip(".")
-        answer = f"{status} {code}" + (f" ({excerpt(said, 200)})" if said else "")
-        remedy = "Try again later" if status >= 500 else "Check the address and your AWS settings"
-        return InputError(f"{url}: the store answered {answer}. {remedy}.")
+        said = excerpt(error.response.get("Error", {}).get("Message", ""), 200)
+        remedy = "Try again later." if status >= 500 else check
+        return f"the store answered {status} {code} ({said}). {remedy}"
 
 
 def _status(error: exceptions.ClientError) -> int:
