@@ -42,20 +42,12 @@ def read_all(
         parts = _tracked(mapper(partial(_read_some, read), tasks), len(tasks), "Reading")
         return [outcome for part in parts for outcome in part]
 
-    if (
-        executor is not None
-        or size < _WORTH_WORKERS
-        or (workers := min(_workers(), len(files))) < 2
-    ):
+    is_worthwhile = executor is None and size >= _WORTH_WORKERS and len(files) > 1
+    if not (is_worthwhile and (pool := forked_pool(len(files)))):
         return read_with(executor.map if executor else map)
 
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor  # Slow to import.
-    from multiprocessing import get_context
+    from concurrent.futures.process import BrokenProcessPool
 
-    try:
-        pool = ProcessPoolExecutor(workers, get_context("fork"), _start_worker)
-    except (OSError, NotImplementedError):  # Some sandboxes allow no semaphores.
-        return read_with(map)
     try:
         return read_with(pool.map)
     except BrokenProcessPool:
@@ -78,6 +70,19 @@ def _tracked(outcomes: Iterable[_Outcome], total: int, doing: str) -> list[_Outc
 
         outcomes = track(outcomes, doing, total, console=Console(stderr=True), transient=True)
     return list(outcomes)
+
+
+def forked_pool(most: int) -> Executor | None:
+    """Up to that many workers, which inherit our memory. None where we should work alone."""
+    if (workers := _workers()) < 2:
+        return None
+    from concurrent.futures.process import ProcessPoolExecutor  # Slow to import.
+    from multiprocessing import get_context
+
+    try:
+        return ProcessPoolExecutor(min(workers, most), get_context("fork"), _start_worker)
+    except (OSError, NotImplementedError):  # Some sandboxes allow no semaphores.
+        return None
 
 
 def _workers() -> int:

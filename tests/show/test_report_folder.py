@@ -16,7 +16,7 @@ SECOND = {"report.md": b"two", "report.html": b"two", "tables/runs.csv": b"two"}
 
 
 def put(files, force=False):
-    Folder("out", [], force).write(files)
+    Folder("out", [], force, "light").write(files)
 
 
 def held():

@@ -15,15 +15,17 @@ from rbstats.analysis.options import check_keywords
 from rbstats.analysis.result import Result
 from rbstats.analysis.summary import summary
 from rbstats.errors import UsageError
+from rbstats.model.findings import Finding, in_words
 from rbstats.phrases import option
 from rbstats.read.screening import require_runs
+from rbstats.show.document import Document
 from rbstats.show.figures.inputs import given_result, refuse_with_a_result, runs_to_draw
 from rbstats.show.figures.options import Options
 from rbstats.show.markdown import to_markdown
-from rbstats.show.report.appendix import command_for
-from rbstats.show.report.contents import Contents
+from rbstats.show.report.appendix import command_for, reproduction
+from rbstats.show.report.contents import contents
 from rbstats.show.report.folder import Folder
-from rbstats.show.report.history_page import HistoryContents, history_to_report
+from rbstats.show.report.history_page import history_contents, history_to_report
 from rbstats.show.report.web_page import web_page
 
 
@@ -86,10 +88,10 @@ def report(
     }  # fmt: skip
     given = {name: value for name, value in options.items() if value is not None}
     result, drawing = given_result(inputs), cast(Options, {**selection, "theme": theme})
-    contents: Contents | HistoryContents
     if over or isinstance(result, HistoryResult):
         result = history_to_report(inputs, drawing, given)
-        folder, contents = Folder(output, result.inputs, force), HistoryContents(result, theme)
+        folder = Folder(output, result.inputs, force, theme)
+        blocks, findings = list(history_contents(result, folder)), list[Finding]()
     elif since is not None:
         raise UsageError(f"{option('since')} is for a history. Add {option('over')}.")
     else:
@@ -101,14 +103,16 @@ def report(
                 f"{type(result).__name__}. Pass it one of those, or the runs themselves."
             )
         runs = runs_to_draw(inputs, drawing, given)
-        folder = Folder(output, runs.batches, force)
+        folder = Folder(output, runs.batches, force, theme)
         result = _analysed(runs, given) if result is None else result
-        contents = Contents(result, runs, given, theme)
+        blocks, findings = contents(result, runs, given, folder)
     look = {"title": title, "theme": None if theme == "light" else theme}
-    document = contents.document(title, command_for(inputs, {**given, **selection, **look}))
+    blocks += reproduction(result, command_for(inputs, {**given, **selection, **look}))
+    blocks = [result.headline, *blocks] if title else blocks
+    document = Document(title or result.headline, blocks, in_words([*result.findings, *findings]))
     markdown = to_markdown(document, level=2)
-    page = web_page(document, markdown, contents.files, theme)
-    folder.write({**contents.files, "report.md": markdown.encode(), "report.html": page.encode()})
+    page = web_page(document, markdown, folder.files, theme)
+    folder.write({"report.md": markdown.encode(), "report.html": page.encode()})
     return result
 
 

@@ -13,16 +13,18 @@ from typing import Any
 from rbstats import __version__
 from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.gate import limits_in
+from rbstats.analysis.history.result import HistoryResult
 from rbstats.analysis.result import Result
-from rbstats.model.batch import Batch
+from rbstats.model.batch import Batch, joined
 from rbstats.model.labels import as_label
 from rbstats.model.numbers import percent
 from rbstats.model.secrets import command_without_secrets, without_secrets
 from rbstats.phrases import counted, listing, option, speaking_to_the_shell
-from rbstats.show.document import Block, Code, Table
+from rbstats.show.document import Block, Code, Heading, Table
 from rbstats.show.figures.options import shareable
 
 _ORIGINS = {"machine": "Machine", "ruby": "Ruby", "commit": "Commit", "command": "Command"}
+_MOST_LISTED = 6
 _NOT_A_LOCAL_PATH = re.compile(r"-\Z|\w+://")
 _PATTERN = re.compile(r"[*?[{].*", re.DOTALL)
 
@@ -74,13 +76,16 @@ class Command:
 
 
 def reproduction(result: Result, command: Command | None) -> Iterator[Block]:
+    yield Heading("Reproduce")
     if command:
         where = ", in the folder that holds the inputs" if command.among_inputs else ""
         yield from (f"With rbstats {__version__}{where}:", Code([command.line]))
     else:
         yield f"Made in Python by rbstats.report, version {__version__}."
-    rows = []
-    for batch in result.inputs:
+    inputs, rows = result.inputs, []
+    if isinstance(result, HistoryResult) and len(inputs) > _MOST_LISTED:  # A folder for each night.
+        inputs = [joined(f"{len(inputs):,} inputs", inputs)]
+    for batch in inputs:
         sums = batch.file_sums
         listed = "".join(f"{each}\n" for each in sums).encode()
         digest = sums[0] if len(sums) == 1 else hashlib.sha256(listed).hexdigest()

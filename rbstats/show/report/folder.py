@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from rbstats.errors import UsageError
+from rbstats.errors import RbstatsError, UsageError
 from rbstats.model.batch import Batch, all_runs
 from rbstats.read.storage.files import write_file
 from rbstats.read.storage.outputs import Outputs
+from rbstats.show.document import Block, Image
+from rbstats.show.figures import files
+from rbstats.show.figures.drawing import offscreen
 
 SUMS = ".rbstats-report.sha256"
 """The files that the last report wrote, in the layout of ``sha256sum``."""
@@ -19,10 +23,16 @@ _PATTERNS = ("figures/*.png", "figures/*.svg", "tables/*.csv")
 
 
 class Folder:
-    """Made before the work on a report, so that an unfit place is refused at once."""
+    """Made before the work on a report, so that an unfit place is refused at once.
 
-    def __init__(self, path: str | os.PathLike[str], batches: Sequence[Batch], force: bool) -> None:
-        self.path = Path(path).expanduser()
+    ``files`` gathers each figure and table by its path, and none is on disk until ``write``.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], batches: Sequence[Batch], force: bool, theme: str
+    ) -> None:
+        self.path, self._theme = Path(path).expanduser(), theme
+        self.files: dict[str, bytes] = {}
         for batch in batches:
             inside = self.path.resolve().is_relative_to(Path(batch.path).resolve())
             if inside and os.path.isdir(batch.path):
@@ -39,11 +49,29 @@ class Folder:
         )
         self._outputs.check([self.path / "report.md", self.path / "report.html"])
 
-    def write(self, files: Mapping[str, bytes]) -> None:
-        """Write these files by their names, and remove the rest of any earlier report."""
+    def figure(
+        self, kind: Callable[..., Any], subject: object, name: str = "", **options: Any
+    ) -> list[Block]:
+        """Add it as PNG and SVG, and give its block: none, where the runs cannot feed this kind."""
+        try:
+            with offscreen():
+                drawn = kind(subject, theme=self._theme, **options)
+        except RbstatsError:
+            return []
+        png, svg = (files.as_bytes(drawn, suffix) for suffix in ("png", "svg"))
+        path = f"figures/{name or kind.__name__}"
+        self.files |= {f"{path}.png": png, f"{path}.svg": svg}
+        return [Image(f"{path}.png", files.alt_text(drawn), svg)]
+
+    def table(self, name: str, csv: str) -> None:
+        self.files[f"tables/{name}.csv"] = csv.encode()
+
+    def write(self, pages: Mapping[str, bytes]) -> None:
+        """Write these with the figures and tables, and remove the rest of any earlier report."""
+        every = {**self.files, **pages}
         self._outputs.write(
-            {self.path / name: data for name, data in files.items()},
+            {self.path / name: data for name, data in every.items()},
             stale=[path for pattern in _PATTERNS for path in self.path.glob(pattern)],
         )
-        lines = (f"{hashlib.sha256(data).hexdigest()}  {name}\n" for name, data in files.items())
+        lines = (f"{hashlib.sha256(data).hexdigest()}  {name}\n" for name, data in every.items())
         write_file(self.path / SUMS, os.fsencode("".join(lines)))

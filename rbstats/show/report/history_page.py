@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from rbstats.analysis.history import api
@@ -13,15 +12,12 @@ from rbstats.analysis.inputs import Input
 from rbstats.analysis.options import as_list
 from rbstats.analysis.result import Result
 from rbstats.errors import UsageError
-from rbstats.model.batch import joined
-from rbstats.model.findings import in_words
 from rbstats.phrases import option
-from rbstats.show.document import Block, Document, Heading, Image, csv_of, rejected_table, to_csv
+from rbstats.show.document import Block, Heading, csv_of, rejected_table, to_csv
 from rbstats.show.figures.history_lines import MOST_SERIES, history
 from rbstats.show.figures.inputs import result_to_draw
 from rbstats.show.figures.options import Options
-from rbstats.show.report import appendix
-from rbstats.show.report.attachments import Attachments
+from rbstats.show.report.folder import Folder
 from rbstats.show.words import history as words
 
 _OPTIONS = ("over", "repo", "per", "metric", "fail_if_worse", "since", "allow")
@@ -50,54 +46,30 @@ def history_to_report(
     return result_to_draw(history, api.history, HistoryResult, inputs, options, own)[1]
 
 
-class HistoryContents:
-    """As the sections are written, ``files`` gathers each figure and table by its path."""
-
-    def __init__(self, result: HistoryResult, theme: str) -> None:
-        self._result, self._attachments = result, Attachments(theme)
-        self.files = self._attachments.files
-
-    def document(self, title: str | None, command: appendix.Command | None) -> Document:
-        result = self._result
-        self._attachments.table("history", csv_of(result))
-        self._attachments.table("points", to_csv(list(self._points())))
-        is_suite = len(result.series) > MOST_SERIES
-        inputs = result.inputs
-        if len(inputs) > MOST_SERIES:  # A folder for each night.
-            inputs = [joined(f"{len(inputs):,} inputs", inputs)]
-        blocks: list[Block] = [
-            *([result.headline] if title else []),
-            *words.gate(result),
-            words.extent(result),
-            self._figure("history"),
-            *words.tables(result),
-            *(self._largest() if is_suite else []),
-            *rejected_table(result.inputs),
-            Heading("Method"),
-            _METHOD,
-            Heading("Reproduce"),
-            *appendix.reproduction(replace(result, inputs=inputs), command),
-        ]
-        return Document(title or result.headline, blocks, in_words(result.findings))
-
-    def _largest(self) -> Iterator[Block]:
-        """Those whose newest point is worse, and then those that changed most."""
-        found = self._result.at_newest("worse")[:MOST_SERIES]
-        for kind in ("changes", "drifts", "blips"):
-            found += largest(self._result.series, kind)
-        names = list(dict.fromkeys(each.name for each, _ in found))[:_MOST_DRAWN]
-        if names:
-            yield Heading("The series that changed most")
+def history_contents(result: HistoryResult, folder: Folder) -> Iterator[Block]:
+    folder.table("history", csv_of(result))
+    folder.table("points", to_csv(list(_points(result))))
+    yield from (*words.gate(result), words.extent(result), *folder.figure(history, result))
+    yield from words.tables(result)
+    if len(result.series) > MOST_SERIES and (names := _changed_most(result)):
+        yield Heading("The series that changed most")
         for number, first in enumerate(range(0, len(names), MOST_SERIES), 1):
-            yield self._figure(f"series-{number}", series=names[first : first + MOST_SERIES])
+            drawn = names[first : first + MOST_SERIES]
+            yield from folder.figure(history, result, f"series-{number}", series=drawn)
+    yield from (*rejected_table(result.inputs), Heading("Method"), _METHOD)
 
-    def _figure(self, name: str, **options: Any) -> Image:
-        return self._attachments.figure(name, history, self._result, **options)
 
-    def _points(self) -> Iterator[dict[str, Any]]:
-        order = self._result.order
-        for each in self._result.series:
-            for point, value, level in zip(order, each.values, each.levels, strict=True):
-                if not math.isnan(value):
-                    own = {"value": value, "level": None if math.isnan(level) else level}
-                    yield {"series": each.name, "point": point, **own, "unit": each.unit}
+def _changed_most(result: HistoryResult) -> list[str]:
+    """Those whose newest point is worse come first."""
+    found = result.at_newest("worse")[:MOST_SERIES]
+    for kind in ("changes", "drifts", "blips"):
+        found += largest(result.series, kind)
+    return list(dict.fromkeys(each.name for each, _ in found))[:_MOST_DRAWN]
+
+
+def _points(result: HistoryResult) -> Iterator[dict[str, Any]]:
+    for each in result.series:
+        for point, value, level in zip(result.order, each.values, each.levels, strict=True):
+            if not math.isnan(value):
+                own = {"value": value, "level": None if math.isnan(level) else level}
+                yield {"series": each.name, "point": point, **own, "unit": each.unit}

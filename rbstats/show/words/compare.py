@@ -15,9 +15,8 @@ from rbstats.model.numbers import percent
 from rbstats.model.units import SECONDS
 from rbstats.phrases import listing, tallied
 from rbstats.read.screening import answers_by_status, is_failure
-from rbstats.show.document import Block, Details, Heading, Table
+from rbstats.show.document import Block, Details, Heading, Table, profile_table, request_title
 from rbstats.show.words import verdicts
-from rbstats.show.words.percentiles import profile_table, request_title
 from rbstats.show.words.verdicts import cannot_confirm, in_figures, interval_in_figures
 from rbstats.stats import mann_whitney
 

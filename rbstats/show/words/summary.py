@@ -9,8 +9,7 @@ from rbstats.analysis.options import PERCENTILES
 from rbstats.analysis.summary import SummaryBatch, SummaryResult
 from rbstats.model import numbers
 from rbstats.phrases import listing
-from rbstats.show.document import Block, Table, run_counts
-from rbstats.show.words.percentiles import profile_table, request_title
+from rbstats.show.document import Block, Table, profile_table, request_title, run_counts
 
 
 def headline(result: SummaryResult) -> str:
