@@ -274,12 +274,7 @@ def _across_settings(
         for each in tried
         if each not in usable
     )
-    if all(each.runs.rejected_count > len(each.runs.kept) for each in usable):
-        raise UsageError(
-            f"{subset.batch.origin}: most runs were rejected at every setting, so none can be "
-            "called the best. `rbstats summary` says why. Remove the cause, and record again."
-        )
-    against = _objections(usable, asked, allow)
+    against = _objections(subset.batch, usable, asked, allow)
     findings += (finding.at(name) for own in against.values() for finding in own)
     sound = [each for each in usable if not against[each]]
     order = sorted(usable, key=lambda x: (x not in sound, metric.sign * np.median(x.values)))
@@ -321,12 +316,23 @@ def _settings_tried(batch: Batch, labels: Sequence[str], metric: Metric) -> Iter
 
 
 def _objections(
-    settings: Sequence[_Tried], asked: evidence.Asked, allow: Sequence[str]
+    batch: Batch, settings: Sequence[_Tried], asked: evidence.Asked, allow: Sequence[str]
 ) -> dict[_Tried, list[Finding]]:
     """A setting that fails, or skips the work, is often the quickest. It must not win."""
+    if all(each.runs.rejected_count > len(each.runs.kept) for each in settings):
+        raise UsageError(
+            f"{batch.origin}: most runs were rejected at every setting, so none can be called the "
+            "best. `rbstats summary` says why. Remove the cause, and record again."
+        )
     least = min(each.lost for each in settings)
     most = max(least, min(least + _MOST_LOST, 0.5))
     soundest = min((each for each in settings if each.lost <= most), key=_Tried.unsoundness)
+    if standing_doubts(evidence.only_redirects(Sides(soundest.runs, soundest.runs), asked), allow):
+        raise UsageError(
+            f"{batch.origin}: at every setting that kept its runs, nearly all answers are "
+            "redirects, so none can be called the best. Log in first, or ask for the address that "
+            f"they lead to. If they are the work, pass {option('allow', 'only-redirects')}."
+        )
     is_over_pages = not {ENDPOINT, "url", "benchmark"}.isdisjoint(asked.meant)
     tests = [evidence.statuses] if is_over_pages else [evidence.statuses, evidence.sizes]
     against = {}

@@ -173,10 +173,21 @@ def test_settings_that_skip_the_work_cannot_be_best_even_as_a_majority(answer, c
     assert [each.comparable for each in found.settings] == [True, True, False, False, False]
 
 
-def test_a_few_bytes_more_or_redirects_everywhere_rule_nothing_out():
-    longer = served(t1=[(40, 200, 6030)] * 5, t2=fine(20))
-    posts = served(t1=[(40, 302, 90)] * 5, t2=[(20, 302, 90)] * 5)
-    assert longer.batches[0].best == posts.batches[0].best == {"threads": "2"}
+def test_a_few_bytes_more_rule_nothing_out():
+    assert served(t1=[(40, 200, 6030)] * 5, t2=fine(20)).batches[0].best == {"threads": "2"}
+
+
+def test_settings_that_all_redirect_are_ranked_only_if_that_is_allowed():
+    posts = {"t1": [(40, 302, 90)] * 5, "t2": [(20, 302, 90)] * 5}
+    for others in ({}, {"t4": fine(10, 1) + [(1, 500, 90)] * 4}):
+        with pytest.raises(rbstats.RbstatsError, match=r"allow=.only-redirects"):
+            served(**posts, **others)
+    assert served("only-redirects", **posts).batches[0].best == {"threads": "2"}
+
+
+def test_answers_that_are_not_modified_are_no_redirects():
+    result = served(t1=[(40, 304, 0)] * 5, t2=[(20, 304, 0)] * 5)
+    assert result.batches[0].best == {"threads": "2"}
 
 
 def test_answers_that_are_meant_to_shrink_can_be_allowed():

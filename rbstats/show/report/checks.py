@@ -35,7 +35,7 @@ def begin_checks(
 
     Ctrl-C waits for the worker, so the checks of a whole suite, which take long, get none.
     """
-    make = partial(_checks, runs, options, folder)
+    make: Callable[[], Checks] = partial(_checks, runs, options, folder)
     requests = sum(len(run.requests) for run in kept_runs(runs.batches) if run.requests)
     if requests >= _WORTH_A_WORKER and "per" not in options and (pool := forked_pool(1)):
         _inherited.append(make)
