@@ -248,6 +248,11 @@ def test_the_size_of_answers_and_keep_alive():
     assert f"Document Length:        {closed.outcome.answer_size:.0f} bytes" in text
 
 
+def test_abs_redirects_without_a_body_were_answered():
+    tally = only(TOOLS / "ab/3xx.txt").outcome.tally
+    assert (tally.possible_5xx, tally.transport) == (6, 0)
+
+
 def test_abs_answers_of_another_length_that_were_empty_are_no_answers():
     text = (
         "Document Path: /\nDocument Length: 500 bytes\nComplete requests: 200\nFailed requests: 5\n"

@@ -95,13 +95,14 @@ def _with_counts(run: Run, out: Printout) -> Run:
         # One reset counts as a Receive, a Length and an Exception.
         reset = max(count.get("Receive", 0), count.get("Exceptions", 0))
         transport = max(count.get("Connect", 0) + reset, min(transport - lengths, 1))
+    non_2xx = out.errors("Non-2xx", f"responses: {COUNT}")
     first, every = out.find(f"Document Length: {COUNT}"), out.find(f"HTML transferred: {COUNT}")
     if first and every and int(every[1]) == (complete - lengths) * int(first[1]) > 0:
-        # Those of another length had no body at all: the server closed without an answer.
-        transport, lengths = max(transport, lengths), 0
+        # Those of another length had no body: a redirect, say, or else no answer at all.
+        transport, lengths = max(transport, lengths - non_2xx), 0
     if unsent := out.find(f"(?:Write|Broken pipe) errors: {COUNT}"):
         transport += int(unsent[1])
-    tally = Tally(complete, out.errors("Non-2xx", f"responses: {COUNT}"), transport)
+    tally = Tally(complete, non_2xx, transport)
     size = int(every[1]) / complete if every and complete else None
     run = run.with_labels({"keep_alive": as_label("Keep-Alive requests" in out.text)})
     run = run.with_outcome(tally=tally, answer_size=size)
