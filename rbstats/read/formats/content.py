@@ -81,7 +81,8 @@ class Content:
 
     def lines(self) -> IO[str]:
         """A new stream of the text, whose lines all end in LF."""
-        return self._decoded(self.open())
+        # A bad byte becomes U+FFFD, and so costs a log nothing. Loading reports one in a name.
+        return io.TextIOWrapper(self.open(), self.encoding, errors="replace")
 
     @cached_property
     def data(self) -> bytes:
@@ -103,7 +104,8 @@ class Content:
     @cached_property
     def head(self) -> str:
         """:attr:`opening` as text. Its last line may be cut short."""
-        return self._decoded(io.BytesIO(self.opening)).read()
+        text = self.opening.decode(self.encoding, errors="replace")
+        return re.sub("\r\n?", "\n", text) if "\r" in text else text
 
     @cached_property
     def encoding(self) -> str:
@@ -160,10 +162,6 @@ class Content:
 
     def _stream(self) -> IO[bytes]:
         return io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open()
-
-    def _decoded(self, stream: IO[bytes]) -> IO[str]:
-        # A bad byte becomes U+FFFD, and so costs a log nothing. Loading reports one in a name.
-        return io.TextIOWrapper(stream, self.encoding, errors="replace")
 
 
 def _leads_somewhere(value: Any, keys: list[str]) -> bool:
