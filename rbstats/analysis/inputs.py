@@ -22,7 +22,7 @@ from rbstats.model.run import Run
 from rbstats.model.secrets import as_shown
 from rbstats.phrases import excerpt, listing, option
 from rbstats.read.formats.content import Rows
-from rbstats.read.formats.timed import read_alike
+from rbstats.read.formats.timed import as_requests
 from rbstats.read.load import Source, Where, load
 from rbstats.read.paths import with_distinct_ids, with_distinct_names
 from rbstats.read.screening import no_usable_run, screen_window, select, trim, without_copies
@@ -101,7 +101,9 @@ def _load(
         raise UsageError("there is no input. Name a file, a folder or a glob.")
     asked = filter(None, [*labels, *as_list(selection.get("by"), "by")])
     grouping = {"variant", "benchmark", *(x.strip() for text in asked for x in text.split(","))}
-    return with_one_spelling(with_distinct_names(read_alike(loaded)), grouping)
+    if any(run.has_finding("rows-assumed/requests") for run in all_runs(loaded)):
+        loaded = [as_requests(batch) for batch in loaded]
+    return with_one_spelling(with_distinct_names(loaded), grouping)
 
 
 def _batches_in(source: Any, options: Mapping[str, Any]) -> Iterator[Batch]:

@@ -10,7 +10,7 @@ import pytest
 from helpers import table, write
 
 import rbstats
-from rbstats.read.formats.timed import read_alike
+from rbstats.read.formats.timed import as_requests
 
 GATE = ("--fail-if-worse", "5%")
 ROWS = [(v, n, ms + n / 10) for v, ms in (("main", 100), ("pr", 150)) for n in range(1, 7)]
@@ -152,8 +152,10 @@ def test_100_numbers_beside_101_are_requests_too():
     few, many = (
         rbstats.load([20 + n % 7 for n in range(count)], unit="ms") for count in (100, 101)
     )
-    assert [len(batch.kept) for batch in read_alike([few, few])] == [100, 100]
-    [[one], [other]] = (batch.kept for batch in read_alike([few, many]))
+    for batches, runs in (([few, few], 100), ([few, many], 1)):
+        found = rbstats.summary(*batches).to_dict()["batches"]
+        assert [len(each["runs"]) for each in found] == [runs, runs]
+    [[one], [other]] = (as_requests(batch).kept for batch in (few, many))
     assert one.requests.latency.tolist() == other.requests.latency[:100].tolist()
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rbstats.errors import UsageError
-from rbstats.model.batch import Batch, all_runs
+from rbstats.model.batch import Batch
 from rbstats.model.findings import Finding
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Run
@@ -30,21 +29,14 @@ def assumed_unit(written: Unit | None, hints: Hints) -> tuple[Unit, tuple[Findin
     return Unit(SECONDS), (Finding("unit-assumed"),)
 
 
-def read_alike(batches: Sequence[Batch]) -> list[Batch]:
-    """If any input has too many numbers for them to be runs, every input's are requests.
+def as_requests(batch: Batch) -> Batch:
+    """One run for each list of numbers that was taken for runs, for want of a better guess.
 
-    A count cannot tell 100 runs from 101 requests, and of the two readings only this one can
-    never make evidence out of a single process.
+    Where another input has too many for that, all must be read alike. A count cannot tell 100 runs
+    from 101 requests, and only this reading can never make evidence out of a single process.
     """
-    if not any(run.has_finding("rows-assumed/requests") for run in all_runs(batches)):
-        return list(batches)
-    return [batch.with_runs(_as_requests(batch.members)) for batch in batches]
-
-
-def _as_requests(runs: Sequence[Run]) -> list[Run]:
-    """One run for the numbers of each file, or of each of its columns."""
     found: list[Run] = []
-    for (is_guess, *_), group in groupby(runs, _list_of_numbers):
+    for (is_guess, *_), group in groupby(batch.members, _list_of_numbers):
         own = list(group)
         if not is_guess:
             found += own
@@ -58,7 +50,7 @@ def _as_requests(runs: Sequence[Run]) -> list[Run]:
             findings=(*findings, Finding("rows-assumed/requests")),
         )
         found.append(joined.read_as("a number is a request", inferred=False))
-    return found
+    return batch.with_runs(found)
 
 
 def _list_of_numbers(run: Run) -> tuple[bool, str, str | None]:
