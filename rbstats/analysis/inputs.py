@@ -8,8 +8,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from numbers import Real
+from datetime import datetime
 from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 from rbstats.analysis.onset import COST, trimmed_to_onset, with_warmup_cost
@@ -17,15 +16,15 @@ from rbstats.analysis.options import as_list, check_keywords
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs, joined, kept_runs
 from rbstats.model.findings import Finding
-from rbstats.model.labels import NO_VALUE, find_labels, group_runs, piece_of
+from rbstats.model.labels import NO_VALUE, find_labels, group_runs
 from rbstats.model.run import Run
 from rbstats.model.secrets import as_shown
-from rbstats.phrases import excerpt, listing, option
+from rbstats.phrases import listing, option
 from rbstats.read.formats.content import Rows
 from rbstats.read.formats.timed import as_requests
 from rbstats.read.load import Source, Where, load
 from rbstats.read.paths import with_distinct_ids, with_distinct_names
-from rbstats.read.screening import no_usable_run, screen_window, select, trim, without_copies
+from rbstats.read.screening import screen_window, select, trim, without_copies
 
 Input: TypeAlias = "Batch | Sequence[Batch] | Source | Mapping[str, Batch | Source] | Arranged"
 
@@ -45,7 +44,24 @@ class Selection(TypedDict, total=False):
     max_error_rate: float
 
 
+@dataclass(frozen=True)
+class Arranged:
+    """Batches ready for an analysis.
+
+    ``by`` holds the labels that split them. ``likelier_baseline`` names a batch that may well be
+    the baseline, where only sorting put another first.
+    """
+
+    batches: list[Batch]
+    findings: list[Finding]
+    by: list[str]
+    likelier_baseline: str | None = None
+    as_read: Sequence[Run] = ()  # The runs in the order of their files and rows.
+
+
 _LOADING = ("unit", "rows", "decimal", "columns", "max_error_rate")
+_BASELINE_NAME = re.compile(r"(origin/)?(main|master|trunk|base|baseline|before|old)", re.I)
+_COMMIT = re.compile(r"(?!\d+$)[0-9a-f]{7,64}", re.I)
 
 
 def arrange(
@@ -64,16 +80,7 @@ def arrange(
     if len(inputs) == 1 and isinstance(inputs[0], Arranged):
         return inputs[0]
     loaded, findings = _load(inputs, selection, [per])
-    chosen = select(loaded, selection.get("where") or {})
-    grouped = group(
-        loaded,
-        chosen,
-        by=selection.get("by"),
-        split_at=selection.get("split_at"),
-        rename=selection.get("rename") or {},
-        per=per,
-        baseline=baseline,
-    )
+    grouped = group(loaded, selection, per, baseline)
     grouped = replace(grouped, findings=[*grouped.findings, *findings])
     return _trim(grouped, selection.get("warmup", 0), per, as_list(metric))
 
@@ -169,41 +176,19 @@ def subsets_of(batches: Sequence[Batch], per: str | None) -> list[Subset]:
     ]
 
 
-_BASELINE_NAME = re.compile(r"(origin/)?(main|master|trunk|base|baseline|before|old)", re.I)
-_COMMIT = re.compile(r"(?!\d+$)[0-9a-f]{7,64}", re.I)
-
-
-@dataclass(frozen=True)
-class Arranged:
-    """Batches ready for an analysis.
-
-    ``by`` holds the labels that split them. ``likelier_baseline`` names a batch that may well be
-    the baseline, where only sorting put another first.
-    """
-
-    batches: list[Batch]
-    findings: list[Finding]
-    by: list[str]
-    likelier_baseline: str | None = None
-    as_read: Sequence[Run] = ()  # The runs in the order of their files and rows.
-
-
 def group(
-    loaded: Sequence[Batch],
-    chosen: Sequence[Batch],
-    *,
-    by: str | Sequence[str] | None,
-    split_at: object,
-    rename: Mapping[str, str],
-    per: str | None,
-    baseline: str | None,
+    loaded: Sequence[Batch], selection: Selection, per: str | None, baseline: str | None
 ) -> Arranged:
-    """``chosen`` is what is left of each ``loaded`` input after the selection."""
+    """Select the runs, and put them in batches: around a time, by labels, or by variant."""
+    by, split_at, rename = selection.get("by"), selection.get("split_at"), selection.get("rename")
+    chosen, rename = select(loaded, selection.get("where") or {}), rename or {}
     labels, findings, as_read = list[str](), list[Finding](), list[Run]()
     if split_at is not None and by:
         raise UsageError(f"{option('split_at')} and {option('by')} both make the batches. Use one.")
     if split_at is not None:
-        batches, likelier = _around(split_at, _joined(chosen)), None
+        from rbstats.analysis.split_at import before_and_after
+
+        batches, likelier = before_and_after(split_at, _joined(chosen)), None
     elif by:
         everything = _joined(chosen)
         labels, as_read = find_labels(everything.members, by), list(everything.members)
@@ -358,55 +343,6 @@ def _by_variant(loaded: Sequence[Batch], chosen: Sequence[Batch], per: str | Non
 def _fixes_variant(batch: Batch, label: str) -> bool:
     pairs = {(run.labels.get(label), run.labels.get("variant")) for run in batch.kept}
     return len(pairs) == len({value for value, _ in pairs})
-
-
-def _around(when: object, everything: Batch) -> list[Batch]:
-    """The requests that began before a moment, and the rest."""
-    clocks = {}
-    for run in everything.members:
-        if (clock := run.request_clock()) is not None and len(clock):
-            clocks[run] = clock
-        elif run.requests is not None or run.kept:
-            raise UsageError(
-                f"{run.origin.source} does not say when each request was made, which "
-                f"{option('split_at')} needs. Use a log or a table that has timestamps."
-            )
-    if not clocks:
-        raise UsageError(no_usable_run(everything.named("the input")))
-    first, last = min(c.min() for c in clocks.values()), max(c.max() for c in clocks.values())
-    moment = _moment(when, first)
-    if not first < moment <= last:
-        begins, ends, asked = (f"{_utc(t):%Y-%m-%d %H:%M:%S}" for t in (first, last, moment))
-        raise UsageError(
-            f"{option('split_at')} is {asked} UTC, but the requests run from {begins} to {ends} "
-            "UTC. Give a time between those, with its zone if it is not UTC."
-        )
-    sides = []
-    for name, is_before in (("before", True), ("after", False)):
-        masks = ((run, (clock < moment) == is_before) for run, clock in clocks.items())
-        pieces = [piece_of(run, mask, name, window=True) for run, mask in masks if mask.any()]
-        sides.append(Batch(name, tuple(pieces), everything.findings))
-    return sides
-
-
-def _utc(seconds: float) -> datetime:
-    return datetime.fromtimestamp(min(max(seconds, 0), 2**35), UTC)
-
-
-def _moment(when: object, first: float) -> float:
-    """Unix time. A time without a zone is UTC, and one without a date is the log's first such."""
-    from rbstats.read import dates
-
-    text = str(when)
-    if dates.is_ambiguous(text):
-        raise UsageError(f"{option('split_at', text)} is ambiguous. Write the date as 2026-01-31.")
-    moment = float(text) if isinstance(when, Real) else dates.moment(text, day=first)
-    if moment is None:
-        raise UsageError(
-            f"{option('split_at')} is {excerpt(when)}, which is not a time. Write it as "
-            "2026-01-31T21:09:56Z, with an offset such as +01:00, or as 21:09:56."
-        )
-    return moment + dates.DAY * (moment < first and bool(dates.TIME_OF_DAY.match(text)))
 
 
 def _settled(batch: Batch) -> Batch:

@@ -115,38 +115,39 @@ def _is_setting(label: str, run: Run) -> bool:
     return name in _SETTINGS or not (is_metric or _PER_RUN_LABEL.fullmatch(label))
 
 
-def outlying_runs(batch: Batch, metric: Metric) -> list[Run]:
+def _fine_values(batch: Batch, metric: Metric) -> Floats | None:
+    """None unless they are positive, and printed finely enough to show their spread."""
     values = batch.values(metric.name)
-    if not len(values) or values.min() <= 0 or rounding_share(metric.name, [batch]) >= 0.05:
+    is_fine = len(values) and values.min() > 0 and rounding_share(metric.name, [batch]) < 0.05
+    return values if is_fine else None
+
+
+def outlying_runs(batch: Batch, metric: Metric) -> list[Run]:
+    if (values := _fine_values(batch, metric)) is None:
         return []
     runs = [run for run in batch.kept if run.reading(metric.name)]
     return [runs[index] for index in diagnostics.outliers(np.log(values))]
 
 
 def outlier_notes(batch: Batch, metric: Metric, group: str | None = None) -> Iterator[Finding]:
-    values, found = batch.values(metric.name), []
-    facts = {"name": batch.name, "metric": metric.name, "unit": metric.unit}
+    if (values := _fine_values(batch, metric)) is None:
+        return
+    facts: dict[str, object] = {"name": batch.name, "metric": metric.name, "unit": metric.unit}
+    if medians := diagnostics.two_groups(values):
+        yield Finding("two-groups", lower=medians[0], upper=medians[1], **facts).at(group or "")
+        return
     for run in outlying_runs(batch, metric):
         if reading := run.reading(metric.name):
-            typical = float(np.median(values))
-            found.append(
-                Finding("outlier", run=run.id, value=reading.value, typical=typical, **facts)
-            )
-    is_fine = len(values) and values.min() > 0 and rounding_share(metric.name, [batch]) < 0.05
-    if is_fine and (medians := diagnostics.two_groups(values)):
-        found = [Finding("two-groups", lower=medians[0], upper=medians[1], **facts)]
-    yield from (each.at(group or "") for each in found)
+            facts |= {"run": run.id, "value": reading.value, "typical": float(np.median(values))}
+            yield Finding("outlier", **facts).at(group or "")
 
 
 def run_times(batches: Sequence[Batch], *, or_blocks: bool = False) -> list[Floats] | None:
     """When each kept run took place, by the clock or by its place in the order; else None."""
     for label in (None, "order", *(["block"] if or_blocks else [])):
         times = [
-            [
-                run.origin.started if label is None else as_number(run.labels.get(label, ""))
-                for run in b.kept
-            ]
-            for b in batches
+            [as_number(r.labels.get(label, "")) if label else r.origin.started for r in batch.kept]
+            for batch in batches
         ]
         if not any(None in each for each in times):
             return [np.array(each, dtype=np.float64) for each in times]
@@ -174,17 +175,10 @@ def short_run_notes(batches: Sequence[Batch], metrics: Sequence[str]) -> Iterato
         level = percentile_level(column_and_statistic(name)[1])
         if level is None or min(counts, default=0) >= requests_needed(level):
             continue
-        if any(run.too_short_for(name) and _has_timings(run, name) for run in runs):
+        short = [run.measured for run in runs if run.too_short_for(name)]
+        if any(x.distribution() is not None or name in x.recorded for x in short):
             needed = requests_needed(level)
             yield Finding("percentile-unsupported", metric=name, needed=needed, has=min(counts))
-
-
-def _has_timings(run: Run, percentile: str) -> bool:
-    return (
-        run.requests is not None
-        or run.measured.histogram is not None
-        or percentile in run.measured.recorded
-    )
 
 
 def experiment_notes(sides: Sides, metric: Metric, paired_by: Sequence[str]) -> Iterator[Finding]:

@@ -14,6 +14,7 @@ from argparse import (
     _SubParsersAction,
 )
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 from rbstats.errors import UsageError
@@ -93,48 +94,29 @@ def _limit(text: str) -> str:
     return text
 
 
-def _levels(text: str) -> list[float]:
-    try:
-        return [float(part.strip().removeprefix("p")) for part in text.split(",")]
-    except ValueError:
-        raise ArgumentTypeError(f"{text!r} is not a list such as 50,90,99.9") from None
+def _written_as(form: str, pattern: str, convert: Callable[..., Any]) -> Callable[[str], Any]:
+    """An option's type. ``convert`` gets the pattern's groups."""
+
+    def parse(text: str) -> Any:
+        with suppress(ValueError):
+            if found := re.fullmatch(pattern, text, re.DOTALL):
+                return convert(*found.groups())
+        raise ArgumentTypeError(f"{text!r} needs the form {form}")
+
+    return parse
 
 
-def _warmup(text: str) -> int | str:
-    if text != "auto" and not text.isdecimal():
-        raise ArgumentTypeError(f"{text!r} is neither a number of requests nor auto")
-    return text if text == "auto" else int(text)
+def _numbers(*texts: str) -> tuple[float | None, ...]:
+    return tuple(float(text.strip().removeprefix("p")) if text.strip() else None for text in texts)
 
 
-def _assignment(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not (name and equals):
-        raise ArgumentTypeError(f"{text!r} needs the form NAME=VALUE")
-    return name, value
-
-
-def _renaming(text: str) -> tuple[str, str]:
-    """The old name may hold ``=``, as a hyperfine command often does."""
-    old, _, new = text.rpartition("=")
-    if not (old and new):
-        raise ArgumentTypeError(f"{text!r} needs the form OLD=NEW")
-    return old, new
-
-
-def _size(text: str) -> tuple[float, float]:
-    try:
-        width, height = map(float, re.split("[x,]", text))
-    except ValueError:
-        raise ArgumentTypeError(f"{text!r} is not a size in inches, such as 7x4.5") from None
-    return width, height
-
-
-def _range(text: str) -> tuple[float | None, float | None]:
-    try:
-        low, high = (float(end) if end.strip() else None for end in text.split(","))
-    except ValueError:
-        raise ArgumentTypeError(f"{text!r} is not a range such as 0,250") from None
-    return low, high
+_levels = _written_as("50,90,99.9", "(.+)", lambda text: _numbers(*text.split(",")))
+_size = _written_as("7x4.5", r"([\d.]+) ?[x,] ?([\d.]+)", _numbers)
+_range = _written_as("0,250", "(.*),(.*)", _numbers)
+_warmup = _written_as("N or auto", r"(\d+)|auto", lambda count: int(count) if count else "auto")
+_assignment = _written_as("NAME=VALUE", "([^=]+)=(.*)", lambda *pair: pair)
+# The old name may hold `=`, as a hyperfine command often does.
+_renaming = _written_as("OLD=NEW", "(.+)=([^=]+)", lambda *pair: pair)
 
 
 def metric(meaning: str, *, many: bool = False) -> Option:

@@ -1,6 +1,7 @@
 """Programs written against a release keep working, and files stored by one keep opening.
 
-public_surface.txt lists what has been promised. Lines may be added, and never removed or changed.
+public_surface.txt lists what the manual shows. To remove a line, put its upgrade step in the
+changelog.
 """
 
 import inspect
