@@ -95,12 +95,11 @@ def looks_like_a_date(text: str) -> bool:
 
 def is_ambiguous(text: str) -> bool:
     """Whether the day and the month could be swapped, as in 01/02/2026."""
-    found = _DAY_AND_MONTH.search(text)
-    return found is not None and int(found[1]) != int(found[2]) and max(_pair(found)) <= 12
+    return any(one != other and max(one, other) <= 12 for one, other in _days_and_months([text]))
 
 
-def _pair(found: re.Match[str]) -> tuple[int, int]:
-    return int(found[1]), int(found[2])
+def _days_and_months(cells: Sequence[str]) -> list[tuple[int, int]]:
+    return [(int(found[1]), int(found[2])) for found in map(_DAY_AND_MONTH.search, cells) if found]
 
 
 def _iso(found: re.Match[str]) -> float | None:
@@ -126,7 +125,7 @@ def _spelled(text: str, *, day: float = _SOME_DAY, day_first: bool = False) -> f
 
 
 def _spelled_column(cells: list[str]) -> Floats:
-    pairs = [_pair(found) for cell in cells if (found := _DAY_AND_MONTH.search(cell))]
+    pairs = _days_and_months(cells)
     day_first = any(first > 12 for first, _ in pairs)
     month_first = any(second > 12 for _, second in pairs)
     if day_first and month_first:
@@ -143,11 +142,9 @@ def _spelled_column(cells: list[str]) -> Floats:
 def _each(cells: list[str], *, day_first: bool) -> Floats:
     times = np.empty(len(cells))
     for index, cell in enumerate(cells):
-        if _DAY_AND_MONTH.search(cell):
-            time = _spelled(_ZONE_NAME.sub("", cell), day_first=day_first)
-        elif (time := moment(cell)) is None:
-            # A zone's name is alike in each row, so the order and the gaps hold without it.
-            time = moment(_ZONE_NAME.sub("", cell))
+        # A zone's name is alike in each row, so the order and the gaps hold without it.
+        bare = _ZONE_NAME.sub("", cell)
+        time = _spelled(bare, day_first=day_first) if _DAY_AND_MONTH.search(cell) else moment(bare)
         if time is None:
             raise ValueError(cell)
         times[index] = time

@@ -205,3 +205,35 @@ def test_a_unit_on_one_side_alone_stops_a_gate(cli):
     after = table("after.csv", "run,time_ms", [(n, 150 + n) for n in range(6)])
     cli("compare", before, after, *GATE).refused("before", "--unit")
     assert cli("compare", before, after, *GATE, "--unit", "ms").status == 1
+
+
+@pytest.mark.parametrize(
+    ("heading", "good", "bad", "asks"),
+    [
+        ("time_ms", 100, 150, False),
+        ("render_ms", 100, 150, True),
+        ("p95_ms", 100, 150, True),
+        ("rps", 150, 100, True),
+    ],
+)
+def test_steady_memory_beside_a_clock_cannot_hide_a_slowdown(cli, heading, good, bad, asks):
+    rows = [
+        (side, n, 1767000000 + 900 * n + 7 * k, value + (n + k) * 7 % 5, 30000 + n * value % 97 + k)
+        for side, value in (("main", good), ("pr", bad))
+        for n in range(8)
+        for k in range(12)
+    ]
+    path = table("a.csv", f"variant,run,timestamp,{heading},rss_kb", rows)
+    if asks:
+        cli("compare", path, *GATE).refused(f"--column label={heading}", "--column label=rss_kb")
+        assert cli("compare", path, *GATE, "--column", f"label={heading}").status == 0
+    stated = ["--column", "label=rss_kb"] * asks
+    timing = ["--column", "latency=render_ms"] * (heading == "render_ms")
+    assert cli("compare", path, *GATE, *stated, *timing).status == 1
+
+
+def test_a_time_and_a_status_are_a_run_of_one_request():
+    rows = [(1, 5, 200), (2, 6, 404), (3, 7, 503), (4, "", 503)]
+    batch = rbstats.load(table("a.csv", "run,latency_ms,status", rows))
+    assert batch.rejected.reason.tolist() == ["mostly-4xx", "http-5xx", "http-5xx"]
+    assert (batch.runs.time.tolist(), batch.runs.p50.tolist()) == ([0.005], [0.005])

@@ -81,12 +81,7 @@ class Column:
         return renamed
 
     def take(self, rows: Rows) -> Column:
-        codes = self.codes[rows]
-        used, firsts = np.unique(codes, return_index=True)
-        used = used[np.argsort(firsts)]
-        picks = np.zeros(len(self.distinct), np.intp)
-        picks[used] = np.arange(len(used))
-        return Column(self.heading, [self.distinct[code] for code in used.tolist()], picks[codes])
+        return Column(self.heading, np.array(self.distinct, object)[self.codes[rows]].tolist())
 
 
 class NumberColumn(Column):

@@ -1,4 +1,4 @@
-"""Columns that tell of failures other than by an HTTP status: words, counts and shares."""
+"""Columns that tell of failures: by HTTP statuses, words, counts and shares."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from rbstats.errors import InputError
 from rbstats.model.findings import Finding
+from rbstats.model.requests import NO_ANSWER
 from rbstats.model.run import Tally
 from rbstats.model.units import Floats
 from rbstats.phrases import excerpt, option
@@ -29,9 +30,10 @@ _SHARE = re.compile(r"rate|ratio|share|pct|percent|quote|taux|tasa|availability|
 
 
 class Failures:
-    """What every such column but ``http`` says of each row, which stands for ``requests``."""
+    """What every such column says of each row, which stands for so many ``requests``."""
 
     def __init__(self, table: Table, http: Field | None, requests: Floats | None = None) -> None:
+        self.statuses = columns.statuses(table.sheet, http.column) if http else None
         self._requests = requests
         self._ends: list[tuple[Field, Mask]] = []
         self._counts: list[Floats] = []
@@ -52,10 +54,19 @@ class Failures:
             else:
                 table.note(Finding("reading-ambiguous/successes", column=field.typed))
 
-    def of_requests(self) -> Mask | None:
-        """The rows that failed; None if no column could have shown it."""
-        marks = [each > 0 for each in self._counts + self._shares] + [m for _, m in self._ends]
-        return np.logical_or.reduce(marks) if marks else None
+    def of_requests(self, latency: Floats, rows: Rows) -> dict[str, Any]:
+        """An ``Outcome``'s tally, of the failures that the timed requests' statuses do not show."""
+        marks = [each[rows] > 0 for each in self._counts + self._shares]
+        marks += [failed[rows] for _, failed in self._ends]
+        failed = np.logical_or.reduce(marks)
+        if self.statuses is None:
+            return {"tally": Tally(len(rows), possible_5xx=int(failed.sum()))} if marks else {}
+        status = self.statuses[rows]
+        untimed = status[np.isnan(latency[rows])]
+        server, lost = int((untimed >= 500).sum()), int((untimed == NO_ANSWER).sum())
+        checks = int((failed & (status > 0) & (status < 400)).sum())
+        tally = Tally(server + lost, transport=lost, http_5xx=server, failed_checks=checks)
+        return {"tally": tally} if tally.failed else {}
 
     def of_a_run(self, rows: Rows) -> dict[str, Any]:
         """The fields of its ``Outcome``."""
@@ -70,7 +81,14 @@ class Failures:
             found |= {"tally": Tally(total, failed)} if failed or total else {"failed_share": 0.0}
         if self._shares:
             found["failed_share"] = max(float(shares[rows].mean()) for shares in self._shares)
-        return found
+        if self.statuses is None:
+            return found
+        codes = self.statuses[rows].tolist()
+        if (lost := NO_ANSWER in codes) or max(codes) >= 500:
+            return found | {"tally": Tally(1, transport=int(lost), http_5xx=int(not lost))}
+        why = found.get("failure") or ("" if max(codes) < 400 else f"status {max(codes)}")
+        counts = {str(code): codes.count(code) for code in set(codes)}
+        return found | {"statuses": counts, "succeeded": not why, "failure": why}
 
 
 def unread_failures(table: Table) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from functools import partial
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
@@ -32,7 +33,7 @@ from rbstats.read.formats.table.delimited import (
 )
 from rbstats.read.formats.table.headings import FAILURES, SPEEDS, known_heading
 from rbstats.read.formats.table.numbers import VERSION, looks_like_a_timing
-from rbstats.read.formats.table.runs import table_runs
+from rbstats.read.formats.table.shapes import table_runs
 from rbstats.read.formats.table.table import Table
 from rbstats.read.formats.table.tidy import NumberedRow, gather, is_a_row_of_units, tidied
 
@@ -112,8 +113,7 @@ def _aligned_sheets(content: Content) -> dict[str, Sheet]:
     for gap in (" {2,}", " +"):
         points, line = best_header(split(content.head, gap), score)
         if points > (gap == " +"):
-            (_, header), *rows = (row for row in split(content.text, gap) if row[0] >= line)
-            return {"": gather(header, rows, pad=False)}
+            return {"": gather(split(content.text, gap), line, pad=False)}
     return {}
 
 
@@ -132,11 +132,9 @@ def sheets_runs(sheets: Mapping[str, Sheet], hints: Hints, noun: str) -> list[Ru
         )
     found = []
     for title, sheet in known.items():
-        if len(known) == 1:
-            found += table_runs(sheet, hints)
-            continue
-        with naming(f"{noun} {excerpt(title)}"):
-            found += [_titled(run, title, noun) for run in table_runs(sheet, hints)]
+        with naming(f"{noun} {excerpt(title)}") if len(known) > 1 else nullcontext():
+            runs = table_runs(sheet, hints)
+        found += [_titled(run, title, noun) for run in runs] if len(known) > 1 else runs
     if skipped := [title for title in sheets if title not in known]:
         finding = Finding("sheets-skipped", noun=noun, titles=skipped)
         found = [run.with_findings(finding) for run in found]
@@ -159,11 +157,10 @@ def _markdown_sheets(content: Content) -> dict[str, Sheet]:
     lines, sheets = content.text.split("\n"), {}
     for at in (n for n, line in enumerate(lines) if n and _RULE.fullmatch(line)):
         body = takewhile(lambda n: "|" in lines[n], range(at + 1, len(lines)))
-        header = _markdown_cells(lines[at - 1])
-        rows = [(n + 1, _markdown_cells(lines[n])) for n in body]
-        if any(header) and any(any(map(looks_like_a_timing, cells)) for _, cells in rows):
+        rows = [(n + 1, _markdown_cells(lines[n])) for n in (at - 1, *body)]
+        if any(rows[0][1]) and any(any(map(looks_like_a_timing, cells)) for _, cells in rows[1:]):
             title = _title(lines, at - 1)
-            sheets[title if title and title not in sheets else f"line {at}"] = gather(header, rows)
+            sheets[title if title and title not in sheets else f"line {at}"] = gather(rows, at)
     return sheets
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ import numpy as np
 from rbstats.errors import InputError
 from rbstats.model.findings import Finding
 from rbstats.model.metrics import PARTS, TIMING_NAMES
-from rbstats.model.run import Origin
+from rbstats.model.run import Measured, Origin, Outcome, Run
 from rbstats.model.units import (
     BYTES,
     COUNT,
@@ -33,12 +33,11 @@ from rbstats.read.formats.content import Hints
 from rbstats.read.formats.table.cells import Column, NumberColumn, Rows, Sheet
 from rbstats.read.formats.table.columns import column_dates, has_statuses, row_groups, whole_number
 from rbstats.read.formats.table.headings import SPEEDS, TIMES, TIMINGS, Field, fields_of
-from rbstats.read.formats.table.numbers import ABSENT, Numbers
-from rbstats.read.formats.timed import assumed_unit, metric_for
+from rbstats.read.formats.table.numbers import ABSENT, Numbers, holds_numbers
+from rbstats.read.formats.timed import assumed_unit, mean_size, metric_for
 
-_shared_origin = lru_cache(Origin)  # A long table has a run in every row.
+_CLOCK_NAMES = ("t", "time", "elapsed", "uptime", "start", "offset", "")  # Or a unit: `seconds`.
 _MARKUP = re.compile(r"\x1b\[[\d;]*m|</?[a-z]+>|&nbsp;|^[*`]+|[*`.,;:]+$")
-_STEADY = 0.005  # A tool that stops by the clock, or keeps to a rate, is closer than this.
 
 
 class Table:
@@ -61,7 +60,6 @@ class Table:
             described = {field: self._by_unit(field) for field in named if not field.unit}
             self.fields = [part for f in self.fields for part in described.get(f, [f])]
         self.clock = self._clock()
-        self._of_origin = [(field.role, field.label) for field in self.having("machine", "ruby")]
         self.keys: list[str] = [r for r in ("variant", "benchmark", "run") if r in self.roles]
         for role in ("run", "variant"):
             if role in self.roles and (empty := (column := self.roles[role].column).empty).any():
@@ -85,6 +83,12 @@ class Table:
 
         values = [field for field in self.having("value") if field.unit or self.hints.unit]
         return sorted([*self.having(*TIMINGS), *values], key=rank)
+
+    @property
+    def timings_of_requests(self) -> list[Field]:
+        """Those, and any other column that is alone in having a unit of time."""
+        others = self.having("other_time")
+        return self.timings + (others if len(others) == 1 else [])
 
     @cached_property
     def http_status(self) -> Field | None:
@@ -115,17 +119,60 @@ class Table:
             (cells[rows] != cells[rows[0]]).any() for rows in self.groups
         )
 
-    def constant_labels(self, used: Sequence[Field]) -> list[str]:
+    def constant_labels(self, used: Sequence[Field | None] = ()) -> list[str]:
         """The labels, other than those of the columns used, that are constant within every run."""
-        spent = {field.label for field in used}
+        spent = {field.label for field in used if field}
         return [name for name in self.labels if name not in spent and not self.varies(name)]
 
-    def origin(self, labels: Mapping[str, str], row: int, read_as: str) -> Origin:
-        """When a run started, and on which machine and Ruby."""
-        facts: dict[str, Any] = {role: labels.get(label, "") for role, label in self._of_origin}
-        if self.clock is not None and not np.isnan(self.clock[row]):
-            facts["started"] = float(self.clock[row])
-        return _shared_origin(read_as=read_as, **facts)
+    def clocks(self, groups: list[Rows]) -> Iterator[tuple[Field, Floats]]:
+        """The dates, and the columns named as a time that never falls within a group of rows."""
+        for field in self.fields:
+            if field.role == "clock" and self.clock is not None:
+                yield field, self.clock
+            is_a_time = field.name in _CLOCK_NAMES and holds_numbers(field.column)
+            if is_a_time and field.role != "clock" and never_falls(self.read(field), groups):
+                yield field, self.read(field)
+
+    def runs(
+        self,
+        how: str,
+        names: list[str],
+        measured: Iterable[Measured],
+        outcome: Callable[[Rows], dict[str, Any]] = lambda rows: {},
+        sizes: Floats | None = None,
+    ) -> list[Run]:
+        """One for each group, which has the labels of these names from its first row."""
+        firsts = np.array([rows[0] for rows in self.groups])
+        cells = {name: self.labels[name].take(firsts).cells for name in names}
+        starts = firsts * np.nan if self.clock is None else self.clock[firsts]
+        started = np.where(np.isnan(starts), np.array(None), starts).tolist()
+        machine, ruby = (f.label if f else "" for f in map(self.roles.get, ("machine", "ruby")))
+        found, findings = [], tuple(self.findings)
+        for at, (rows, own) in enumerate(zip(self.groups, measured, strict=True)):
+            label = (labels := {name: column[at] for name, column in cells.items()}).get
+            run = Run(
+                id=label("run", ""),
+                labels=labels,
+                measured=own,
+                outcome=Outcome(
+                    answer_size=mean_size(sizes, rows),
+                    checksum=label("checksum") or None,
+                    workload=label("benchmark", ""),
+                    **outcome(rows),
+                ),
+                origin=Origin(
+                    read_as=how,
+                    started=started[at],
+                    machine=label(machine, ""),
+                    ruby=label(ruby, ""),
+                ),
+                findings=findings,
+            )
+            found.append(run)
+        return found
+
+    def read_role(self, role: str) -> Floats | None:
+        return self.read(self.roles[role]) if role in self.roles else None
 
     def read(self, field: Field) -> Floats:
         """A column's numbers in their base unit, if they state one. NaN is an empty cell."""
@@ -167,11 +214,6 @@ class Table:
                 raise InputError(f"{place}: the column is empty. Fill it.")
             self.note(Finding("empty-cells", count=len(empty), first=place))
         return values if field.unit or not unit else unit.convert(values), unit or Unit(COUNT)
-
-    def is_steady(self, field: Field) -> bool:
-        """Whether its numbers are so close that the test may have set them."""
-        known = (values := self.read(field))[~np.isnan(values)]
-        return not len(known) or bool(np.ptp(known) <= _STEADY * abs(known.min()))
 
     def no_timing(self) -> str:
         """What to tell someone whose table has no known timing."""
@@ -240,6 +282,11 @@ class Table:
         if field.label == "started":
             self.labels["started"] = NumberColumn("started", times, _iso)
         return times
+
+
+def never_falls(values: Floats, groups: list[Rows]) -> bool:
+    known = (rows[~np.isnan(values[rows])] for rows in groups)
+    return all((np.diff(values[rows]) >= 0).all() for rows in known)
 
 
 def _iso(time: float) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -29,11 +29,11 @@ def trimmed(row: Sequence[str]) -> list[str]:
 
 
 def gather(
-    header: Sequence[str], rows: Sequence[NumberedRow], *, noun: str = "line", pad: bool = True
+    split: Iterable[NumberedRow], start: int, *, noun: str = "line", pad: bool = True
 ) -> Sheet:
-    """A sheet from rows that are already split. With ``pad``, a row may stop short."""
-    headings = trimmed(header)
-    width = len(headings)
+    """A sheet of the rows from the header's position on. With ``pad``, a row may stop short."""
+    (_, header), *rows = (row for row in split if row[0] >= start)
+    width = len(headings := trimmed(header))
     check_extent(width, sum(max(width - len(row), 0) for _, row in rows))
     columns = [
         Column(heading, [row[at].strip() if at < len(row) else "" for _, row in rows])

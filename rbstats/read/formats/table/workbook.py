@@ -114,8 +114,7 @@ def _read(content: Content) -> list[Run]:
     for title, rows in pages.items():
         points, position = best_header(rows, partial(header_score, hints=content.hints))
         if points:
-            (_, header), *below = (row for row in rows if row[0] >= position)
-            sheets[title] = gather(header, below, noun="row")
+            sheets[title] = gather(rows, position, noun="row")
     return sheets_runs(sheets, content.hints, "sheet")
 
 
