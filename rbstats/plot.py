@@ -16,9 +16,8 @@ In place of a result, each takes what its analysis takes, and then calls it. Tha
 - ``theme`` (``"light"`` or ``"dark"``) and ``colors`` (a colour for each name).
 """
 
-from rbstats.show.figures.bars import percentiles
 from rbstats.show.figures.changes import forest, shift
-from rbstats.show.figures.distributions import cdf, tail
+from rbstats.show.figures.distributions import cdf, percentiles, tail
 from rbstats.show.figures.dots import drift, runs
 from rbstats.show.figures.files import save
 from rbstats.show.figures.history_lines import history

@@ -179,7 +179,7 @@ def test_the_study_and_its_figure(study):
     (site,) = result.heap_growth.sites
     assert (site.file, site.objects, site.held_by) == ("(ERB)", 1000, "class App > Array > String")
     assert codes(result) == {"files-skipped"}
-    bars = [bar.get_width() * 2**20 for bar in rbstats.plot.memory(result).patches]
+    bars = [bar.get_width() * 2**20 for (bar,) in rbstats.plot.memory(result).containers]
     assert bars == pytest.approx([site.bytes, result.heap_growth.classes["String"].bytes])
 
 

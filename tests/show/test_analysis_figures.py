@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import ROOT, batch_of, batch_of_requests
+from helpers import DATA, ROOT, batch_of, batch_of_requests
 from matplotlib.colors import to_rgb
 
 import rbstats
@@ -86,3 +86,10 @@ def test_ordered_settings_get_the_steps_of_one_scale():
     ax = plot.sweep(rbstats.sweep(batch, over="threads", by="workers"))
     brightness = [sum(to_rgb(curve(ax, name).get_color())) for name in ("1", "2", "10")]
     assert brightness == sorted(brightness, reverse=True)
+
+
+def test_a_variant_whose_runs_all_failed_does_not_stop_the_figure():
+    failed = rbstats.load(DATA / "redmine/small-pool.csv")
+    swept = batch_of("a", [10, 19, 30, 33], n=[1, 2, 4, 8])
+    for ax in (plot.warmup(cold_start("a", 10, 2), failed), plot.sweep(swept, failed, over="n")):
+        assert curve(ax, "a") and "1 of small-pool: http-5xx" in alt_text(ax)

@@ -155,6 +155,19 @@ def test_no_figure_calls_a_side_that_did_other_work_better(kind):
     assert "302" not in title(getattr(plot, kind)(MAIN, redirected(PR), allow="statuses-differ"))
 
 
+@pytest.mark.parametrize("options", [{}, {"per": "endpoint"}, {"title": "Mine"}])
+def test_the_seeds_figure_says_why_its_sides_cannot_be_compared(options):
+    words = plot.seeds(MAIN, redirected(PR), **options).figure.texts[:2]
+    assert " ".join(" ".join(x.get_text() for x in words).split()).count("302 is 100% of pr") == 1
+    assert "302" not in title(plot.seeds(MAIN, redirected(PR), allow="statuses-differ", **options))
+
+
+def test_long_names_do_not_crowd_a_doubt_out():
+    result = rbstats.compare(MAIN.named("main" * 25), redirected(PR).named("pr" * 50))
+    words = "".join(text.get_text() for text in plot.runs(result).figure.texts)
+    assert "".join(result.standing[0].clause.split()) in "".join(words.split())
+
+
 def test_no_report_calls_a_side_that_did_other_work_better(monkeypatch):
     monkeypatch.setattr("rbstats.show.figures.files.as_bytes", lambda *_: b"")
     assert rbstats.report(MAIN, redirected(PR), output="out").verdict == "not-comparable"

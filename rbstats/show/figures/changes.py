@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,7 +11,7 @@ from matplotlib.axes import Axes
 from rbstats.analysis.compare.api import compare
 from rbstats.analysis.compare.change import DECIDED
 from rbstats.analysis.compare.result import CompareResult, Comparison
-from rbstats.analysis.compare.sides import Sides, baseline_title
+from rbstats.analysis.compare.sides import baseline_title
 from rbstats.analysis.distributions import Of, Quantity
 from rbstats.analysis.inputs import Input
 from rbstats.analysis.options import ALPHA, MARGIN, check_percentiles
@@ -23,23 +22,24 @@ from rbstats.model.numbers import percent
 from rbstats.model.units import Floats
 from rbstats.phrases import listing
 from rbstats.read.screening import require_runs
+from rbstats.show.figures import wording
 from rbstats.show.figures.axis import (
-    mark_row,
-    name_rows,
-    percent_ticks,
-    rows_height,
+    signed_percent,
     which_is_better,
 )
-from rbstats.show.figures.chart import WHOLE
+from rbstats.show.figures.chart import WHOLE, panel_of
 from rbstats.show.figures.drawing import Layout, draw
-from rbstats.show.figures.inputs import given_result, panel_of, result_to_draw, with_groups_of
+from rbstats.show.figures.inputs import (
+    given_result,
+    result_to_draw,
+    with_groups_of,
+)
 from rbstats.show.figures.options import Options
-from rbstats.show.figures.wording import (
-    as_alt,
-    change_and_verdict,
-    comparison_in_words,
-    in_panel,
-    verdict_title,
+from rbstats.show.figures.rows import (
+    mark_row,
+    name_rows,
+    paint_intervals,
+    rows_height,
 )
 from rbstats.stats.ranks import Interval
 
@@ -84,55 +84,47 @@ def forest(
     chart, result = result_to_draw(
         forest, compare, CompareResult, inputs, options, {**own, "alpha": alpha, "margin": margin}
     )
-    every, edge = result.comparisons, 100 * result.margin
-    rows = _in_reading_order(every)
-    chart = replace(chart, panels={WHOLE: [batch for each in every for batch in each.sides.both]})
-    names = _row_names(rows)
+    rows = every = list(result.comparisons)
+    if len(every) > _MOST_IN_ORDER:
+        rows = sorted(every, key=Comparison.rank)[:_MOST_ROWS]
+        rows.sort(key=lambda each: -each.primary.worse_by if each.primary else np.inf)
+    chart.panels = {WHOLE: [batch for each in every for batch in each.sides.both]}
 
     def paint(ax: Axes, _: str) -> None:
+        edge = 100 * result.margin
         ax.axvspan(-edge, edge, color=chart.theme.muted, alpha=0.18, lw=0)
         ax.axvline(0, color=chart.theme.ink, lw=1)
         for row, each in enumerate(rows):
-            mark_row(ax, row, change_and_verdict(each.primary), bold=each.verdict in DECIDED)
+            mark_row(
+                ax, row, wording.change_and_verdict(each.primary), bold=each.verdict in DECIDED
+            )
         for name in dict.fromkeys(each.candidate for each in rows if each.ratio):
             own = {y: each for y, each in enumerate(rows) if each.candidate == name and each.ratio}
-            pen = chart.pens[name]
-            change, low, high = _in_percent((c.ratio, c.low, c.high) for c in own.values())
-            ax.hlines(list(own), low, high, color=pen.color, lw=2.4)
-            ax.plot(change, list(own), color=pen.color, marker=pen.marker, ms=7, ls="")
+            changes = _in_percent((each.ratio, each.low, each.high) for each in own.values())
+            paint_intervals(ax, chart.pens[name], list(own), changes[1:], "x", width=2.4)
+            chart.pens[name].dots(ax, changes[0], list(own), ms=7)
         ax.use_sticky_edges = False
-
-    def ticks(ax: Axes, _: str) -> None:
-        ax.locator_params(axis="x", nbins=5)
-        percent_ticks(ax, "x", signed=True)
-        name_rows(ax, names, chart.panel_width * 0.3)
+        ax.xaxis.set_major_formatter(signed_percent)
+        name_rows(ax, _row_names(rows), chart.width * 0.3)
 
     key = f"Lines are {percent(1 - result.alpha)} intervals."
     key += f" The grey band is within {percent(result.margin)} of no change."
     key += " Verdicts allow for the number of comparisons." * (len(every) > 1)
     key += f" These are the {len(rows)} of {len(every)} that moved most." * (len(rows) < len(every))
     layout = Layout(
-        title=verdict_title(every),
+        title=wording.verdict_title(every),
         xlabel=f"change in {rows[0].metric.name}{which_is_better(rows[0].metric)}",
         key=key,
-        alt=as_alt([comparison_in_words(each) for each in sorted(every, key=Comparison.rank)]),
+        alt=wording.as_alt(map(wording.comparison_in_words, sorted(every, key=Comparison.rank))),
         height=rows_height(len(rows)),
+        most_ticks=5,
     )
-    return draw(chart, ax, layout, paint, ticks)
+    return draw(chart, ax, layout, paint)
 
 
 def _in_percent(ratios: Iterable[tuple[float | None, ...]]) -> Floats:
     """Each estimate and its ends, as a row of estimates and a row for each end; NaN for None."""
     return (np.array(list(ratios), np.float64).T - 1) * 100
-
-
-def _in_reading_order(every: Sequence[Comparison]) -> Sequence[Comparison]:
-    def worst_first(each: Comparison) -> float:
-        return -each.primary.worse_by if each.primary else np.inf
-
-    if len(every) <= _MOST_IN_ORDER:
-        return every
-    return sorted(sorted(every, key=Comparison.rank)[:_MOST_ROWS], key=worst_first)
 
 
 def _row_names(rows: Sequence[Comparison]) -> list[str]:
@@ -184,69 +176,60 @@ def shift(
     if given_result(inputs) is None:  # Runs with no default metric can only be compared on this.
         own["metric"] = metric
     chart, result = result_to_draw(shift, compare, CompareResult, inputs, options, own)
-    own |= {"of": of, "metric": metric, "percentiles": percentiles}
-    chart = with_groups_of(result, replace(chart, own=own))
+    with_groups_of(result, chart).own |= {"of": of, "metric": metric, "percentiles": percentiles}
     quantity = Quantity.chosen(of, metric, chart.batches)
     every = [each.sides for each in result.comparisons]
-    found: dict[str, dict[Sides, _Shifts]] = {panel: {} for panel in chart.panels}
-    for sides in every:
-        if sides.usable and (shifts := quantity.shifts(sides, levels, result.alpha)):
-            found[panel_of(result, sides.group)][sides] = shifts
-    intervals = [i for panel in found.values() for each in panel.values() for i in each.values()]
-    if not intervals:
+    found = {s: x for s in every if s.usable and (x := quantity.shifts(s, levels, result.alpha))}
+    if not found:
         require_runs(chart.batches)
         raise UsageError("no percentile is above zero and supported on both sides. Try `runs`.")
     candidates = list(dict.fromkeys(sides.candidate.name for sides in every))
 
     def paint(ax: Axes, panel: str) -> None:
         ax.axhline(0, color=chart.theme.ink, lw=1)
-        for sides, shifts in found[panel].items():
-            pen = chart.pens[name := sides.candidate.name]
-            x = list(shifts)
-            change, low, high = _in_percent((i.estimate, i.low, i.high) for i in shifts.values())
-            ax.plot(x, change, color=pen.color, ls=pen.dashes, marker=pen.marker, ms=3, label=name)
+        for sides in (each for each in found if panel_of(result.per, each.group) == panel):
+            pen, x = chart.pens[sides.candidate.name], list(found[sides])
+            change, low, high = _in_percent(
+                (i.estimate, i.low, i.high) for i in found[sides].values()
+            )
+            pen.line(ax, x, change, marker=pen.marker, ms=3, label=sides.candidate.name)
             ax.fill_between(x, low, high, fc=pen.color, alpha=0.4 / (len(candidates) + 1), lw=0)
+        ax.yaxis.set_major_formatter(signed_percent)
 
     against = baseline_title(sides.baseline.name for sides in every)
     title = f"Change in {quantity.metric.name} from {against}, at each percentile"
-    if len(every) == 1 and WHOLE in found:
-        title = _shift_title(every[0], found[WHOLE][every[0]], quantity.metric.name)
+    if len(every) == 1 and WHOLE in chart.panels:  # It describes, and so names no winner.
+        changes = _in_words(found[every[0]], (50, 100), in_title=True)
+        title = f"From {against} to {candidates[0]}, {quantity.metric.name} changed by {changes}"
+        title += " in these runs"
     key = "No interval can be drawn from these runs, so this only describes them."
-    if any(each.low is not None for each in intervals):
+    if any(each.low is not None for shifts in found.values() for each in shifts.values()):
         key = "Each point is the typical change in a run's own percentile. "
         key += f"Bands are {percent(1 - result.alpha)} intervals, each taken by itself."
+    names = {s: wording.in_panel(s.candidate.name, panel_of(result.per, s.group)) for s in found}
     layout = Layout(
         title=title,
         xlabel="percentile",
         ylabel=f"change{which_is_better(quantity.metric)}",
         key=key,
-        alt=as_alt([_shifts_in_words(s, p, each) for p in found for s, each in found[p].items()]),
+        alt=wording.as_alt(f"{names[s]} shows {_in_words(found[s], _IN_ALT_TEXT)}" for s in found),
         legend="line",
         names=candidates,
     )
-    return draw(chart, ax, layout, paint, lambda ax, _: percent_ticks(ax, "y", signed=True))
+    return draw(chart, ax, layout, paint)
 
 
-def _nearest(shifts: _Shifts, wanted: float) -> float:
-    return min(shifts, key=lambda level: abs(level - wanted))
+def _in_words(shifts: _Shifts, wanted: Sequence[float], *, in_title: bool = False) -> str:
+    """The changes at the levels that are nearest to those wanted."""
 
-
-def _shift_title(sides: Sides, shifts: _Shifts, noun: str) -> str:
-    """The middle and the slow end. It describes, and so names no winner."""
-    changes = (
-        f"{numbers.change(shifts[level].estimate)} at "
-        + ("the median" if level == 50 else percentile_name(level))
-        for level in dict.fromkeys([_nearest(shifts, 50), max(shifts)])
-    )
-    old, new = sides.both
-    return f"From {old.name} to {new.name}, {noun} changed by {listing(changes)} in these runs"
-
-
-def _shifts_in_words(sides: Sides, panel: str, shifts: _Shifts) -> str:
     def spell(level: float) -> str:
-        ratio = shifts[level]
-        ends = "" if ratio.low is None else f" ({numbers.change_range(ratio.low, ratio.high)})"
-        return f"{numbers.change(ratio.estimate)}{ends} at {percentile_name(level)}"
+        ratio, name = shifts[level], percentile_name(level)
+        ends = (
+            ""
+            if in_title or ratio.low is None
+            else f" ({numbers.change_range(ratio.low, ratio.high)})"
+        )
+        return f"{numbers.change(ratio.estimate)}{ends} at {'the median' if level == 50 else name}"
 
-    levels = dict.fromkeys(_nearest(shifts, level) for level in _IN_ALT_TEXT)
-    return f"{in_panel(sides.candidate.name, panel)} shows {listing(map(spell, levels))}"
+    nearest = (min(shifts, key=lambda level: abs(level - each)) for each in wanted)
+    return listing(map(spell, dict.fromkeys(nearest)))

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
+from rbstats.analysis.result import BatchEntry
 from rbstats.errors import UsageError
-from rbstats.model.batch import Batch, all_runs
-from rbstats.model.labels import NO_VALUE, find_label, group_runs, natural_key
+from rbstats.model.batch import Batch
+from rbstats.model.labels import natural_key
 from rbstats.phrases import listing, option
 from rbstats.show.document import run_counts
 from rbstats.show.figures.options import Options
@@ -21,46 +22,51 @@ WHOLE = ""
 MOST_PANELS = 24
 _WIDTH = 7.0  # Inches: 700 pixels on a page.
 _SHORT_TITLE = 22  # Characters: as many as fit over one of three panels.
-_SELF_EVIDENT = ("endpoint", "benchmark")
+_Entry = TypeVar("_Entry", bound=BatchEntry)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Chart:
     """``own`` are the options of this kind of figure, and ``options`` those that all share."""
 
     kind: str
     options: Options
-    own: Mapping[str, Any]
+    own: dict[str, Any]
     batches: Sequence[Batch]
-    panels: Mapping[str, Sequence[Batch]]
-    per: str | None = None  # What there is a panel for each of.
-    series: Sequence[str] | None = None  # What gets a pen; by default, each batch.
     doubt: str = ""  # Why the sides may not have done the same work, as a clause.
+    per: str | None = None  # What there is a panel for each of.
     columns: int | None = None  # Panels across; by default, up to three.
+    panels: Mapping[str, Sequence[Batch]] = field(init=False)
+    names: list[str] = field(init=False)  # What gets a pen.
 
-    def split(self, per: str | None) -> Chart:
-        """With a panel for each value of a label; as it is, for None."""
-        if per is None:
-            return self
-        label = find_label(all_runs(self.batches), per)
-        found: dict[str, list[Batch]] = {}
-        for batch in self.batches:
-            for (value,), runs in group_runs(batch.members, [label]).items():
-                found.setdefault(value or NO_VALUE, []).append(batch.with_runs(runs))
-        values = sorted(found, key=natural_key)
-        return self.with_panels(label, {f"{label} {value}": found[value] for value in values})
+    def __post_init__(self) -> None:
+        self.panels, self.names = {WHOLE: self.batches}, [batch.name for batch in self.batches]
 
-    def with_panels(self, per: str, panels: Mapping[str, Sequence[Batch]]) -> Chart:
-        """With these panels, by title, one for each ``per``."""
+    def split(self, per: str | None, panels: Mapping[str, Sequence[Batch]]) -> None:
+        """Give it these panels, one for each ``per``."""
         if len(panels) > MOST_PANELS:
             raise UsageError(
                 f"{per} has {len(panels)} values, and a figure has room for {MOST_PANELS} panels. "
                 f"Choose some with {option('where', {per: ['A', 'B']})}."
             )
-        return replace(self, per=per, panels=panels)
+        self.per, self.panels = per, panels
 
-    def with_pens(self, names: Sequence[str]) -> Chart:
-        return replace(self, series=names)
+    def split_entries(
+        self, per: str | None, entries: Iterable[tuple[str, str, _Entry]]
+    ) -> dict[str, dict[str, _Entry]]:
+        """From each entry's panel and name: the entries of each panel, by their pens' names.
+
+        ``per`` is what their analysis split them by, if it did.
+        """
+        found: dict[str, dict[str, _Entry]] = {}
+        for panel, name, entry in sorted(entries, key=lambda each: natural_key(each[0])):
+            found.setdefault(panel, {})[name] = entry
+        if per is not None:
+            self.split(
+                per, {panel: [x.batch for x in own.values()] for panel, own in found.items()}
+            )
+        self.names = list({name: None for own in found.values() for name in own})
+        return found
 
     @cached_property
     def theme(self) -> Theme:
@@ -68,12 +74,7 @@ class Chart:
 
     @cached_property
     def pens(self) -> dict[str, Pen]:
-        names = self.names if self.series is None else self.series
-        return pens_for(names, self.theme, self.options.get("colors") or {})
-
-    @property
-    def names(self) -> list[str]:
-        return [batch.name for batch in self.batches]
+        return pens_for(self.names, self.theme, self.options.get("colors") or {})
 
     @property
     def usable_names(self) -> list[str]:
@@ -87,7 +88,8 @@ class Chart:
 
     def title_of(self, panel: str) -> str:
         """``/posts`` needs no "endpoint" before it, as ``4`` needs its "threads"."""
-        return panel.removeprefix(f"{self.per} ") if self.per in _SELF_EVIDENT else panel
+        is_evident = self.per in ("endpoint", "benchmark")
+        return panel.removeprefix(f"{self.per} ") if is_evident else panel
 
     @property
     def width(self) -> float:
@@ -106,5 +108,9 @@ class Chart:
         rejected = [f"{b.rejected_count} of {b.name}" for b in self.batches if b.rejected_count]
         reasons = {why.code for batch in self.batches for _, why in batch.rejections}
         which = f" ({listing(rejected, 3)}: {listing(sorted(reasons))})" if rejected else ""
-        shown = [batch for batches in self.panels.values() for batch in batches] or self.batches
-        return f"{run_counts(shown, self.batches)}{which}."
+        shown = [batch for batches in self.panels.values() for batch in batches]
+        return f"{run_counts(shown, self.batches)}{which}." if shown else ""
+
+
+def panel_of(per: str | None, group: str | None) -> str:
+    return WHOLE if group is None else f"{per} {group}"

@@ -26,32 +26,32 @@ from rbstats.model.metrics import Metric
 from rbstats.model.run import Run
 from rbstats.model.units import Floats
 from rbstats.read.screening import require_runs
-from rbstats.show.figures.axis import Scale, clock_unit, mark_row, name_rows, rows_height, scattered
-from rbstats.show.figures.chart import WHOLE, Chart
+from rbstats.show.figures import wording
+from rbstats.show.figures.axis import (
+    Scale,
+    clock_unit,
+    scattered,
+)
+from rbstats.show.figures.chart import WHOLE, Chart, panel_of
 from rbstats.show.figures.drawing import Layout, draw
 from rbstats.show.figures.inputs import (
     batches_to_draw,
-    chart_of,
+    doubt_of,
     given_result,
-    panel_of,
     result_to_draw,
     runs_to_draw,
     with_groups_of,
 )
 from rbstats.show.figures.options import Options
-from rbstats.show.figures.style import Pen
-from rbstats.show.figures.wording import (
-    as_alt,
-    change_and_verdict,
-    comparison_in_words,
-    in_panel,
-    values_title,
-    verdict_title,
+from rbstats.show.figures.rows import (
+    mark_row,
+    name_rows,
+    rows_height,
 )
 from rbstats.stats import diagnostics
 
 _MOST_JOINED = 60  # The lines of more pairs would hide their dots.
-_SINCE = "since the first run"
+_COUNTERS = {"order": "place in the order", "block": "block", "run": "run"}
 
 
 def _scale(chart: Chart, metric: str | Metric | None) -> Scale:
@@ -70,15 +70,13 @@ def _values(runs: Sequence[Run], metric: str) -> Floats:
     return np.array([each.value if (each := run.reading(metric)) else np.nan for run in runs])
 
 
-def _dots(ax: Axes, batch: Batch, x: Floats, y: Floats, pen: Pen, ink: str) -> None:
+def _dots(ax: Axes, chart: Chart, batch: Batch, x: Floats, y: Floats) -> None:
     kept = np.array([run.kept for run in batch.members])
-    size = 6 if len(kept) <= 40 else 3
-    ax.plot(
-        x[kept], y[kept], ls="", marker=pen.marker, ms=size, mew=0, alpha=0.85, color=pen.color,
-        label=batch.name, rasterized=len(kept) > 2000,
-    )  # fmt: skip
+    size, pen = 6 if len(kept) <= 40 else 3, chart.pens[batch.name]
+    look = {"label": batch.name, "rasterized": len(kept) > 2000}
+    pen.dots(ax, x[kept], y[kept], ms=size, mew=0, alpha=0.85, **look)
     if not kept.all():
-        ax.plot(x[~kept], y[~kept], ls="", marker="x", ms=size + 1, mew=1.3, color=ink)
+        ax.plot(x[~kept], y[~kept], "x", ms=size + 1, mew=1.3, color=chart.theme.ink)
 
 
 def _rejected_key(chart: Chart, metric: str) -> str:
@@ -89,8 +87,8 @@ def _rejected_key(chart: Chart, metric: str) -> str:
 def _ranges(chart: Chart, scale: Scale) -> list[str]:
     """For alt text: how far each batch's runs are spread."""
     return [
-        f"The runs of {in_panel(batch.name, panel)} range from {scale.spell(values.min())} to "
-        f"{scale.spell(values.max())}"
+        f"The runs of {wording.in_panel(batch.name, panel)} range from "
+        f"{scale.spell(values.min())} to {scale.spell(values.max())}"
         for panel, batches in chart.panels.items()
         for batch in batches
         if len(values := batch.values(scale.metric.name))
@@ -128,100 +126,80 @@ def runs(
         >>> ax.figure.texts[0].get_text()
         'pr is worse than main: 100% more time (0.50x the speed)'
     """
-    own: dict[str, Any] = {"metric": metric, "baseline": baseline, "paired_by": paired_by}
-    own |= {"alpha": alpha, "margin": margin, "per": per}
+    own = {"metric": metric, "baseline": baseline, "paired_by": paired_by, "per": per}
+    chart, result = _compared(inputs, options, {**own, "alpha": alpha, "margin": margin})
+    every = [each for each in result.comparisons if each.primary] if result else []
+    tested = {p: [x for x in every if panel_of(chart.per, x.group) == p] for p in chart.panels}
+    scale = _scale(chart, result.comparisons[0].metric if result else metric)
+    name, theme, is_whole = scale.metric.name, chart.theme, len(chart.panels) == 1
+    duels = {panel: own[0] for panel, own in tested.items() if own and len(chart.names) == 2}
+    # Paired runs may overlap much, and still differ within every pair.
+    pairs = {p: x for p in duels if (x := duels[p].sides.pairs) and len(x) <= _MOST_JOINED}
+
+    def paint(ax: Axes, panel: str) -> None:
+        places: dict[Run, tuple[float, float]] = {}
+        for batch in chart.panels[panel]:
+            row, x = chart.names.index(batch.name), scale(_values(batch.members, name))
+            y = row + scattered(len(x), 0.5)
+            places.update(zip(batch.members, zip(x, y, strict=True), strict=True))
+            _dots(ax, chart, batch, x, y)
+            if len(kept := _tested_values(batch, name, tested[panel])) > 1:
+                middle = scale(float(np.median(kept)))
+                ax.vlines(middle, row - 0.36, row + 0.36, color=theme.ink, lw=1.8, zorder=1.8)
+        if lines := [[places[run] for run in pair] for pair in pairs.get(panel, ())]:
+            ax.add_collection(LineCollection(lines, color=theme.muted, lw=0.6, alpha=0.5))
+        for each in tested[panel] if is_whole and not duels else ():
+            words = wording.change_and_verdict(each.primary)
+            mark_row(ax, chart.names.index(each.candidate), words, bold=each.verdict in DECIDED)
+        name_rows(ax, chart.names, 1.9 if is_whole else 1.2)
+
+    whole = chart.panels.get(WHOLE, [])
+    medians = {b.name: float(np.median(b.values(name))) for b in whole if b.readings(name)}
+    what = f"Median {name}" if medians else f"Each run's {name}"
+    several = any(len(batch.kept) > 1 for batch in chart.batches)
+    key = f"Each dot is a run{', and the upright line is their median' * several}."
+    layout = Layout(
+        title=wording.verdict_title(every) if every else wording.values_title(what, medians, scale),
+        xlabel=scale.label,
+        key=key + " Grey lines join the runs of a pair." * bool(pairs) + _rejected_key(chart, name),
+        alt=wording.as_alt([*map(wording.comparison_in_words, every), *_ranges(chart, scale)]),
+        findings={p: wording.change_and_verdict(x.primary, gap=" ") for p, x in duels.items()},
+        values="x",
+        height=rows_height(len(chart.names)) * (1 if is_whole else 1.15),
+        shared="y",
+        by_panel=not every,
+    )
+    return draw(chart, ax, layout, paint)
+
+
+def _compared(
+    inputs: Sequence[Input | Result], options: Options, own: dict[str, Any]
+) -> tuple[Chart, CompareResult | None]:
+    """The chart of the runs, and their comparison if one can be made."""
     if given_result(inputs) is not None:
         chart, result = result_to_draw(runs, compare, CompareResult, inputs, options, own)
-        return _Dots(with_groups_of(result, chart), result).draw(ax)
+        return with_groups_of(result, chart), result
     arranged = runs_to_draw(inputs, options, own)
-    Criteria(alpha, margin)  # Refuses bad ones, even where nothing is compared.
+    Criteria(own["alpha"], own["margin"])  # Refuses bad ones, even where nothing is compared.
     if sum(bool(batch.kept) for batch in arranged.batches) > 1:
         try:
             result = compare(arranged, **own, allow=options.get("allow"))
         except UsageError:
-            if baseline or paired_by:  # The user said how to compare them, so must hear why not.
+            if own["baseline"] or own["paired_by"]:  # Who says how to compare must hear why not.
                 raise
         else:
-            chart = with_groups_of(result, chart_of("runs", result, options, own))
-            return _Dots(chart, result).draw(ax)
-    return _Dots(batches_to_draw("runs", [arranged], options, own, rejected_too=True)).draw(ax)
+            chart = Chart("runs", options, own, result.inputs, doubt_of(result))
+            return with_groups_of(result, chart), result
+    return batches_to_draw("runs", [arranged], options, own), None
 
 
-class _Dots:
-    """A row of dots for each batch, and what ``result`` found in each panel."""
-
-    def __init__(self, chart: Chart, result: CompareResult | None = None) -> None:
-        self._chart = chart
-        self._tested: dict[str, list[Comparison]] = {panel: [] for panel in chart.panels}
-        for each in result.comparisons if result else ():
-            if result and each.primary:
-                self._tested[panel_of(result, each.group)].append(each)
-        self._scale = _scale(chart, result.comparisons[0].metric if result else chart.own["metric"])
-        self._metric = self._scale.metric.name
-
-    def draw(self, ax: Axes | None) -> Axes:
-        chart, every = self._chart, [each for own in self._tested.values() for each in own]
-        several = any(len(batch.kept) > 1 for batch in chart.batches)
-        key = f"Each dot is a run{', and the upright line is their median' * several}."
-        key += " Grey lines join the runs of a pair." * any(map(self._pairs, chart.panels))
-        layout = Layout(
-            title=self._title(every),
-            xlabel=self._scale.label,
-            key=key + _rejected_key(chart, self._metric),
-            alt=as_alt([*map(comparison_in_words, every), *_ranges(chart, self._scale)]),
-            findings={
-                panel: " ".join(change_and_verdict(own[0].primary).split())
-                for panel, own in self._tested.items()
-                if len(own) == 1 and len(chart.names) == 2
-            },
-            values="x",
-            height=rows_height(len(chart.names)) * (1 if len(chart.panels) == 1 else 1.15),
-            share_x=False,
-            by_panel=not every,
-        )
-        room = 1.9 if len(chart.panels) == 1 else 1.2
-        return draw(chart, ax, layout, self._paint, lambda ax, _: name_rows(ax, chart.names, room))
-
-    def _title(self, tested: Sequence[Comparison]) -> str:
-        if tested:
-            return verdict_title(tested)
-        name, whole = self._metric, self._chart.panels.get(WHOLE, [])
-        medians = {b.name: float(np.median(b.values(name))) for b in whole if b.readings(name)}
-        what = f"Median {name}" if medians else f"Each run's {name}"
-        return values_title(what, medians, self._scale)
-
-    def _pairs(self, panel: str) -> list[tuple[Run, Run]]:
-        """Those to join: paired runs may overlap much, and still differ within every pair."""
-        if len(self._chart.names) != 2 or not self._tested[panel]:
-            return []
-        pairs = self._tested[panel][0].sides.pairs or ()
-        return list(pairs) if len(pairs) <= _MOST_JOINED else []
-
-    def _tested_values(self, panel: str, batch: Batch) -> Floats:
-        """Where two sides are paired, the table's median leaves out a run with no partner."""
-        match self._tested[panel]:
-            case [only] if only.primary and batch.name in (only.baseline, only.candidate):
-                sample = only.primary.sample
-                return sample.old if batch.name == only.baseline else sample.new
-        return batch.values(self._metric)
-
-    def _paint(self, ax: Axes, panel: str) -> None:
-        chart = self._chart
-        places: dict[Run, tuple[float, float]] = {}
-        for batch in chart.panels[panel]:
-            row = chart.names.index(batch.name)
-            x = self._scale(_values(batch.members, self._metric))
-            y = row + scattered(len(x), 0.5)
-            places.update(zip(batch.members, zip(x, y, strict=True), strict=True))
-            _dots(ax, batch, x, y, chart.pens[batch.name], chart.theme.ink)
-            if len(kept := self._tested_values(panel, batch)) > 1:
-                middle = self._scale(float(np.median(kept)))
-                ax.vlines(middle, row - 0.36, row + 0.36, color=chart.theme.ink, lw=1.8, zorder=1.8)
-        if lines := [[places[run] for run in pair] for pair in self._pairs(panel)]:
-            ax.add_collection(LineCollection(lines, color=chart.theme.muted, lw=0.6, alpha=0.5))
-        for each in self._tested[panel] if len(chart.panels) == 1 and len(chart.names) > 2 else ():
-            row = chart.names.index(each.candidate)
-            mark_row(ax, row, change_and_verdict(each.primary), bold=each.verdict in DECIDED)
+def _tested_values(batch: Batch, metric: str, tested: Sequence[Comparison]) -> Floats:
+    """Where two sides are paired, the table's median leaves out a run with no partner."""
+    match tested:
+        case [only] if only.primary and batch.name in (only.baseline, only.candidate):
+            sample = only.primary.sample
+            return sample.old if batch.name == only.baseline else sample.new
+    return batch.values(metric)
 
 
 def drift(
@@ -253,18 +231,16 @@ def drift(
     result = given_result(inputs)
     decisive = result.comparisons[0].metric if isinstance(result, CompareResult) else None
     scale = _scale(chart, metric or decisive)
-    name = scale.metric.name
-    when, label = _clock(chart.batches)
-
-    def times(runs: Sequence[Run]) -> Floats:
-        return np.array([when(run) for run in runs], dtype=np.float64)
+    name, (times, label) = scale.metric.name, _clock(chart.batches)
 
     def paint(ax: Axes, panel: str) -> None:
         for batch in chart.panels[panel]:
-            pen, x, y = chart.pens[batch.name], times(batch.members), _values(batch.members, name)
+            x, y = times(batch.members), scale(_values(batch.members, name))
             order = [i for i in np.argsort(x, kind="stable") if batch.members[i].kept]
-            ax.plot(x[order], scale(y[order]), color=pen.color, ls=pen.dashes, lw=0.9, alpha=0.5)
-            _dots(ax, batch, x, scale(y), pen, chart.theme.ink)
+            chart.pens[batch.name].line(ax, x[order], y[order], lw=0.9, alpha=0.5)
+            _dots(ax, chart, batch, x, y)
+        if label in _COUNTERS.values():
+            ax.xaxis.set_major_locator(MaxNLocator(int(chart.panel_width) + 1, integer=True))
 
     def finding(panel: str) -> str:
         measured = [[run for run in b.kept if run.reading(name)] for b in chart.panels[panel]]
@@ -275,45 +251,38 @@ def drift(
             return f"{name} may have {'risen' if sign > 0 else 'fallen'} as they went on"
         return f"no clear trend in {name}"
 
-    def ticks(ax: Axes, _: str) -> None:
-        if not label.endswith(_SINCE):
-            ax.xaxis.set_major_locator(MaxNLocator(int(chart.panel_width) + 1, integer=True))
-
     findings = {panel: finding(panel) for panel in chart.panels}
     layout = Layout(
         title=f"Runs in order: {findings[WHOLE]}" if WHOLE in findings else "Runs in order",
         xlabel=label,
         ylabel=scale.label,
         key=f"Each dot is a run.{_rejected_key(chart, name)}",
-        alt=as_alt(_ranges(chart, scale)),
+        alt=wording.as_alt(_ranges(chart, scale)),
         findings=findings,
         legend="dot",
         names=chart.names,
         values="y",
     )
-    return draw(chart, ax, layout, paint, ticks)
+    return draw(chart, ax, layout, paint)
 
 
-def _clock(batches: Sequence[Batch]) -> tuple[Callable[[Run], float | None], str]:
-    """A function that says when a run took place, and what its number means."""
+def _clock(batches: Sequence[Batch]) -> tuple[Callable[[Sequence[Run]], Floats], str]:
+    """A function that says when runs took place, and what its numbers mean."""
+
+    def read(label: str, runs: Sequence[Run]) -> Floats:
+        found = [as_number(x.labels.get(label, "")) if label else x.origin.started for x in runs]
+        return np.array(found, np.float64)
+
     kept = kept_runs(batches)
-    if all(run.origin.started is not None for run in kept):
-        times = [run.origin.started for run in all_runs(batches) if run.origin.started is not None]
-        first, (size, unit) = min(times), clock_unit(max(times) - min(times))
-
-        def elapsed(run: Run) -> float | None:
-            return None if run.origin.started is None else (run.origin.started - first) / size
-
-        return elapsed, f"{unit} {_SINCE}"
-    for label, meaning in (("order", "place in the order"), ("block", "block"), ("run", "run")):
-        if all(_numbered(label, run) is not None for run in kept):
-            return partial(_numbered, label), meaning
+    if not np.isnan(read("", kept)).any():
+        starts = read("", all_runs(batches))
+        first, (size, unit) = np.nanmin(starts), clock_unit(np.nanmax(starts) - np.nanmin(starts))
+        return lambda runs: (read("", runs) - first) / size, f"{unit} since the first run"
+    for label, meaning in _COUNTERS.items():
+        if not np.isnan(read(label, kept)).any():
+            return partial(read, label), meaning
     raise UsageError(
         f"{kept[0].origin.source} does not say when its runs took place. Add a `started` "
         "column, capture their order from the paths as in 'results/a-{order}.txt', or use "
         "`rbstats record`."
     )
-
-
-def _numbered(label: str, run: Run) -> float | None:
-    return as_number(run.labels.get(label, ""))

@@ -9,29 +9,29 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.transforms import Transform, offset_copy
 
 from rbstats.errors import UsageError
 from rbstats.phrases import option, printable
 from rbstats.show.figures import files
-from rbstats.show.figures.axis import Which, axis_of, plain_ticks
+from rbstats.show.figures.axis import Which, plain_ticks
 from rbstats.show.figures.chart import Chart
-from rbstats.show.figures.options import shareable
-from rbstats.show.figures.style import SMALL, TEXT, TITLE, Mark
-from rbstats.show.figures.text import height_of, width_of, wrapped
+from rbstats.show.figures.style import SMALL, TEXT, TITLE, Mark, Theme
+from rbstats.show.figures.text import width_of, wrapped
 
 Paint = Callable[[Axes, str], None]
 """Draws on the ``Axes`` of the panel of that name."""
 
 _MARGIN = 0.14  # Inches, as all lengths here are.
 _SAMPLE = 0.56  # The room for a legend entry's sample and gaps.
+_LIMITS = ("xlim", "ylim")
 _OFFSCREEN: ContextVar[bool] = ContextVar("offscreen", default=False)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Layout:
     """The words around a kind's panels, and how those are set out."""
 
@@ -46,8 +46,8 @@ class Layout:
     values: Which | None = None  # The axis that may have a log scale.
     log: bool = False
     height: float = 3.5
-    share_x: bool = True
-    share_y: bool = True
+    most_ticks: int = 7  # Along the bottom.
+    shared: str = "xy"  # The axes that the panels have in common.
     by_panel: bool = True  # Whether a title over panels ends with what there is one for.
 
 
@@ -62,166 +62,137 @@ def offscreen() -> Iterator[None]:
 
 
 def draw(
-    chart: Chart, ax: Axes | None, layout: Layout, paint: Paint, ticks: Paint | None = None
+    chart: Chart, ax: Axes | None, layout: Layout, paint: Paint, finish: Paint | None = None
 ) -> Axes:
-    """``paint`` draws a panel's data; ``ticks`` may then replace its plain ticks."""
-    if ax is not None and len(chart.panels) > 1:
+    """``paint`` draws a panel's data, and ``finish`` adjusts it once its limits are known."""
+    several = len(chart.panels) > 1
+    if ax is not None and several:
         raise UsageError(
             f"this figure has a panel for each {chart.per}, and ax= is one. Leave ax= out, or "
             "choose one with where=."
         )
-    if chart.options.get("log") and layout.values is None:
-        raise UsageError(f"a {chart.kind} figure is read from zero. Leave out {option('log')}.")
-    title = layout.title + f", for each {chart.per}" * (layout.by_panel and len(chart.panels) > 1)
-    title += f"; note that {chart.doubt}" * (chart.doubt not in title)
+    finding = layout.title + f", for each {chart.per}" * (layout.by_panel and several)
+    title = finding + f"; note that {chart.doubt}" * (chart.doubt not in finding)
+    room = chart.width - 2 * _MARGIN if ax is None else ax.bbox.width / ax.figure.dpi
+    own, size = chart.options.get("title"), TITLE if ax is None else TEXT
+    heading = wrapped(title if own is None else own, room, size, bold=True, lines=4)
+    caption = f"{chart.counts()} {layout.key}".strip()
+    if "".join(chart.doubt.split()) not in "".join(heading.split()):  # It must be read in full.
+        heading = wrapped(finding if own is None else own, room, size, bold=True, lines=4)
+        caption = f"Note that {chart.doubt}. {caption}"
+    caption = wrapped(caption, room, SMALL if ax is None else SMALL - 1, lines=8)
     if not _OFFSCREEN.get():
         import matplotlib.pyplot as plt
 
         plt.close(plt.figure())  # Jupyter's backend makes settings, which must outlast ours.
     with chart.theme.applied():
-        page = _Page(chart, layout, title)
-        axes = page.new_figure() if ax is None else [page.annotate(ax)]
+        if ax is None:
+            figure = FigureCanvasAgg(Figure()).figure if _OFFSCREEN.get() else plt.figure()
+        axes = _new_panels(figure, chart, layout) if ax is None else [ax]
         for panel, each in zip(chart.panels, axes, strict=True):
             paint(each, panel)
         for panel, each in zip(chart.panels, axes, strict=True):  # Shared limits are now known.
-            _finish(chart, layout, each, panel)
-            if ticks:
-                ticks(each, panel)
-            _limit(chart, each)
-        figure = files.figure_of(axes[0])
+            _label(each, panel, chart, layout, finish)
         if ax is None:
-            page.fit_panels(figure)
-    panels = chart.panels if len(chart.panels) > 1 else ()
-    found = [f"{panel}: {layout.findings[panel]}." for panel in panels if panel in layout.findings]
+            _set_out(figure, chart, layout, heading, caption)
+        else:
+            _annotate(ax, chart.theme, heading, caption)
+            _add_legend(ax, chart, layout, room, ncols=1)
+    found = [f"{panel}: {words}." for panel, words in layout.findings.items() if several]
     alt = " ".join(filter(None, [f"{title}.", *found, layout.alt, chart.counts()]))
-    given = shareable({**chart.own, **chart.options})
-    files.remember(figure, chart.kind, given, chart.batches, alt)
+    files.remember(axes[0], chart, alt)
     return axes[0]
 
 
-def _finish(chart: Chart, layout: Layout, ax: Axes, panel: str) -> None:
-    log = layout.log if (own := chart.options.get("log")) is None else own
-    if log and layout.values:
-        if axis_of(ax, layout.values).get_data_interval()[1] <= 0:
+def _label(ax: Axes, panel: str, chart: Chart, layout: Layout, finish: Paint | None) -> None:
+    if layout.log if (log := chart.options.get("log")) is None else log:
+        if layout.values is None:
+            raise UsageError(f"a {chart.kind} figure is read from zero. Leave out {option('log')}.")
+        if (ax.dataLim.xmax if layout.values == "x" else ax.dataLim.ymax) <= 0:
             raise UsageError(f"a log scale needs values above zero. Leave out {option('log')}.")
-        (ax.set_xscale if layout.values == "x" else ax.set_yscale)("log")
-    _limit(chart, ax)
-    for which in ("x", "y"):
-        plain_ticks(ax, which, narrow=chart.panel_width < 4)
+        ax.set(**{f"{layout.values}scale": "log"})
+    if finish:
+        finish(ax, panel)
+    ax.set(**{name: ends for name, ends in chart.options.items() if name in _LIMITS and ends})
+    plain_ticks(ax.xaxis, 4 if chart.panel_width < 4 else layout.most_ticks)
+    plain_ticks(ax.yaxis, 7)
     if len(chart.panels) == 1:
-        ax.set(xlabel=printable(layout.xlabel), ylabel=wrapped(layout.ylabel, 2.9, TEXT))
+        ax.set(xlabel=printable(layout.xlabel), ylabel=wrapped(layout.ylabel, 2.9, TEXT, lines=3))
     else:
-        finding = layout.findings.get(panel)
-        title = chart.title_of(panel) + (f": {finding}" if finding else "")
-        ax.set_title(wrapped(title, chart.panel_width - 0.6, TEXT, lines=3), loc="left")
+        title = ": ".join(filter(None, [chart.title_of(panel), layout.findings.get(panel)]))
+        ax.set_title(wrapped(title, chart.panel_width - 0.75, TEXT, lines=3), loc="left")
 
 
-def _limit(chart: Chart, ax: Axes) -> None:
-    if xlim := chart.options.get("xlim"):
-        ax.set_xlim(*xlim)
-    if ylim := chart.options.get("ylim"):
-        ax.set_ylim(*ylim)
+def _new_panels(figure: Figure, chart: Chart, layout: Layout) -> list[Axes]:
+    count, across = len(chart.panels), chart.panels_across
+    shared: dict[str, Any] = {f"share{which}": True for which in layout.shared}
+    axes = list(figure.subplots(math.ceil(count / across), across, squeeze=False, **shared).flat)
+    for index in range(count, len(axes)):
+        axes[index].remove()
+        axes[index - across].tick_params(labelbottom=True)
+    return axes[:count]
 
 
-class _Page:
-    """The title, caption and legend around a chart's panels."""
+def _set_out(figure: Figure, chart: Chart, layout: Layout, title: str, caption: str) -> None:
+    """Lay the panels out by themselves, then grow the figure for the words above and below.
 
-    def __init__(self, chart: Chart, layout: Layout, title: str) -> None:
-        self._chart, self._layout, self._title = chart, layout, title
-        self._caption = f"{chart.counts()} {layout.key}".strip()
-        if (own := chart.options.get("title")) is not None:
-            self._title = own
-            self._caption = f"Note that {chart.doubt}. " * bool(chart.doubt) + self._caption
-        self._title_lines = 6 if chart.doubt else 3  # A doubt must not be cut short.
-        self._legend = {}
-        if mark := layout.legend:
-            names = layout.names or chart.usable_names
-            self._legend = {name: chart.pens[name].sample(mark, chart.theme) for name in names}
-        self._legend_size = SMALL if len(self._legend) > 4 else TEXT
+    Constrained layout would do both, but measures everything twice and cannot choose a height.
+    """
 
-    def new_figure(self) -> list[Axes]:
-        chart, layout = self._chart, self._layout
-        panels, across, room = len(chart.panels), chart.panels_across, chart.width - 2 * _MARGIN
-        title = wrapped(self._title, room, TITLE, bold=True, lines=self._title_lines)
-        caption = wrapped(self._caption, room, SMALL, lines=5)
-        labels, columns, legend_height = self._legend_layout(room)
-        below_title = _MARGIN + height_of(title, TITLE) + 0.06
-        top = below_title + height_of(caption, SMALL) + 0.04
-        rows, height = math.ceil(panels / across), layout.height * (0.8 if panels > 3 else 1)
-        size = chart.options.get("size")
-        total = size[1] if size else round(top + rows * height + legend_height, 1)
-        self._bottom = min(legend_height / total, 0.35)  # Of the panels, as a share of the height.
-        self._top = max(1 - top / total, self._bottom + 0.3)
+    def shifted(right: float, up: float) -> Transform:
+        return offset_copy(figure.transFigure, figure, right, up)
 
-        figure, left, muted = _blank((chart.width, total)), _MARGIN / chart.width, chart.theme.muted
-        figure.text(left, 1 - _MARGIN / total, title, size=TITLE, weight="bold", va="top")
-        figure.text(left, 1 - below_title / total, caption, size=SMALL, color=muted, va="top")
-        if labels:
-            self._add_legend(figure, labels, loc="lower center", ncols=columns)
-        grid = figure.subplots(
-            rows, across, squeeze=False, sharex=layout.share_x, sharey=layout.share_y
+    top = _MARGIN - 0.08
+    for text, look in (
+        (title, {"size": TITLE, "weight": "bold"}),
+        (caption, {"size": SMALL, "color": chart.theme.muted}),
+    ):
+        written = figure.text(0, 1, text, look, va="top", transform=shifted(_MARGIN, -top - 0.08))
+        top += written.get_window_extent().height / figure.dpi + 0.08
+    bottom = _add_legend(figure, chart, layout, chart.width - 2 * _MARGIN, loc="lower center")
+    count = len(chart.panels)
+    tall = math.ceil(count / chart.panels_across) * layout.height * (0.8 if count > 3 else 1)
+    width, height = chart.options.get("size") or (chart.width, round(top + tall + bottom + 0.05, 1))
+    bottom = min(bottom, 0.35 * height)
+    tall = max(height - top - bottom, 0.3 * height)
+    if count > 1:
+        figure.supxlabel(
+            printable(layout.xlabel), y=0, size=TEXT, transform=shifted(0, bottom + 0.1)
         )
-        axes: list[Axes] = list(grid.flat)
-        for index in range(panels, len(axes)):
-            axes[index].remove()
-            axes[index - across].tick_params(labelbottom=True)
-        return axes[:panels]
-
-    def fit_panels(self, figure: Figure) -> None:
-        """Once they are painted. Several share one label for each axis."""
-        left, bottom, top = 0.0, self._bottom, self._top
-        width, height = figure.get_size_inches()
-        if len(self._chart.panels) > 1:
-            xlabel = printable(self._layout.xlabel)
-            figure.text(0.53, bottom + 0.08 / height, xlabel, ha="center", va="bottom")
-            bottom += 0.2 / height
-            if label := wrapped(self._layout.ylabel, (top - bottom) * height, TEXT, lines=2):
-                middle = (bottom + top) / 2
-                figure.text(0.1 / width, middle, label, rotation=90, va="center", ma="center")
-                left += 0.19 * (label.count("\n") + 1) / width
-        figure.tight_layout(rect=(left, bottom, 1.0, top))
-        figure.set_layout_engine(None)  # With any engine, every saving would draw the figure twice.
-
-    def annotate(self, ax: Axes) -> Axes:
-        """The same words, on an ``Axes`` of the user's."""
-        room, theme = ax.get_window_extent().width / ax.figure.dpi, self._chart.theme
-        caption = wrapped(self._caption, room, SMALL - 1, lines=5)
-        ax.annotate(
-            caption, (0, 1), (0, 4), "axes fraction", "offset points",
-            size=SMALL - 1, color=theme.muted, va="bottom",
-        )  # fmt: skip
-        title = wrapped(self._title, room, TEXT, bold=True, lines=self._title_lines)
-        pad = height_of(caption, SMALL - 1) * 72 + 10
-        ax.set_title(title, loc="left", pad=pad, size=TEXT, weight="bold", color=theme.ink)
-        if self._legend:
-            self._add_legend(ax, [wrapped(name, room / 2, SMALL) for name in self._legend])
-        return ax
-
-    def _legend_layout(self, room: float) -> tuple[list[str], int, float]:
-        """The labels, the number of columns, and the height."""
-        if not self._legend:
-            return [], 1, 0.0
-        size, most = self._legend_size, room / min(len(self._legend), 2) - _SAMPLE
-        labels = [wrapped(name, most, size, lines=2) for name in self._legend]
-        widths = [width_of(label, size) + _SAMPLE for label in labels]
-        rows = 1 if sum(widths) <= room else math.ceil(len(labels) / max(room // max(widths), 1))
-        heights = [height_of(label, size) + 0.05 for label in labels]
-        columns = np.array_split(heights, math.ceil(len(labels) / rows))
-        return labels, len(columns), float(max(map(np.sum, columns))) + 0.1
-
-    def _add_legend(self, owner: Figure | Axes, labels: list[str], **placing: Any) -> None:
-        # Matplotlib would drop a label that starts with an underscore, so the words go in after.
-        samples, size = list(self._legend.values()), self._legend_size
-        legend = owner.legend(
-            samples, ["?"] * len(labels), columnspacing=1.4, fontsize=size, **placing
-        )
-        for text, label in zip(legend.get_texts(), labels, strict=True):
-            text.set_text(label)
+        if label := wrapped(layout.ylabel, tall, TEXT, lines=2):
+            figure.supylabel(label, y=(bottom + tall / 2) / height, size=TEXT, ma="center")
+    figure.set_size_inches(width, tall)
+    figure.tight_layout()
+    figure.set_layout_engine(None)  # With any engine, every saving would draw the figure twice.
+    low, high = (bottom + x * tall for x in (figure.subplotpars.bottom, figure.subplotpars.top))
+    figure.set_size_inches(width, height)
+    figure.subplots_adjust(bottom=low / height, top=high / height)
 
 
-def _blank(size: tuple[float, float]) -> Figure:
-    if _OFFSCREEN.get():
-        return FigureCanvasAgg(Figure(figsize=size)).figure
-    import matplotlib.pyplot as plt
+def _annotate(ax: Axes, theme: Theme, title: str, caption: str) -> None:
+    """The same words, on an ``Axes`` of the user's."""
+    ax.annotate(
+        caption, (0, 1), (0, 4), "axes fraction", "offset points",
+        size=SMALL - 1, color=theme.muted, va="bottom",
+    )  # fmt: skip
+    pad = 10 * (caption.count("\n") + 2)
+    ax.set_title(title, loc="left", pad=pad, size=TEXT, weight="bold", color=theme.ink)
 
-    return plt.figure(figsize=size)
+
+def _add_legend(
+    owner: Figure | Axes, chart: Chart, layout: Layout, room: float, **placing: Any
+) -> float:
+    """In as few rows as fit the room. Gives its height."""
+    if not (layout.legend and (names := layout.names or chart.usable_names)):
+        return 0
+    size = SMALL if len(names) > 4 else TEXT
+    labels = [wrapped(name, room / min(len(names), 2) - _SAMPLE, size, lines=2) for name in names]
+    widths = [width_of(label, size) + _SAMPLE for label in labels]
+    rows = 1 if sum(widths) <= room else math.ceil(len(names) / max(room // max(widths), 1))
+    placing.setdefault("ncols", math.ceil(len(names) / rows))
+    samples = [chart.pens[name].sample(layout.legend, chart.theme) for name in names]
+    # Matplotlib would drop a label that starts with an underscore, so the words go in after.
+    legend = owner.legend(samples, ["?"] * len(names), fontsize=size, **placing)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)
+    return legend.get_window_extent().height / owner.figure.dpi + 0.06

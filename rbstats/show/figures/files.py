@@ -7,10 +7,9 @@ import io
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from matplotlib.axes import Axes
@@ -18,9 +17,11 @@ from matplotlib.figure import Figure
 
 from rbstats import __version__
 from rbstats.errors import UsageError
-from rbstats.model.batch import Batch, all_runs
+from rbstats.model.batch import all_runs
 from rbstats.phrases import printable
 from rbstats.read.storage.outputs import Outputs
+from rbstats.show.figures.chart import Chart
+from rbstats.show.figures.options import shareable
 from rbstats.show.figures.style import THEMES
 
 _DPI = 200  # Sharp on a dense screen at 700 pixels wide.
@@ -28,24 +29,21 @@ _SVG_NAME = re.compile(rb'(?<= id=")|(?<=xlink:href="#)|(?<=clip-path="url\(#)|(
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-@dataclass(frozen=True)
-class _Drawing:
+class _Drawing(NamedTuple):
     provenance: dict[str, Any]
     alt: str
-    sources: frozenset[str]
+    sources: set[str]
 
 
 _DRAWINGS: WeakKeyDictionary[Figure, list[_Drawing]] = WeakKeyDictionary()
 
 
-def remember(
-    figure: Figure, kind: str, options: Mapping[str, Any], batches: Sequence[Batch], alt: str
-) -> None:
-    inputs = [{"name": batch.name, "sha256": batch.file_sums} for batch in batches]
-    given = {name: _plain(value) for name, value in options.items() if value is not None}
-    provenance = {"kind": kind, "options": given, "inputs": inputs}
-    sources = frozenset(run.origin.source for run in all_runs(batches))
-    _DRAWINGS.setdefault(figure, []).append(_Drawing(provenance, printable(alt), sources))
+def remember(ax: Axes, chart: Chart, alt: str) -> None:
+    inputs = [{"name": batch.name, "sha256": batch.file_sums} for batch in chart.batches]
+    given = {k: v for k, v in {**chart.own, **chart.options}.items() if v is not None}
+    provenance = {"kind": chart.kind, "options": _plain(shareable(given)), "inputs": inputs}
+    sources = {run.origin.source for run in all_runs(chart.batches)}
+    _DRAWINGS.setdefault(figure_of(ax), []).append(_Drawing(provenance, printable(alt), sources))
 
 
 def _plain(value: Any) -> Any:

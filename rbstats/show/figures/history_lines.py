@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Unpack
 
 import numpy as np
@@ -12,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from rbstats.analysis.history import api
-from rbstats.analysis.history.result import HistoryResult, Move, moves_in
+from rbstats.analysis.history.result import HistoryResult, moves_in
 from rbstats.analysis.history.series import Series, magnitude
 from rbstats.analysis.inputs import Input
 from rbstats.analysis.options import as_list
@@ -20,10 +19,16 @@ from rbstats.analysis.order import short
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, joined
 from rbstats.phrases import excerpt, listing, option
-from rbstats.show.figures.axis import Scale, rounded
+from rbstats.show.figures import wording
+from rbstats.show.figures.axis import (
+    Scale,
+    rounded,
+)
 from rbstats.show.figures.chart import WHOLE, Chart
 from rbstats.show.figures.drawing import Layout, draw
-from rbstats.show.figures.inputs import result_to_draw
+from rbstats.show.figures.inputs import (
+    result_to_draw,
+)
 from rbstats.show.figures.options import Options
 from rbstats.show.figures.style import SMALL, Theme
 from rbstats.show.figures.text import width_of, wrapped
@@ -69,7 +74,7 @@ def history(
     """
     own = {"over": over, "repo": repo, "per": per, "metric": metric}
     chart, result = result_to_draw(history, api.history, HistoryResult, inputs, options, own)
-    chart = replace(chart, own={**own, "series": series, "overview": overview})
+    chart.own |= {"series": series, "overview": overview}
     names = [each.name for each in result.series]
     if unknown := [name for name in as_list(series) if name not in names]:
         raise UsageError(
@@ -79,42 +84,60 @@ def history(
     chosen = [result.series[name] for name in as_list(series)] or list(result.series)
     if overview or (overview is None and not series and len(chosen) > MOST_SERIES):
         return _overview(chart, ax, result, chosen)
-    return _panels(chart, ax, result, chosen)
+    return _panels(chart, ax, result, {each.name: each for each in chosen})
 
 
 def _colour(theme: Theme, verdict: str) -> str:
     return theme.palette[1 if verdict == "worse" else 0]
 
 
-def _panels(chart: Chart, ax: Axes | None, result: HistoryResult, chosen: Sequence[Series]) -> Axes:
-    named = {each.name: each for each in chosen}
-    runs = {n: [run for own in s.runs_at.values() for run in own] for n, s in named.items()}
-    chart = chart.with_panels("series", {n: [Batch(n, tuple(own))] for n, own in runs.items()})
-    chart = replace(chart, columns=1 if len(chosen) <= MOST_SERIES else 2)
-    scales = {n: Scale.of(s.followed, [np.array(s.values)]) for n, s in named.items()}
-    places = {name: index for index, name in enumerate(result.order)}
-    findings = {name: _in_brief(each) for name, each in named.items()}
-    alone = chosen[0].name if len(chosen) == 1 else None
+def _time_line(
+    ax: Axes, chart: Chart, order: Sequence[str], inches: float, captions: Mapping[float, str]
+) -> None:
+    """The points' names along the bottom, and as many of the first captions as do not collide."""
+    points, taken = len(order), dict[float, float]()
+    for place, text in captions.items():
+        half = (width_of(text, SMALL - 1) + 0.1) / inches * points / 2
+        middle = min(max(place, half), points - half)
+        if all(abs(middle - other) > half + reach for other, reach in taken.items()):
+            taken[middle] = half
+            ax.text(
+                middle, 0.995, text, transform=ax.get_xaxis_transform(), ha="center", va="top",
+                size=SMALL - 1, clip_on=True, bbox={"fc": chart.theme.paper, "lw": 0, "pad": 1},
+            )  # fmt: skip
+    names = {index: short(name) for index, name in enumerate(order)}
+    most = int(inches / (min(width_of(max(names.values(), key=len)), 1.3) + 0.25))
+    ax.xaxis.set_major_locator(MaxNLocator(max(most, 1), integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_formatter(lambda x, _: wrapped(names.get(round(x), ""), 1.3, lines=2))
+    ax.set_xlim(-0.5 - points / 60, points - 0.5 + points / 60)
+    ax.tick_params(axis="x", bottom=True)
+    ax.grid(visible=False, axis="x")
+
+
+def _panels(
+    chart: Chart, ax: Axes | None, result: HistoryResult, chosen: Mapping[str, Series]
+) -> Axes:
+    runs = {n: [run for own in s.runs_at.values() for run in own] for n, s in chosen.items()}
+    chart.split("series", {name: [Batch(name, tuple(own))] for name, own in runs.items()})
+    chart.columns = 1 if len(chosen) <= MOST_SERIES else 2
+    scales = {
+        name: Scale.of(each.followed, [np.array(each.values)]) for name, each in chosen.items()
+    }
+    findings = {name: _in_brief(each) for name, each in chosen.items()}
     labels = {scale.label for scale in scales.values()}
 
     def paint(ax: Axes, panel: str) -> None:
-        _paint_series(ax, named[panel], scales[panel], places, chart)
-
-    def ticks(ax: Axes, panel: str) -> None:
-        _name_points(ax, result.order, chart.panel_width - 1)
+        series, scale = chosen[panel], scales[panel]
+        _paint_series(ax, chart, series, scale, result.order)
         if len(labels) > 1:
-            direction = "\u2193" if named[panel].direction == "lower" else "\u2191"
-            ax.set_ylabel(
-                f"{scales[panel].unit or named[panel].metric} ({direction} better)", size=SMALL
-            )
+            arrow = "\u2193" if series.direction == "lower" else "\u2191"
+            ax.set_ylabel(f"{scale.unit or series.metric} ({arrow} better)", size=SMALL)
 
     title = f"{len(chosen)} of {len(result.series):,} series, with their levels and changes"
-    if len(chosen) == len(result.series):
-        title = result.headline
-    elif alone:
-        title = f"{alone}: {findings[alone]}"
+    if len(chosen) == 1:
+        title = ": ".join(*findings.items())
     layout = Layout(
-        title=title,
+        title=result.headline if len(chosen) == len(result.series) else title,
         xlabel=result.over,
         ylabel=next(iter(labels)) if len(labels) == 1 else "",
         key="A dot is a point's median, and the line its level. Orange is worse and blue better: "
@@ -122,16 +145,17 @@ def _panels(chart: Chart, ax: Axes | None, result: HistoryResult, chosen: Sequen
         findings=findings,
         values="y",
         log=any(scale.range > 4 for scale in scales.values()),
-        height=3.2 if alone else 2.1,
-        share_y=False,
+        height=3.2 if len(chosen) == 1 else 2.1,
+        shared="x",
         by_panel=False,
     )
-    return draw(chart, ax, layout, paint, ticks)
+    return draw(chart, ax, layout, paint)
 
 
 def _paint_series(
-    ax: Axes, series: Series, scale: Scale, places: dict[str, int], chart: Chart
+    ax: Axes, chart: Chart, series: Series, scale: Scale, order: Sequence[str]
 ) -> None:
+    places = {name: index for index, name in enumerate(order)}
     theme, values = chart.theme, scale(np.array(series.values))
     known = np.flatnonzero(~np.isnan(values))
     size = 4.5 if len(known) <= 60 else 3 if len(known) <= 250 else 2
@@ -154,46 +178,9 @@ def _paint_series(
     if series.newest and series.newest.verdict in _MARKERS:
         ring = _colour(theme, series.newest.verdict)
         ax.plot(known[-1], values[known[-1]], "o", ms=9, mfc="none", mec=ring, label="newest")
-    captions = [(places[change.at] - 0.5, signed(change.ratio)) for change in ranked]
-    _caption(ax, captions, len(places), chart.panel_width - 1, theme)
+    captions = {places[change.at] - 0.5: signed(change.ratio) for change in ranked}
+    _time_line(ax, chart, order, chart.panel_width - 1, captions)
     ax.margins(y=0.2)
-    ax.set_xlim(*_reach(len(places)))
-    ax.grid(visible=False, axis="x")
-
-
-def _reach(points: int) -> tuple[float, float]:
-    return -0.5 - points / 60, points - 0.5 + points / 60
-
-
-def _caption(
-    ax: Axes, captions: Sequence[tuple[float, str]], points: int, inches: float, theme: Theme
-) -> None:
-    """Words along the top, each over its place, for as many of the first as do not collide."""
-    taken: list[tuple[float, float]] = []
-    for place, text in captions:
-        half = (width_of(text, SMALL - 1) + 0.1) / inches * points / 2
-        middle = min(max(place, half), points - half)
-        if all(abs(middle - other) > half + reach for other, reach in taken):
-            taken.append((middle, half))
-            ax.text(
-                middle, 0.995, text, transform=ax.get_xaxis_transform(), ha="center", va="top",
-                size=SMALL - 1, clip_on=True,
-                bbox={"fc": theme.paper, "lw": 0, "pad": 1},
-            )  # fmt: skip
-
-
-def _name_points(ax: Axes, order: Sequence[str], inches: float) -> None:
-    names = [short(name) for name in order]
-    widest = min(width_of(max(names, key=len), SMALL), 1.3)
-    low, high = ax.get_xlim()
-    locator = MaxNLocator(max(1, int(inches / (widest + 0.25))), integer=True)
-    places = [
-        int(x)
-        for x in locator.tick_values(low, high)
-        if max(low, 0) <= x <= min(high, len(names) - 1)
-    ]
-    ax.set_xticks(places, [wrapped(names[x], 1.3, SMALL, lines=2) for x in places])
-    ax.tick_params(axis="x", bottom=True)
 
 
 def _in_brief(series: Series) -> str:
@@ -211,76 +198,55 @@ def _overview(
     chart: Chart, ax: Axes | None, result: HistoryResult, chosen: Sequence[Series]
 ) -> Axes:
     """A row of marks for each series, under bars that count the marks at each point."""
-    chart = replace(chart, panels={WHOLE: [joined("all", chart.batches)]})
+    chart.panels = {WHOLE: [joined("all", chart.batches)]}
     theme, places = chart.theme, {name: index for index, name in enumerate(result.order)}
     rows, are_named = len(chosen), len(chosen) <= _MOST_NAMED_ROWS
-    inches = max(1.0, 0.19 * rows) if are_named else 4.5
-    longest = min(2.9, max(width_of(each.name[:80], SMALL - 1) for each in chosen))
-    room = chart.panel_width - (longest + 0.4 if are_named else 0.7)
-    strip = rows / inches  # An inch, in rows.
-    moves = moves_in(chosen)
+    labels = [wrapped(each.name, 2.9, SMALL - 1) for each in chosen if are_named]
+    room = chart.width - 0.4 - max((width_of(each, SMALL - 1) for each in labels), default=0.3)
+    inches, weight = (max(1.0, 0.19 * rows), 1.0) if are_named else (4.5, 0.4)
+    inch, moves = rows / inches, moves_in(chosen)  # An inch, in rows.
 
     def paint(ax: Axes, _: str) -> None:
-        _paint_marks(ax, chosen, places, theme, 1.0 if are_named else 0.4)
-        _paint_counts(ax, moves, places, theme, strip)
-        captions = [
-            (places[x.at], f"{wrapped(short(x.at), 1.3, SMALL, lines=1)}\n{len(x.changes)} series")
-            for x in moves[:6]
-            if len(x.changes) > 1
-        ]
-        _caption(ax, captions, len(places), room, theme)
-        ax.set_xlim(*_reach(len(places)))
-        ax.set_ylim(rows - 0.3, -1 - 1.1 * strip)
-
-    def ticks(ax: Axes, _: str) -> None:
-        _name_points(ax, result.order, room)
-        labels = [wrapped(each.name, 2.9, SMALL - 1, lines=1) for each in chosen if are_named]
+        unit = 0.7 * inch / max([3, *(len(move.worse) + len(move.better) for move in moves)])
+        at, base = [places[move.at] for move in moves], np.full(len(moves), -1.0)
+        for verdict, marker in _MARKERS.items():
+            marks = [
+                (places[change.at], row, min(magnitude(change.ratio), 0.5))
+                for row, each in enumerate(chosen)
+                for change in each.changes
+                if change.verdict == verdict
+            ]
+            (x, y, sizes), colour = np.reshape(marks, (-1, 3)).T, _colour(theme, verdict)
+            areas = np.round(weight * (8 + 130 * np.sqrt(sizes)), 1)
+            ax.scatter(x, y, areas, colour, marker=marker, lw=0, zorder=3, label=verdict)
+            heights = -unit * np.array([len(getattr(move, verdict)) for move in moves])
+            ax.bar(at, heights, max(0.6, len(places) / 200), base, color=colour, lw=0)
+            base = base + heights
+        for row, each in enumerate(chosen):
+            for drift in each.drifts:
+                ends, colour = (
+                    [places[drift.from_], places[drift.to]],
+                    _colour(theme, drift.verdict),
+                )
+                ax.plot(ends, [row, row], color=colour, lw=2 * weight, alpha=0.45, label="drift")
+        captions: dict[float, str] = {
+            places[move.at]: f"{wrapped(short(move.at), 1.3)}\n{len(move.changes)} series"
+            for move in moves[:6]
+            if len(move.changes) > 1
+        }
+        _time_line(ax, chart, result.order, room, captions)
+        ax.axhline(-1, color=theme.muted, lw=0.8)
         ax.set_yticks(range(len(labels)), labels, size=SMALL - 1)
-        ax.grid(visible=False, axis="x")
+        ax.set_ylim(rows - 0.3, -1 - 1.1 * inch)
 
+    counts = (f"{short(x.at)}: {len(x.worse)} worse, {len(x.better)} better" for x in moves[:3])
     layout = Layout(
         title=result.headline,
         xlabel=result.over,
         ylabel="" if are_named else f"{rows:,} series, by name from the top",
         key="Each row is a series. An orange triangle is a change for the worse, and a "
         "blue one for the better; the larger, the greater. A line is a drift. Bars count changes.",
-        alt=" ".join(
-            f"{short(move.at)}: {len(move.worse)} worse, {len(move.better)} better."
-            for move in moves[:3]
-        ),
+        alt=wording.as_alt(counts),
         height=inches + 1.8,
     )
-    return draw(chart, ax, layout, paint, ticks)
-
-
-def _paint_marks(
-    ax: Axes, chosen: Sequence[Series], places: dict[str, int], theme: Theme, scale: float
-) -> None:
-    for verdict, marker in _MARKERS.items():
-        marks = [
-            (places[change.at], row, min(magnitude(change.ratio), 0.5))
-            for row, each in enumerate(chosen)
-            for change in each.changes
-            if change.verdict == verdict
-        ]
-        x, y, sizes = np.reshape(marks, (-1, 3)).T
-        areas = np.round(scale * (8 + 130 * np.sqrt(sizes)), 1)
-        ax.scatter(
-            x, y, areas, _colour(theme, verdict), marker=marker, lw=0, zorder=3, label=verdict
-        )
-    for row, each in enumerate(chosen):
-        for drift in each.drifts:
-            ends, colour = [places[drift.from_], places[drift.to]], _colour(theme, drift.verdict)
-            ax.plot(ends, [row, row], color=colour, lw=2 * scale, alpha=0.45, label="drift")
-
-
-def _paint_counts(
-    ax: Axes, moves: Sequence[Move], places: dict[str, int], theme: Theme, inch: float
-) -> None:
-    x = np.array([places[move.at] for move in moves])
-    worse, better = np.reshape([(len(m.worse), len(m.better)) for m in moves], (-1, 2)).T
-    unit = 0.7 * inch / max([3, *(worse + better)])
-    width = max(0.6, len(places) / 200)
-    ax.bar(x, -worse * unit, width, -1, color=_colour(theme, "worse"), lw=0)
-    ax.bar(x, -better * unit, width, -1 - worse * unit, color=_colour(theme, "better"), lw=0)
-    ax.axhline(-1, color=theme.muted, lw=0.8)
+    return draw(chart, ax, layout, paint)

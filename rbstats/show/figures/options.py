@@ -31,6 +31,10 @@ def selection_in(options: Options) -> Selection:
     return cast(Selection, {k: v for k, v in options.items() if k in Selection.__annotations__})
 
 
+def for_the_analysis(options: Options) -> dict[str, Any]:
+    return {k: v for k, v in options.items() if k in Selection.__annotations__ or k == "allow"}
+
+
 def shareable(value: Any) -> Any:
     """Options as they may be published. Names and labels lost their secrets as they were read."""
     if isinstance(value, Mapping):

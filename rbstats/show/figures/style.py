@@ -12,9 +12,11 @@ from typing import Any, Literal
 import matplotlib.style
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, is_color_like, to_hex
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from numpy.typing import ArrayLike
 
 from rbstats.errors import UsageError
 from rbstats.model.labels import natural_key
@@ -57,6 +59,7 @@ class Theme:
             "font.size": TEXT,
             "grid.color": self.grid,
             "hatch.color": self.paper,
+            "legend.columnspacing": 1.4,
             "legend.frameon": False,
             "lines.linewidth": 1.8,
             "lines.solid_capstyle": "round",
@@ -103,6 +106,12 @@ class Pen:
     marker: str
     dashes: Any
     hatch: str
+
+    def line(self, ax: Axes, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
+        ax.plot(x, y, **{"color": self.color, "ls": self.dashes, **style})
+
+    def dots(self, ax: Axes, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
+        self.line(ax, x, y, **{"ls": "", "marker": self.marker, **style})
 
     def sample(self, mark: Mark, theme: Theme) -> Artist:
         """For the legend."""

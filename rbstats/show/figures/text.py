@@ -1,58 +1,51 @@
-"""Fitting text to a width."""
+"""Fitting text to a width.
+
+Matplotlib wraps only at spaces and only as it draws. A figure's height depends on its lines, and
+a long name has no spaces.
+"""
 
 from __future__ import annotations
 
-from functools import lru_cache
-from typing import Literal
+import re
+from bisect import bisect
+from functools import cache
+from itertools import accumulate
 
-from matplotlib.font_manager import FontProperties
-from matplotlib.textpath import text_to_path
+from matplotlib.font_manager import FontProperties, findfont, get_font
 
 from rbstats.phrases import printable
-from rbstats.show.figures.style import FONT
-
-_LONGEST = 400  # Characters; more never fit.
+from rbstats.show.figures.style import FONT, SMALL
 
 
-@lru_cache(maxsize=4096)
-def width_of(text: str, size: float, bold: bool = False) -> float:
+@cache
+def _ems(letter: str, bold: bool) -> float:
+    font = get_font(findfont(FontProperties(family=FONT, weight="bold" if bold else "normal")))
+    font.set_size(100, 72)
+    return font.load_glyph(font.get_char_index(ord(letter))).linearHoriAdvance / 2**16 / 100
+
+
+def width_of(text: str, size: float = SMALL, bold: bool = False) -> float:
     """In inches, of the widest line."""
-    weight: Literal["bold", "normal"] = "bold" if bold else "normal"
-    font = FontProperties(family=FONT, size=size, weight=weight)
-    lines = (text_to_path.get_text_width_height_descent(x, font, False) for x in text.split("\n"))
-    return max(float(line[0]) for line in lines) / 72 * 1.03  # Hinting widens it a little.
+    return max(sum(_ems(letter, bold) for letter in line) for line in text.split("\n")) * size / 71
 
 
-def wrapped(text: str, inches: float, size: float, *, bold: bool = False, lines: int = 3) -> str:
-    """Broken at spaces where it can be. What is too long loses its middle, since names often
-    differ only at their ends.
-    """
+def wrapped(
+    text: str, inches: float, size: float = SMALL, *, bold: bool = False, lines: int = 1
+) -> str:
+    """What is too long for its lines loses its middle, as names often differ only at their ends."""
+
+    def fitting(text: str, share: float = 1) -> int:
+        ends = list(accumulate(width_of(letter, size, bold) for letter in text[:400]))
+        return max(bisect(ends, inches * share), 1)
+
     rest = printable(text)
     done: list[str] = []
-    while len(done) < lines - 1 and (fits := _fitting(rest, inches, size, bold)) < len(rest):
-        cut = max(rest.rfind(" ", 0, fits + 1), *(rest.rfind(c, 0, fits) + 1 for c in "-_/#:"))
-        space = rest.rfind(" ", 0, fits + 1)
-        cut = space if space > fits / 2 else cut if cut > fits / 3 else fits
-        done.append(rest[:cut])
-        rest = rest[cut:].lstrip()
-    if _fitting(rest, inches, size, bold) < len(rest):
-        half = _fitting(rest[::-1], inches * 0.55, size, bold)
-        rest = f"{rest[: _fitting(rest, inches * 0.33, size, bold)]}\u2026{rest[-half:]}"
-    return "\n".join([*done, rest])
-
-
-def _fitting(text: str, inches: float, size: float, bold: bool) -> int:
-    """How many of the first characters fit; at least one, unless there is none."""
-    if len(text) <= _LONGEST and width_of(text, size, bold) <= inches:
-        return len(text)
-    low, high = 1, min(len(text), _LONGEST)
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (
-            (middle, high) if width_of(text[:middle], size, bold) <= inches else (low, middle)
-        )
-    return low
-
-
-def height_of(text: str, size: float) -> float:
-    return (text.count("\n") + 1) * size * 1.22 / 72
+    while len(done) < lines - 1 and (fits := fitting(rest)) < len(rest):
+        # At a space if that fills half of the line, or else after punctuation.
+        at_space = rf".{{{fits // 2},{fits}}}(?<!=) (?!=)"  # "p = 0.04" stays whole.
+        cut = re.match(rf"{at_space}|.{{{fits // 3},{fits - 1}}}[-_/#: ]", rest)
+        done.append(rest[: cut.end() if cut else fits])
+        rest = rest.removeprefix(done[-1])
+    if fitting(rest) < len(rest):
+        rest = f"{rest[: fitting(rest, 0.33)]}\u2026{rest[-fitting(rest[::-1], 0.55) :]}"
+    return "\n".join(line.strip() for line in [*done, rest])

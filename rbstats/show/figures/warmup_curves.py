@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Unpack
 
 import numpy as np
@@ -12,14 +12,21 @@ from rbstats.analysis import warmup as api
 from rbstats.analysis.inputs import Input
 from rbstats.analysis.warmup import WarmupBatch, WarmupResult
 from rbstats.errors import UsageError
+from rbstats.model.units import Floats
 from rbstats.phrases import listing
-from rbstats.show.figures.axis import Scale, rounded
+from rbstats.show.figures.axis import (
+    Scale,
+    plain_ticks,
+    rounded,
+)
 from rbstats.show.figures.chart import WHOLE, Chart
 from rbstats.show.figures.drawing import Layout, draw
-from rbstats.show.figures.group_panels import group_panels
-from rbstats.show.figures.inputs import results_to_draw
+from rbstats.show.figures.inputs import (
+    entries_in,
+    results_to_draw,
+)
 from rbstats.show.figures.options import Options
-from rbstats.show.figures.style import SMALL, Pen
+from rbstats.show.figures.style import SMALL
 from rbstats.show.figures.wording import MOST_NAMED
 from rbstats.stats.warmup import Warmup
 
@@ -63,38 +70,39 @@ def warmup(
     """
     own = {"over": over, "metric": metric, "per": per}
     chart, results = results_to_draw(warmup, api.warmup, WarmupResult, inputs, options, own)
-    first = next(iter(results.values()))
-    chart, panels = group_panels(chart, {p: r.batches for p, r in results.items()}, first.per)
-    every = [batch for batches in panels.values() for batch in batches.values()]
-    if not (fitted := [(each, each.course) for each in every if each.course]):
-        raise UsageError(first.notes[0].message)
-    values = (np.exp(found.points.y) ** each.metric.sign for each, found in fitted)
-    scale = Scale.of(every[0].metric, values)
-    linear_until = _linear_until([found for _, found in fitted], whole_runs=bool(first.over))
+    result = next(iter(results.values()))
+    panels = entries_in(chart, result.per, {p: each.batches for p, each in results.items()})
+    every, over = [batch for own in panels.values() for batch in own.values()], result.over
+    if not (fits := [each.course for each in every if each.course]):
+        raise UsageError(result.notes[0].message)
+    sign, end = every[0].metric.sign, max(found.length for found in fits)
+    scale = Scale.of(every[0].metric, (np.exp(found.points.y) ** sign for found in fits))
+    is_log = any(found.onset and _is_half_over(found, end * _SQUEEZED) for found in fits)
+    # A logarithmic axis must also show 0, so it is linear up to here.
+    first = min(each.points.x[each.points.x > 0].min() for each in fits) if is_log and over else 1
+    start = 10 ** np.floor(np.log10(first))
 
     def paint(ax: Axes, panel: str) -> None:
-        if linear_until:
-            ax.set_xscale("symlog", linthresh=linear_until, linscale=0.4)
         for name, batch in panels[panel].items():
-            _paint_curve(ax, chart.pens[name], name, batch, scale, dot=6 if first.over else 3.5)
-        _paint_onsets(ax, chart, panels[panel])
+            if found := batch.course:
+                pen, seen = chart.pens[name], rounded(scale(np.exp(found.points.y) ** sign))
+                pen.dots(ax, found.points.x, seen, ms=6 if over else 3.5, mew=0, alpha=0.6)
+                x = _along(found)
+                pen.line(ax, x, rounded(scale(found.curves[0].at(x) ** sign)), label=name)
+        if is_log:
+            ax.set_xscale("symlog", linthresh=start, linscale=0.4)
+            powers = start * 10 ** np.arange(np.log10(end / start) + 1e-9)
+            ticks = np.outer(powers, (1, 3) if len(powers) < 0.75 * chart.panel_width else 1)
+            ax.set(xticks=[0, *ticks[ticks <= end]], xlim=(-0.3 * start, end * 1.2))
 
-    def finish(ax: Axes, panel: str) -> None:
-        if rows := sum(map(_has_interval, panels[panel].values())):
-            _make_room_below(ax, chart, min(rows * _ROW + 0.03, 0.4))
-        if linear_until:
-            end = max(found.length for _, found in fitted)
-            ax.set_xticks(_log_ticks(linear_until, end, chart.panel_width))
-            ax.set_xlim(-0.3 * linear_until, end * 1.2)
-
-    findings = {panel: _in_brief(batches, first.over) for panel, batches in panels.items()}
-    key = f"Dots are {'runs' if first.over else 'stretches of requests'}; the line is the fit."
+    findings = {panel: _in_brief(batches, over) for panel, batches in panels.items()}
+    key = f"Dots are {'runs' if over else 'stretches of requests'}; the line is the fit."
     if any(each.onset for each in every):
-        whisker = "; the bracket below is its 95% interval" * any(map(_has_interval, every))
-        key += f" Dashes mark the onset{whisker}."
+        has_interval = any(each.onset and each.onset_high for each in every)
+        key += f" Dashes mark the onset{'; the bracket below is its 95% interval' * has_interval}."
     layout = Layout(
         title=findings.get(WHOLE, "Warmup"),
-        xlabel=(first.over or "requests since the start") + " (log scale)" * bool(linear_until),
+        xlabel=(over or "requests since the start") + " (log scale)" * is_log,
         ylabel=scale.label,
         key=key,
         alt=" ".join(_alt(name, each, scale) for name, each in panels.get(WHOLE, {}).items()),
@@ -103,19 +111,9 @@ def warmup(
         names=list({name: None for own in panels.values() for name in own if own[name].fit}),
         values="y",
         log=scale.range > 8,
-        share_x=False,
-        share_y=False,
+        shared="",
     )
-    return draw(chart, ax, layout, paint, finish)
-
-
-def _linear_until(fits: Sequence[Warmup], *, whole_runs: bool) -> float | None:
-    """Where a logarithmic axis begins, as it must also show 0. None if none is needed."""
-    end = max(each.length for each in fits)
-    if not any(each.onset and _is_half_over(each, end * _SQUEEZED) for each in fits):
-        return None
-    first = min(each.points.x[each.points.x > 0].min() for each in fits) if whole_runs else 1
-    return float(10 ** np.floor(np.log10(first)))
+    return draw(chart, ax, layout, paint, lambda ax, p: _paint_onsets(ax, chart, panels[p]))
 
 
 def _is_half_over(found: Warmup, request: float) -> bool:
@@ -123,35 +121,17 @@ def _is_half_over(found: Warmup, request: float) -> bool:
     return bool(abs(then - last) < abs(first - last) / 2)
 
 
-def _log_ticks(start: float, end: int, inches: float) -> list[float]:
-    powers = [start * 10**power for power in range(int(np.log10(end / start) + 1e-9) + 1)]
-    steps = (1, 3) if 2 * len(powers) < 1.5 * inches else (1,)
-    return [0, *(power * step for power in powers for step in steps if power * step <= end)]
-
-
-def _paint_curve(
-    ax: Axes, pen: Pen, name: str, batch: WarmupBatch, scale: Scale, *, dot: float
-) -> None:
-    if (found := batch.course) is None:
-        return
-    points, end = found.points, found.length - 1
-    seen = rounded(scale(np.exp(points.y) ** batch.metric.sign))
-    ax.plot(points.x, seen, ls="", marker=pen.marker, ms=dot, mew=0, color=pen.color, alpha=0.6)
-    # Dense enough for either kind of axis, and on both sides of each step.
-    start, steps = points.x[0], np.array(found.curves[0].parameters.get("breaks", []))
+def _along(found: Warmup) -> Floats:
+    """Where to draw its curve: densely for either kind of axis, and on both sides of each step."""
+    start, end = found.points.x[0], found.length - 1
+    steps = np.array(found.curves[0].parameters.get("breaks", []))
     early = rounded(np.geomspace(start + 1, end + 1, 200) - 1).clip(start, end)
-    x = np.unique(np.concatenate([np.linspace(start, end, 300), early, steps, steps - 0.01]))
-    curve = rounded(scale(found.curves[0].at(x) ** batch.metric.sign))
-    ax.plot(x, curve, color=pen.color, ls=pen.dashes, label=name)
-
-
-def _has_interval(batch: WarmupBatch) -> bool:
-    return bool(batch.onset and batch.onset_high)
+    return np.unique(np.concatenate([np.linspace(start, end, 300), early, steps, steps - 0.01]))
 
 
 def _paint_onsets(ax: Axes, chart: Chart, batches: Mapping[str, WarmupBatch]) -> None:
     """Each interval is a thin, labelled bracket below the data, so that it is no series."""
-    bracketed = [name for name, batch in batches.items() if _has_interval(batch)]
+    bracketed = [name for name, batch in batches.items() if batch.onset and batch.onset_high]
     row, below = min(_ROW, 0.37 / max(len(bracketed), 1)), ax.get_xaxis_transform()
     for name, batch in batches.items():
         if not batch.onset:
@@ -161,22 +141,15 @@ def _paint_onsets(ax: Axes, chart: Chart, batches: Mapping[str, WarmupBatch]) ->
             y = 0.03 + row * bracketed.index(name)
             ax.plot([low, high], [y, y], color=color, lw=0.9, marker="|", ms=7, transform=below)
             if row == _ROW and chart.panel_width > 3:
-                ax.annotate(
-                    f"{batch.onset:,} ({low:,} to {high:,})", (batch.onset, y), (4, 3),
-                    below, "offset points", fontsize=SMALL - 1, color=chart.theme.ink,
-                )  # fmt: skip
+                words = f"{batch.onset:,} ({low:,} to {high:,})"
+                ax.annotate(words, (batch.onset, y), (4, 3), below, "offset points", size=SMALL - 1)
         ax.axvline(batch.onset, color=color, lw=1.2, ls=(0, (4, 3)))
-
-
-def _make_room_below(ax: Axes, chart: Chart, share: float) -> None:
-    """Lower the y axis, with no new ticks, so that this share of it is free of data."""
-    if chart.options.get("ylim"):
-        return
-    low, high = ax.get_ylim()
-    ax.set_yticks([tick for tick in ax.get_yticks() if low <= tick <= high])
-    more = share / (1 - share)
-    is_log = ax.get_yscale() == "log"
-    ax.set_ylim(low * (low / high) ** more if is_log else low - (high - low) * more, high)
+    if bracketed and not chart.options.get("ylim"):  # Lower the axis, with no new ticks.
+        (bottom, top), share = ax.get_ylim(), row * len(bracketed) + 0.03
+        plain_ticks(ax.yaxis, 7)
+        ax.set_yticks([tick for tick in ax.get_yticks() if bottom <= tick <= top])
+        from_shares = (ax.transScale + ax.transLimits).inverted()
+        ax.set_ylim(from_shares.transform((0, share / (share - 1)))[1], top)
 
 
 def _in_brief(batches: Mapping[str, WarmupBatch], over: str | None) -> str:

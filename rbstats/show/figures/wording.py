@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -10,9 +10,6 @@ from rbstats.analysis.compare.change import DECIDED, Change
 from rbstats.analysis.compare.result import Comparison
 from rbstats.analysis.compare.sides import baseline_title
 from rbstats.model import numbers
-from rbstats.model.metrics import percentile_name
-from rbstats.model.units import Floats
-from rbstats.phrases import listing, tallied
 from rbstats.show.figures.axis import Scale
 from rbstats.show.words import verdicts
 from rbstats.show.words.verdicts import in_figures, interval_in_figures, verdict_word
@@ -36,13 +33,6 @@ def values_title(what: str, values: Mapping[str, float], scale: Scale) -> str:
     return f"{what}: {full if len(full) <= _LONGEST else brief}"
 
 
-def findings_title(found: Sequence[tuple[str, str, str]]) -> str:
-    """From each batch's name, class and finding: the findings or, of many, the classes."""
-    if len(found) <= MOST_NAMED:
-        return "; ".join(f"{name}: {finding}" for name, _, finding in found)
-    return f"{len(found)} variants: {tallied(kind for _, kind, _ in found)}"
-
-
 def verdict_title(comparisons: Sequence[Comparison]) -> str:
     """It names the metric, as another may have moved where this one did not."""
     first, metric = comparisons[0], comparisons[0].metric.name
@@ -64,12 +54,12 @@ def not_comparable(comparison: Comparison) -> str:
     return f"{comparison.candidate} and {comparison.baseline} cannot be compared: {cause}"
 
 
-def change_and_verdict(change: Change | None, *, only_sure: bool = False) -> str:
+def change_and_verdict(change: Change | None, *, only_sure: bool = False, gap: str = "  ") -> str:
     """``+96.0%  worse``, to stand beside a row."""
     if change is None:
         return "not tested"
     verdict = "" if only_sure and change.verdict not in DECIDED else change.verdict or ""
-    return f"{in_figures(change)}  {verdict.replace('-', ' ')}".rstrip()
+    return f"{in_figures(change)}{gap}{verdict.replace('-', ' ')}".rstrip()
 
 
 def comparison_in_words(comparison: Comparison) -> str:
@@ -87,26 +77,13 @@ def comparison_in_words(comparison: Comparison) -> str:
     )
 
 
-def percentiles_in_words(
-    panels: Mapping[str, Mapping[str, Floats]], levels: Sequence[float], scale: Scale
-) -> str:
-    """For alt text: each name's values at these levels, panel by panel."""
-    sentences = []
-    for panel, found in panels.items():
-        for name, values in found.items():
-            pairs = zip(levels, values.tolist(), strict=True)
-            spelled = [f"{percentile_name(p)} {scale.spell(v)}" for p, v in pairs if np.isfinite(v)]
-            if spelled:
-                sentences.append(f"{in_panel(name, panel)} has {listing(spelled)}")
-    return as_alt(sentences)
-
-
 def in_panel(name: str, panel: str) -> str:
     return f"{name} ({panel})" if panel else name
 
 
-def as_alt(sentences: Sequence[str]) -> str:
+def as_alt(sentences: Iterable[str]) -> str:
     """The first of them, as many as a listener can bear."""
-    left = len(sentences) - _MOST_SENTENCES
+    every = list(sentences)
+    left = len(every) - _MOST_SENTENCES
     more = [f"The figure shows {left} more"] if left > 0 else []
-    return " ".join(f"{each}." for each in [*sentences[:_MOST_SENTENCES], *more])
+    return " ".join(f"{each}." for each in [*every[:_MOST_SENTENCES], *more])
