@@ -9,4 +9,5 @@ from rbstats.cli.main import main
 
 gallery = Path(__file__).with_name("gallery.md").read_text().replace("\\\n", " ")
 commands = re.findall(r"^rbstats (plot .*)", gallery, re.MULTILINE)
-sys.exit(max(main(shlex.split(command)) for command in commands))
+# A fresh checkout has no record that rbstats drew the images that it holds.
+sys.exit(max(main([*shlex.split(command), "--force"]) for command in commands))
