@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 
 from rbstats.analysis import evidence
 from rbstats.analysis.compare.sides import Sides
-from rbstats.analysis.options import ALPHA, check_share
+from rbstats.analysis.inputs import ALPHA, check_share
 from rbstats.analysis.quality import findings_of
 from rbstats.analysis.result import Entry, key
 from rbstats.errors import UsageError

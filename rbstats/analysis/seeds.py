@@ -23,9 +23,8 @@ from rbstats.analysis.compare.sides import (
     sides_of,
 )
 from rbstats.analysis.gate import doubts_about, standing_doubts
-from rbstats.analysis.inputs import Input, Selection, arrange
+from rbstats.analysis.inputs import ALPHA, EFFECT, Criteria, Input, Selection, arrange, as_list
 from rbstats.analysis.metrics import find_metric, rounding_share
-from rbstats.analysis.options import ALPHA, EFFECT, Criteria, as_list
 from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, as_json, key, worded
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs, kept_runs

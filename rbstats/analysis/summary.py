@@ -11,9 +11,16 @@ from typing import Unpack
 import numpy as np
 
 from rbstats.analysis import quality
-from rbstats.analysis.inputs import Input, Selection, arrange, split_per
+from rbstats.analysis.inputs import (
+    PERCENTILES,
+    Input,
+    Selection,
+    arrange,
+    as_list,
+    check_percentiles,
+    split_per,
+)
 from rbstats.analysis.metrics import Profile, find_metric, known_metrics, metric_named
-from rbstats.analysis.options import PERCENTILES, as_list, check_percentiles
 from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, as_json, key
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, kept_runs

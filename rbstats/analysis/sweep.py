@@ -12,9 +12,17 @@ import numpy as np
 from rbstats.analysis import evidence, quality
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.gate import standing_doubts
-from rbstats.analysis.inputs import Input, Selection, Subset, arrange, subsets_of
+from rbstats.analysis.inputs import (
+    ALPHA,
+    Input,
+    Selection,
+    Subset,
+    arrange,
+    as_list,
+    check_alpha,
+    subsets_of,
+)
 from rbstats.analysis.metrics import find_directed_metric
-from rbstats.analysis.options import ALPHA, as_list, check_alpha
 from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, as_json, key, worded
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs, implied_per, joined, kept_runs

@@ -14,7 +14,7 @@ import tomli_w
 
 from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.gate import Limits
-from rbstats.analysis.options import as_list
+from rbstats.analysis.inputs import as_list
 from rbstats.errors import UsageError, naming
 from rbstats.model.secrets import command_without_secrets
 from rbstats.phrases import option

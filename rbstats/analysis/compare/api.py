@@ -29,17 +29,20 @@ from rbstats.analysis.gate import (
     limits_in,
     standing_doubts,
 )
-from rbstats.analysis.inputs import Arranged, Input, Selection, arrange
-from rbstats.analysis.metrics import find_metric, known_metrics, usual_metrics
-from rbstats.analysis.options import (
+from rbstats.analysis.inputs import (
     ALPHA,
     EFFECT,
     MARGIN,
     PERCENTILES,
+    Arranged,
     Criteria,
+    Input,
+    Selection,
+    arrange,
     as_list,
     check_percentiles,
 )
+from rbstats.analysis.metrics import find_metric, known_metrics, usual_metrics
 from rbstats.analysis.result import Entries
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs, implied_per, kept_runs

@@ -12,7 +12,7 @@ import numpy as np
 
 from rbstats.analysis.compare.change import Change, judge, measure
 from rbstats.analysis.compare.sides import Sides
-from rbstats.analysis.options import Criteria
+from rbstats.analysis.inputs import Criteria
 from rbstats.model.labels import ENDPOINT, NO_VALUE
 from rbstats.model.metrics import PARTS, Metric
 from rbstats.model.requests import Requests

@@ -13,7 +13,7 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from rbstats.analysis.compare.sides import Sample, Sides
-from rbstats.analysis.options import Criteria
+from rbstats.analysis.inputs import Criteria
 from rbstats.analysis.result import Entry
 from rbstats.model.metrics import Metric
 from rbstats.model.run import Reading, Run

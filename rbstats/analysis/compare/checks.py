@@ -12,6 +12,7 @@ from rbstats.analysis.compare.change import Change, measure, surely_larger
 from rbstats.analysis.compare.sides import Sample, Sides
 from rbstats.analysis.evidence import latency_if_paced, slow_runs
 from rbstats.analysis.gate import ANY, Check, Limit
+from rbstats.analysis.inputs import Criteria
 from rbstats.analysis.metrics import (
     USUAL_TIMINGS,
     ask_direction,
@@ -19,7 +20,6 @@ from rbstats.analysis.metrics import (
     metric_named,
     usual_metrics,
 )
-from rbstats.analysis.options import Criteria
 from rbstats.errors import UsageError
 from rbstats.model.findings import Finding
 from rbstats.model.labels import NO_VALUE

@@ -12,8 +12,8 @@ from rbstats.analysis.compare.breakdown import Breakdown, NamedChange
 from rbstats.analysis.compare.change import DECIDED, Change, Verdict
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.gate import Gate
+from rbstats.analysis.inputs import Criteria
 from rbstats.analysis.metrics import Profile, request_profile
-from rbstats.analysis.options import Criteria
 from rbstats.analysis.result import (
     BatchEntry,
     ByName,

@@ -15,8 +15,7 @@ from rbstats.analysis.history.notes import notes_on
 from rbstats.analysis.history.result import HistoryResult
 from rbstats.analysis.history.series import Commit, CommitsBetween, searched
 from rbstats.analysis.history.timeline import Timeline, timeline_of
-from rbstats.analysis.inputs import Input, Selection, gather
-from rbstats.analysis.options import as_list
+from rbstats.analysis.inputs import Input, Selection, as_list, gather
 from rbstats.analysis.order import short
 from rbstats.analysis.result import Entries
 from rbstats.errors import UsageError

@@ -12,11 +12,10 @@ from typing import Any, Unpack
 import numpy as np
 
 from rbstats.analysis import quality
-from rbstats.analysis.inputs import Input, Selection, arrange, split_per
+from rbstats.analysis.inputs import Input, Selection, arrange, check_keywords, split_per
 from rbstats.analysis.memory.heap_growth import HeapGrowth, heap_growth
 from rbstats.analysis.memory.over_time import Cause, Trend, cause_of, object_trend, rss_trend
 from rbstats.analysis.memory.slots import Heap, heap_of
-from rbstats.analysis.options import check_keywords
 from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, as_json, key
 from rbstats.errors import InputError, UsageError
 from rbstats.model.batch import Batch

@@ -13,8 +13,7 @@ from rbstats.analysis.compare.change import DECIDED
 from rbstats.analysis.compare.result import CompareResult, Comparison
 from rbstats.analysis.compare.sides import baseline_title
 from rbstats.analysis.distributions import Of, Quantity
-from rbstats.analysis.inputs import Input
-from rbstats.analysis.options import ALPHA, MARGIN, check_percentiles
+from rbstats.analysis.inputs import ALPHA, MARGIN, Input, check_percentiles
 from rbstats.errors import UsageError
 from rbstats.model import numbers
 from rbstats.model.metrics import percentile_name

@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike
 
 from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.distributions import Of, Quantity, supported
-from rbstats.analysis.inputs import Input, baseline_first
-from rbstats.analysis.options import check_percentiles
+from rbstats.analysis.inputs import Input, baseline_first, check_percentiles
 from rbstats.analysis.result import Result
 from rbstats.errors import UsageError
 from rbstats.model import numbers

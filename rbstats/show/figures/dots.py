@@ -15,9 +15,8 @@ from rbstats.analysis import quality
 from rbstats.analysis.compare.api import compare
 from rbstats.analysis.compare.change import DECIDED
 from rbstats.analysis.compare.result import CompareResult, Comparison
-from rbstats.analysis.inputs import Input
+from rbstats.analysis.inputs import ALPHA, MARGIN, Criteria, Input
 from rbstats.analysis.metrics import find_metric
-from rbstats.analysis.options import ALPHA, MARGIN, Criteria
 from rbstats.analysis.result import Result
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs, kept_runs

@@ -13,8 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from rbstats.analysis.history import api
 from rbstats.analysis.history.result import HistoryResult, moves_in
 from rbstats.analysis.history.series import Series, magnitude
-from rbstats.analysis.inputs import Input
-from rbstats.analysis.options import as_list
+from rbstats.analysis.inputs import Input, as_list
 from rbstats.analysis.order import short
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, joined

@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.gate import doubts_about, standing_doubts
-from rbstats.analysis.inputs import Arranged, Input, arrange
-from rbstats.analysis.options import as_list
+from rbstats.analysis.inputs import Arranged, Input, arrange, as_list
 from rbstats.analysis.result import Result
 from rbstats.analysis.sweep import SweepBatch
 from rbstats.analysis.warmup import WarmupBatch

@@ -6,8 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, cast
 
-from rbstats.analysis.inputs import Selection
-from rbstats.analysis.options import check_keywords
+from rbstats.analysis.inputs import Selection, check_keywords
 from rbstats.errors import UsageError
 from rbstats.model.secrets import without_secrets
 from rbstats.phrases import in_the_shell, option

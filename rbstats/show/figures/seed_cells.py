@@ -11,8 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from rbstats.analysis import seeds as api
-from rbstats.analysis.inputs import Input
-from rbstats.analysis.options import ALPHA, EFFECT
+from rbstats.analysis.inputs import ALPHA, EFFECT, Input
 from rbstats.analysis.seeds import SeedsResult
 from rbstats.errors import UsageError
 from rbstats.model import numbers

@@ -12,8 +12,7 @@ from rbstats.analysis.compare.api import compare
 from rbstats.analysis.compare.breakdown import MEAN, OTHER, NamedChange
 from rbstats.analysis.compare.change import DECIDED, Change
 from rbstats.analysis.compare.result import CompareResult, Comparison
-from rbstats.analysis.inputs import Input
-from rbstats.analysis.options import ALPHA, MARGIN
+from rbstats.analysis.inputs import ALPHA, MARGIN, Input
 from rbstats.errors import UsageError
 from rbstats.model import numbers
 from rbstats.model.units import SECONDS

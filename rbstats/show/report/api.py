@@ -10,8 +10,7 @@ from rbstats.analysis.compare.api import compare
 from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.gate import Limits
 from rbstats.analysis.history.result import HistoryResult
-from rbstats.analysis.inputs import Arranged, Input, Selection
-from rbstats.analysis.options import check_keywords
+from rbstats.analysis.inputs import Arranged, Input, Selection, check_keywords
 from rbstats.analysis.result import Result
 from rbstats.analysis.summary import summary
 from rbstats.errors import UsageError

@@ -8,9 +8,8 @@ from typing import Any
 
 from rbstats import plot
 from rbstats.analysis.compare.result import CompareResult, Comparison
-from rbstats.analysis.inputs import Arranged
+from rbstats.analysis.inputs import PERCENTILES, Arranged, as_list
 from rbstats.analysis.metrics import request_profile
-from rbstats.analysis.options import PERCENTILES, as_list
 from rbstats.analysis.result import Entries, Result
 from rbstats.analysis.summary import summary
 from rbstats.model.batch import Batch

@@ -8,8 +8,7 @@ from typing import Any
 
 from rbstats.analysis.history import api
 from rbstats.analysis.history.result import HistoryResult, largest
-from rbstats.analysis.inputs import Input
-from rbstats.analysis.options import as_list
+from rbstats.analysis.inputs import Input, as_list
 from rbstats.analysis.result import Result
 from rbstats.errors import UsageError
 from rbstats.phrases import option

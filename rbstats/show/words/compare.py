@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from rbstats.analysis.compare.breakdown import OTHER, Breakdown, NamedChange
 from rbstats.analysis.compare.change import DECIDED, Change
 from rbstats.analysis.compare.result import CompareResult, Comparison
-from rbstats.analysis.options import PERCENTILES, Criteria
+from rbstats.analysis.inputs import PERCENTILES, Criteria
 from rbstats.model import numbers
 from rbstats.model.metrics import describes_requests
 from rbstats.model.numbers import percent

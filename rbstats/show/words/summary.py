@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from rbstats.analysis.inputs import PERCENTILES
 from rbstats.analysis.metrics import Profile, request_profile
-from rbstats.analysis.options import PERCENTILES
 from rbstats.analysis.summary import SummaryBatch, SummaryResult
 from rbstats.model import numbers
 from rbstats.phrases import listing

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from rbstats.analysis.compare.change import DECIDED, Change
 from rbstats.analysis.compare.result import CompareResult, Comparison, RequestTest
 from rbstats.analysis.compare.sides import Sides, baseline_title
+from rbstats.analysis.inputs import Criteria
 from rbstats.analysis.metrics import USUAL_TIMINGS
-from rbstats.analysis.options import Criteria
 from rbstats.analysis.quality import outlying_runs
 from rbstats.model import numbers
 from rbstats.model.findings import Finding
