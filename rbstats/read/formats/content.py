@@ -6,11 +6,11 @@ import io
 import json
 import re
 import shutil
-import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, reduce
+from operator import iadd
 from typing import IO, Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -29,6 +29,7 @@ LINE_MIB = Limit("RBSTATS_MAX_LINE_MIB", 16)
 _JSON_FACTOR = 16  # A whole document is often one line, so JSON's may be this many times as long.
 _HEAD_BYTES = 2**16
 _BUFFER = 2**18
+_FLOAT_TAG, _TAGGED_FLOAT = 0xCB, np.dtype([("tag", "u1"), ("value", ">f8")])
 # Not every line that opens with a bracket is JSON: a tagged Rails log's does too.
 _JSON_START = re.compile(
     r"""\s*(\{\s*(["}]|\Z)|\[\s*([\[\]{"]|\Z|(-?[\d.eE+-]+|null|true|false|NaN|-?Infinity)
@@ -316,21 +317,27 @@ def timings(values: Any, place: str, *, signed: bool = False) -> Floats:
 
 def joined_timings(lists: list[Any], place: str) -> Floats:
     """Several such lists, end to end. Checking them as one is much quicker."""
-    numbers = _as_array(*lists) if set(map(type, lists)) <= {list} else None
+    numbers = _as_array(reduce(iadd, lists, [])) if set(map(type, lists)) <= {list} else None
     if numbers is not None and _all_in_range(numbers):
         return numbers
     return np.concatenate([timings(each, f"{place}[{i}]") for i, each in enumerate(lists)])
 
 
-def _as_array(*lists: list[Any]) -> Floats | None:
-    """None unless all are numbers. NumPy would take text and null too, and thrice the time."""
-    try:
-        packed = [struct.Struct(f"{len(each)}d").pack(*each) for each in lists]
-    except (struct.error, OverflowError):
-        return None
-    numbers = np.frombuffer(bytearray().join(packed))
-    may_hold_booleans = ((numbers == 0) | (numbers == 1)).any()
-    return None if may_hold_booleans and bool in map(type, chain(*lists)) else numbers
+def _as_array(values: list[Any]) -> Floats | None:
+    """None unless all are numbers. NumPy alone would take text, null and true as well.
+
+    MessagePack writes a list's length, then a tag and eight bytes for each float. That checks and
+    converts floats in a third of NumPy's time, which shows in a study of many files.
+    """
+    header = 1 if len(values) < 2**4 else 3 if len(values) < 2**16 else 5
+    with suppress(OverflowError, TypeError, ValueError):
+        packed = np.frombuffer(msgspec.msgpack.encode(values), _TAGGED_FLOAT, offset=header)
+        if (packed["tag"] == _FLOAT_TAG).all():
+            return packed["value"].astype(np.float64)
+    with suppress(OverflowError):
+        if set(map(type, values)) <= {int, float}:
+            return np.array(values, np.float64)
+    return None
 
 
 def _all_in_range(values: Floats) -> bool:
