@@ -237,3 +237,22 @@ def test_a_time_and_a_status_are_a_run_of_one_request():
     batch = rbstats.load(table("a.csv", "run,latency_ms,status", rows))
     assert batch.rejected.reason.tolist() == ["mostly-4xx", "http-5xx", "http-5xx"]
     assert (batch.runs.time.tolist(), batch.runs.p50.tolist()) == ([0.005], [0.005])
+
+
+def test_times_that_rise_with_the_size_of_a_benchmark_are_no_clock(cli):
+    rows = [
+        (side, n, size, size * (factor + n / 500), 30000 + int(70 * n * factor) % 97)
+        for side, factor in (("main", 1), ("pr", 1.5))
+        for n in range(8)
+        for size in (10, 100, 1000)
+    ]
+    path = table("a.csv", "variant,run,records,time_ms,rss_kb", rows)
+    cli("compare", path, *GATE).refused("--column label=rss_kb")
+    assert cli("compare", path, *GATE, "--column", "benchmark=records").status == 1
+
+
+@pytest.mark.parametrize("total", ["main,Total", "main,Mean", "Totals (all),9"])
+def test_a_total_is_no_run_under_any_heading_for_runs(total):
+    rows = [*(("main", n, 100 + n) for n in range(6)), (total, 615)]
+    batch = rbstats.load(table("a.csv", "variant,Run ID,time_s", rows))
+    assert batch.runs.time.tolist() == list(range(100, 106))

@@ -97,7 +97,9 @@ class NumberColumn(Column):
 
     @cached_property
     def _text(self) -> Column:
-        return Column(self.heading, self._spelled(self.values))
+        values, firsts, picks = np.unique(self.values, return_index=True, return_inverse=True)
+        order = np.argsort(firsts)
+        return Column(self.heading, self._spelled(values[order]), np.argsort(order)[picks])
 
     @cached_property
     def distinct(self) -> list[str]:  # type: ignore[override]

@@ -43,7 +43,7 @@ from rbstats.read.formats.table.headings import (
     known_heading,
 )
 from rbstats.read.formats.table.numbers import holds_numbers
-from rbstats.read.formats.table.table import Table, never_falls
+from rbstats.read.formats.table.table import Table, never_falls, tick
 from rbstats.read.formats.timed import listed_requests, metric_for, refuse_rate_of_requests
 
 _METRICS = ("", "latency", "time", "throughput", "sd")
@@ -345,11 +345,14 @@ def from_samples(table: Table) -> list[Run] | None:
     swap = table.read(swapped) if swapped else np.zeros(len(rss))
     swap = swap if swapped and swapped.unit else unit.convert(swap)
     how += f"; RSS from {listing(f.heading for f in (size, swapped) if f)}" if size else ""
-    used = [size, swapped, *clocks, *whose, *counters.values()]
+    # The times of one benchmark at several sizes rise too, but they are few or uneven.
+    are_many = max(map(len, processes)) > 4
+    sure = [f for f, times in clocks.items() if are_many and tick(times, processes, 0.5) > 0]
+    used = [size, swapped, *(f for f in clocks if f in sure or f not in table.timings), *whose]
     of_gc_stat = table.having("number", "time", "other_time") if counters else []
     if size:
         _say_what_is_unused(table, size, [f for f in table.fields if f not in used + of_gc_stat])
-    labels = table.constant_labels(used)
+    labels = table.constant_labels([*used, *counters.values()])
     found = table.runs(how, labels, [Measured()] * len(table.groups))
     for at, group in enumerate(table.groups):
         rows = group[np.argsort(seconds[group], kind="stable")]

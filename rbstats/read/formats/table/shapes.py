@@ -21,7 +21,7 @@ from rbstats.read.formats.table.cells import Sheet
 from rbstats.read.formats.table.failures import unread_failures
 from rbstats.read.formats.table.headings import SETTINGS, Field
 from rbstats.read.formats.table.runs import from_requests, from_samples, from_summaries
-from rbstats.read.formats.table.table import Table
+from rbstats.read.formats.table.table import Table, tick
 from rbstats.read.formats.table.wide import lengthened
 from rbstats.read.formats.timed import MOST_RUNS
 
@@ -96,12 +96,9 @@ def _is_of_one_process(table: Table) -> bool:
 def _ticks(table: Table, *, within: float) -> bool:
     """Whether a clock ticks evenly, as a dashboard's does. A day apart, they are nightly builds."""
     for field, times in table.clocks(table.groups) if table.most_rows > 1 else ():
-        steps = np.concatenate([np.diff(np.unique(times[rows])) for rows in table.groups])
-        if len(steps) > 1:
-            usual = np.median(steps)
-            is_a_tick = usual < DAY * 0.9 if field.role == "clock" else times.min() <= usual * 1.01
-            if is_a_tick and np.mean(np.abs(steps - usual) <= usual * within) >= 0.75:
-                return True
+        step = tick(times, table.groups, within)
+        if step < DAY * 0.9 if field.role == "clock" else times.min() <= step * 1.01:
+            return True
     return False
 
 

@@ -143,7 +143,10 @@ class Table:
     ) -> list[Run]:
         """One for each group, which has the labels of these names from its first row."""
         firsts = np.array([rows[0] for rows in self.groups])
-        cells = {name: self.labels[name].take(firsts).cells for name in names}
+        columns = {name: self.labels[name] for name in names}
+        cells = {
+            n: (c if self.has_a_row_each else c.take(firsts)).cells for n, c in columns.items()
+        }
         starts = firsts * np.nan if self.clock is None else self.clock[firsts]
         started = np.where(np.isnan(starts), np.array(None), starts).tolist()
         machine, ruby = (f.label if f else "" for f in map(self.roles.get, ("machine", "ruby")))
@@ -287,6 +290,15 @@ class Table:
 def never_falls(values: Floats, groups: list[Rows]) -> bool:
     known = (rows[~np.isnan(values[rows])] for rows in groups)
     return all((np.diff(values[rows]) >= 0).all() for rows in known)
+
+
+def tick(times: Floats, groups: list[Rows], within: float) -> float:
+    """A clock's usual step; NaN unless most of its steps are within a share of that."""
+    steps = np.concatenate([np.diff(np.unique(times[rows])) for rows in groups])
+    if len(steps) < 2:
+        return np.nan
+    usual = float(np.median(steps))
+    return usual if np.mean(np.abs(steps - usual) <= usual * within) >= 0.75 else np.nan
 
 
 def _iso(time: float) -> str:

@@ -12,11 +12,12 @@ import numpy as np
 from rbstats.errors import InputError
 from rbstats.model.findings import Finding
 from rbstats.model.units import parse_unit, split_unit
-from rbstats.read.formats.table.cells import Column, Mask, Sheet, check_extent, letters
+from rbstats.read.formats.table.cells import Column, Mask, Sheet, check_extent
+from rbstats.read.formats.table.headings import known_heading
 
 NumberedRow = tuple[int, list[str]]
 
-_TOTAL = re.compile(r"\b(grand |sub)?totals?\b:?", re.IGNORECASE)
+_TOTAL = re.compile(r"\b(grand |sub)?totals?\b( \(.*\))?:?", re.IGNORECASE)
 _STATISTIC = re.compile(r"(sum|average|avg|mean|median|min|max|stdd?ev):?", re.IGNORECASE)
 
 
@@ -95,8 +96,8 @@ def _repeats_of_the_header(sheet: Sheet) -> Mask:
 def _totals(sheet: Sheet, skipped: Mask, ragged: Mask) -> Iterator[tuple[int, str]]:
     """A variant may well be named `min`, so such a word marks a total only in an odd row."""
     for at, column in enumerate(sheet.columns):
-        name = letters(column.heading)
-        is_key = at == 0 or name in ("variant", "benchmark", "run", "iteration", "block", "seed")
+        role = known_heading(column.heading)[0]
+        is_key = at == 0 or role in ("variant", "benchmark", "run", "iteration", "block", "seed")
         if not is_key or column.values is not None:
             continue
         totals = column.where(partial(_says_total, {"", *column.distinct}))
@@ -107,7 +108,7 @@ def _totals(sheet: Sheet, skipped: Mask, ragged: Mask) -> Iterator[tuple[int, st
         for other in sheet.columns if ordinary.any() else ():
             odd |= other.empty & (not other.empty[ordinary].any())
         times = np.bincount(column.codes)[column.codes]
-        if ordinary.any() and (name == "run" or not column.where(_is_a_word)[ordinary].any()):
+        if ordinary.any() and (role == "run" or not column.where(_is_a_word)[ordinary].any()):
             odd[:] = True
         elif ordinary.any() and np.median(times[ordinary]) > 1:
             odd |= (times == 1) & (np.cumsum(ordinary) == ordinary.sum())  # Alone, at the foot.
