@@ -200,3 +200,7 @@ def test_what_was_decided_is_said(text, key, words):
     [finding] = (each for each in run.findings if each.key == key)
     assert words in f"{finding.sentence} {finding.remedy}"
     assert finding.blocks == ("ambiguous" in key)
+
+
+def test_a_summary_calls_a_csv_a_table(cli):
+    assert "as: a table;" in cli("summary", table("a.csv", "variant,run,time_ms", ROWS)).words

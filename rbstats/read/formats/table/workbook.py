@@ -118,4 +118,4 @@ def _read(content: Content) -> list[Run]:
     return sheets_runs(sheets, content.hints, "sheet")
 
 
-FORMAT = Format(TABLE, "an Excel workbook", _recognise, _read)
+FORMAT = Format(TABLE, "a table", _recognise, _read)
