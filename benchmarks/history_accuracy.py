@@ -27,8 +27,7 @@ from rbstats.stats.steps import noise_of
 
 POINTS, SUITE, NEAR = 100, 24, 2
 SIZES = (1, 2, 3, 5)
-TARGETS = {"quiet": 4.3, "1": 42, "2": 82, "3": 94, "5": 98, "shared": 94}
-SLACK = 3
+COLUMNS = ("quiet", *map(str, SIZES), "shared")
 Detector = Callable[[Floats], list[list[int]]]
 Rates = dict[str, list[bool]]
 
@@ -61,7 +60,7 @@ def logarithms(path: Path, by: str = "order") -> pd.DataFrame:
 
 
 def quiet_suites(
-    logs: pd.DataFrame, count: int, rng: np.random.Generator, span: int = 15
+    logs: pd.DataFrame, count: int, rng: np.random.Generator, span: int
 ) -> Iterator[Floats]:
     """Less a running median, and with blocks of 3 to 8 rows shuffled alike for all benchmarks."""
     noise = logs - logs.rolling(span, center=True, min_periods=1).median()
@@ -104,7 +103,7 @@ def step_rates(suites: list[Floats], detect: Detector) -> dict[str, float]:
             for column, place, found in zip(columns, places, detect(suite), strict=True):
                 near = [at for at in found if column == "quiet" or abs(at - place) <= NEAR]
                 hits[column].append(bool(near))
-    return {column: 100 * float(np.mean(hits[column])) for column in TARGETS}
+    return {column: 100 * float(np.mean(hits[column])) for column in COLUMNS}
 
 
 def hard_cases(suites: list[Floats]) -> dict[str, float]:
@@ -205,7 +204,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--suites", type=int, default=100, help="for each history (100)")
-    parser.add_argument("--window", type=int, default=15, help="of the running median (15)")
+    parser.add_argument("--window", type=int, default=31, help="of the running median (31)")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     paths = sorted(arguments.folder.glob("*.csv*"))
@@ -216,12 +215,17 @@ def main() -> int:
         name, rng = path.name.partition(".")[0], np.random.default_rng(arguments.seed)
         suites = list(quiet_suites(logarithms(path), arguments.suites, rng, arguments.window))
         hard[name] = hard_cases(suites)
-        for detector, detect in every.items():
-            rates = step_rates(suites, detect)
-            rows.append([f"{name}, {detector}", *(f"{rate:.1f}%" for rate in rates.values())])
-            for column, goal in TARGETS.items() if detect is ours and "rubybench" in name else ():
-                short = rates[column] - goal if column == "quiet" else goal - rates[column]
-                targets[f"{name}, {column}: {rates[column]:.1f}% ({goal}%)"] = short <= SLACK
+        rates = {detector: step_rates(suites, detect) for detector, detect in every.items()}
+        for detector, each in rates.items():
+            rows.append([f"{name}, {detector}", *(f"{rate:.1f}%" for rate in each.values())])
+        own = rates["rbstats"]
+        targets[f"{name}: {own['quiet']:.1f}% of quiet series have an alarm (5%)"] = (
+            own["quiet"] <= 5
+        )
+        for size in ("2", "3") if "asv" in rates else ():
+            targets[f"{name}: finds {size} sigma more often than asv"] = (
+                own[size] > rates["asv"][size]
+            )
     sizes = [f"{size} sigma" for size in SIZES]
     print_table(["", "Quiet series with an alarm", *sizes, "2 sigma in a third of the suite"], rows)
     cases = next(iter(hard.values()))

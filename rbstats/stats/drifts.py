@@ -12,8 +12,9 @@ from rbstats.stats.steps import levels_of, median, misfit, spread_of, without_ou
 
 _SHORTEST = 12  # A quicker climb is a few steps.
 _GRID = 20
-_ONE_STEP = 3.0  # The log likelihood by which a ramp must beat one step;
-_EACH_FURTHER = 5.0  # and what each further step must earn.
+_ONE_STEP = 9.0  # The log likelihood by which a ramp must beat one step,
+_WHOLE = 12.0  # less this times its share of the points, as noise seldom mimics a long one;
+_EACH_FURTHER = 8.0  # and what each further step must earn.
 
 
 @dataclass(frozen=True)
@@ -79,4 +80,5 @@ def _ramp_against_steps(values: Floats, levels: Floats) -> tuple[float, Ramp | N
     rise = float(covariance[pick] / variance[pick])
     off = values - rise * shapes[pick]
     gain = misfit((values - levels) / scale).sum() - misfit((off - median(off)) / scale).sum()
+    gain += _WHOLE * (ends[pick] - starts[pick]) / size
     return float(gain), Ramp(int(starts[pick]), int(ends[pick]), rise)

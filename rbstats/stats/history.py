@@ -16,11 +16,11 @@ from rbstats.stats.ranks import doubled_ranks, nth_sum
 from rbstats.stats.steps import calm_noise_of, levels_of, median, noise_of
 
 FEWEST_POINTS = 10
+_FEWEST_WITH_RUNS = 5
 LONGEST_BLIP = 8
 _INTERVAL_Z = 2.6  # Covers 95%, given that the place was chosen to make the step look large.
-_SHARED_Z = 2.8
 _ODDS = 300  # A step moves to a shared place unless its own is this many times as likely.
-_SHORT = 40
+SHORT = 40  # Points, as in a history of releases.
 _RECENT = 100  # The points whose noise the newest is judged by.
 
 
@@ -80,6 +80,7 @@ class _Draft:
     cuts: list[int]
     ramps: Sequence[Ramp] = ()
     shares_noise: bool = False
+    is_by_runs: bool = False  # Whether the spread of each point's runs gave the noise.
 
     @property
     def residuals(self) -> Floats:
@@ -87,29 +88,50 @@ class _Draft:
 
     @property
     def widening(self) -> float:
-        return steps.widening(steps.autocorrelation(self.residuals, len(self.cuts) + 1))
+        return 1.0 if self.is_by_runs else steps.widening(self.residuals, len(self.cuts) + 1)
 
 
-def analyse_suite(suite: Floats) -> list[SeriesFit | None]:
-    """A row is a series of logarithms, NaN where it lacks a point. None for too short a one."""
-    places = [np.flatnonzero(~np.isnan(row)) for row in suite]
-    rows = [row for row, own in enumerate(places) if len(own) >= FEWEST_POINTS]
-    drafts = [_first_draft(places[row], suite[row, places[row]]) for row in rows]
-    drafts = list(_without_shared_noise(drafts, suite.shape[1]))
+def analyse_suite(
+    suite: Floats, samples: Sequence[Sequence[Floats]] = ()
+) -> list[SeriesFit | None]:
+    """A row is a series of logarithms, NaN where it lacks a point. None for too short a one.
+
+    ``samples`` may have, for each row, the logarithms of the runs at each of its points.
+    """
+    rows = zip(suite, samples or [()] * len(suite), strict=True)
+    first = {row: draft for row, each in enumerate(rows) if (draft := _draft_of(*each))}
+    drafts = list(_without_shared_noise([*first.values()], suite.shape[1]))
     shared = _shared_places(drafts, suite.shape[1])
     drafts = [_without_drifts(_tested_at(draft, shared), shared) for draft in drafts]
-    found = dict(zip(rows, map(_finished, drafts), strict=True))
+    found = dict(zip(first, map(_finished, drafts), strict=True))
     return [found.get(row) for row in range(len(suite))]
 
 
+def _draft_of(row: Floats, runs: Sequence[Floats]) -> _Draft | None:
+    places = np.flatnonzero(~np.isnan(row))
+    values, is_young = row[places], len(places) < FEWEST_POINTS
+    if len(runs) >= _FEWEST_WITH_RUNS and min(map(len, runs)) >= 3:
+        means, error = steps.means_and_error(runs)
+        # A night's runs share its machine, so points may differ by more than their runs explain.
+        # They differ by less if, say, each first run is cold. Either way the spread is no guide.
+        between = 1.05 * median(np.abs(np.diff(means)))
+        is_explained = between < 1.5 * error
+        is_near = between < 3 * error if is_young else is_explained and error < 2 * noise_of(values)
+        if is_near and error > 1e-9:
+            noise = max(error, between) if is_explained else 2 * between
+            cuts = steps.find_cuts_in_known_noise(means / noise)
+            return _Draft(places, values, means / noise, noise, cuts, is_by_runs=True)
+    return None if is_young else _first_draft(places, values)
+
+
 def _first_draft(places: NDArray[np.intp], values: Floats) -> _Draft:
-    # In a short history, such as one of releases, more than a fifth of the points may be steps.
-    noise = calm_noise_of(values) if len(values) <= _SHORT else noise_of(values)
-    scaled = (values - median(values)) / noise
-    if (start := _just_reverted(scaled)) is not None:
-        cuts = [*steps.find_cuts(scaled[:start]), start, len(scaled) - 1]
-        return _Draft(places, values, scaled, noise, cuts)
-    return _Draft(places, values, scaled, noise, steps.find_cuts(scaled))
+    # In a short history, more than a fifth of the points may be steps.
+    noise = calm_noise_of(values) if len(values) <= SHORT else noise_of(values)
+    centred = values - median(values)
+    start = _just_reverted(centred / noise)
+    cuts = steps.find_cuts(centred[:start] / noise) + ([start, len(values) - 1] if start else [])
+    noise = min(noise, noise_of(values - levels_of(values, cuts)))
+    return _Draft(places, values, centred / noise, noise, cuts)
 
 
 def _just_reverted(values: Floats) -> int | None:
@@ -197,7 +219,7 @@ def _tested_at(draft: _Draft, shared: Sequence[int]) -> _Draft:
     if not shared:
         return draft
     edges, settled = [0, *draft.cuts, len(draft.values)], {0, len(draft.values)}
-    needed = _SHARED_Z * draft.widening
+    needed = _INTERVAL_Z * draft.widening
     for cut in draft.places.searchsorted(shared).tolist():
         if cut in edges:
             settled.add(cut)
@@ -251,9 +273,7 @@ def _finished(draft: _Draft) -> SeriesFit:
         calm[blip.first : blip.last + 1] = False
     # A blip may end on a new level, so its end stays a candidate for a step.
     own = np.flatnonzero(calm)
-    cuts = sorted(set(own.searchsorted(draft.cuts).tolist()))
-    returns = set(own.searchsorted([blip.first for blip in blips]).tolist())
-    found = _steps(draft.values[own], cuts, returns, draft.widening)
+    found = _steps(draft, own, set(own.searchsorted([blip.first for blip in blips]).tolist()))
     trend = _trend(draft.ramps, size) * noise
     fitted = np.zeros(size)
     fitted[own] = levels_of((draft.measured - trend)[own], [step.at for step in found])
@@ -275,11 +295,15 @@ def _rescaled(step: Step, indices: Sequence[int], noise: float) -> Step:
     return Step(indices[step.at], *sizes, indices[step.earliest], indices[step.latest])
 
 
-def _steps(values: Floats, cuts: list[int], returns: set[int], widening: float) -> list[Step]:
+def _steps(draft: _Draft, own: NDArray[np.intp], returns: set[int]) -> list[Step]:
     """Size each cut. One whose interval includes no change marks only a change in the noise."""
+    values, widening = draft.values[own], draft.widening
+    cuts = sorted(set(own.searchsorted(draft.cuts).tolist()))
     while True:
         edges = [0, *cuts, len(values)]
-        found = [_step(values, edges[i : i + 3], widening) for i in range(len(cuts))]
+        found = [
+            _step(values, edges[i : i + 3], widening, draft.is_by_runs) for i in range(len(cuts))
+        ]
         doubtful = [
             step
             for step in found
@@ -291,7 +315,7 @@ def _steps(values: Floats, cuts: list[int], returns: set[int], widening: float) 
         cuts = [cut for cut in cuts if cut != min(doubtful, key=lambda step: abs(step.size)).at]
 
 
-def _step(values: Floats, edges: Sequence[int], widening: float) -> Step:
+def _step(values: Floats, edges: Sequence[int], widening: float, is_by_runs: bool) -> Step:
     """Hodges and Lehmann's estimate, with the rank interval."""
     start, cut, stop = edges
     m, n = cut - start, stop - cut
@@ -301,7 +325,11 @@ def _step(values: Floats, edges: Sequence[int], widening: float) -> Step:
     lower, upper, low, high = nth_sum(values[cut:stop], -values[start:cut], positions)
     size = (lower + upper) / 2
     # A few points give ranks no interval, or one that a single outlier sets. The noise then does.
-    if outside < 0 or (min(m, n) <= LONGEST_BLIP and low * high <= 0 and abs(size) > 6):
+    if (
+        is_by_runs
+        or outside < 0
+        or (min(m, n) <= LONGEST_BLIP and low * high <= 0 and abs(size) > 6)
+    ):
         error = _INTERVAL_Z * widening * math.sqrt(1 / m + 1 / n)
         low, high = size - error, size + error
     earliest = latest = cut
@@ -321,10 +349,10 @@ def _newest(measured: Floats, fitted: Floats, cuts: Sequence[int]) -> LastPoint:
     residuals = (measured - fitted)[:end]
     level = float(fitted[end - 1]) + median(residuals[last_cut:])
     start = max(last_cut if end - last_cut >= 30 else 0, end - _RECENT)
-    noise = noise_of(measured[start:end])
-    calm, away = calm_noise_of(measured[start:end]), np.abs(residuals[start:])
+    recent = measured[start : max(end, 2)]
+    noise, calm, away = noise_of(recent), calm_noise_of(recent), np.abs(residuals[start:])
     if np.all(np.abs(measured[-2:] - level) > 3 * calm):  # Lone spikes do not explain two in a row.
-        limit = max(3 * calm, float(np.quantile(np.minimum(away[1:], away[:-1]), 0.97)))
+        limit = max(3 * calm, float(np.quantile(np.minimum(away, np.roll(away, 1)), 0.97)))
     else:
         limit = max(3 * noise, float(np.quantile(away, 0.97)))
     return LastPoint(level, float(measured[-1]) - level, noise, calm, limit)

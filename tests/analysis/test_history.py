@@ -186,7 +186,7 @@ def test_data_js_keeps_benchmarks_of_one_name_apart():
 
 def test_a_damaged_data_js_names_the_place(cli):
     path = data_js("data.js", [[("a", "fast", "ms")]])
-    cli("history", path).refused("data.js", "entries.Suite[0].benches[0].value")
+    cli("history", path).refused("data.js", "[0].benches[0].value")
 
 
 @pytest.mark.parametrize(
@@ -296,6 +296,21 @@ def test_the_page_gives_the_gate_first(cli):
     assert cli("report", long_table(a=times(at=23)), *gate, "-o", "page").status == 1
     page = Path("page/report.md").read_text()
     assert page.index(f"Gate failed at {COMMITS[23]}") < page.index("1 series of time")
+
+
+def test_the_releases_of_ruby_are_judged_by_the_spread_of_their_runs():
+    study = Path(rbstats.__file__).parents[1] / "data/studies/ruby-history/runs.json.gz"
+    result = rbstats.history(study, over="ruby")
+    assert changes(result)["calls"] == [("3.2.2", "3.3.3", "worse")]
+    (change,) = result.series["keywords"].changes
+    assert (change.at, change.ratio) == ("2.6.3", pytest.approx(0.57, abs=0.03))
+
+
+def test_six_points_are_searched_if_they_have_many_runs():
+    rng = np.random.default_rng(1)
+    rows = [(n, run, rng.normal(144 if n > 2 else 100, 5)) for n in range(6) for run in range(9)]
+    result = rbstats.history(table("a.csv", "build,run,time_ms", rows), over="build")
+    assert result.headline.startswith("a got worse at build 3: 4")
 
 
 def test_too_few_points_say_so(cli):

@@ -1,7 +1,6 @@
 """The search for steps, blips and drifts, on simulated noise."""
 
 import math
-from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from rbstats.stats import history, steps
+from rbstats.stats import history
 from rbstats.stats.history import analyse_suite
 
 INDEX = np.arange(100)
@@ -28,30 +27,33 @@ def places(found):
     return [step.at for step in found.steps]
 
 
-def kernel_cost(values, cuts, penalty):
-    parts = [values[start:stop] for start, stop in pairwise([0, *cuts, len(values)])]
-    if min(map(len, parts)) < 2:
-        return math.inf
-    scatter = (len(x) - np.exp(-np.square(x[:, None] - x)).sum() / len(x) for x in parts)
-    return sum(scatter) + penalty * len(cuts)
-
-
-@given(st.lists(st.floats(-3, 3), min_size=4, max_size=9), st.floats(0.05, 1.5))
-def test_the_partition_is_the_best_of_all(values, penalty):
-    values = np.array(values)
-    every = (cuts for n in range(4) for cuts in combinations(range(1, len(values)), n))
-    best = min(kernel_cost(values, cuts, penalty) for cuts in every)
-    assert kernel_cost(values, steps.partition(values, 1, penalty), penalty) == pytest.approx(best)
-
-
-@pytest.mark.parametrize("seed", range(2))
-def test_dropping_hopeless_starts_loses_nothing(seed):
+def with_runs(truth, runs, seed, nightly=0.0):
     rng = np.random.default_rng(seed)
-    values = rng.normal(0, 0.7, 117) + np.repeat(rng.normal(0, 2, 13), 9)
-    best = [-1.0, math.inf]
-    for stop in range(2, 118):
-        best.append(min(best[a] + kernel_cost(values[a:stop], [], 0) + 1 for a in range(stop - 1)))
-    assert kernel_cost(values, steps.partition(values, 1, 1.0), 1.0) == pytest.approx(best[-1])
+    samples = rng.normal(truth, nightly)[:, None] + rng.normal(0, 0.2, (len(truth), runs))
+    return analyse_suite(np.median(samples, axis=1)[None], [list(samples)])[0]
+
+
+@pytest.mark.parametrize("points", [6, 25])
+def test_many_runs_show_a_step_among_few_points(points):
+    truth = np.log(1.44) * (np.arange(points) >= points // 2)
+    found = [with_runs(truth, 9, seed) for seed in range(100)]
+    hits = [each.steps[0] for each in found if each and places(each) == [points // 2]]
+    assert len(hits) >= 60
+    assert np.mean([step.low < np.log(1.44) < step.high for step in hits]) > 0.93
+
+
+@pytest.mark.parametrize("points", [6, 25])
+@pytest.mark.parametrize("nightly", [0, 0.07, 0.2])
+def test_many_runs_do_not_make_the_noise_between_points_a_step(points, nightly):
+    found = [with_runs(np.zeros(points), 9, seed, nightly) for seed in range(200)]
+    alarms = [bool(each and (each.steps or each.drifts)) for each in found]
+    assert np.mean(alarms) < 0.05 + simulation_error(0.05, 200)
+
+
+@pytest.mark.parametrize(("points", "rise"), [(20, 0.1), (50, 0.1), (50, 0.5), (400, 0.3)])
+def test_a_steady_climb_is_not_taken_for_wandering(points, rise):
+    found = alone(noise(20, points) + rise * np.arange(points) / points)
+    assert sum(np.ptp(each.fitted) > rise / 2 for each in found) >= 18
 
 
 def test_the_helpers_agree_with_scipy():

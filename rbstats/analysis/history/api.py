@@ -25,7 +25,7 @@ from rbstats.phrases import option
 from rbstats.read.git import Repository
 from rbstats.read.screening import require_runs
 
-_MOST_POINTS = 20_000  # Searching a series that never changes takes time in the square of this.
+_MOST_POINTS = 20_000  # A search takes time in the points times the changes.
 
 
 def history(

@@ -18,7 +18,7 @@ from rbstats.stats.history import FEWEST_POINTS
 def notes_on(suite: Sequence[Series]) -> Iterator[Finding]:
     if points := [short(move.at) for move in moves_in(suite) if move.may_be_the_machine]:
         yield Finding("shared-noise", points=points)
-    if few := [each.name for each in suite if each.points < FEWEST_POINTS]:
+    if few := [each.name for each in suite if each.noise is None]:
         yield Finding("too-few-points/series", names=few, fewest=FEWEST_POINTS)
     searched = (each for each in suite if each.points >= FEWEST_POINTS)
     if flat := [each.name for each in searched if np.nanmin(each.values) == np.nanmax(each.values)]:

@@ -14,7 +14,7 @@ from rbstats.analysis.result import Entries, Entry, key
 from rbstats.model.metrics import Metric
 from rbstats.model.run import Run
 from rbstats.model.units import Direction, Floats
-from rbstats.stats.history import SeriesFit, Step, analyse_suite
+from rbstats.stats.history import FEWEST_POINTS, SeriesFit, Step, analyse_suite
 
 Verdict = Literal["worse", "better"]
 
@@ -103,6 +103,7 @@ class Series(Entry):
     name: str
     followed: Metric = field(repr=False)
     runs_at: Mapping[str, Sequence[Run]] = field(repr=False)
+    samples: Sequence[Sequence[float]] = field(repr=False)  # Each point's runs, in a short series.
     values: list[float]
     levels: list[float] = field(default_factory=list)
     changes: Entries[Change] = field(default_factory=Entries)
@@ -141,11 +142,8 @@ def searched(
 ) -> list[Series]:
     """Each series with its changes. ``between`` gives the commits after a point, up to another."""
     scales = [_LogScale(series, order) for series in suite]
-    fits = analyse_suite(np.array([scale.logs for scale in scales]))
-    return [
-        scale.with_fit(fit, between) if fit else scale.too_short()
-        for scale, fit in zip(scales, fits, strict=True)
-    ]
+    fits = analyse_suite(np.array([scale.logs for scale in scales]), [x.samples for x in scales])
+    return [scale.with_fit(fit, between) for scale, fit in zip(scales, fits, strict=True)]
 
 
 def ratio_of(old: float, new: float) -> float | None:
@@ -163,20 +161,13 @@ class _LogScale:
         self._values: list[float] = values[self._known].tolist()
         self._names = [order[place] for place in np.flatnonzero(self._known).tolist()]
         self.logs = np.log(values + self._offset)
+        are_positive = all(min(each) > 0 for each in series.samples)
+        self.samples = [np.log(each) for each in series.samples if are_positive]
 
-    def too_short(self) -> Series:
-        series = replace(self._series, levels=[math.nan] * len(self.logs))
-        if not self._values:
-            return series
-        *earlier, value = self._values
-        level = median(earlier) if earlier else None
-        ratio = None if level is None else ratio_of(level, value)
-        return replace(
-            series, newest=Newest("too-few-points", ratio, self._names[-1], value, level)
-        )
-
-    def with_fit(self, fit: SeriesFit, between: CommitsBetween) -> Series:
+    def with_fit(self, fit: SeriesFit | None, between: CommitsBetween) -> Series:
         levels = np.full(len(self.logs), np.nan)
+        if fit is None:
+            return replace(self._series, levels=levels.tolist(), newest=self._young())
         levels[self._known] = self._plain(fit.fitted)
         return replace(
             self._series,
@@ -184,9 +175,17 @@ class _LogScale:
             changes=Entries(self._change(fit, step, between) for step in fit.steps),
             blips=Entries(self._stretch(fit, x.first, x.last, x.size) for x in fit.blips),
             drifts=Entries(self._stretch(fit, x.start, x.end, x.rise) for x in fit.drifts),
-            newest=self._newest(fit),
+            newest=self._newest(fit) if len(self._values) >= FEWEST_POINTS else self._young(),
             noise=round(fit.noise, 6),
         )
+
+    def _young(self) -> Newest | None:
+        if not self._values:
+            return None
+        *earlier, value = self._values
+        level = median(earlier) if earlier else None
+        ratio = None if level is None else ratio_of(level, value)
+        return Newest("too-few-points", ratio, self._names[-1], value, level)
 
     def _newest(self, fit: SeriesFit) -> Newest:
         last, sign, count = fit.newest, self._series.followed.sign, len(self._values)

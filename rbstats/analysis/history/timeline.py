@@ -27,6 +27,7 @@ from rbstats.model.units import SECONDS, direction_of
 from rbstats.phrases import listing, option
 from rbstats.read.paths import stem_of
 from rbstats.read.screening import without_copies
+from rbstats.stats.history import SHORT
 from rbstats.stats.steps import noise_of
 
 NEVER_A_SERIES = ("run", "folder", "subject", "date", "status")
@@ -85,8 +86,10 @@ def timeline_of(
             skipped[name] = named[name]
             findings.append(Finding("series-skipped", name=name, error=str(error)))
             continue
-        values = [_median(named[name].get(point, ()), followed) for point in order.names]
-        series.append(Series(name, followed, named[name], values))
+        samples = [_values(named[name].get(point, ()), followed) for point in order.names]
+        values = [float(x[0] if len(x) == 1 else median(x) if x else math.nan) for x in samples]
+        own_runs = [*filter(None, samples)] if len(named[name]) <= SHORT else []
+        series.append(Series(name, followed, named[name], own_runs, values))
         findings += _series_findings(series[-1], order.names, over)
     if not series:
         raise errors[0]
@@ -232,13 +235,8 @@ def _metric_of(runs_at: RunsByPoint, text: str | None) -> Metric:
     raise errors[0] if errors else UsageError("all of its runs were rejected.")
 
 
-def values_of(runs: Sequence[Run], metric: Metric) -> list[float]:
+def _values(runs: Sequence[Run], metric: Metric) -> list[float]:
     return [value for run in runs if run.kept and (value := _value(run, metric)) is not None]
-
-
-def _median(runs: Sequence[Run], metric: Metric) -> float:
-    values = values_of(runs, metric)
-    return float(values[0] if len(values) == 1 else median(values) if values else math.nan)
 
 
 def _value(run: Run, metric: Metric) -> float | None:
@@ -280,7 +278,7 @@ def _keep_apart(series: Series, count: int) -> bool:
     points = (
         x for x in series.runs_at.values() if not (x[0].origin.command or "run" in x[0].labels)
     )
-    rows = [row for runs in points if len(row := values_of(runs, series.followed)) == count]
+    rows = [row for runs in points if len(row := _values(runs, series.followed)) == count]
     if len(rows) < _LATEST or np.min(rows) <= 0:
         return False
     ranked = np.log(np.sort(rows)).T

@@ -32,7 +32,6 @@ from rbstats.show.figures.options import Options
 from rbstats.show.figures.style import SMALL, Theme
 from rbstats.show.figures.text import width_of, wrapped
 from rbstats.show.words.history import signed, span
-from rbstats.stats.history import FEWEST_POINTS
 
 MOST_SERIES = 6  # Drawn one by one, unasked.
 _MOST_NAMED_ROWS = 40
@@ -183,7 +182,7 @@ def _paint_series(
 
 
 def _in_brief(series: Series) -> str:
-    if series.points < FEWEST_POINTS:
+    if series.noise is None:
         return "too few points to tell"
     found = [(c.ratio, f"{signed(c.ratio)} at {short(c.at)}") for c in series.changes]
     found += [(d.ratio, f"{signed(d.ratio)} over {span(d.from_, d.to)}") for d in series.drifts]
