@@ -83,7 +83,7 @@ def widening(residuals: Floats, segment_count: int) -> float:
     """
     size = len(residuals)
     ranks = doubled_ranks(residuals)[0] - (size + 1.0)
-    seen = ranks[1:] @ ranks[:-1] / (ranks @ ranks or 1)
+    seen = float(ranks[1:] @ ranks[:-1] / (ranks @ ranks or 1))
     rho = min(max((size * seen + 2 * segment_count + 30 * 0.1) / (size + 30), 0.0), 0.7)
     return math.sqrt((1 + rho) / (1 - rho))
 
@@ -104,7 +104,7 @@ def find_cuts_in_known_noise(values: Floats) -> list[int]:
     """Where the noise is exactly 1 and does not wander, even one point can be a level."""
     each = 4 + 2 * math.log(len(values))
     return _best_cuts(
-        values, range(1, len(values)), lambda off, sizes: off @ off + each * len(sizes)
+        values, range(1, len(values)), lambda off, sizes: float(off @ off) + each * len(sizes)
     )
 
 
@@ -165,4 +165,4 @@ def place_chances(values: Floats, start: int, cut: int, stop: int) -> Floats:
     # A level that is already shorter than the others may stay so.
     fits[: min(SHORTEST, cut - start)] = fits[len(old) - min(SHORTEST, stop - cut) + 1 :] = -np.inf
     chances: Floats = np.exp(fits - fits.max())
-    return chances / chances.sum()
+    return chances / float(chances.sum())

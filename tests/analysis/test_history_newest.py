@@ -82,6 +82,12 @@ def test_since_accepts_what_came_before(times, since, code):
     assert gate_on(times, since=since).code == code
 
 
+def test_a_quick_creep_is_not_excused_as_an_old_step():
+    truth = np.array([100] * 40 + [*100 * 1.03 ** np.arange(1, 9)])
+    noisy = truth * np.random.default_rng(0).lognormal(0, 0.015, (20, len(truth)))
+    assert {gate_on(each).status for each in noisy} == {"failed"}
+
+
 def test_since_in_the_shell(cli):
     nightly(CREEP).to_csv("a.csv", index=False)
     over, gate = ("a.csv", "--over", "build"), ("--fail-if-worse", "10%")

@@ -89,8 +89,13 @@ def _creep(
     series: Series, newest: Newest, order: Sequence[str], limit: float, since: int
 ) -> Check | None:
     """Against the best level since the last step beyond the limit, which failed in its day."""
-    failed = (c.at for c in series.changes if _worse_by(series, c.old, c.new) > limit)
-    start = max([since, *map(order.index, failed)])
+    start, values = since, dict(zip(order, series.values, strict=True))
+    for change in series.changes:
+        # A quick creep may be fitted as one large step, though no one point made most of it.
+        size = _worse_by(series, change.old, change.new)
+        jump = _worse_by(series, values[change.after], values[change.at])
+        if size > limit and jump > min(limit, 0.7 * size):
+            start = max(start, order.index(change.at))
     best = start + int(np.nanargmin(series.followed.sign * np.array(series.levels[start:])))
     if _worse_by(series, series.levels[best], series.levels[-1]) <= 0:
         return None
