@@ -36,7 +36,7 @@ class Change(Entry):
         ratio, low, high: The new level over the old, with its 95% interval. None from a level
             of zero, and a series that has zeros gets no interval.
         verdict: ``worse`` or ``better``.
-        earliest, latest: Between these lies the first point at the new level, 19 times in 20.
+        earliest, latest: Between these lies the first point at the new level, 9 times in 10.
         old, new: The two levels.
         commits: Those that ``at`` has and ``after`` lacks, oldest first, where they are known.
     """

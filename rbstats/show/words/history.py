@@ -168,7 +168,7 @@ def _newest(result: HistoryResult) -> Iterator[Block]:
     if len(verdicts) == 1 == len(result.series):
         yield f"The newest point, {point}, is {verdicts[0]}."
     elif verdicts:
-        chance = " Noise alone makes two or three series in a hundred look worse."
+        chance = " Noise alone makes about two series in a hundred look worse."
         may_be_chance = len(verdicts) >= 10 and "worse" in verdicts
         yield f"At the newest point, {point}: {tallied(verdicts)}.{chance * may_be_chance}"
     rows = []
