@@ -8,7 +8,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
-_FLAGS = {"columns": "column", "colors": "color", "mirror": "from"}
+_FLAGS = {
+    "columns": "column",
+    "colors": "color",
+    "mirror": "from",
+    "fields": "field",
+    "headers": "header",
+}
 _reader = ["python"]
 # Control codes, direction overrides, the surrogates of undecodable file names, and the code points
 # that are no characters, which XML or HTML forbids: one range, and the last two of each plane.

@@ -1,6 +1,8 @@
 """Real files, and builders of simulated runs."""
 
 import math
+import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -112,3 +114,11 @@ def near(expected, **tolerance):
 
 def contents(folder):
     return {p.relative_to(folder): p.read_bytes() for p in Path(folder).rglob("*") if p.is_file()}
+
+
+def needs_ruby(*gems):
+    has = shutil.which("ruby") and not subprocess.call(
+        ["ruby", *(f"-r{gem}" for gem in gems), "-e", ""], stderr=subprocess.DEVNULL
+    )
+    if not has:
+        pytest.skip(f"needs Ruby with {gems}")

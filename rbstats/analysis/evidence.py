@@ -18,7 +18,7 @@ import numpy as np
 from rbstats.analysis.compare.sides import SEED, Sample, Sides
 from rbstats.analysis.metrics import known_metrics, metric_named
 from rbstats.model.findings import Finding
-from rbstats.model.labels import ENDPOINT, as_number, natural_key
+from rbstats.model.labels import CONTENT_TYPE, ENDPOINT, as_number, natural_key
 from rbstats.model.metrics import Metric
 from rbstats.model.run import Run
 from rbstats.model.units import SECONDS, Floats
@@ -308,6 +308,59 @@ def sizes(sides: Sides, _: Asked) -> Findings:
             yield _about(sides, "sizes-differ/whole", **facts)
 
 
+def content_types(sides: Sides, _: Asked) -> Findings:
+    found: dict[str, tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
+    for side, batch in enumerate(sides.both):
+        for tags in (run.requests.tags for run in batch.kept if run.requests):
+            if CONTENT_TYPE in tags and ENDPOINT in tags:
+                for name, kind in set(zip(tags[ENDPOINT], tags[CONTENT_TYPE], strict=True)):
+                    found[name][side].add(kind or "no type")
+    for name, (old, new) in sorted(found.items()):
+        if old and new and old != new:
+            yield _about(
+                sides, "types-differ", endpoint=name, before=sorted(old), after=sorted(new)
+            )
+
+
+def twins(sides: Sides, _: Asked) -> Findings:
+    """With one user, both sides got the very same requests, so each answer has a twin.
+
+    That shows what is too rare to move a share, or is lost among answers of many sizes.
+    """
+    if not sides.pairs or not all(_are_twins(*pair) for pair in sides.pairs):
+        return
+    old_runs, new_runs = zip(*sides.pairs, strict=True)
+    paired = Sides(sides.baseline.with_runs(old_runs), sides.candidate.with_runs(new_runs))
+    statuses = _by_endpoint(paired, lambda run: run.requests and run.requests.status)
+    for name, (old, new) in statuses.items():
+        if len(at := np.flatnonzero(old != new)):
+            facts = {"before": int(old[at[0]]), "after": int(new[at[0]]), "answers": len(old)}
+            yield _about(sides, "statuses-differ/twins", endpoint=name, count=len(at), **facts)
+    sizes = _by_endpoint(paired, lambda run: run.requests and run.requests.size)
+    for name, (old, new) in (each for each in sizes.items() if len({*map(len, each[1])}) == 1):
+        rarer, commoner = sorted((_is_below(old, new), _is_below(new, old)), key=np.sum)
+        if commoner.sum() - rarer.sum() > _STANDARD_ERRORS * math.sqrt(
+            commoner.sum() + rarer.sum()
+        ):
+            before, after = (float(np.median(each[commoner])) for each in (old, new))
+            yield _about(sides, "sizes-differ/endpoint", endpoint=name, before=before, after=after)
+
+
+def _are_twins(old: Run, new: Run) -> bool:
+    if not (old.origin.design and old.requests and new.requests and ENDPOINT in old.requests.tags):
+        return False
+    is_alone = old.labels.get("concurrency") == new.labels.get("concurrency") == "1"
+    asked = old.requests.tags[ENDPOINT], new.requests.tags.get(ENDPOINT, ())
+    return is_alone and old.outcome.workload == new.outcome.workload and np.array_equal(*asked)
+
+
+def competing_boots(sides: Sides, asked: Asked) -> Findings:
+    """The slower of two boots has the machine to itself at the end, and so catches up."""
+    competed = any(run.origin.design and run.origin.design.booted_together for run in sides.runs)
+    if competed and any(metric.name == "startup" for metric in asked.metrics):
+        yield Finding("boots-competed")
+
+
 def checksums(sides: Sides, _: Asked) -> Findings:
     """Which side is right, only the user knows."""
     old, new = ({run.outcome.checksum or None for run in batch.kept} for batch in sides.both)
@@ -384,19 +437,19 @@ def _moved_size(old: Floats, new: Floats, *, fewest: int) -> dict[str, object] |
 
     By chance, the ``fewest`` most extreme are seldom all on one side.
     """
-
-    def is_below(small: Floats | float, large: Floats | float) -> np.ndarray:
-        return np.asarray((small < 0.8 * large) & (large - small > _A_FEW_BYTES))
-
     before, after = float(old.mean()), float(new.mean())
     error = math.sqrt(old.var() / len(old) + new.var() / len(new))
-    if is_below(*sorted((before, after))) and abs(after - before) > _STANDARD_ERRORS * error:
+    if _is_below(*sorted((before, after))) and abs(after - before) > _STANDARD_ERRORS * error:
         return {"before": before, "after": after}
-    strange = is_below(new, old.min()) | is_below(old.max(), new)
+    strange = _is_below(new, old.min()) | _is_below(old.max(), new)
     enough = fewest * max(1.0, len(new) / len(old)) if np.ptp(old) > _A_FEW_BYTES else 1
     if strange.sum() >= max(enough, 0.01 * len(new)) and len(old) > 3:
         return {"before": before, "after": float(np.median(new[strange]))}
     return None
+
+
+def _is_below(small: Floats | float, large: Floats | float) -> np.ndarray:
+    return np.asarray((small < 0.8 * large) & (large - small > _A_FEW_BYTES))
 
 
 def _by_endpoint(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from rbstats.analysis import evidence
@@ -32,10 +32,13 @@ CLAIMS = {
         evidence.only_redirects,
         evidence.endpoints,
         evidence.sizes,
+        evidence.content_types,
+        evidence.twins,
         evidence.checksums,
         evidence.load,
         evidence.lengths,
         evidence.conditions,
+        evidence.competing_boots,
         evidence.provenance,
         evidence.unknown_counts,
         evidence.plausible_gain,
@@ -58,8 +61,10 @@ def doubts_about(
     """
     yield from (each for each in findings_of(sides.both) if each.blocks)
     every = [test for tests in CLAIMS.values() for test in tests]
+    asked, given = evidence.Asked(meant, metrics, alpha), set[str]()
     for test in every if sides.usable else [evidence.rejections]:
-        yield from test(sides, evidence.Asked(meant, metrics, alpha))
+        yield from (found := [each for each in test(sides, asked) if each.code not in given])
+        given |= {each.code for each in found}
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +80,8 @@ class Check:
     worse_by: float | None = None  # None where it could not be measured.
     most: float = math.inf
     could_fail: bool = False  # Whether there is data enough for a large change to be sure.
-    surely_worse: bool = False  # This and the next allow for the number of checks.
-    surely_beyond: bool = False
+    surely_worse: bool = False
+    surely_beyond: bool = False  # Allowing for the number of checks.
     required: bool = True  # Whether a pass must prove it. Any check can fail the gate.
 
     @property
@@ -95,6 +100,7 @@ class Gate(Entry):
     threshold: float
     status: Literal["passed", "failed", "undecided"]
     findings: Sequence[Finding] = field(repr=False)
+    checks: Sequence[Check] = field(repr=False, default=())
 
     @key
     def code(self) -> str:
@@ -117,6 +123,10 @@ class Gate(Entry):
 
 def apply_gate(checks: Sequence[Check], doubts: Sequence[Finding], threshold: float) -> Gate:
     """``doubts`` are the findings against the first four claims, less those that were waived."""
+    return replace(_settled(checks, doubts, threshold), checks=checks)
+
+
+def _settled(checks: Sequence[Check], doubts: Sequence[Finding], threshold: float) -> Gate:
     if guesses := in_words(each for each in doubts if each.kind.claim == "read"):
         raise UsageError(f"the gate will not guess. {' '.join(each.message for each in guesses)}")
     if errors := [each for each in doubts if each.key == "unequal-rejections/surely"]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
@@ -203,6 +204,7 @@ def experiment_notes(sides: Sides, metric: Metric, paired_by: Sequence[str]) -> 
     if len(sizes) > 1 and len({design.recording for design in designs}) == 1:
         yield Finding("size-changed", sizes=sizes)
     yield from _order(sides)
+    yield from _imbalance(sides)
     if sides.paired:
         return
     yield from drift_notes(sides.both, metric)
@@ -224,6 +226,17 @@ def _order(sides: Sides) -> Iterator[Finding]:
         first, second = sides.both[:: 1 if np.median(times[0]) < np.median(times[1]) else -1]
         key = "not-interleaved/apart" if apart else "not-interleaved/mostly"
         yield Finding(key, first=first.name, second=second.name)
+
+
+def _imbalance(sides: Sides) -> Iterator[Finding]:
+    """Blocks that were only shuffled may have put one side first far more often."""
+    if not sides.pairs or sides.set_size or not all(run.origin.design for run in sides.runs):
+        return
+    orders = ([as_number(run.labels.get("order", "")) or 0 for run in x] for x in sides.pairs)
+    firsts = Counter(sides.both[new < old].name for old, new in orders)
+    (name, count), blocks = firsts.most_common(1)[0], len(sides.pairs)
+    if count >= max(2 / 3 * blocks, blocks / 2 + 1):
+        yield Finding("order-unbalanced", name=name, count=count, blocks=blocks)
 
 
 def noisier_throughout(every: Sequence[Sides], metric: Metric) -> Iterator[Finding]:

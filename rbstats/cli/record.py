@@ -14,9 +14,10 @@ from rbstats.errors import UsageError
 
 
 def record(arguments: Arguments) -> int:
-    from rbstats.recording.api import Progress, record_experiment
+    from rbstats.recording.api import record_experiment
     from rbstats.recording.experiment import read_experiment
     from rbstats.recording.plan import comparison_so_far
+    from rbstats.recording.progress import Progress
 
     _stop_in_order_when_told()
     path, output = Path(arguments["experiment"]), Path(arguments["output"])
@@ -38,6 +39,7 @@ def record(arguments: Arguments) -> int:
 
 
 def versus(arguments: Arguments) -> int:
+    from rbstats.recording.versus import stored_settings
     from rbstats.recording.versus import versus as measure
 
     display, sides = pop_display(arguments), arguments.pop("inputs", [])
@@ -46,9 +48,9 @@ def versus(arguments: Arguments) -> int:
             f"versus takes two sides, not {len(sides)}. Put each command in quotes, as in "
             "rbstats versus 'ruby old.rb' 'ruby new.rb'."
         )
-    refuse_a_stray_waiver(display, is_gated="fail_if_worse" in arguments)
-    if "headers" in arguments:
-        arguments["headers"] = dict(arguments["headers"])
+    refuse_a_stray_waiver(display, is_gated="fail_if_worse" in arguments | stored_settings(None)[0])
+    for name in arguments.keys() & {"headers", "fields"}:
+        arguments[name] = dict(arguments[name])
     _stop_in_order_when_told()
     return show_with_gate(measure(*sides, **arguments), display)
 
@@ -58,6 +60,13 @@ def _header(text: str) -> tuple[str, str]:
     if not colon:
         raise ArgumentTypeError("a header needs the form 'NAME: VALUE'")
     return name.strip(), value.strip()
+
+
+def _field(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError("a field needs the form NAME=VALUE")
+    return name, value
 
 
 def _stop_in_order_when_told() -> None:
@@ -82,6 +91,7 @@ def _add_versus(commands: Commands) -> None:
         rbstats versus 'puma -p {port} old.ru' 'puma -p {port} new.ru' --path /posts
         rbstats versus --git main . --command 'ruby bench.rb'
         rbstats versus --git main HEAD --server 'bundle exec puma -p {port}' --path / --path /posts
+        rbstats versus --git main .  # The rest is in rbstats.toml.
         """,
         operands="BASELINE CANDIDATE",
     )
@@ -95,9 +105,20 @@ def _add_versus(commands: Commands) -> None:
     add("--build", metavar="COMMAND", help="runs once on each side, such as bundle install")
     add("--setup", metavar="COMMAND", help="runs before each run, untimed")
     add("--copy", action="append", metavar="PATH", help="an ignored file that worktrees need")
+    add("--database", metavar="URL", help="a server on which each side gets its own databases")
     add("--pin", action=BooleanOptionalAction, help="keep both on one core (default: servers)")
     add = parser.add_argument_group("a server's load").add_argument
-    add("--path", action="append", help="to request; repeatable (default: /)")
+    add("--path", action="append", help="to request, or 'POST /path NAME=VALUE'; repeatable (/)")
+    add("--mix-from", metavar="LOG", help="send this log's GET requests, in their proportions")
+    add("--login", metavar="PATH", help="the page whose form logs in")
+    add(
+        "--field",
+        dest="fields",
+        action="append",
+        type=_field,
+        metavar="NAME=VALUE",
+        help="to type into that form; '$NAME' comes from the environment",
+    )
     add(
         "--header",
         dest="headers",
@@ -107,7 +128,7 @@ def _add_versus(commands: Commands) -> None:
         help="for every request; repeatable",
     )
     add("--ready", metavar="PATH", help="answers once it has booted (default: the first path)")
-    add("--requests", type=int, metavar="N", help="to measure in each run (200)")
+    add("--requests", type=int, metavar="N", help="to measure in each run (chosen by a trial)")
     add("--warmup", type=int, metavar="N", help="to send before those (40)")
     add("--no-probe", dest="probe", action="store_false", help="count no queries or allocations")
     parser.add_argument("--blocks", type=int, metavar="N", help="the most pairs of runs (40)")
@@ -122,7 +143,7 @@ def _add_record(commands: Commands) -> None:
     parser = command(
         commands,
         "record",
-        "run an experiment in shuffled blocks; run it again to resume",
+        "run an experiment in mirrored blocks; run it again to resume",
         """
         rbstats record experiment.toml -o runs/ --check
         rbstats record experiment.toml -o runs/

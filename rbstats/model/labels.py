@@ -16,7 +16,7 @@ from rbstats.model.requests import Requests
 from rbstats.model.run import Run
 from rbstats.phrases import listing
 
-ENDPOINT = "endpoint"
+ENDPOINT, CONTENT_TYPE = "endpoint", "content_type"
 
 NO_VALUE = "(none)"
 """The name of the group whose runs lack the label, or have it empty."""

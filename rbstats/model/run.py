@@ -163,6 +163,9 @@ class Design(Struct, frozen=True, kw_only=True):
     pinned: bool = False
     until: StoppingRule | None = None
     varied: tuple[str, ...] = ()  # Which of "ruby", "commit" and "command" the variants set apart.
+    position: int = 0  # In its block, from 1, if blocks came in mirrored sets.
+    set_size: int = 0  # The blocks of such a set, in which each variant has each position once.
+    booted_together: bool = False
 
 
 class Origin(Struct, frozen=True, kw_only=True):

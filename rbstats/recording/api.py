@@ -2,37 +2,32 @@
 
 from __future__ import annotations
 
-import html
-import math
 import os
-import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import timedelta
-from itertools import groupby
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, overload
+from typing import Literal, overload
 
 from msgspec import structs
 
+from rbstats.analysis.compare.result import CompareResult
 from rbstats.errors import UsageError
 from rbstats.model import numbers
 from rbstats.model.batch import Batch
-from rbstats.model.secrets import without_secrets
-from rbstats.phrases import counted, listing, printable
+from rbstats.phrases import counted, listing
 from rbstats.read.load import load
 from rbstats.read.storage.outputs import Outputs
 from rbstats.recording import plan
 from rbstats.recording.experiment import Experiment, read_experiment
 from rbstats.recording.folder import Folder, claimed
 from rbstats.recording.plan import PlannedRun
+from rbstats.recording.progress import Progress, duration
 from rbstats.recording.recorder import Recorder
 from rbstats.recording.revisions import resolve, revisions_in_words
-from rbstats.recording.workspace import (
-    working_folder,
-    workspaces_of,
-)
+from rbstats.recording.workspace import working_folder, workspaces_of
+from rbstats.show.words.compare import counts_in_words
 
 _Path = str | os.PathLike[str]
 _TRIES = 2  # Blocks without one usable run, after which a variant is not worth waiting for.
@@ -49,7 +44,7 @@ def record(
 def record(
     experiment: _Path, output: _Path, *, check: bool = False, progress: bool = True
 ) -> Batch | None:
-    """Run an experiment in shuffled blocks, and save each run. Calling it again resumes.
+    """Run an experiment in mirrored blocks, and save each run. Calling it again resumes.
 
     Args:
         experiment: The path of an experiment file; docs/recording.md lists its keys.
@@ -75,40 +70,6 @@ def record(
     return None if check else load(output)
 
 
-class Progress:
-    """A notebook shows only the latest step, under a bar, so that 40 blocks do not fill a page."""
-
-    def __init__(self, *, shown: bool) -> None:
-        self._shown = shown
-        self._lines: list[str] = []
-        self._step = ""
-        self._panel: Any = None
-
-    def say(self, message: str) -> None:
-        message = printable(without_secrets(message))
-        self._lines.append(message)
-        self._show(message)
-
-    def step(self, share_done: float, message: str) -> None:
-        message = printable(without_secrets(message))
-        self._step = f'<progress value="{share_done:.3f}"></progress> {html.escape(message)}'
-        self._show(message)
-
-    def _show(self, message: str) -> None:
-        if not self._shown:
-            return
-        ipython = sys.modules.get("IPython")
-        if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
-            print(message, file=sys.stderr, flush=True)
-            return
-        rows = [self._step, *map(html.escape, self._lines)]
-        content = {"text/html": "<br>".join(filter(None, rows)), "text/plain": message}
-        if self._panel is None:
-            self._panel = ipython.display.display(content, raw=True, display_id=True)
-        else:
-            self._panel.update(content, raw=True)
-
-
 def record_experiment(
     experiment: Experiment,
     base: Path,
@@ -132,21 +93,35 @@ def record_experiment(
         structs.replace(v, git=revisions[v.name].hash) if v.git else v for v in experiment.variants
     ]
     experiment = structs.replace(experiment, variants=exact)
-    with claimed(output, experiment) as folder:
+    # What gives an answer must have measured the code as it is now, whatever its folder holds.
+    answers = bool(source or experiment.is_gated) and not check
+    with claimed(output) as folder:
+        start_afresh = partial(_start_afresh, folder, experiment, progress, may_move=answers)
+        if (setting := folder.other_setting(experiment)) or not folder.runs():
+            start_afresh(f"are of a different experiment, with another {setting}")
+        elif not check and not _blocks_to_make(_as_begun(experiment, folder), folder):
+            if not answers:
+                progress.say(
+                    f"Nothing was run, as the recording in {output} is complete. To start afresh, "
+                    "choose a new folder or delete that one."
+                )
+                return
+            start_afresh("are of a finished recording")
         if source:
             with suppress(UsageError):  # One that the user has edited is kept.
                 Outputs().write({folder.own("experiment.toml"): source.encode(errors="replace")})
                 folder.own("experiment.toml").chmod(0o600)
-        blocks = _blocks_to_make(experiment, folder, progress)
-        if not blocks and not check:
-            progress.say(
-                f"Nothing was run, as the recording in {output} is complete. To start afresh, "
-                "choose a new folder or delete that one."
-            )
-            return
         with workspaces_of(experiment, base, revisions, folder.log("git")) as workspaces:
             recorder = Recorder(experiment, workspaces, folder, progress.say)
             recorder.prepare(wants_checks=not source)
+            code = {f"{x.variant.title}: {k}": v for x in workspaces for k, v in x.code().items()}
+            if folder.runs() and (changed := folder.other_code(code)):
+                start_afresh(f"were made before a file changed ({changed})")
+            elif folder.runs() and changed is None and answers:
+                start_afresh("may be of other code")
+            folder.keep_code(code)
+            recorder.begin(_as_begun(experiment, folder), base)
+            blocks = _blocks_to_make(recorder.experiment, folder)
             if check:
                 recorder.estimate(len(blocks))
             else:
@@ -156,40 +131,55 @@ def record_experiment(
             progress.say(f"Saved {saved}; logs are in {folder.own('logs')}.")
 
 
-def _blocks_to_make(
-    experiment: Experiment, folder: Folder, progress: Progress
-) -> list[list[PlannedRun]]:
+def _start_afresh(
+    folder: Folder, experiment: Experiment, progress: Progress, why: str, *, may_move: bool
+) -> None:
+    if folder.runs() and not may_move:
+        raise UsageError(
+            f"{folder.path}: its runs {why}. Undo that to resume them, or choose a new folder."
+        )
+    if earlier := folder.begin(experiment):
+        progress.say(f"The runs in {folder.path} {why}, and have been moved to {earlier}.")
+
+
+def _as_begun(experiment: Experiment, folder: Folder) -> Experiment:
+    """With the seed that its folder keeps."""
+    return structs.replace(
+        experiment, shuffle_seed=(folder.experiment() or experiment).shuffle_seed
+    )
+
+
+def _blocks_to_make(experiment: Experiment, folder: Folder) -> list[list[PlannedRun]]:
     """A block's runs are compared because they were made together, so half of one is no use."""
-    saved, blocks = folder.runs(), []
-    for number, runs in groupby(plan.plan(experiment), lambda run: run.block):
-        block = list(runs)
-        made = [saved[run.number, number] for run in block if (run.number, number) in saved]
-        if len(made) < len(block):
-            blocks.append(block)
-            if made:
-                progress.say(f"Block {number} was interrupted, and will be made again whole.")
-                folder.set_aside(made)
+    saved = folder.runs()
+    blocks = [
+        block
+        for block in plan.plan(experiment)
+        if any((run.number, run.block) not in saved for run in block)
+    ]
     done = experiment.blocks - len(blocks)
-    if experiment.until and blocks and done >= _TRIES:
-        result = plan.comparison_so_far(experiment, folder.path)
-        return [] if plan.why_stop(experiment, result, done) else blocks
-    return blocks
+    is_whole = len(saved) == done * len(experiment.variants)
+    return [] if blocks and is_whole and _look(experiment, folder, done)[0] else blocks
 
 
 def _record_blocks(
     blocks: Sequence[Sequence[PlannedRun]], recorder: Recorder, progress: Progress
 ) -> None:
     """Make these blocks, or as many of them as the answer needs."""
-    experiment = recorder.experiment
-    total, saved, made = experiment.blocks * len(blocks[0]), len(recorder.folder.runs()), 0
+    experiment, folder, size = recorder.experiment, recorder.folder, len(blocks[0])
+    for number in folder.set_aside({block[0].block for block in blocks}):
+        progress.say(f"Block {number} was interrupted, and will be made again whole.")
+    total, saved, made = experiment.blocks * size, len(folder.runs()), 0
     if saved:
         progress.say(f"Resuming: {saved} of {total} runs are already saved.")
-    began, bound = time.monotonic(), "at most " if experiment.until else ""
+    began, likely, counts = time.monotonic(), plan.first_look(experiment), ""
 
-    def tell(block: int, news: str) -> None:
-        done = saved + made
-        left = timedelta(seconds=round((time.monotonic() - began) / made * (total - done)))
-        progress.step(done / total, f"[{done}/{total}, {bound}{left} left] block {block}, {news}")
+    def tell(block: int, news: str, *, is_last: bool = False) -> None:
+        done, pace = saved + made, (time.monotonic() - began) / made
+        goal = min(likely * size, total) if experiment.until else total
+        bound = "at least" if experiment.until and block < plan.first_look(experiment) else "about"
+        left = f", {bound} {duration(pace * (goal - done))} to go" * (goal > done and not is_last)
+        progress.step(1 if is_last else done / max(goal, done), f"[block {block}{left}] {news}")
 
     try:
         for block in blocks:
@@ -200,9 +190,14 @@ def _record_blocks(
                     outcomes[planned.number] = outcome
                 else:
                     tell(number, outcome)
-            reason, so_far = _look(experiment, recorder.folder, number)
-            if outcomes:
-                tell(number, "; ".join(outcomes[n] for n in sorted(outcomes)) + so_far)
+            reason, result = _look(experiment, folder, number)
+            news = [outcomes[n] for n in sorted(outcomes)]
+            likely = (result and plan.blocks_likely(experiment, result, number)) or likely
+            if news:
+                tell(number, "; ".join([*news, *_so_far(result)]), is_last=bool(reason))
+            moved = [each for one in result.comparisons for each in one.counts] if result else []
+            if moved and not counts:
+                progress.say(counts := f"Whatever the timing says, {counts_in_words(moved)}.")
             if reason:
                 progress.say(reason)
                 return
@@ -215,19 +210,25 @@ def _record_blocks(
         progress.say(f"Still undecided after all {counted(experiment.blocks, 'block')}.")
 
 
-def _look(experiment: Experiment, folder: Folder, blocks: int) -> tuple[str, str]:
-    """The reason to stop after these blocks, if there is one, and the interval so far."""
-    if not experiment.until or blocks < _TRIES:
-        return "", ""
+def _look(experiment: Experiment, folder: Folder, blocks: int) -> tuple[str, CompareResult | None]:
+    """The reason to stop, if there is one, and the comparison. It looks only after a whole set."""
+    is_within_a_set = blocks % len(experiment.variants) and blocks < experiment.blocks
+    if not experiment.until or blocks < _TRIES or is_within_a_set:
+        return "", None
     names = [variant.shown_labels()["variant"] for variant in experiment.variants]
     usable = {run.labels["variant"] for run in load(folder.path).kept}
     if names[0] not in usable or len(usable) < 2:
         lost = listing(name for name in names if name not in usable)
-        return f"Stopped, as {lost} gave no usable run in {blocks} blocks.", ""
+        return f"Stopped, as {lost} gave no usable run in {blocks} blocks.", None
     result = plan.comparison_so_far(experiment, folder.path)
-    spans = [
-        numbers.change_range(each.low, each.high)
-        for each in result.comparisons
-        if each.low and each.high and math.isfinite(each.high)
-    ]
-    return plan.why_stop(experiment, result, blocks), f"; so far {listing(spans)}" if spans else ""
+    return plan.why_stop(experiment, result, blocks), result
+
+
+def _so_far(result: CompareResult | None) -> list[str]:
+    estimates, every = [], result.comparisons if result else ()
+    for each in sorted(every, key=lambda each: each.rank()):
+        if each.ratio:
+            name = each.group or (each.candidate if len(every) > 1 else each.metric.name)
+            span = f" ({numbers.change_range(each.low, each.high)})" if each.low else ""
+            estimates.append(f"{name} {numbers.change(each.ratio)}{span}")
+    return [f"so far {listing(estimates, 3)}"] if estimates else []

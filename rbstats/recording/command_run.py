@@ -4,23 +4,32 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from rbstats.analysis.metrics import find_metric
 from rbstats.errors import RbstatsError
 from rbstats.model.findings import Finding
 from rbstats.model.requests import Requests
 from rbstats.model.run import Measured, Outcome, Reading, Run
 from rbstats.model.units import BYTES
-from rbstats.read.formats.content import decode_json, number, shaped, timings
+from rbstats.read.formats import registry
+from rbstats.read.formats.content import Content, Hints, decode_json, number, shaped, timings
 from rbstats.read.formats.gc_stat import counters
+from rbstats.read.load import read_one
+from rbstats.read.paths import InputPath
+from rbstats.read.screening import screen
 from rbstats.read.storage.files import read_file
 from rbstats.recording.commands import last_lines, without_echoes
 from rbstats.recording.process import RunFailedError
 from rbstats.recording.workspace import RunContext
 
+FORMAT_NAME = "rbstats-record"
+_MOST_RESULT_BYTES = 2**26
 _WARNING = re.compile(r"warn|deprecat", re.IGNORECASE)
 _ERROR = re.compile(
     r"""\b(?:[A-Z]\w*(?:Error|Exception|NotFound) | Error | Exception | ERROR | FATAL)\b
@@ -44,18 +53,21 @@ class _Report(msgspec.Struct, forbid_unknown_fields=True):
     gc_stat: dict[str, Any] | None = None
 
 
-def run_command(context: RunContext) -> Run:
+def run_command(context: RunContext) -> list[Run]:
+    """One run; or one for each benchmark that it reports, if a harness printed its results."""
     # Kept apart while it runs, so that much output cannot bury an error.
-    log, errors = context.log, context.result.parent.with_name("stderr")
-    of_the_setup = log.stat().st_size
-    errors.touch()
+    output, errors = (context.result.parent.with_name(name) for name in ("stdout", "stderr"))
     try:
-        with context.start_measured(errors) as process, process.sampled(process.start):
+        with (
+            context.start_measured(stdout=output, stderr=errors) as process,
+            process.sampled(process.start),
+        ):
             ending = context.finish(process, "the command")
-        printed = [*last_lines(log, after=of_the_setup), *last_lines(errors)]
     finally:
-        with open(errors, "rb") as source, open(log, "ab") as target:
-            shutil.copyfileobj(source, target)
+        for path in filter(Path.exists, (output, errors)):
+            with open(path, "rb") as source, open(context.log, "ab") as target:
+                shutil.copyfileobj(source, target)
+    printed = [*last_lines(output), *last_lines(errors)]
     memory = process.memory()
     peak = max(ending.peak_rss, float(memory.rss.max()) if memory else 0.0)
     recorded = {
@@ -65,6 +77,8 @@ def run_command(context: RunContext) -> Run:
     }
     run = Run(measured=Measured(recorded=recorded, memory=memory), outcome=Outcome(succeeded=True))
     run = run.with_origin(ruby=context.ruby_version(process)).with_findings(*_errors_in(printed))
+    if reports := _harness_results(context.result if context.result.exists() else output):
+        return [_as_benchmark(name, report, run) for name, report in reports.items()]
     if context.result.exists():
         try:
             run = _with_report(run, shaped(decode_json(read_file(str(context.result))), _Report))
@@ -73,7 +87,44 @@ def run_command(context: RunContext) -> Run:
             raise RunFailedError(f"the command's result could not be used: {why}") from None
     if ending.left_processes and not _times_itself(run):
         run = run.with_findings(Finding("work-left-running"))
-    return run
+    return [run]
+
+
+def _harness_results(path: Path) -> dict[str, Run]:
+    """By name. A harness runs for as long as it likes, so the time of its process says nothing."""
+    if not 0 < path.stat().st_size < _MOST_RESULT_BYTES:
+        return {}
+    content = Content(path.read_bytes(), path.name, Hints())
+    try:
+        if not registry.is_a_tools(registry.recognise(content)):
+            return {}
+    except RbstatsError:
+        return {}
+    if (read := read_one(InputPath(str(path)), Hints())).error:
+        raise RunFailedError("the command printed a benchmark's results, which could not be read")
+    named: dict[str, list[Run]] = defaultdict(list)
+    for run in screen(read.runs):
+        parts = (run.labels.get(label) for label in ("section", "benchmark", "variant"))
+        named[": ".join(dict.fromkeys(filter(None, parts))) or "results"].append(run)
+    if content.is_json:  # It repeats one benchmark, and a block has only one run of each.
+        return {name: _typical(runs) for name, runs in named.items()}
+    return {
+        name + f" ({n})" * (n > 1): run for name in named for n, run in enumerate(named[name], 1)
+    }
+
+
+def _typical(runs: Sequence[Run]) -> Run:
+    if failed := [run for run in runs if not run.kept]:
+        return failed[0]
+    name = find_metric(None, runs).name
+    return sorted(runs, key=lambda run: run.metrics[name].value)[len(runs) // 2]
+
+
+def _as_benchmark(name: str, report: Run, process: Run) -> Run:
+    """What the harness calls a variant is a benchmark here, where the variants are the sides."""
+    recorded = {**report.measured.recorded, "peak_rss": process.measured.recorded["peak_rss"]}
+    run = report.with_labels({"benchmark": name}).with_measured(recorded=recorded)
+    return run.with_origin(ruby=process.origin.ruby).with_findings(*process.findings)
 
 
 def _errors_in(printed: list[str]) -> Iterator[Finding]:
@@ -113,7 +164,7 @@ def unlike_its_twin(run: Run, twin: Run) -> Iterator[Finding]:
 
 
 def _times_itself(run: Run) -> bool:
-    return "wall" in run.measured.recorded
+    return "wall" in run.measured.recorded or run.origin.format not in ("", FORMAT_NAME)
 
 
 def _complaints(run: Run) -> int:

@@ -105,18 +105,18 @@ def without_echoes(printed: str, typed: Iterable[str]) -> str:
     )
 
 
-def last_lines(path: Path, *, after: int = 0) -> list[str]:
-    """The end of a file, and nothing of its first ``after`` bytes."""
+def last_lines(path: Path) -> list[str]:
     with open(path, "rb") as stream:
-        stream.seek(max(after, path.stat().st_size - _END_BYTES))
+        stream.seek(max(0, path.stat().st_size - _END_BYTES))
         lines = stream.read().decode(errors="replace").splitlines()
     return [line for line in lines if line.strip()]
 
 
-def last_words(log: Path, typed: Iterable[str]) -> str:
-    """The line of a log that best says why its command failed."""
+def last_words(log: Path, typed: Iterable[str], *, only_errors: bool) -> str:
+    """The line of a log that best says why its command failed. A server that is up says little."""
     lines = last_lines(log)
     telling = [line for line in lines if not _UNTELLING.search(line)]
     errors = [line for line in telling if re.search(r"Error|Exception|NotFound", line)]
-    said = without_echoes((errors or telling or lines or [""])[-1].strip(), typed)
+    best = errors if only_errors else errors or telling or lines
+    said = without_echoes(best[-1].strip(), typed) if best else ""
     return said if len(said) <= _LONGEST_QUOTATION else f"...{said[-_LONGEST_QUOTATION:]}"

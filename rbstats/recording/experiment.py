@@ -20,12 +20,13 @@ from rbstats.errors import InputError, naming
 from rbstats.model.labels import as_label
 from rbstats.model.run import StoppingRule
 from rbstats.model.secrets import label_without_secrets, without_secrets
-from rbstats.phrases import excerpt, share_in
+from rbstats.phrases import excerpt, option, share_in
 from rbstats.read.formats.content import TOO_LARGE
 from rbstats.read.storage.files import read_file
 from rbstats.recording.commands import fill
 
 VERSION = 2
+AUTO = 0  # As `requests`: a trial run chooses how many.
 
 _Shape = TypeVar("_Shape")
 _Positive = Annotated[int, msgspec.Meta(ge=1, le=10**8)]
@@ -33,22 +34,23 @@ _Seconds = Annotated[float, msgspec.Meta(gt=0, le=10**6)]
 _Path = Annotated[str, msgspec.Meta(pattern=r"^/[!-~]*\Z")]
 _Token = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_-]+\Z")]
 _Status = Annotated[int, msgspec.Meta(ge=100, le=499)]
+_Headers = dict[_Token, Annotated[str, msgspec.Meta(pattern=r"^[ -~]*\Z")]]
 _Scalar = str | int | float | bool
 
 LOAD_SETTINGS = ("concurrency", "requests", "warmup")
 _RESERVED = ("variant", "block", "seed", "order", "run", "port", "url", "pid", "result", "scratch")
 _RULE_KEYS = ("metric", "alpha", "margin", "fail_if_worse", "allow")
 _COMMAND_KEYS = ("server", "command", "check", "setup", "build", "load")
-# Each of these keys means nothing without another.
+# For each key, those that mean nothing without it.
 _NEEDS = {
-    "mix": "server",
-    "login": "server",
-    "load": "server",
-    "turn": "mix",
-    "probe": "mix",
-    "gc_samples": "mix",
-    "copy": "git",
+    "server": ("mix", "mix_from", "login", "load"),
+    "mix": ("turn", "probe", "gc_samples", "headers"),
+    "login": ("fields",),
+    "git": ("copy",),
 }
+_REQUEST = re.compile(r"(?:(?i:(GET|HEAD|POST|PUT|PATCH|DELETE))\s+)?/?(\S*)(.*)", re.DOTALL)
+_FIELD = r"""[\s&]+([\w.\[\]-]+)=(?:"([^"]*)"|'([^']*)'|(.*?))(?=[\s&]+[\w.\[\]-]+=|\s*\Z)"""
+_POSTED = [200, 201, 204, 302, 303]
 
 
 class _Strict(
@@ -63,8 +65,9 @@ class Step(_Strict, frozen=True):
     path: _Path
     method: _Token = "GET"
     name: str = ""
-    headers: dict[_Token, Annotated[str, msgspec.Meta(pattern=r"^[ -~]*\Z")]] = {}
+    headers: _Headers = {}
     body: str | None = None
+    form: dict[str, str | list[str]] | None = None
     expect: _Status | list[_Status] = 200
     weight: Annotated[float, msgspec.Meta(gt=0, le=10**9)] = 1.0
     capture: dict[_Token, str] = {}
@@ -84,6 +87,19 @@ class Step(_Strict, frozen=True):
         return status in (self.expect if isinstance(self.expect, list) else [self.expect])
 
 
+def step_settings(text: str) -> dict[str, Any]:
+    """Of a request that is written as ``/posts`` or as ``POST /posts title=Hello``."""
+    method, path, rest = _REQUEST.findall(text.strip())[0]
+    if method.upper() in ("", "GET", "HEAD"):
+        return {"path": f"/{path}{rest}"} | ({"method": "HEAD"} if method.upper() == "HEAD" else {})
+    if re.sub(_FIELD, "", rest, flags=re.DOTALL).strip():
+        raise InputError(f"after {method} and its path, write each field as NAME=VALUE.")
+    form: dict[str, list[str]] = {}
+    for name, *value in re.findall(_FIELD, rest, re.DOTALL):
+        form.setdefault(name, []).append("".join(value))
+    return {"path": f"/{path}", "method": method.upper(), "form": form, "expect": _POSTED}
+
+
 class Variant(_Strict, frozen=True):
     """One configuration to measure. A ``matrix`` gives several that share a name."""
 
@@ -101,15 +117,19 @@ class Variant(_Strict, frozen=True):
     git: str = ""
     copy: list[str] = []
     build: str = ""
+    database: str = ""
     # Servers only:
     ready: _Path = "/"
     boot_timeout: _Seconds = 120.0
-    requests: _Positive = 1000
+    requests: Annotated[int, msgspec.Meta(ge=AUTO, le=10**8)] = 1000
     warmup: Annotated[int, msgspec.Meta(ge=0, le=10**8)] = 0
     concurrency: Annotated[int, msgspec.Meta(ge=1, le=1024)] = 4
     request_timeout: _Seconds = 30.0
     mix: list[Step] = []
-    login: list[Step] = []
+    mix_from: str = ""
+    headers: _Headers = {}
+    login: _Path | list[Step] = []
+    fields: dict[str, str] = {}
     load: str = ""
     gc_stat: _Path | None = None
     gc_samples: Annotated[int, msgspec.Meta(ge=0, le=10**5)] = 0
@@ -149,8 +169,10 @@ class Variant(_Strict, frozen=True):
     def typed(self) -> list[str]:
         """Every text in which the user could have put a secret, or a placeholder."""
         texts = [*(getattr(self, key) for key in _COMMAND_KEYS), *map(str, self.env.values())]
-        for step in (Step(self.ready), Step(self.gc_stat or "/"), *self.mix, *self.login):
-            texts += [step.path, step.body or "", *step.headers.values()]
+        texts += [self.database, *self.headers.values(), *self.fields.values()]
+        logins = [Step(self.login)] if isinstance(self.login, str) else self.login
+        for step in (Step(self.ready), Step(self.gc_stat or "/"), *self.mix, *logins):
+            texts += [step.path, step.body or "", *step.headers.values(), str(step.form or "")]
         shown = self.shown_labels()
         return texts + [text for key, text in self.run_labels().items() if text != shown[key]]
 
@@ -160,10 +182,10 @@ class _File(_Strict, frozen=True):
     variants: Annotated[list[dict[str, Any]], msgspec.Meta(min_length=1)]
     version: Annotated[int, msgspec.Meta(ge=1)] = 1
     description: str = ""
-    seeds: Annotated[list[int], msgspec.Meta(min_length=1)] = msgspec.field(
+    seeds: Annotated[list[int], msgspec.Meta(min_length=1)] | Literal["fresh"] = msgspec.field(
         default_factory=lambda: [1]
     )
-    shuffle_seed: int = 1
+    shuffle_seed: int | None = None
     defaults: dict[str, Any] = {}
     until: Literal["decided"] | None = None
     metric: str | None = None
@@ -177,8 +199,8 @@ class Experiment(msgspec.Struct, frozen=True, omit_defaults=True):
     """What is to be measured. Each cell of a matrix is a variant of its own here."""
 
     blocks: int
-    seeds: list[int]
-    shuffle_seed: int
+    seeds: list[int] | Literal["fresh"]
+    shuffle_seed: int | None  # Unless the file gives one, its folder draws one and keeps it.
     variants: list[Variant]
     version: int = 1
     until: StoppingRule | None = None
@@ -193,6 +215,19 @@ class Experiment(msgspec.Struct, frozen=True, omit_defaults=True):
         return bool(self.until and self.until.fail_if_worse)
 
     @property
+    def named_metrics(self) -> list[str]:
+        """Those that are to decide, or that the gate limits."""
+        if self.until is None:
+            return []
+        named = [self.until.metric, *(each.metric for each in limits_in(self.until.fail_if_worse))]
+        return [name.partition(":")[0].lower() for name in named if name]
+
+    @property
+    def boots_together(self) -> bool:
+        """That saves time, but a boot must be alone for its own time to be judged."""
+        return bool(self.turn) and "startup" not in self.named_metrics
+
+    @property
     def cores_wanted(self) -> int:
         """How many cores to pin the variants to. No more requests than users are ever at work."""
         pin = self.variants[0].pin
@@ -202,11 +237,14 @@ class Experiment(msgspec.Struct, frozen=True, omit_defaults=True):
 
 def read_experiment(path: Path) -> Experiment:
     with naming(path):
-        try:
-            document = tomllib.loads(read_file(str(path)).decode("utf-8-sig"))
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise InputError(f"this is not UTF-8 TOML: {error}. Correct it.") from None
-        return experiment_of(document)
+        return experiment_of(read_toml(path))
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_file(str(path)).decode("utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"this is not UTF-8 TOML: {error}. Correct it.") from None
 
 
 def migrated(experiment: Experiment) -> Experiment:
@@ -228,14 +266,15 @@ def experiment_of(document: dict[str, Any]) -> Experiment:
     variants = []
     for number, own in enumerate(file.variants, 1):
         merged = file.defaults | own
-        for key in ("env", "labels", "matrix"):
+        for key in ("env", "labels", "matrix", "headers"):
             if isinstance(file.defaults.get(key), dict) and isinstance(own.get(key), dict):
                 merged[key] = file.defaults[key] | own[key]
         variants += _cells(merged, without_secrets(f"variant {own.get('name', number)!r}"))
     labels = [frozenset(variant.run_labels().items()) for variant in variants]
     if repeated := [v.title for i, v in enumerate(variants) if labels[i] in labels[:i]]:
         raise InputError(f"variant {repeated[0]!r} is there twice. Give each its own name.")
-    for key in ("turn", "pin"):
+    has_trial = any(variant.mix_from or variant.requests == AUTO for variant in variants)
+    for key in ("turn", "pin", *(("requests", "mix", "mix_from") if has_trial else ())):
         if len({repr(getattr(variant, key)) for variant in variants}) > 1:
             raise InputError(f"`{key}` must be the same for all variants. Set it in [defaults].")
     if not file.until and (idle := [key for key in _RULE_KEYS if key in document]):
@@ -268,8 +307,22 @@ def _share(key: str, given: float | str, *, below: float) -> float:
     raise InputError(f'{key}: {excerpt(given)} is no share below {below:g}. Write 0.05 or "5%".')
 
 
+def check_keys(top: dict[str, Any], defaults: dict[str, Any]) -> None:
+    """Of a file that has no variants, and so cannot be judged as a whole."""
+    _checked({"blocks": 1, "variants": [{}]} | top, _File, "the top level")
+    _variant({"name": "any"} | defaults, "[defaults]")
+
+
+def _variant(settings: dict[str, Any], place: str) -> Variant:
+    if isinstance(mix := settings.get("mix"), list):
+        settings = settings | {"mix": [step_settings(x) if isinstance(x, str) else x for x in mix]}
+    if settings.get("requests") == "auto":
+        settings = settings | {"requests": AUTO}
+    return _checked(settings, Variant, place)
+
+
 def _cells(settings: dict[str, Any], place: str) -> list[Variant]:
-    variant = _checked(settings, Variant, place)
+    variant = _variant(settings, place)
     if variant.turn and "concurrency" not in settings:
         settings = settings | {"concurrency": min(variant.turn, variant.concurrency)}
     cells = []
@@ -277,7 +330,7 @@ def _cells(settings: dict[str, Any], place: str) -> list[Variant]:
         cell = dict(zip(variant.matrix, values, strict=True))
         load = {key: value for key, value in cell.items() if key in LOAD_SETTINGS}
         matrix = {key: [value] for key, value in cell.items()}
-        cells.append(_checked(settings | load | {"matrix": matrix}, Variant, place))
+        cells.append(_variant(settings | load | {"matrix": matrix}, place))
         if problem := _problem(cells[-1]):
             raise InputError(f"{place}: {problem}")
     return cells
@@ -287,11 +340,19 @@ def _problem(variant: Variant) -> str:
     """What is wrong with the keys together, each of which is right alone."""
     if bool(variant.server) == bool(variant.command):
         return "give it either a `server` to boot or a `command` to time."
-    if variant.server and bool(variant.mix) == bool(variant.load):
+    has_mix = bool(variant.mix or variant.mix_from)
+    if variant.server and has_mix == bool(variant.load):
         return 'give its server either a `mix`, such as [{path = "/"}], or a `load` command.'
-    for key, needed in _NEEDS.items():
-        if getattr(variant, key) and not getattr(variant, needed):
-            return f"`{key}` does nothing without `{needed}`. Add that, or remove it."
+    for needed, keys in _NEEDS.items():
+        is_there = has_mix if needed == "mix" else getattr(variant, needed)
+        if not is_there and (idle := [key for key in keys if getattr(variant, key)]):
+            return f"`{idle[0]}` does nothing without `{needed}`. Add that, or remove it."
+    if isinstance(variant.login, str) and not variant.fields:
+        return f"a login needs the fields to fill in, as in {option('fields', {'username': 'me'})}."
+    if not variant.turn and (variant.mix_from or variant.requests == AUTO):
+        return '`mix_from` and `requests = "auto"` are for turns. Add `turn = 1`.'
+    if variant.database and "://" not in variant.database:
+        return "`database` is a server's URL, such as postgres://postgres@127.0.0.1/bench."
     if variant.gc_samples and not (variant.gc_stat or variant.probe):
         return "`gc_samples` needs a `gc_stat` path or `probe = true`. Add one."
     if variant.turn and variant.concurrency > variant.turn:

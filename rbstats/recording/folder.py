@@ -11,10 +11,11 @@ import platform
 import re
 import secrets
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 
 import msgspec
@@ -22,12 +23,12 @@ import psutil
 
 from rbstats import __version__
 from rbstats.errors import UsageError
-from rbstats.model.secrets import command_without_secrets
 from rbstats.phrases import counted
 from rbstats.read.storage.files import write_file
-from rbstats.recording.experiment import Experiment, migrated
+from rbstats.recording.experiment import Experiment, Variant, migrated
 
-_OWN, _PLAN = ".rbstats", "experiment.json"
+TRIED = "tried.json"
+_OWN, _PLAN, _CODE = ".rbstats", "experiment.json", "code.json"
 _RUN_FILE = re.compile(r"(\d+)-.*-block(\d+)\.json")
 
 
@@ -54,11 +55,13 @@ class Folder:
         named = ((_RUN_FILE.fullmatch(path.name), path) for path in self.path.iterdir())
         return {(int(found[1]), int(found[2])): path for found, path in named if found}
 
-    def set_aside(self, runs: list[Path]) -> None:
-        """Keep the runs of an unfinished block where loading does not see them."""
-        self.own("interrupted").mkdir(exist_ok=True)
-        for run in runs:
-            run.replace(self.own("interrupted") / run.name)
+    def set_aside(self, blocks: Collection[int]) -> list[int]:
+        """Keep any runs of these blocks where loading does not see them. Gives their blocks."""
+        found = {key: path for key, path in self.runs().items() if key[1] in blocks}
+        for path in found.values():
+            self.own("interrupted").mkdir(exist_ok=True)
+            path.replace(self.own("interrupted") / path.name)
+        return sorted({block for _, block in found})
 
     def experiment(self) -> Experiment | None:
         """The one whose runs it holds."""
@@ -66,10 +69,54 @@ class Folder:
             return migrated(msgspec.json.decode(self.own(_PLAN).read_bytes(), type=Experiment))
         return None
 
+    def variants_as_tried(self) -> list[Variant]:
+        """With the load that a trial run chose; none if there has been no trial."""
+        with suppress(FileNotFoundError):
+            return msgspec.json.decode(self.own(TRIED).read_bytes(), type=list[Variant])
+        return []
+
+    def begin(self, experiment: Experiment) -> Path | None:
+        """Start a recording. Gives the place to which any earlier runs were moved."""
+        earlier = None
+        if runs := list(self.runs().values()):
+            earlier = next(x for n in count(1) if not (x := self.own(f"earlier/{n}")).exists())
+            (earlier / _OWN).mkdir(parents=True)
+            for path in (*runs, self.own(_PLAN)):
+                path.replace(earlier / path.relative_to(self.path))
+        for name in (TRIED, _CODE):
+            self.own(name).unlink(missing_ok=True)
+        if experiment.shuffle_seed is None:
+            experiment = msgspec.structs.replace(experiment, shuffle_seed=secrets.randbits(31))
+        self.keep(_PLAN, msgspec.json.encode(experiment, order="deterministic"))
+        self.keep("machine.json", json.dumps(_machine(), indent=2).encode() + b"\n")
+        self.keep("recording", secrets.token_hex(6).encode())
+        return earlier
+
+    def other_setting(self, wanted: Experiment) -> str:
+        """The first in which its experiment differs. The number of blocks may."""
+        if (stored := self.experiment()) is None or len(stored.variants) != len(wanted.variants):
+            return "number of variants"
+        free = ("blocks", "allow", "variants", "shuffle_seed" * (wanted.shuffle_seed is None))
+        for old, new in [(stored, wanted), *zip(stored.variants, wanted.variants, strict=True)]:
+            for key in old.__struct_fields__:
+                if getattr(old, key) != getattr(new, key) and key not in free:
+                    return f"`{key}`"
+        return ""
+
+    def other_code(self, digests: Mapping[str, str]) -> str | None:
+        """The first file that has changed since its runs were made; None if that is unknown."""
+        if not self.own(_CODE).exists():
+            return None
+        stored = json.loads(self.own(_CODE).read_bytes())
+        return next((x for x in stored | digests if stored.get(x) != digests.get(x)), "")
+
+    def keep_code(self, digests: Mapping[str, str]) -> None:
+        self.keep(_CODE, json.dumps(digests).encode())
+
 
 @contextmanager
-def claimed(path: Path, experiment: Experiment) -> Iterator[Folder]:
-    """The folder, locked, if it is new or holds an earlier part of this very experiment."""
+def claimed(path: Path) -> Iterator[Folder]:
+    """The folder, locked, if it is new or holds a recording."""
     if sys.platform == "win32":
         raise UsageError("recording needs Linux or macOS. On Windows, use WSL.")
     import fcntl
@@ -89,33 +136,11 @@ def claimed(path: Path, experiment: Experiment) -> Iterator[Folder]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise UsageError(f"{path}: a recording is running there. Wait for it to end.") from None
-        if is_new:
-            folder.keep(_PLAN, msgspec.json.encode(experiment, order="deterministic"))
-            folder.keep("machine.json", json.dumps(_machine(), indent=2).encode() + b"\n")
-        elif changed := _changed(folder.experiment(), experiment):
-            raise UsageError(
-                f"{path}: its runs are of a different experiment, with another {changed}. Undo the "
-                "change to resume them, or choose a new folder."
-            )
-        if is_new or not folder.own("recording").exists():
+        if not folder.own("recording").exists():
             folder.keep("recording", secrets.token_hex(6).encode())
         for draft in path.glob(".*.json.*.part"):  # Left by a kill in mid-write.
             draft.unlink()
         yield folder
-
-
-def _changed(stored: Experiment | None, wanted: Experiment) -> str:
-    """The first setting in which two experiments differ. Their size may."""
-    if stored is None or len(stored.variants) != len(wanted.variants):
-        return "number of variants"
-    for old, new in [(stored, wanted), *zip(stored.variants, wanted.variants, strict=True)]:
-        for key in old.__struct_fields__:
-            before, after = getattr(old, key), getattr(new, key)
-            if key == "name":  # `versus` of 0.1.0 named a side by its whole command.
-                before, after = command_without_secrets(before), command_without_secrets(after)
-            if before != after and key not in ("blocks", "allow", "variants"):
-                return f"`{key}`"
-    return ""
 
 
 def _machine() -> dict[str, object]:

@@ -2,188 +2,55 @@
 
 from __future__ import annotations
 
-import html
-import http.client
 import random
-import re
-import select
-import socket
 import threading
 import time
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from http.cookiejar import CookieJar, DefaultCookiePolicy
-from typing import Any, NamedTuple
-from urllib.parse import quote
-from urllib.request import Request
+from typing import NamedTuple
 
 import numpy as np
 
 from rbstats.model.findings import Finding
+from rbstats.model.labels import CONTENT_TYPE, ENDPOINT
 from rbstats.model.requests import NO_ANSWER, Requests
 from rbstats.model.run import Measured, Outcome, Run
+from rbstats.recording.client import Answer, Client
 from rbstats.recording.commands import fill
 from rbstats.recording.experiment import Step, Variant
-from rbstats.recording.process import Process, RunFailedError
-from rbstats.recording.server_timing import MOST_COLUMNS, PROBE_HEADER, columns, spent
-from rbstats.recording.workspace import HOST, RunContext
+from rbstats.recording.process import Process
+from rbstats.recording.server_timing import MOST_COLUMNS, columns, spent, worker_of
+from rbstats.recording.session import is_expected, start_session, why_unexpected
+from rbstats.recording.workspace import RunContext
 
-_MOST_KEPT_BYTES = 2**24
 _MOST_TIMEOUTS = 3
-
-
-@dataclass(frozen=True, slots=True)
-class Answer:
-    """``start`` and ``end`` are on the clock of ``time.perf_counter``."""
-
-    start: float
-    end: float
-    status: int = NO_ANSWER
-    size: int = 0
-    server_timing: str = ""
-    probe_timing: str = ""
-    text: str = ""  # The body, if it was asked for.
-
-
-class _TimedSocket(socket.socket):
-    """One deadline holds for all its reads, whereas a socket's timeout starts anew at each."""
-
-    deadline = 0.0
-
-    def recv_into(self, *arguments: Any, **keywords: Any) -> int:
-        if (left := self.deadline - time.perf_counter()) <= 0:
-            raise TimeoutError
-        self.settimeout(left)
-        return super().recv_into(*arguments, **keywords)
-
-
-class _FinalResponse(http.client.HTTPResponse):
-    """The standard library reads past ``100 Continue``, but takes ``103`` for the answer."""
-
-    def begin(self) -> None:
-        super().begin()
-        while self.status < http.HTTPStatus.OK:
-            self.headers = None  # type: ignore[assignment]
-            super().begin()
-
-
-class _Connection(http.client.HTTPConnection):
-    response_class = _FinalResponse
-
-    def connect(self) -> None:
-        super().connect()
-        self.sock = _TimedSocket(fileno=self.sock.detach())
-        self.sock.settimeout(self.timeout)
-
-    def close_if_dropped(self) -> None:
-        """A server may close a connection that is idle. The next request then opens another."""
-        if self.sock is not None:
-            self.sock.settimeout(self.timeout)
-            poll = select.poll()
-            poll.register(self.sock, select.POLLIN)
-            if poll.poll(0):
-                self.close()
-
-
-class _OneSite(DefaultCookiePolicy):
-    """Loopback stands in for the app's own domain, and browsers count it as secure."""
-
-    def _always(self, *_: Any, **__: Any) -> bool:
-        return True
-
-    set_ok_domain = return_ok_domain = domain_return_ok = return_ok_secure = _always
-
-
-class Client:
-    """One user. It follows no redirect and retries nothing, since either would hide a failure."""
-
-    def __init__(self, port: int, timeout: float, values: dict[str, str]) -> None:
-        self._connection = _Connection(HOST, port, timeout=timeout)
-        self._timeout = timeout
-        self._jar = CookieJar(_OneSite())
-        self._values = dict(values)
-        self._escaped = {name: quote(value, safe="") for name, value in values.items()}
-
-    def close(self) -> None:
-        self._connection.close()
-
-    def send(self, step: Step, *, keep_body: bool = False) -> Answer:
-        """Its status is ``NO_ANSWER`` unless the whole answer came in time."""
-        path = fill(step.path, self._escaped)
-        headers, body = self._headers_and_body(step, path)
-        self._connection.close_if_dropped()
-        start = time.perf_counter()
-        try:
-            self._connection.request(step.method, path, body, headers)
-            self._connection.sock.deadline = start + self._timeout
-            with self._connection.getresponse() as response:
-                size, kept = _drain(response, _MOST_KEPT_BYTES if keep_body else 0)
-        except (OSError, ValueError, http.client.HTTPException):
-            self.close()
-            return Answer(start, time.perf_counter())
-        end = time.perf_counter()
-        if "Set-Cookie" in response.headers:
-            self._jar.extract_cookies(response, Request(f"http://{HOST}{path}"))
-        own, probe = (response.getheader(name, "") for name in ("Server-Timing", PROBE_HEADER))
-        return Answer(start, end, response.status, size, own, probe, kept)
-
-    def log_in(self, steps: list[Step]) -> None:
-        for step in steps:
-            answer = self.send(step, keep_body=True)
-            if not step.expects(answer.status):
-                got = f"status {answer.status}" if answer.status else "no answer"
-                raise RunFailedError(f"the login's {step.endpoint} got {got}, not {step.expect}")
-            for name, pattern in step.capture.items():
-                if (found := re.search(pattern, answer.text)) is None:
-                    raise RunFailedError(f"the login's {step.endpoint} held no {name} to capture")
-                self._values[name] = html.unescape(found[1] or "")
-                self._escaped[name] = quote(self._values[name], safe="")
-
-    def _headers_and_body(self, step: Step, path: str) -> tuple[dict[str, str], bytes | None]:
-        headers = {name: fill(value, self._values) for name, value in step.headers.items()}
-        spelt = {name.lower(): name for name in headers}
-        if cookies := self._cookies(path, headers.pop(spelt.get("cookie", ""), "")):
-            headers["Cookie"] = cookies
-        if step.body is None:
-            return headers, None
-        name = spelt.get("content-type", "Content-Type")
-        kind = headers.setdefault(name, "application/x-www-form-urlencoded")
-        values = self._escaped if "urlencoded" in kind else self._values
-        return headers, fill(step.body, values).encode()
-
-    def _cookies(self, path: str, own: str) -> str:
-        """A step's own cookies, and those of the jar that it does not replace."""
-        if not self._jar:
-            return own
-        request = Request(f"http://{HOST}{path}")
-        self._jar.add_cookie_header(request)
-        replaced = {each.partition("=")[0].strip() for each in own.split(";")}
-        stored = request.get_header("Cookie", "").split("; ")
-        kept = [each for each in stored if each.partition("=")[0] not in replaced]
-        return "; ".join(filter(None, [*kept, own]))
-
-
-def _drain(response: http.client.HTTPResponse, keep: int) -> tuple[int, str]:
-    """The body's size, and about ``keep`` bytes of it."""
-    size, kept = 0, []
-    while chunk := response.read1(2**16):
-        if size < keep:
-            kept.append(chunk)
-        size += len(chunk)
-    if response.length:
-        raise http.client.IncompleteRead(b"")
-    return size, b"".join(kept).decode(errors="replace")
 
 
 def schedule(variant: Variant, seed: int) -> list[Step]:
     """The warmup requests, then the measured ones, which depend only on the seed and the mix."""
-    weights = [step.weight for step in variant.mix]
-    return [
-        step
-        for phase, count in (("warmup", variant.warmup), ("measured", variant.requests))
-        for step in random.Random(f"{phase} {seed}").choices(variant.mix, weights, k=count)
-    ]
+    steps: list[Step] = []
+    for phase, count in (("warmup", variant.warmup), ("measured", variant.requests)):
+        dice = random.Random(f"{phase} {seed}")
+        if variant.turn:
+            steps += _in_proportion(variant.mix, count, dice)
+        else:
+            steps += dice.choices(variant.mix, [step.weight for step in variant.mix], k=count)
+    return steps
+
+
+def _in_proportion(mix: Sequence[Step], count: int, dice: random.Random) -> list[Step]:
+    """A run in turns is short, and mere draws would leave some endpoints with too few requests."""
+    mix = sorted(mix, key=lambda step: step.endpoint)
+    ends = np.cumsum([step.weight for step in mix])
+    marks = (np.arange(count) + dice.random()) * ends[-1] / max(count, 1)
+    steps = [mix[at] for at in np.searchsorted(ends, marks)]
+    for step in mix:
+        counts = Counter(each.endpoint for each in steps)
+        if step.endpoint not in counts and max(counts.values(), default=0) > 1:
+            steps[[each.endpoint for each in steps].index(counts.most_common(1)[0][0])] = step
+    # Only random() is promised to give the same numbers in every version of Python.
+    return sorted(steps, key=lambda _: dice.random())
 
 
 class _Sent(NamedTuple):
@@ -210,7 +77,7 @@ class Load:
         self._starts: list[float] = []  # Of each of those, on its own clock.
         self._unix_offset = time.time() - time.perf_counter()
         self._users = [
-            Client(context.port, variant.request_timeout, context.values)
+            Client(context.port, variant.request_timeout, context.values, variant.headers)
             for _ in range(variant.concurrency)
         ]
 
@@ -218,10 +85,20 @@ class Load:
     def done(self) -> int:
         return len(self._sent)
 
+    @property
+    def busiest_worker(self) -> int | None:
+        """The pid of the process that answered most, as the probe tells it."""
+        workers = Counter(worker_of(each.answer.probe_timing) for each in self._sent)
+        return workers.most_common(1)[0][0] if workers else None
+
+    @property
+    def first_user(self) -> Client:
+        return self._users[0]
+
     def log_in(self) -> None:
         for user in self._users:
             with closing(user):
-                user.log_in(self._variant.login)
+                start_session(user, self._variant)
 
     def close(self) -> None:
         self.stopped = True
@@ -236,7 +113,8 @@ class Load:
 
         def work(user: int) -> None:
             while not self.stopped and (number := next(numbers, None)) is not None:
-                answer = self._users[user].send(self._steps[number])
+                step = self._steps[number]
+                answer = self._users[user].send(step, keep_body=step.form is not None)
                 answered.append(_Sent(number, user, answer))
                 if answer.end > deadline or (
                     answer.status == NO_ANSWER and self._server.wait(0.05)
@@ -285,7 +163,7 @@ class Load:
             requests=every.take(is_measured),
             warmup=every.take(~is_measured) if variant.warmup else None,
         )
-        run = Run(measured=measured, outcome=self._outcome())
+        run = Run(measured=measured, outcome=self._outcome(), findings=(*self._never_served(),))
         if len({name for each in timings for name in each}) > MOST_COLUMNS:
             run = run.with_findings(Finding("many-timings", kept=MOST_COLUMNS))
         if variant.concurrency > 1 and any(each.answer.probe_timing for each in sent):
@@ -301,12 +179,27 @@ class Load:
             start=np.array(self._starts).round(6),
             status=np.array([answer.status for answer in answers], dtype=np.int16),
             thread=np.array([each.user for each in self._sent], dtype=np.int32),
-            tags={"endpoint": np.array(endpoints, dtype=object)},
+            tags={
+                ENDPOINT: np.array(endpoints, dtype=object),
+                CONTENT_TYPE: np.array([answer.content_type for answer in answers], dtype=object),
+            },
             size=np.array([answer.size if answer.status else np.nan for answer in answers], float),
             columns=columns(timings),
             # Without turns, the run's start and each request's say as much.
             clock=(began + self._unix_offset).round(3) if self._variant.turn else None,
         )
+
+    def _is_expected(self, sent: _Sent) -> bool:
+        return is_expected(sent.answer, self._steps[sent.number], self._variant)
+
+    def _never_served(self) -> Iterator[Finding]:
+        """A page that both sides redirect or refuse would agree whatever its code did."""
+        by_endpoint = defaultdict(list)
+        for each in (each for each in self._sent if 0 < each.answer.status < 500):
+            by_endpoint[fill(self._steps[each.number].endpoint, self._values)].append(each)
+        for endpoint, own in sorted(by_endpoint.items()):
+            if 2 * len(odd := [each for each in own if not self._is_expected(each)]) > len(own):
+                yield why_unexpected(odd[0].answer, endpoint, self._variant)
 
     def _outcome(self) -> Outcome:
         variant = self._variant
@@ -319,7 +212,7 @@ class Load:
         if self._is_hung():
             failure = f"{_MOST_TIMEOUTS} requests in a row got no answer in time"
         return Outcome(
-            unexpected=sum(not self._steps[x.number].expects(x.answer.status) for x in answered),
+            unexpected=sum(not self._is_expected(each) for each in answered),
             answer_size=round(sum(sizes) / len(sizes), 1) if sizes else None,
             succeeded=complete,
             failure="" if complete else failure,

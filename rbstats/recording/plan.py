@@ -2,37 +2,37 @@
 
 from __future__ import annotations
 
+import math
 import random
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 from rbstats.analysis.compare.api import compare
-from rbstats.analysis.compare.breakdown import MOST_ENDPOINTS
 from rbstats.analysis.compare.result import CompareResult
-from rbstats.analysis.gate import ANY, limits_in
 from rbstats.errors import UsageError
 from rbstats.phrases import counted
 from rbstats.recording.commands import fill
 from rbstats.recording.experiment import Experiment, Variant
-from rbstats.stats.sequential import first_decisive_look
+from rbstats.stats import mirrored
 
 _FEWEST_PAIRS, _FEWEST_RUNS = 6, 4  # With fewer, a rank test cannot reach 5%.
-_OF_THE_WHOLE, _OF_AN_ENDPOINT = 5, 4  # The timings that `any` tests.
 _SETTLED = {"better", "worse", "equivalent", "not-comparable"}
 _LASTING_CLAIMS = ("distinct", "same-work")  # More blocks cannot lift a doubt about these.
 
 
 @dataclass(frozen=True)
 class PlannedRun:
-    """``number`` is the variant's, and ``order`` the run's in the whole experiment; from 1."""
+    """``number`` is the variant's, ``position`` the run's in its block, and ``order`` the run's in
+    the whole experiment. All count from 1.
+    """
 
     variant: Variant
     number: int
     block: int
     seed: int
+    position: int
     order: int
 
     @property
@@ -42,20 +42,27 @@ class PlannedRun:
         return f"{self.number:02d}-{slug}-block{self.block:03d}"
 
 
-def plan(experiment: Experiment) -> list[PlannedRun]:
-    """Each block runs every variant once, shuffled, under the next seed in turn."""
-    runs: list[PlannedRun] = []
-    for block in range(1, experiment.blocks + 1):
-        numbered = list(enumerate(experiment.variants, 1))
+def plan(experiment: Experiment) -> list[list[PlannedRun]]:
+    """The blocks, in sets in which each variant has each position once."""
+    blocks: list[list[PlannedRun]] = []
+    size = len(experiment.variants)
+    while len(blocks) < experiment.blocks:
         # Only random() is promised to give the same numbers in every version of Python.
-        dice = random.Random(f"{experiment.shuffle_seed} {block}")
-        seed = experiment.seeds[(block - 1) % len(experiment.seeds)]
-        for number, variant in sorted(numbered, key=lambda _: dice.random()):
-            runs.append(PlannedRun(variant, number, block, seed, len(runs) + 1))
-    return runs
+        dice = random.Random(f"{experiment.shuffle_seed} {len(blocks)}")
+        numbered = sorted(enumerate(experiment.variants, 1), key=lambda _: dice.random())
+        for shift in range(min(size, experiment.blocks - len(blocks))):
+            done, runs = len(blocks), enumerate(numbered[shift:] + numbered[:shift], 1)
+            if experiment.seeds == "fresh":
+                seed = (experiment.shuffle_seed or 0) + done
+            else:
+                seed = experiment.seeds[done % len(experiment.seeds)]
+            blocks.append(
+                [PlannedRun(v, n, done + 1, seed, at, done * size + at) for at, (n, v) in runs]
+            )
+    return blocks
 
 
-def varied(variants: Sequence[Variant]) -> tuple[str, ...]:
+def varied(variants: Sequence[Variant], *, rubies: bool) -> tuple[str, ...]:
     """What the experiment itself sets apart, so that a difference in it is no surprise."""
 
     def differ(settings: Iterable[object]) -> bool:
@@ -63,7 +70,7 @@ def varied(variants: Sequence[Variant]) -> tuple[str, ...]:
 
     commands = differ(fill(v.measured, v.fixed_values()) for v in variants)
     meant = {
-        "ruby": commands or differ((v.env, v.labels, v.matrix) for v in variants),
+        "ruby": rubies or commands or differ((v.env, v.labels, v.matrix) for v in variants),
         "commit": differ((v.git, v.cwd) for v in variants),
         "command": commands,
     }
@@ -76,30 +83,49 @@ def comparison_so_far(experiment: Experiment, output: Path) -> CompareResult:
     return compare(output, baseline=baseline, allow=experiment.allow)
 
 
-def first_look(experiment: Experiment, budget: int) -> int | None:
-    """The fewest blocks after which a large change would be sure; None if ``budget`` is too few."""
-    if (rule := experiment.until) is None:
-        fewest = _FEWEST_PAIRS if experiment.turn else _FEWEST_RUNS
-        return fewest if budget >= fewest else None
-    baseline = experiment.variants[0]
-    endpoints = min(len({step.endpoint for step in baseline.mix}), MOST_ENDPOINTS)
-    every = _OF_THE_WHOLE + _OF_AN_ENDPOINT * endpoints * (endpoints > 1) if baseline.server else 1
-    per_limit = {ANY: every, "rss": 2, "pss": 2}
-    tests = sum(per_limit.get(each.metric or "", 1) for each in limits_in(rule.fail_if_worse)) or 1
-    return first_decisive_look(budget, rule.alpha / tests / (len(experiment.variants) - 1))
+def first_look(experiment: Experiment) -> int:
+    """The fewest blocks after which a large change would be sure."""
+    if experiment.until:
+        return mirrored.fewest_pairs(len(experiment.variants))
+    return _FEWEST_PAIRS if experiment.turn else _FEWEST_RUNS
 
 
 def too_few_blocks(experiment: Experiment) -> str:
     """A warning, if no verdict is possible. A gate that could not fail is refused."""
-    if len(experiment.variants) < 2 or first_look(experiment, experiment.blocks):
+    if len(experiment.variants) < 2 or (needed := first_look(experiment)) <= experiment.blocks:
         return ""
     blocks = counted(experiment.blocks, "block")
-    needed = next(budget for budget in count(experiment.blocks) if first_look(experiment, budget))
     if experiment.is_gated:
         raise UsageError(
             f"in {blocks}, no change could fail this gate, however large. Allow at least {needed}."
         )
     return f"{blocks} cannot give a verdict, however large the change. That takes {needed} or more."
+
+
+def blocks_likely(experiment: Experiment, result: CompareResult, blocks: int) -> int | None:
+    """After how many it would be decided, if the estimates and the noise stayed as they are."""
+    size, first = len(experiment.variants), result.comparisons[0]
+    if blocks < first_look(experiment):
+        return None
+    level, margin = first.sides.level(result.alpha), result.margin
+    # Each is an interval's reach, and how far its estimate lies from what it must exclude.
+    if result.gate:
+        checks = [(x.most - (x.worse_by or 0), x.excess, x.required) for x in result.gate.checks]
+        any_of = [(reach, excess) for reach, excess, _ in checks if 0 < excess < math.inf]
+        all_of = [(reach, -excess) for reach, excess, is_required in checks if is_required]
+    else:
+        changes = [each.primary for each in result.comparisons if each.primary]
+        spans = [((x.bounds[1] - x.bounds[0]) / 2, abs(x.share)) for x in changes if x.bounds]
+        any_of, all_of = [], [(reach, max(gap, margin - gap)) for reach, gap in spans]
+
+    def reach_at(n: int) -> float:
+        return mirrored.critical_t(n - size, level) / math.sqrt(n)
+
+    for n in range(blocks + size, min(experiment.blocks, 1000) + 1, size):
+        left = reach_at(n) / reach_at(blocks)
+        if any(r * left < room for r, room in any_of) or all(r * left < room for r, room in all_of):
+            return n
+    return experiment.blocks
 
 
 def why_stop(experiment: Experiment, result: CompareResult, blocks: int) -> str:
@@ -113,7 +139,7 @@ def why_stop(experiment: Experiment, result: CompareResult, blocks: int) -> str:
     if result.gate is None:
         return f"Decided {spent}." if verdicts and verdicts <= _SETTLED else ""
     # Until the gate could have failed, neither a pass nor a doubt is the last word.
-    if blocks < (first_look(experiment, experiment.blocks) or experiment.blocks):
+    if blocks < first_look(experiment):
         return ""
     if lasting := [each.code for each in result.standing if each.kind.claim in _LASTING_CLAIMS]:
         return f"Stopped {spent}, as more could not pass the gate ({lasting[0]})."

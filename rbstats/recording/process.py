@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -19,6 +21,7 @@ import numpy as np
 import psutil
 
 from rbstats.errors import UsageError
+from rbstats.model.findings import Finding
 from rbstats.model.run import MemoryTrace, Outcome, Run
 
 SAMPLE_SECONDS = 0.25
@@ -31,8 +34,12 @@ _folders_in_use: list[int] = []  # The pipes of `temporary_folder`.
 class RunFailedError(Exception):
     """The run cannot go on. The message is stored with it, so it holds no local path."""
 
+    def __init__(self, why: str | Finding) -> None:
+        super().__init__(why if isinstance(why, str) else why.clause)
+        self.findings = () if isinstance(why, str) else (why,)
+
     def run(self) -> Run:
-        return Run(outcome=Outcome(succeeded=False, failure=str(self)))
+        return Run(outcome=Outcome(succeeded=False, failure=str(self)), findings=self.findings)
 
 
 class TimedOutError(RunFailedError):
@@ -89,6 +96,24 @@ class Process:
         """None if it is still running after that long."""
         self._listener.join(seconds)
         return self.ending
+
+    def stop(self) -> None:
+        """Begin to end it, without waiting."""
+        assert self._supervisor.stdin is not None
+        self._supervisor.stdin.close()
+
+    @property
+    def is_stopped(self) -> bool:
+        return not self._listener.is_alive()
+
+    def move_to(self, cores: Sequence[int]) -> None:
+        """Pin every thread. The second pass catches any that was started during the first."""
+        for _ in range(2):
+            self.usage()
+            for process in self._family:
+                with suppress(psutil.Error, OSError):
+                    for thread in process.threads() if sys.platform == "linux" else ():
+                        os.sched_setaffinity(thread.id, cores)
 
     def main_pid(self) -> int:
         """The server itself, below any shell that is only waiting for it."""
@@ -169,6 +194,9 @@ def running(
     cores: Sequence[int] = (),
 ) -> Iterator[Process]:
     """Run a command. When the block ends, so has every process that the command started."""
+    # macOS takes these from the environment of its own shell, so they are set again within it.
+    kept = {name: value for name, value in env.items() if re.fullmatch(r"DYLD_\w+", name)}
+    command = "".join(f"export {name}={shlex.quote(kept[name])}; " for name in kept) + command
     job = {"command": command, "cwd": str(cwd), "env": dict(env), "cores": list(cores)}
     job |= {"stdout": str(stdout or log), "stderr": str(stderr or log)}
     with open(log, "ab") as errors:
@@ -235,6 +263,11 @@ class Cores:
         if (count := min(wanted, len(usable) - 1)) < 1:
             return cls()
         return cls(tuple(usable[-count:]), tuple(usable[:-count]))
+
+    def to_boot_on(self, position: int) -> tuple[int, ...]:
+        """As many as it will be measured on, and not those of the position before."""
+        every, count = (*self.others, *self.measured)[::-1], len(self.measured)
+        return tuple(every[(position * count + n) % len(every)] for n in range(count))
 
     @contextmanager
     def kept_clear(self) -> Iterator[None]:

@@ -2,30 +2,34 @@
 
 from __future__ import annotations
 
-import random
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from pathlib import Path
 
+import msgspec
+import numpy as np
 from msgspec import structs
 
 from rbstats.errors import UsageError
 from rbstats.model import numbers
+from rbstats.model.labels import ENDPOINT
 from rbstats.model.run import Design, Run
 from rbstats.model.secrets import run_without_secrets, without_secrets
 from rbstats.phrases import counted, listing
 from rbstats.read.formats import batch_json
 from rbstats.read.screening import screen
 from rbstats.read.storage.files import write_file
-from rbstats.recording import plan
-from rbstats.recording.command_run import run_command, unlike_its_twin
+from rbstats.recording import mix, plan
+from rbstats.recording.command_run import FORMAT_NAME, run_command, unlike_its_twin
 from rbstats.recording.commands import fill, shown_command
-from rbstats.recording.experiment import LOAD_SETTINGS, Experiment, Variant
-from rbstats.recording.folder import Folder, machine_in_words
+from rbstats.recording.experiment import AUTO, LOAD_SETTINGS, Experiment, Variant
+from rbstats.recording.folder import TRIED, Folder, machine_in_words
 from rbstats.recording.plan import PlannedRun
 from rbstats.recording.process import RunFailedError, TimedOutError
+from rbstats.recording.progress import duration
 from rbstats.recording.revisions import commit_at
 from rbstats.recording.server_run import booted, run_in_turns, run_server
 from rbstats.recording.workspace import (
@@ -34,7 +38,6 @@ from rbstats.recording.workspace import (
     run_context,
 )
 
-_FORMAT_NAME = "rbstats-record"
 _TRIAL_REQUESTS, _TRIAL_SECONDS = 20, 15.0
 
 
@@ -51,14 +54,6 @@ class Recorder:
         self._cores = workspaces[0].cores
         self._machine = machine_in_words()
         self._explained: set[int] = set()  # The variants of which a failure has been explained.
-        self._design = Design(
-            recording=folder.recording,
-            blocks=experiment.blocks,
-            turn=experiment.turn,
-            pinned=bool(self._cores.measured),
-            until=experiment.until,
-            varied=plan.varied(experiment.variants),
-        )
 
     def prepare(self, *, wants_checks: bool) -> None:
         """Build each variant and prove its treatment, before any time is spent on runs."""
@@ -92,14 +87,65 @@ class Recorder:
     @contextmanager
     def _trying(self, workspace: Workspace, what: str, doing: str) -> Iterator[RunContext]:
         """Unlike a run, this ends the recording if it fails."""
-        title, log = workspace.variant.title, self.folder.log(what)
-        self._say(f"{doing} {title}")
+        log = self.folder.log(what)
+        self._say(f"{doing} {workspace.variant.title}")
         try:
-            with run_context(workspace, log, block=0, seed=self.experiment.seeds[0]) as context:
+            with run_context(
+                workspace, log, block=0, seed=plan.plan(self.experiment)[0][0].seed
+            ) as context:
                 yield context
         except RunFailedError as error:
-            why = f"{without_secrets(str(error))}. {workspace.why_it_failed(log)}"
-            raise UsageError(f"variant {title!r} failed its {what}: {why}") from None
+            raise _failed(workspace, what, log, error.run()) from None
+
+    def begin(self, experiment: Experiment, base: Path) -> None:
+        """Settle the load, by a trial block if the experiment leaves it open."""
+        variants, first = self.folder.variants_as_tried(), experiment.variants[0]
+        self.experiment = experiment
+        if not variants and (first.mix_from or first.requests == AUTO):
+            variants = self._after_a_trial(base)
+            self.folder.keep(TRIED, msgspec.json.encode(variants))
+        if variants:
+            self.experiment = structs.replace(experiment, variants=variants)
+            pairs = zip(self._workspaces, variants, strict=True)
+            self._workspaces = [replace(each, variant=variant) for each, variant in pairs]
+
+    def _after_a_trial(self, base: Path) -> list[Variant]:
+        """What the baseline cannot serve ends the recording now, unless it came from a log."""
+        variants, baseline = self.experiment.variants, self._workspaces[0]
+        first = variants[0]
+        logged = mix.mix_of_log(base / first.cwd / first.mix_from) if first.mix_from else []
+        self._say("Trying each request")
+        trying = [
+            replace(each, variant=mix.for_a_trial(each.variant, [*first.mix, *logged]))
+            for each in self._workspaces
+        ]
+        logs = [self.folder.log(f"trial-{n}") for n in range(1, len(trying) + 1)]
+        began = time.monotonic()
+        runs = [run for (run,) in self._measure(list(zip(trying, logs, strict=True)), 0, 1)]
+        seconds, trial = time.monotonic() - began, runs[0]
+        if trial.outcome.failure or not trial.requests:
+            raise _failed(baseline, "trial run", logs[0], trial)
+        kept = mix.served(logged, trial.requests)
+        if left_out := {step.path for step in logged} - {step.path for step in kept}:
+            self._say(
+                f"Left out, as {first.title} cannot serve them: {listing(sorted(left_out), 20)}"
+            )
+        if first.mix or kept:
+            endpoints = trial.requests.tags[ENDPOINT]
+            trial = trial.with_measured(
+                requests=trial.requests.take(~np.isin(endpoints, list(left_out))), warmup=None
+            ).with_outcome(unexpected=0)
+            findings = (x for x in trial.findings if x.facts.get(ENDPOINT) not in left_out)
+            trial = trial.with_fields(findings=tuple(findings))
+        if trial.has_finding("page-not-reached") or not screen([trial])[0].kept:
+            raise _failed(baseline, "trial run", logs[0], screen([trial])[0])
+        steps, requests = [*first.mix, *kept], first.requests
+        if requests == AUTO:
+            trials = [run.requests for run in runs if run.requests]
+            requests = mix.requests_for_a_run(steps, trials, seconds, self.experiment.named_metrics)
+        reached = counted(len({step.endpoint for step in steps}), "endpoint")
+        self._say(f"Each run will get {counted(requests, 'request')} to {reached}.")
+        return [structs.replace(each, mix=steps, requests=requests) for each in variants]
 
     def estimate(self, blocks: int) -> None:
         """Say how long these blocks will take."""
@@ -107,9 +153,9 @@ class Recorder:
         seconds, are_cut = zip(*map(self._trial, self._workspaces), strict=True)
         runs = counted(blocks * len(seconds), "run") + " to go" * (blocks < experiment.blocks)
         about = "more than" if any(are_cut) else "about"
-        cost = f"{runs}, which take {about} {_duration(sum(seconds) * blocks)}"
-        if experiment.until and (n := plan.first_look(experiment, experiment.blocks)):
-            cost = f"at most {cost}. It can stop after {n} blocks, or {_duration(sum(seconds) * n)}"
+        cost = f"{runs}, which take {about} {duration(sum(seconds) * blocks)}"
+        if experiment.until and (n := plan.first_look(experiment)) <= experiment.blocks:
+            cost = f"at most {cost}. It can stop after {n} blocks, or {duration(sum(seconds) * n)}"
         self._say(f"The experiment is ready: {cost}.")
 
     def _trial(self, workspace: Workspace) -> tuple[float, bool]:
@@ -127,13 +173,13 @@ class Recorder:
         with self._trying(workspace, "trial run", "Trying") as context, self._cores.kept_clear():
             context.run_untimed("setup")
             try:
-                run = _whole_run(replace(context, variant=short))
+                run, *_ = screen(_whole_run(replace(context, variant=short)))
             except TimedOutError:
                 if timeout == variant.timeout:
                     raise
                 return time.monotonic() - began, True
-            if rejection := screen([run])[0].outcome.rejection:
-                raise RunFailedError(rejection.clause)
+            if not run.kept or run.has_finding("page-not-reached"):
+                raise _failed(workspace, "trial run", context.log, run)
         seconds = time.monotonic() - began
         if variant.mix and run.requests and (span := run.requests.span()):
             seconds += (variant.warmup + variant.requests - warmup - requests) * span / requests
@@ -143,32 +189,32 @@ class Recorder:
         """Make a block's runs, and tell how each went when it has been saved."""
         made = []
         for together in [block] if self.experiment.turn else [[planned] for planned in block]:
-            started = time.time()
-            for planned, measured in zip(together, self._measure(together), strict=True):
-                run = self._described(planned, measured, started)
-                self._save(planned, run)
-                made.append((planned, run))
-                yield planned, self._outcome(planned, screen([run])[0])
+            started, first = time.time(), together[0]
+            sides = [(self._workspaces[x.number - 1], self.folder.log(x.name)) for x in together]
+            for planned, own in zip(
+                together, self._measure(sides, first.block, first.seed), strict=True
+            ):
+                runs = [self._described(planned, run, started) for run in own]
+                self._save(planned, runs)
+                made.append((planned, runs))
+                yield planned, self._outcome(planned, screen(runs))
         twins: dict[str, Run] = {}  # Of each workload, the first variant's run.
-        for planned, run in sorted(made, key=lambda pair: pair[0].number):
-            if planned.variant.command and run.outcome.succeeded:
-                twin = twins.setdefault(run.outcome.workload, run)
-                if findings := list(unlike_its_twin(run, twin)):
-                    self._save(planned, run.with_findings(*findings))
+        for planned, runs in sorted(made, key=lambda pair: pair[0].number):
+            if planned.variant.command and not runs[0].outcome.failure:
+                twin = twins.setdefault(runs[0].outcome.workload, runs[0])
+                if findings := list(unlike_its_twin(runs[0], twin)):
+                    self._save(planned, [run.with_findings(*findings) for run in runs])
 
-    def _measure(self, together: Sequence[PlannedRun]) -> list[Run]:
-        """A crash or a timeout gives a failed run."""
-        runs: dict[int, Run] = {}
+    def _measure(
+        self, sides: Sequence[tuple[Workspace, Path]], block: int, seed: int
+    ) -> list[list[Run]]:
+        """Each side comes with its log. A crash or a timeout gives a failed run."""
+        runs: dict[int, list[Run]] = {}
         contexts: list[RunContext] = []
         with self._cores.kept_clear(), ExitStack() as stack:
-            for planned in together:
-                opening = run_context(
-                    self._workspaces[planned.number - 1],
-                    self.folder.log(planned.name),
-                    block=planned.block,
-                    seed=planned.seed,
-                    taken_ports=[each.port for each in contexts],
-                )
+            for workspace, log in sides:
+                taken = [each.port for each in contexts]
+                opening = run_context(workspace, log, block=block, seed=seed, taken_ports=taken)
                 contexts.append(stack.enter_context(opening))
             for place, context in enumerate(contexts):
                 try:
@@ -176,63 +222,81 @@ class Recorder:
                     if not self.experiment.turn:
                         runs[place] = _whole_run(context)
                 except RunFailedError as error:
-                    runs[place] = error.run()
+                    runs[place] = [error.run()]
             waiting = {place: each for place, each in enumerate(contexts) if place not in runs}
-            dice = random.Random(f"turns {self.experiment.shuffle_seed} {together[0].block}")
-            runs |= run_in_turns(waiting, dice)
-        return [runs[place] for place in range(len(together))]
+            in_turns = run_in_turns(waiting, boot_together=self.experiment.boots_together)
+            runs |= {place: [run] for place, run in in_turns.items()}
+            return [[each.proved(run) for run in runs[n]] for n, each in enumerate(contexts)]
 
     def _described(self, planned: PlannedRun, run: Run, started: float) -> Run:
         """With its place in the experiment, and where it came from."""
-        variant, workspace = planned.variant, self._workspaces[planned.number - 1]
+        experiment, variant = self.experiment, planned.variant
+        workspace = self._workspaces[planned.number - 1]
         place = {"block": planned.block, "seed": planned.seed, "order": planned.order}
-        labels = variant.shown_labels() | {key: str(value) for key, value in place.items()}
-        run = run.with_fields(
-            id=str(planned.order), labels=labels, findings=(*workspace.findings, *run.findings)
-        )
+        labels = {**run.labels} if variant.command else {}
+        labels |= variant.shown_labels() | {key: str(value) for key, value in place.items()}
+        name = " ".join([str(planned.order), labels.get("benchmark", "") if run.labels else ""])
+        findings = (*workspace.findings, *run.findings)
+        run = run.with_fields(id=name.strip(), labels=labels, findings=findings)
         workload = " ".join([f"seed={planned.seed}", *variant.cell])
         run = run.with_outcome(workload=workload).with_origin(
             started=round(started, 3),
             machine=self._machine,
-            commit=workspace.revision.commit if workspace.revision else commit_at(workspace.cwd),
+            commit=workspace.tree.revision.commit if workspace.tree else commit_at(workspace.cwd),
             command=fill(
                 shown_command(variant.measured), variant.fixed_values() | variant.shown_labels()
             ),
-            design=self._design,
-            format=run.origin.format or _FORMAT_NAME,
+            design=Design(
+                recording=self.folder.recording,
+                blocks=experiment.blocks,
+                turn=experiment.turn,
+                pinned=bool(self._cores.measured),
+                until=experiment.until,
+                varied=plan.varied(experiment.variants, rubies=workspace.has_own_ruby),
+                position=planned.position,
+                set_size=len(experiment.variants),
+                booted_together=experiment.boots_together,
+            ),
+            format=run.origin.format or FORMAT_NAME,
             identity="",
         )
         return run_without_secrets(run)
 
-    def _save(self, planned: PlannedRun, run: Run) -> None:
-        content = batch_json.encode(run.labels["variant"], [run])
+    def _save(self, planned: PlannedRun, runs: Sequence[Run]) -> None:
+        content = batch_json.encode(runs[0].labels["variant"], runs)
         write_file(self.folder.path / f"{planned.name}.json", content)
 
-    def _outcome(self, planned: PlannedRun, run: Run) -> str:
+    def _outcome(self, planned: PlannedRun, runs: Sequence[Run]) -> str:
         """In a few words. A variant's first rejected run is explained too."""
-        title = planned.variant.title
+        title, run = planned.variant.title, min(runs, key=lambda each: each.kept)
         if rejection := run.outcome.rejection:
             outcome = f"{title}: rejected, {rejection.code}: {rejection.clause}"
             if planned.number not in self._explained:
                 self._explained.add(planned.number)
-                log = self.folder.log(planned.name)
-                self._say(f"{outcome}. {self._workspaces[planned.number - 1].why_it_failed(log)}")
+                log, workspace = self.folder.log(planned.name), self._workspaces[planned.number - 1]
+                self._say(f"{outcome}. {workspace.why_it_failed(log, run)}")
             return outcome
+        if len(runs) > 1:
+            return f"{title}: {counted(len(runs), 'benchmark')}"
         known = [run.metrics[name] for name in ("throughput", "time", "p50") if name in run.metrics]
         return f"{title}: {numbers.quantity(known[0].value, known[0].unit) if known else 'done'}"
 
 
-def _whole_run(context: RunContext) -> Run:
-    return run_server(context) if context.variant.server else run_command(context)
+def _whole_run(context: RunContext) -> list[Run]:
+    return [run_server(context)] if context.variant.server else run_command(context)
+
+
+def _failed(workspace: Workspace, what: str, log: Path, run: Run) -> UsageError:
+    rejection = run.outcome.rejection
+    is_explained = run.has_finding("page-not-reached")
+    cause = run.outcome.failure or (rejection.clause if rejection and not is_explained else "")
+    why = ". ".join(filter(None, (cause, workspace.why_it_failed(log, run))))
+    return UsageError(
+        without_secrets(f"variant {workspace.variant.title!r} failed its {what}: {why}")
+    )
 
 
 def _treatment(variant: Variant) -> str:
     """Cells that differ only in their load share one build and check."""
     cell = {k: v for k, v in variant.matrix.items() if k not in LOAD_SETTINGS}
     return repr((variant.name, variant.labels, cell))
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return counted(max(round(seconds), 1), "second")
-    return f"{seconds / 60:.0f} minutes" if seconds < 5400 else f"{seconds / 3600:.1f} hours"

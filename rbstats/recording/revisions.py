@@ -149,11 +149,35 @@ def _copy(source: Path, name: str, target: Path, tree: Path) -> None:
         raise UsageError(f"there is no {original} to copy. Correct its name.")
     if os.path.samefile(original, source) or tree not in place.parents:
         raise UsageError(f"cannot copy {name}. Name a file or folder inside the repository.")
+    git, spec = Repository(source).git, f":(literal){name}"
+    if git("ls-files", "--", spec) or Repository(target).git("ls-files", "--", spec):
+        # Each revision has its own code, so only what git ignores there is copied.
+        ignored = git("ls-files", "-z", "-oi", "--exclude-standard", "--directory", "--", spec)
+        if not (names := [each for each in ignored.split("\0") if each]):
+            raise UsageError(
+                f"git tracks {name}, and a copy would give both sides the same code. Copy only "
+                "ignored files, such as config/master.key."
+            )
+    else:
+        names = [name]
     try:
-        place.parent.mkdir(parents=True, exist_ok=True)
-        if original.is_dir():
-            shutil.copytree(original, place, symlinks=True, dirs_exist_ok=True)
-        else:
-            shutil.copy2(original, place)
+        for each in names:
+            (target / each).parent.mkdir(parents=True, exist_ok=True)
+            if (source / each).is_dir():
+                shutil.copytree(
+                    source / each,
+                    target / each,
+                    symlinks=True,
+                    dirs_exist_ok=True,
+                    copy_function=_add,
+                )
+            else:
+                _add(str(source / each), str(target / each))
     except OSError as error:
         raise UsageError(f"cannot copy {original} ({error}). Leave it out.") from None
+
+
+def _add(source: str, target: str) -> None:
+    """An older revision may track a file that is now ignored."""
+    if not os.path.lexists(target):
+        shutil.copy2(source, target)

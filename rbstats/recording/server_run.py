@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import random
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager
 
 from rbstats.model.findings import Finding
@@ -14,17 +14,19 @@ from rbstats.read.formats.content import Hints
 from rbstats.read.formats.gc_stat import over_time, parse_gc_stat
 from rbstats.read.load import read_one
 from rbstats.read.paths import InputPath
+from rbstats.recording.client import Client
 from rbstats.recording.commands import without_echoes
 from rbstats.recording.experiment import Step
-from rbstats.recording.load import Client, Load
+from rbstats.recording.load import Load
 from rbstats.recording.process import SAMPLE_SECONDS, Process, RunFailedError, Usage
-from rbstats.recording.server_timing import PROBE_GC_STAT
+from rbstats.recording.server_timing import PROBE_GC_STAT, worker_of
 from rbstats.recording.workspace import RunContext
 
 _POLL_SECONDS = 0.005
 _RETRY_SECONDS = 0.1  # Once it answers badly, asking again is real load.
 _LASTING_STATUSES, _LASTING_SECONDS = (401, 403, 404, 500), 5.0  # Not how "still booting" is said.
 _IDLE_SECONDS, _IDLE_TRIES = 0.5, 3
+_GC_STAT_TRIES = 20
 _SHARED = 1.2  # Summed RSS this far above PSS misleads.
 
 
@@ -32,26 +34,28 @@ _SHARED = 1.2  # Summed RSS this far above PSS misleads.
 def booted(context: RunContext) -> Iterator[tuple[Process, float]]:
     """The server, and the seconds from its start to its first good response."""
     with context.start_measured() as server:
-        _await_ready(context, server)
-        yield server, time.monotonic() - server.start
+        yield server, _await_ready(context, server)
 
 
-def _await_ready(context: RunContext, server: Process) -> None:
+def _await_ready(context: RunContext, server: Process) -> float:
     variant, status = context.variant, 0
     # A header that every request needs, such as Host, is needed here too.
     shared = dict(variant.mix[0].headers) if variant.mix else {}
     headers = {k: v for k, v in shared.items() if all(s.headers.get(k) == v for s in variant.mix)}
     deadline = server.start + variant.boot_timeout
     while (left := deadline - time.monotonic()) > 0:
-        with closing(Client(context.port, left, context.values)) as client:
+        with closing(Client(context.port, left, context.values, variant.headers)) as client:
             status = client.send(Step(variant.ready, headers=headers)).status or status
+        seconds = time.monotonic() - server.start
         if 200 <= status < 400:
-            return
-        if server.ending:
-            raise RunFailedError(f"the server {server.ending.in_words} before it was ready")
+            return seconds
+        if server.is_stopped:
+            ended = server.ending.in_words if server.ending else "was stopped"
+            raise RunFailedError(f"the server {ended} before it was ready")
         if status in _LASTING_STATUSES:
             deadline = min(deadline, time.monotonic() + _LASTING_SECONDS)
-        time.sleep(_RETRY_SECONDS if status else _POLL_SECONDS)
+        time.sleep(_RETRY_SECONDS if status else max(_POLL_SECONDS, seconds / 200))
+    server.stop()
     last = f"its last answer to {variant.ready} was a {status}" if status else "it never answered"
     waited = round(deadline - server.start, 1)
     raise RunFailedError(f"the server was not ready within {waited:g} s: {last}")
@@ -59,27 +63,41 @@ def _await_ready(context: RunContext, server: Process) -> None:
 
 def run_server(context: RunContext) -> Run:
     """One whole run."""
-    with ExitStack() as stack:
-        return _Server(context, stack).run_whole()
+    with booted(context) as (process, startup), ExitStack() as stack:
+        return _Server(context, process, startup, stack).run_whole()
 
 
-def run_in_turns(contexts: Mapping[int, RunContext], dice: random.Random) -> dict[int, Run]:
-    """Boot the servers in this order, and load one at a time. A failure costs only its own run."""
+def run_in_turns(contexts: Mapping[int, RunContext], *, boot_together: bool) -> dict[int, Run]:
+    """Boot the servers, and load one at a time, all in this order.
+
+    Each turn thus follows another server's, and finds the caches as cold. A failure costs only its
+    own run.
+    """
     runs: dict[int, Run] = {}
-    with ExitStack() as stack:
+    with ThreadPoolExecutor(len(contexts) or 1) as waiter, ExitStack() as stack:
+        processes, boots = {}, {}
+        for place, context in contexts.items():
+            cores = context.cores.to_boot_on(place if boot_together else 0)
+            processes[place] = stack.enter_context(context.start_measured(cores=cores))
+            boots[place] = waiter.submit(_await_ready, context, processes[place])
+            if not boot_together:
+                wait(boots.values())
+        for process in processes.values():
+            stack.callback(process.stop)  # So that they all wind down at once.
+        wait(boots.values())
         servers: dict[int, _Server] = {}
         for place, context in contexts.items():
             try:
-                with ExitStack() as booting:
-                    servers[place] = _Server(context, booting)
-                    stack.enter_context(booting.pop_all())
+                if context.cores.measured:
+                    processes[place].move_to(context.cores.measured)
+                servers[place] = _Server(context, processes[place], boots[place].result(), stack)
+                servers[place].await_idle()
             except RunFailedError as error:
+                processes[place].stop()
                 runs[place] = error.run()
-        for server in servers.values():
-            server.await_idle()
         for phase in ("warmup", "measured"):
             while waiting := [server for server in servers.values() if server.owes(phase)]:
-                for server in sorted(waiting, key=lambda _: dice.random()):
+                for server in waiting:
                     server.take_turn(phase)
         return runs | {place: each.finish(each.load.run()) for place, each in servers.items()}
 
@@ -87,10 +105,12 @@ def run_in_turns(contexts: Mapping[int, RunContext], dice: random.Random) -> dic
 class _Server:
     """A booted server with its users logged in. It lives as long as ``stack``."""
 
-    def __init__(self, context: RunContext, stack: ExitStack) -> None:
+    def __init__(
+        self, context: RunContext, process: Process, startup: float, stack: ExitStack
+    ) -> None:
         variant = context.variant
         self._context, self._variant = context, variant
-        self._process, self._startup = stack.enter_context(booted(context))
+        self._process, self._startup = process, startup
         self._cpu_before = self._process.usage().cpu
         self._times_busy = 0
         self._rss_due = 0.0
@@ -157,11 +177,20 @@ class _Server:
         return seen
 
     def _sample_gc(self) -> None:
-        port, timeout = self._context.port, self._variant.request_timeout
-        with closing(Client(port, timeout, self._context.values)) as client:
-            answer = client.send(Step(self._gc_path), keep_body=True)
-        if stat := parse_gc_stat(answer.text):
-            self._gc_stats.append((round(self._seconds(), 3), stat))
+        """Of the worker that did most, as an idle one has nothing to tell."""
+        context, variant = self._context, self._variant
+        busiest = self.load.busiest_worker if variant.mix else None
+        fresh = Client(context.port, variant.request_timeout, context.values, variant.headers)
+        # A lone user's connection is still open, and leads to its worker. Others may lead to any.
+        kept_alive = [self.load.first_user] if busiest and variant.concurrency == 1 else []
+        for client in [*kept_alive, *[fresh] * _GC_STAT_TRIES]:
+            with closing(fresh):
+                answer = client.send(Step(self._gc_path), keep_body=True)
+            if not (stat := parse_gc_stat(answer.text)):
+                return
+            if busiest in (None, worker_of(answer.probe_timing)):
+                self._gc_stats.append((round(self._seconds(), 3), stat))
+                return
 
     def finish(self, run: Run) -> Run:
         """Add what was seen of the process to what the load found."""

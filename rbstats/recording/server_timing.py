@@ -38,6 +38,12 @@ def spent(server_timing: str, probe: str = "") -> dict[str, float]:
     return found
 
 
+def worker_of(probe: str) -> int | None:
+    """The pid of the process that answered."""
+    found = re.search(r"worker;pid=(\d+)", probe)
+    return int(found[1]) if found else None
+
+
 def columns(requests: Sequence[Mapping[str, float]]) -> dict[str, Column]:
     """The usual parts, and then the commonest names. Some servers make one up for each query."""
     seen = Counter(name for each in requests for name in each)

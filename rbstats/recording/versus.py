@@ -15,19 +15,25 @@ import tomli_w
 from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.gate import Limits
 from rbstats.analysis.inputs import as_list
-from rbstats.errors import UsageError, naming
-from rbstats.model.secrets import command_without_secrets
+from rbstats.errors import InputError, UsageError, naming
 from rbstats.phrases import option
-from rbstats.recording.api import Progress, record_experiment
+from rbstats.recording.api import record_experiment
 from rbstats.recording.commands import shown_command
-from rbstats.recording.experiment import VERSION, experiment_of
-from rbstats.recording.folder import Folder
+from rbstats.recording.experiment import (
+    VERSION,
+    check_keys,
+    experiment_of,
+    read_toml,
+    step_settings,
+)
 from rbstats.recording.plan import comparison_so_far
+from rbstats.recording.progress import Progress
 
 _Path = str | os.PathLike[str]
-_USUAL_LOAD = {"turn": 1, "pin": True, "probe": True, "warmup": 40, "requests": 200}
+_SETTINGS = Path("rbstats.toml")
+_USUAL_LOAD = {"turn": 1, "pin": True, "probe": True, "requests": "auto"}
+_BLOCKS, _WARMUP = 40, 40
 _LONGEST_NAME = 50
-_SEEDS = [1, 2, 3, 4, 5]  # So that the verdict is not of one order of the requests.
 
 
 def versus(
@@ -39,6 +45,9 @@ def versus(
     command: str | None = None,
     path: str | Sequence[str] | None = None,
     headers: Mapping[str, str] | None = None,
+    login: str | None = None,
+    fields: Mapping[str, str] | None = None,
+    mix_from: str | os.PathLike[str] | None = None,
     ready: str | None = None,
     requests: int | None = None,
     warmup: int | None = None,
@@ -47,7 +56,8 @@ def versus(
     build: str | None = None,
     setup: str | None = None,
     copy: str | Sequence[str] | None = None,
-    blocks: int = 40,
+    database: str | None = None,
+    blocks: int | None = None,
     metric: str | None = None,
     alpha: float | str | None = None,
     margin: float | str | None = None,
@@ -58,7 +68,8 @@ def versus(
 ) -> CompareResult:
     """Measure two commands, two servers or two git revisions until the answer is known.
 
-    Servers are up together, and take turns at single requests on one core.
+    Servers are up together, and take turns at single requests on one core. What is left out here
+    is taken from ``rbstats.toml``, if the current folder has one.
 
     Args:
         baseline: A shell command: a server if there is a ``path``, or else a program to time.
@@ -67,17 +78,21 @@ def versus(
         git: The two are revisions, each run in a temporary worktree. ``"."`` is the working tree.
         server: The command that starts either side's server on ``{port}``.
         command: The command to time on either side.
-        path: The path or paths to request.
-        headers: Headers for every request.
+        path: The path or paths to request. ``"POST /posts title=Hello"`` posts a form.
+        headers: Headers for every request. ``$NAME`` in one is read from the environment.
+        login: The path of a page whose form logs in.
+        fields: What to type into that form, where ``$NAME`` works too.
+        mix_from: A log, whose GET requests are sent in their proportions.
         ready: The path that answers once the server has booted; by default, the first.
-        requests: How many to measure in each run (200).
+        requests: How many to measure in each run; by default, a trial run chooses.
         warmup: How many to send before those (40).
         probe: Whether Ruby reports each request's queries, allocations and GC (yes).
         pin: Whether to keep both sides on one core; by default, servers but not commands.
         build: A command to run once on each side, such as ``bundle install``.
         setup: A command to run before each run, untimed, such as one that restores a database.
         copy: Ignored files or folders, such as ``.env``, to copy into each worktree.
-        blocks: The most pairs of runs to make.
+        database: A database server's URL, from which each side gets databases of its own.
+        blocks: The most pairs of runs to make (40).
         metric: The metric that decides, as in ``compare``; so are the next four.
         alpha: The chance of a false alarm (0.05), over all the looks at the runs.
         margin: The change within which the sides are ``equivalent`` (0.02).
@@ -94,39 +109,85 @@ def versus(
         >>> result.verdict
         'better'
     """
-    sides, shared = (baseline, candidate), server or command
+    sides, shown = (baseline, candidate), Progress(shown=progress)
+    load = _given(
+        {
+            "mix": as_list(path, "path") or None,
+            "headers": headers and dict(headers),
+            "login": login and f"/{login.removeprefix('/')}",
+            "fields": fields and dict(fields),
+            "mix_from": mix_from and os.path.abspath(os.path.expanduser(mix_from)),
+            "ready": ready,
+            "requests": requests,
+            "warmup": warmup,
+            "probe": probe,
+        }
+    )
+    asks_for_a_server = path or mix_from or any("{port}" in str(side) for side in sides)
+    is_server = bool(server) if server or command else None if git else bool(asks_for_a_server)
+    top, stored = stored_settings(is_server)
+    if top or stored:
+        shown.say(f"Settings come from {_SETTINGS}.")
+    if not git:  # The sides are then commands, or names for the one that is given here.
+        stored = {k: v for k, v in stored.items() if k not in ("server", "command", "copy")}
+    if path or mix_from:
+        stored = {k: v for k, v in stored.items() if k not in ("mix", "mix_from")}
+    own: dict[str, Any] = {
+        "server": server,
+        "command": command,
+        "pin": pin,
+        "build": build,
+        "setup": setup,
+    }
+    own |= {"copy": [str(name) for name in as_list(copy, "copy")] or None, "database": database}
+    defaults = stored | _given(own) | load | {"cwd": os.path.abspath(stored.get("cwd", "."))}
+    for table in stored.keys() & load.keys() & {"headers", "fields"}:
+        defaults[table] = stored[table] | load[table]
+    shared = defaults.get("server") or defaults.get("command")
     _check_sides(sides, shared, git=git)
-    paths = [each if each.startswith("/") else f"/{each}" for each in as_list(path, "path")]
-    load = {"ready": ready, "requests": requests, "warmup": warmup, "probe": probe}
-    is_server = bool(server if shared else paths or any("{port}" in side for side in sides))
-
-    defaults: dict[str, Any] = {"cwd": os.getcwd(), "server": server, "command": command}
-    if is_server:
-        mix = [_given({"path": each, "headers": headers}) for each in paths or ["/"]]
-        defaults |= _USUAL_LOAD | {"mix": mix, "ready": mix[0]["path"]} | _given(load)
-    elif idle := [
-        key for key, value in (load | {"path": path, "headers": headers}).items() if value
-    ]:
-        raise UsageError(f"{option(idle[0])} is for servers. Name one with {option('server')}.")
-    copied = [str(name) for name in as_list(copy, "copy")] or None
-    defaults |= _given({"pin": pin, "build": build, "setup": setup, "copy": copied})
+    if is_server := is_server or "server" in defaults:
+        defaults = _with_usual_load(defaults)
+    elif idle := [key for key, value in load.items() if value]:
+        flag = option("path" if idle[0] == "mix" else idle[0])
+        raise UsageError(f"{flag} is for servers. Name one with {option('server')}.")
     if isinstance(fail_if_worse, Mapping):
         fail_if_worse = [f"{name}={share}" for name, share in fail_if_worse.items()]
+    rule: dict[str, Any] = {"blocks": blocks, "metric": metric, "alpha": alpha, "margin": margin}
+    rule |= {"fail_if_worse": fail_if_worse, "allow": as_list(allow, "allow") or None}
+    # With fresh seeds, the verdict is not of one order of the requests.
+    usual = {"blocks": _BLOCKS, "until": "decided"} | ({"seeds": "fresh"} if is_server else {})
     key = "git" if git else None if shared else "server" if is_server else "command"
-    document = {
-        "version": VERSION,
-        "blocks": blocks,
-        "seeds": _SEEDS if len(paths) > 1 else None,
-        "until": "decided",
-        "metric": metric,
-        "alpha": alpha,
-        "margin": margin,
-        "fail_if_worse": fail_if_worse,
-        "allow": as_list(allow, "allow") or None,
-        "defaults": _given(defaults),
-        "variants": _variants(sides, key, output),
-    }
-    return _recorded(tomli_w.dumps(_given(document)), output, Progress(shown=progress))
+    document = {"version": VERSION} | usual | top | _given(rule)
+    document |= {"defaults": defaults, "variants": _variants(sides, key)}
+    return _recorded(tomli_w.dumps(document), output, shown)
+
+
+def stored_settings(is_server: bool | None) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The top level and the defaults of rbstats.toml, unless it is for the other kind of side."""
+    if not _SETTINGS.exists():
+        return {}, {}
+    with naming(_SETTINGS):
+        top = read_toml(_SETTINGS)
+        defaults = top.pop("defaults", {})
+        if "variants" in top or not isinstance(defaults, dict):
+            raise InputError("it may have [defaults], but no variants. Give those to `record`.")
+        if "path" in defaults:  # As the flag is spelled.
+            paths = defaults.pop("path")
+            defaults["mix"] = paths if isinstance(paths, list) else [paths]
+        is_for_servers = bool(defaults.keys() & {"server", "mix", "mix_from", "login"})
+        check_keys(top, defaults)
+    is_for_the_other = "command" in defaults if is_server else is_for_servers
+    return ({}, {}) if is_for_the_other and is_server is not None else (top, defaults)
+
+
+def _with_usual_load(defaults: dict[str, Any]) -> dict[str, Any]:
+    mix = defaults.get("mix") or ([] if "mix_from" in defaults else ["/"])
+    steps = [step_settings(each) if isinstance(each, str) else each for each in mix]
+    pages = [each.get("path", "/") for each in steps if each.get("method", "GET") == "GET"]
+    # A page that needs the login would answer a redirect or a 401.
+    ready = defaults["login"] if isinstance(defaults.get("login"), str) else [*pages, "/"][0]
+    usual = _USUAL_LOAD | {"ready": ready, "warmup": max(_WARMUP, 3 * len(mix))}
+    return usual | defaults | {"mix": mix}
 
 
 def _recorded(source: str, output: _Path | None, progress: Progress) -> CompareResult:
@@ -169,10 +230,10 @@ def _check_sides(sides: Sequence[str], shared: str | None, *, git: bool) -> None
         )
 
 
-def _variants(sides: Sequence[str], key: str | None, output: _Path | None) -> list[dict[str, str]]:
+def _variants(sides: Sequence[str], key: str | None) -> list[dict[str, str]]:
     """``key`` is the setting that a side's text gives, if it is more than a name."""
     if key in ("server", "command"):
-        first, second = _stored_names(output) or _short_names(sides)
+        first, second = _short_names(sides)
     else:
         first, second = ("working tree" if key and x == "." else " ".join(x.split()) for x in sides)
     names = first, f"{second} again" if first == second else second
@@ -191,14 +252,6 @@ def _short_names(commands: Sequence[str]) -> list[str]:
         if all(0 < len(name) <= _LONGEST_NAME and "***" not in name for name in names):
             return names
     return ["baseline", "candidate"]
-
-
-def _stored_names(output: _Path | None) -> list[str]:
-    """A recording that is resumed keeps its sides' names."""
-    folder = None if output is None else Folder(Path(output))
-    if folder and (stored := folder.experiment()) and len(stored.variants) == 2 and folder.runs():
-        return [command_without_secrets(variant.name) for variant in stored.variants]
-    return []
 
 
 def _given(settings: Mapping[str, Any]) -> dict[str, Any]:

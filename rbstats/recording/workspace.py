@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import socket
 import subprocess
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -16,9 +17,12 @@ from msgspec import structs
 
 from rbstats.errors import UsageError
 from rbstats.model.findings import Finding
+from rbstats.model.run import Run
 from rbstats.phrases import listing, option
+from rbstats.recording.client import HOST
 from rbstats.recording.commands import WORD, fill, filled_command, last_words
 from rbstats.recording.experiment import Experiment, Variant
+from rbstats.recording.own_code import Worktree, code_digests, database_urls, proofs_in
 from rbstats.recording.process import (
     Cores,
     Ending,
@@ -30,14 +34,13 @@ from rbstats.recording.process import (
 )
 from rbstats.recording.revisions import Revision, checked_out
 
-HOST = "127.0.0.1"
-
 _EXPORTED = ("seed", "block", "result", "scratch", "url")
-_PROBE_FOLDER = Path(__file__).with_name("ruby")
+_RUBY_FILES = Path(__file__).with_name("ruby")
 _RUBY = re.compile(r"(?:j|truffle)?ruby[\d.]*")
 _RUBY_TOOLS = ("bundle", "rake", "rails")
 # A JIT's switch would show in `ruby -v`, and the rest differ from run to run.
 _NOT_FOR_THE_VERSION = ("RUBYOPT", "RUBY_YJIT_ENABLE", "RUBY_ZJIT_ENABLE", "RBSTATS_", "PORT")
+_OF_ONE_RUBY = ("GEM_HOME", "GEM_PATH", "GEM_ROOT", "RBENV_VERSION", "ASDF_RUBY_VERSION")
 
 
 @dataclass(frozen=True)
@@ -46,17 +49,35 @@ class Workspace:
 
     variant: Variant
     cwd: Path
-    word: str  # Its own among the variants, and fit to name a database.
     cores: Cores
-    revision: Revision | None
+    tree: Worktree | None
+    env: Mapping[str, str]  # Before the variant's own, which is the treatment.
     findings: Sequence[Finding]
+    has_own_ruby: bool  # Whether the sides name different Rubies.
 
-    def why_it_failed(self, log: Path) -> str:
-        """What a worktree may have lacked, and what the log ends with."""
+    def relocated(self, text: str) -> str:
+        return self.tree.relocated(text) if self.tree else text
+
+    def files_named(self, command: str) -> set[str]:
+        """The words of a command, as paths from its folder."""
+        words = WORD.findall(self.relocated(fill(command, self.variant.fixed_values())))
+        return {os.path.relpath(os.path.join(self.cwd, word), self.cwd) for word in words}
+
+    def code(self) -> dict[str, str]:
+        """A digest of each file that may hold what it runs."""
+        words = WORD.findall(self.relocated(" ".join(self.variant.typed())))
+        return code_digests(self.cwd, [*words, *filter(None, map(shutil.which, words))])
+
+    def why_it_failed(self, log: Path, run: Run) -> str:
+        """The remedy, if it is known; else what a worktree may have lacked, and what it said."""
+        if known := [x for x in run.findings if x.code in ("login-failed", "page-not-reached")]:
+            return (
+                known[0].remedy if run.outcome.failure else f"{known[0].sentence} {known[0].remedy}"
+            )
         said = f"Its log is {log}."
-        if words := last_words(log, self.variant.typed()):
+        if words := last_words(log, self.variant.typed(), only_errors=bool(run.requests)):
             said += f" It said: {words}"
-        if self.revision and (lacking := self.revision.ignored_files(self.variant.copy)):
+        if self.tree and (lacking := self.tree.revision.ignored_files(self.variant.copy)):
             return (
                 f"A worktree lacks ignored files: {listing(lacking, 8)}. If it needs one, copy it "
                 f"in with {option('copy', lacking[0])}. {said}"
@@ -76,19 +97,51 @@ def workspaces_of(
     experiment: Experiment, base: Path, revisions: Mapping[str, Revision], log: Path
 ) -> Iterator[list[Workspace]]:
     """One for each variant. Worktrees last as long as the ``with`` block."""
-    cores = Cores.split(experiment.cores_wanted)
+    cores, variants = Cores.split(experiment.cores_wanted), experiment.variants
+    words: list[str] = []
+    for variant in variants:
+        words.append(_word(variant.title, words))
+    copies = {variant.name: variant.copy for variant in variants}
     with ExitStack() as stack:
+        trees = {  # The cells of a matrix share one.
+            name: Worktree(at, stack.enter_context(checked_out(at, copies[name], log)))
+            for name, at in revisions.items()
+        }
+        rubies_differ = len({tree.ruby_wanted for tree in trees.values()}) > 1
         workspaces: list[Workspace] = []
-        trees: dict[str, Path] = {}  # The cells of a matrix share one.
-        for variant in experiment.variants:
-            if (revision := revisions.get(variant.name)) and variant.name not in trees:
-                trees[variant.name] = stack.enter_context(checked_out(revision, variant.copy, log))
-            cwd = trees.get(variant.name) or working_folder(variant, base)
-            word = _word(variant.title, [each.word for each in workspaces])
-            baseline = next(v for v in experiment.variants if v.matrix == variant.matrix)
-            findings = [] if baseline is variant else list(_doubts(baseline, variant, revisions))
-            workspaces.append(Workspace(variant, cwd, word, cores, revision, findings))
-        yield workspaces
+        for variant, word in zip(variants, words, strict=True):
+            tree = trees.get(variant.name)
+            cwd = tree.folder if tree else working_folder(variant, base)
+            env = _inherited(tree, switch_ruby=rubies_differ)
+            env["RBSTATS_VARIANT"] = word
+            if variant.database:
+                env |= database_urls(os.path.expandvars(variant.database), word, cwd)
+            own = Workspace(variant, cwd, cores, tree, env, (), rubies_differ)
+            if baseline := next(
+                (x for x in workspaces if x.variant.matrix == variant.matrix), None
+            ):
+                own = replace(own, findings=list(_doubts(baseline, own)))
+            workspaces.append(own)
+        yield _of_one_size(workspaces)
+
+
+def _of_one_size(workspaces: Sequence[Workspace]) -> list[Workspace]:
+    """Even the size of the environment moves the stack, and with it some timings."""
+    sizes = [len(str(each.env)) for each in workspaces]
+    return [
+        replace(each, env={**each.env, "RBSTATS_PADDING": "x" * (max(sizes) - size)})
+        for each, size in zip(workspaces, sizes, strict=True)
+    ]
+
+
+def _inherited(tree: Worktree | None, *, switch_ruby: bool) -> dict[str, str]:
+    if tree is None:
+        return dict(os.environ)
+    env = {name: tree.relocated(value) for name, value in os.environ.items()}
+    if switch_ruby and (folder := tree.installed_ruby()):
+        env = {name: value for name, value in env.items() if name not in _OF_ONE_RUBY}
+        env["PATH"] = f"{folder}{os.pathsep}{env.get('PATH', os.defpath)}"
+    return env
 
 
 def _word(title: str, taken: Sequence[str]) -> str:
@@ -98,22 +151,21 @@ def _word(title: str, taken: Sequence[str]) -> str:
     return word
 
 
-def _doubts(old: Variant, new: Variant, revisions: Mapping[str, Revision]) -> Iterator[Finding]:
+def _doubts(old: Workspace, new: Workspace) -> Iterator[Finding]:
     """Two sides should differ in their code or their settings, but not in the benchmark."""
-    before, after = revisions.get(old.name), revisions.get(new.name)
-    is_set_alike = _settings(old) == _settings(new)
-    if not (before and after):
-        goes_by_name = re.search(r"\{\*?variant\}|RBSTATS_VARIANT", " ".join(new.typed()))
-        if is_set_alike and before == after and not goes_by_name:
-            yield Finding("same-revision/settings", other=old.title)
-    elif before.folder == after.folder:
-        changed = before.files_unlike(after)
+    variant, other = new.variant, old.variant.title
+    is_set_alike = _settings(old.variant) == _settings(variant)
+    if not (old.tree and new.tree):
+        goes_by_name = re.search(r"\{\*?variant\}|RBSTATS_VARIANT", " ".join(variant.typed()))
+        if is_set_alike and old.tree == new.tree and not goes_by_name:
+            yield Finding("same-revision/settings", other=other)
+    elif old.tree.revision.folder == new.tree.revision.folder:
+        changed = old.tree.revision.files_unlike(new.tree.revision)
         if is_set_alike and not changed:
-            yield Finding("same-revision/code", other=old.title)
+            yield Finding("same-revision/code", other=other)
         # What a server's command names is under test, since the requests are the benchmark.
-        benchmark = WORD.findall(fill(new.command or new.load, new.fixed_values()))
-        if files := sorted(changed.intersection(map(os.path.normpath, benchmark))):
-            yield Finding("benchmark-differs/named", files=files, other=old.title)
+        if files := sorted(changed & old.files_named(variant.command or variant.load)):
+            yield Finding("benchmark-differs/named", files=files, other=other)
 
 
 def _settings(variant: Variant) -> tuple[Variant, list[str]]:
@@ -136,21 +188,50 @@ class RunContext(Workspace):
     def result(self) -> Path:
         return Path(self.values["result"])
 
+    @property
+    def _own_folder(self) -> Path:
+        """Beside the scratch folder, which is the command's."""
+        return self.result.parent.parent
+
     def _environment(self, *, treated: bool = True) -> dict[str, str]:
-        env = dict(os.environ, RBSTATS_VARIANT=self.word)
-        env |= {f"RBSTATS_{name.upper()}": self.values[name] for name in _EXPORTED}
+        env = {**self.env, **{f"RBSTATS_{name.upper()}": self.values[name] for name in _EXPORTED}}
         if treated:
             env["PORT"] = str(self.port)
             for name, value in self.variant.env.items():
-                env[name] = fill(os.path.expandvars(str(value)), self.values)
+                env[name] = self.relocated(fill(os.path.expandvars(str(value)), self.values))
         return env
 
-    def start_measured(self, stderr: Path | None = None) -> AbstractContextManager[Process]:
+    def start_measured(
+        self, *, stdout: Path | None = None, stderr: Path | None = None, cores: Sequence[int] = ()
+    ) -> AbstractContextManager[Process]:
         """Start the variant's server or command, which alone is pinned and probed."""
-        command = filled_command(self.variant.measured, self.values)
-        env = with_probe(self._environment()) if self.variant.probe else self._environment()
-        cores = self.cores.measured
-        return running(command, cwd=self.cwd, env=env, log=self.log, stderr=stderr, cores=cores)
+        command = filled_command(self.relocated(self.variant.measured), self.values)
+        env, cores = self._environment(), cores or self.cores.measured
+        if self.variant.probe:
+            env = requiring("rbstats_probe.rb", env, self._own_folder)
+        if self.tree:
+            env = requiring("rbstats_proof.rb", env, self._own_folder)
+            env["RBSTATS_PROOF"] = str(self._own_folder / "proof")
+        return running(
+            command, cwd=self.cwd, env=env, log=self.log, stdout=stdout, stderr=stderr, cores=cores
+        )
+
+    def proved(self, run: Run) -> Run:
+        """The run, with what its Ruby told of itself as it ended."""
+        if self.tree is None:
+            return run
+        tree, title = self.tree, self.variant.title
+        if proofs := proofs_in(self._own_folder / "proof"):
+            run = run.with_origin(ruby=proofs[0].ruby)
+            named = (self.cwd / name for name in self.files_named(self.variant.measured))
+            names_its_own = any(os.path.isfile(x) and ".." not in x.parts for x in named)
+            if not (tree.shows_its_code(proofs, title) or names_its_own):
+                run = run.with_findings(Finding("own-code-unseen"))
+        if tree.ruby_wanted and run.origin.ruby and not tree.has_wanted_ruby(run.origin.ruby):
+            facts = {"wanted": tree.ruby_wanted, "ran": " ".join(run.origin.ruby.split()[:2])}
+            code = "ruby-not-switched" if self.has_own_ruby else "ruby-not-as-named"
+            run = run.with_findings(Finding(code, **facts))
+        return run
 
     def start_load_tool(self, stdout: Path) -> AbstractContextManager[Process]:
         """It must not get the variant's environment, which is the treatment."""
@@ -199,13 +280,13 @@ def _printed_version(ruby: str, cwd: Path, env: tuple[tuple[str, str], ...]) -> 
     return ""
 
 
-def with_probe(env: Mapping[str, str]) -> dict[str, str]:
-    """An environment in which Ruby loads the probe. RUBYOPT could not hold a path with a space."""
-    return {
-        **env,
-        "RUBYLIB": os.pathsep.join(filter(None, (env.get("RUBYLIB"), str(_PROBE_FOLDER)))),
-        "RUBYOPT": f"{env.get('RUBYOPT', '')} -rrbstats_probe".strip(),
-    }
+def requiring(name: str, env: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """An environment in which Ruby loads a file of ours.
+
+    It is a copy in ``folder``, since RUBYOPT cannot hold a space, as the path of a package may.
+    """
+    copy = shutil.copy(_RUBY_FILES / name, folder)
+    return {**env, "RUBYOPT": f"{env.get('RUBYOPT', '')} -r{copy}".strip()}
 
 
 @contextmanager

@@ -1,8 +1,8 @@
-"""Looking at paired runs after every block, without raising false alarms.
+"""Looking at paired runs again and again, without raising false alarms.
 
-After block n of a budget of N, the signed-rank interval is taken at the level c * n / N. The
-constant c is the largest at which no more than alpha of all paths of symmetric noise ever reject.
-Ranks do not depend on the shape of the noise, so one simulation serves for every shape.
+Each level is the largest at which no more than alpha of all simulated paths of noise ever reject.
+Mirrored sets get a t interval at one level throughout (Pocock's rule), which decides early. Blocks
+that were only shuffled get a signed-rank interval at the level c * n / N, after block n of N.
 """
 
 from __future__ import annotations
@@ -14,11 +14,36 @@ from statistics import NormalDist
 import numpy as np
 
 from rbstats.model.units import Floats
+from rbstats.stats import mirrored
 
 _PATHS = 24_000
 _SAFETY = 0.99  # About the simulation's own error, taken on the side of fewer false alarms.
+_SAFETY_OF_T = 0.9  # That, and the trimming of long recordings, which the simulation leaves out.
 _MOST_STEPS = 100  # With a larger budget, each simulated step stands for several blocks.
 _OVERSHOOT = 0.5826  # Siegmund's constant: how far a walk's first step past a bound lands.
+_LEAST_SIMULATED = 0.01  # A smaller alpha, or a longer budget, is shared evenly among the looks.
+
+
+@lru_cache(maxsize=256)
+def steady_level(budget: int, set_size: int, alpha: float) -> float:
+    """The two-sided level of the t interval, for a look after each mirrored set."""
+    from scipy.special import stdtr
+
+    first, last = mirrored.fewest_pairs(set_size) // set_size, math.ceil(budget / set_size)
+    if alpha < _LEAST_SIMULATED or not first < last <= _MOST_STEPS:
+        return alpha / max(1, last - first + 1)
+    dice, least = np.random.default_rng(0), np.ones(2 * _PATHS)
+    totals, squares = np.zeros((set_size, len(least))), np.zeros(len(least))
+    for sets in range(1, last + 1):
+        noise = dice.standard_normal(totals.shape)
+        totals, squares = totals + noise, squares + (noise**2).sum(axis=0)
+        if sets >= first:
+            freedom = set_size * (sets - 1)
+            variance = (squares - (totals**2).sum(axis=0) / sets) / freedom
+            t = np.abs(totals.sum(axis=0)) / np.sqrt(variance * set_size * sets)
+            near = t > mirrored.critical_t(freedom, alpha)
+            least[near] = np.minimum(least[near], 2 * stdtr(freedom, -t[near]))
+    return float(np.quantile(least, _SAFETY_OF_T * alpha))
 
 
 def look_level(blocks_done: int, budget: int, alpha: float) -> float:

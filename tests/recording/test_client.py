@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rbstats.recording.client import Client
 from rbstats.recording.experiment import Step
-from rbstats.recording.load import Client
 from rbstats.recording.server_timing import spent
 
 
@@ -78,6 +78,19 @@ def test_a_large_body_is_counted_and_dropped():
 def test_the_timeout_covers_the_whole_answer(opening, again):
     with client_of(slowly(chain([opening], repeat(again))), timeout=0.2) as (client, _):
         assert client.send(Step("/")).status == 0
+
+
+def test_an_answer_that_can_have_no_body_is_not_waited_for():
+    with client_of([b"HTTP/1.1 304 Same\r\nTransfer-Encoding: chunked\r\n\r\n"], []) as (client, _):
+        assert client.send(Step("/")).status == 304
+
+
+def test_server_timing_may_come_in_a_trailer():
+    head = b"HTTP/1.1 200 OK\r\nServer-Timing: db;dur=1\r\nTransfer-Encoding: chunked\r\n\r\n"
+    body = b"2\r\nok\r\n0\r\nServer-Timing: view;dur=2\r\n\r\n"
+    with client_of([head + body], answer()) as (client, _):
+        assert spent(client.send(Step("/")).server_timing) == {"db": 0.001, "view": 0.002}
+        assert client.send(Step("/")).status == 200
 
 
 def cookies_sent(set_cookies, step):

@@ -76,14 +76,14 @@ def test_one_command_twice_passes_only_as_a_control(cli):
 
 def test_a_lasting_doubt_stops_a_gate_as_soon_as_it_could_have_failed(cli):
     said = cli("versus", STEADY, STEADY, "--fail-if-worse", "5%", "--blocks", "10").err
-    assert "Stopped after 7 of at most 10 blocks, as more could not pass" in said
+    assert "Stopped after 6 of at most 10 blocks, as more could not pass" in said
 
 
 @pytest.mark.parametrize(
     ("arguments", "needed"),
     [
         (["--fail-if-worse", "5%", "--blocks", "5"], 6),
-        (["--fail-if-worse", "any=5%", "--blocks", "8", "--path", "/", "--path", "/posts"], 10),
+        (["--fail-if-worse", "any=5%", "--blocks", "4", "--path", "/", "--path", "/posts"], 6),
     ],
 )
 def test_a_gate_that_could_not_fail_is_refused_before_it_starts(cli, arguments, needed):

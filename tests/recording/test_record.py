@@ -167,13 +167,14 @@ def test_another_experiment_cannot_resume_into_the_folder(cli):
     cli(*RECORD).refused("a different experiment")
 
 
-def test_blocks_are_shuffled_and_requests_seeded():
+def test_blocks_are_mirrored_and_requests_seeded():
     mix = "[{path = '/a'}, {path = '/b'}]"
-    read = read_experiment(experiment(*[server(mix=mix)] * 3, blocks=12))
-    blocks = [
-        tuple(t.variant.name for t in plan(read) if t.block == block) for block in range(1, 13)
-    ]
-    assert all(sorted(block) == ["v0", "v1", "v2"] for block in blocks) and len(set(blocks)) > 3
+    read = read_experiment(experiment(*[server(mix=mix)] * 3, blocks=12, top="shuffle_seed = 1"))
+    blocks = [tuple(t.variant.name for t in block) for block in plan(read)]
+    assert len(set(blocks)) > 3
+    for start in range(0, 12, 3):
+        places = zip(*blocks[start : start + 3], strict=True)
+        assert all(sorted(names) == ["v0", "v1", "v2"] for names in places)
     first, second, _ = read.variants
     assert schedule(first, 1) == schedule(second, 1) != schedule(first, 2)
 
@@ -200,5 +201,5 @@ def test_a_bad_experiment_file(cli, variant, phrase):
 def test_each_study_holds_exactly_the_runs_of_its_experiment(folder):
     planned = plan(read_experiment(folder / "experiment.toml"))
     runs = rbstats.load(folder / "runs.json.gz").members
-    recorded = sorted((int(run.labels["order"]), run.labels["variant"]) for run in runs)
-    assert recorded == [(turn.order, turn.variant.name) for turn in planned]
+    recorded = sorted((int(run.labels["block"]), run.labels["variant"]) for run in runs)
+    assert recorded == sorted((x.block, x.variant.name) for block in planned for x in block)

@@ -1,25 +1,25 @@
 """Turns, pinning, stopping when decided, and what a run stores of where it came from."""
 
+import json
 import os
 import shlex
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from helpers import DATA, ROOT, write
+from helpers import DATA, write
 from hypothesis import given
 from hypothesis import strategies as st
 
 import rbstats
 from rbstats.model.secrets import mark_of
 from rbstats.recording.commands import filled_command
-from rbstats.recording.server_timing import spent
-from rbstats.recording.workspace import with_probe
 
 SERVER = shlex.join([sys.executable, str(Path(__file__).with_name("paced_server.py"))])
 RECORD = ("record", "experiment.toml", "-o", "runs")
@@ -52,13 +52,14 @@ def turns():
 
 
 def test_servers_take_turns_at_the_same_requests():
-    batch = rbstats.record(servers("", "", "", blocks=2, more="warmup = 3"), "runs")
+    batch = rbstats.record(servers("", "", "", blocks=3, more="warmup = 3"), "runs")
     seen = turns()
-    assert len(seen) == 90 and len({each.pid for each in seen}) == 6
+    assert len(seen) == 135 and len({each.pid for each in seen}) == 9
     assert all(first.ended <= second.began for first, second in pairwise(seen))
-    rounds = [seen[n : n + 3] for n in range(0, 90, 3)]
+    rounds = [seen[n : n + 3] for n in range(0, 135, 3)]
     assert all(len({t.name for t in r}) == 3 and len({t.path for t in r}) == 1 for r in rounds)
-    assert len({tuple(t.name for t in r) for r in rounds}) == 6
+    places = Counter((t.name, place) for r in rounds for place, t in enumerate(r))
+    assert list(places.values()) == [15] * 9
     for run in batch.kept:
         requests = run.requests
         assert (len(run.measured.warmup), len(requests), run.outcome.answer_size) == (3, 12, 5)
@@ -68,7 +69,7 @@ def test_servers_take_turns_at_the_same_requests():
         db, is_a = requests.columns["db"].values, requests.tags["endpoint"] == "/a"
         assert (db[is_a] == 0.004).all() and np.isnan(db[~is_a]).all()
         assert set(requests.columns) == {"db"} and run.labels["concurrency"] == "1"
-    assert "2 pairs" in rbstats.compare(batch, where={"variant": ["v0", "v1"]}).headline
+    assert "3 pairs" in rbstats.compare(batch, where={"variant": ["v0", "v1"]}).headline
 
 
 @on_linux
@@ -165,9 +166,9 @@ def reporting(seconds):
 @pytest.mark.parametrize(
     ("seconds", "rule", "blocks", "verdict", "gate"),
     [
-        ("1.50", "", 7, "worse", None),
-        ("1.00", "", 7, "equivalent", None),
-        ("1.03", "fail_if_worse = '5%'", 7, "worse", "passed"),
+        ("1.50", "", 6, "worse", None),
+        ("1.00", "", 6, "equivalent", None),
+        ("1.03", "fail_if_worse = '5%'", 6, "worse", "passed"),
         ("1.50", "fail_if_worse = ['time=0.1']\nalpha = '10%'", 6, "worse", "failed"),
     ],
 )
@@ -178,13 +179,14 @@ def test_a_recording_stops_when_decided(cli, seconds, rule, blocks, verdict, gat
     assert outcome.status == cli("compare", "runs").status == (gate == "failed")
     result = rbstats.compare("runs")
     assert (result.verdict, result.gate and result.gate.status) == (verdict, gate)
-    assert "Nothing was run" in cli(*RECORD).err and result.batches[0].kept == blocks
+    assert result.batches[0].kept == blocks
+    assert ("have been moved to" if gate else "Nothing was run") in cli(*RECORD).err
 
 
 def test_a_broken_candidate_ends_the_recording_only_if_it_is_the_last(cli):
     top = "until = 'decided'"
     commands(reporting("1.00"), "command = 'false'", reporting("1.50"), blocks=10, top=top)
-    assert "Decided after 8 of" in cli(*RECORD).err
+    assert "Decided after 6 of" in cli(*RECORD).err
     commands(reporting("1.00"), "command = 'false'", blocks=10, top=top)
     assert "v1 gave no usable run in 2 blocks" in cli(*RECORD[:-1], "other").err
 
@@ -291,49 +293,32 @@ def test_a_notebook_shows_one_panel(monkeypatch, capsys):
     assert "block 2, &lt;b&gt;" in panel[-1]["text/html"]
 
 
-def needs_ruby(*gems):
-    has = shutil.which("ruby") and not subprocess.call(
-        ["ruby", *(f"-r{gem}" for gem in gems), "-e", ""], stderr=subprocess.DEVNULL
-    )
-    if not has:
-        pytest.skip(f"needs Ruby with {gems}")
+@pytest.mark.parametrize(("gate", "together"), [("5%", True), ("startup=20%", False)])
+def test_servers_boot_together_unless_a_boot_is_judged(gate, together):
+    boot = "echo began >>boots; sleep 0.5; echo ended >>boots"
+    path = servers("", "", blocks=6, requests=2)
+    text = path.read_text().replace(SERVER, f"[ {{block}} = 1 ] && {{ {boot}; }}; {SERVER}")
+    path.write_text(f"until = 'decided'\nfail_if_worse = '{gate}'\n{text}")
+    runs = rbstats.record(path, "runs")
+    assert Path("boots").read_text().split()[1] == ("began" if together else "ended")
+    doubts = rbstats.compare(runs, fail_if_worse="startup=20%").doubts
+    assert ("boots-competed" in doubts) == together
 
 
-def probed(server, more):
-    text = f"version = 2\nblocks = 1\n[[variants]]\nname = 'a'\nprobe = true\nserver = '{server}'"
-    (run,) = rbstats.record(write("experiment.toml", f"{text}\n{more}"), "runs").kept
-    return run
+def test_the_order_is_fresh_for_each_folder_and_kept_for_resuming():
+    path = commands(*["command = 'true'"] * 2, blocks=1)
+    for folder in "aab":
+        rbstats.record(path, folder)
+    a, b = (json.loads(Path(x, ".rbstats/experiment.json").read_text()) for x in "ab")
+    assert a["shuffle_seed"] != b["shuffle_seed"]
+    runs = rbstats.record(commands(*["command = 'true'"] * 2, blocks=2), "a").kept
+    assert len({(run.labels["variant"], run.origin.design.position) for run in runs}) == 4
 
 
-def test_the_probe_counts_a_rack_apps_own_objects():
-    needs_ruby()
-    script = """
-    module Rack; class Builder
-      def initialize(app); @app = app; end
-      def to_app; @app; end
-    end; end
-    HEADERS = { "Server-Timing" => "app;dur=1" }.freeze
-    inner = Rack::Builder.new(->(env) { env[:n].times { Object.new }; [200, HEADERS, []] }).to_app
-    app = Rack::Builder.new(inner).to_app
-    [0, 0, 5000].each { |n| puts app.call({ n: n })[1].values.join(" | ") }
-    """
-    printed = subprocess.check_output(
-        ["ruby", "-we", script], env=with_probe(os.environ), text=True
-    )
-    _, idle, busy = (spent(*line.split(" | ")) for line in printed.splitlines())
-    assert set(busy) == {"app", "gc", "allocations"} and idle["allocations"] < 10
-    assert 5000 <= busy["allocations"] < 5020
-
-
-def test_the_probe_under_rails():
-    needs_ruby("rails", "active_record", "sqlite3", "puma")
-    shutil.copy(ROOT / "benchmarks/apps/blog.ru", "config.ru")
-    load = (
-        "turn = 1\nwarmup = 4\nrequests = 20\ngc_samples = 12\nmix = [{path='/'}, {path='/posts'}]"
-    )
-    run = probed("puma -e production -b tcp://127.0.0.1:{port}", load)
-    columns, is_posts = run.requests.columns, run.requests.tags["endpoint"] == "/posts"
-    assert (columns["queries"].values == np.where(is_posts, 2, 1)).all() and not run.findings
-    assert set(columns) == {"db", "view", "queries", "gc", "allocations"}
-    assert (columns["db"].values > 0).all() and (columns["db"].values < run.requests.latency).all()
-    assert len(run.measured.gc_trace.time) == 12 and run.origin.ruby.startswith("ruby ")
+def test_a_library_for_macos_is_set_within_the_shell():
+    command = "command = 'cat /proc/$$/cmdline >line; echo $DYLD_INSERT_LIBRARIES >value'"
+    if sys.platform != "linux":
+        command = command.replace("cat /proc/$$/cmdline", "ps -o args= $$")
+    rbstats.record(commands(f"{command}\nenv = {{DYLD_INSERT_LIBRARIES = 'a b'}}"), "runs")
+    assert "export DYLD_INSERT_LIBRARIES='a b';" in Path("line").read_text()
+    assert Path("value").read_text() == "a b\n"

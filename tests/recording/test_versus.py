@@ -10,26 +10,12 @@ from pathlib import Path
 
 import pytest
 from helpers import write
+from repositories import BENCH, commit, git
 
 import rbstats
 
 SERVER = shlex.join([sys.executable, str(Path(__file__).with_name("paced_server.py"))])
-# It reports the time that the file `seconds` holds, a little longer in each block.
-BENCH = """echo "{\\"time\\": $(cat seconds)$RBSTATS_BLOCK}" >"$RBSTATS_RESULT"\n"""
 QUICK = ("--command", "sh bench.sh", "--blocks", "6")
-
-
-def git(*arguments):
-    identity = ("-c", "user.name=test", "-c", "user.email=test@example.com")
-    return subprocess.check_output(["git", *identity, *arguments], text=True).strip()
-
-
-def commit(**files):
-    for name, text in files.items():
-        write(name, text)
-    git("add", "--all")
-    git("commit", "--quiet", "--message", "Work")
-    return git("rev-parse", "HEAD")
 
 
 def state():
@@ -43,19 +29,6 @@ def state():
         git("worktree", "list"),
         git("show-ref", "--head"),
     )
-
-
-@pytest.fixture
-def commits(monkeypatch, tmp_path):
-    for name in ("app", "tmp"):
-        (tmp_path / name).mkdir()
-    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
-    monkeypatch.setattr("tempfile.tempdir", None)
-    monkeypatch.chdir(tmp_path / "app")
-    git("init", "--quiet", "--initial-branch", "main")
-    first = commit(**{"bench.sh": BENCH, "seconds": "1.00", ".gitignore": ".env\n"})
-    git("switch", "--quiet", "--create", "pr")
-    return first, commit(seconds="1.50")
 
 
 def test_a_slower_revision_fails_the_gate_and_the_users_work_is_untouched(cli, commits):
@@ -78,13 +51,15 @@ def test_a_dot_is_the_working_tree_and_resumes(commits):
     assert rbstats.versus("main", ".", **options).verdict == "better" and state()[1:] == index
     commits_measured = {run.origin.commit for run in rbstats.load("runs").kept}
     assert commits_measured == {commits[0], f"{commits[1]}-dirty"}
-    assert rbstats.versus("main", ".", **options).verdict == "better"
     seen = Path("../seen").read_text().splitlines()
     assert len(seen) == 12
     assert set(seen) == {"main bench.sh seconds", "working_tree bench.sh more.sh seconds"}
-    write("seconds", "0.60")
-    with pytest.raises(rbstats.RbstatsError, match="different experiment, with another `git`"):
-        rbstats.versus("main", ".", **options)
+    Path("runs/01-main-block006.json").unlink()
+    assert rbstats.versus("main", ".", **options).verdict == "better"
+    assert len(Path("../seen").read_text().splitlines()) == 14
+    write("seconds", "2.00")
+    assert rbstats.versus("main", ".", **options).verdict == "worse"
+    assert rbstats.compare("runs/.rbstats/earlier/1").verdict == "better"
 
 
 def test_the_same_code_or_another_script_is_noted(commits):

@@ -51,7 +51,7 @@ from rbstats.model.labels import ENDPOINT, NO_VALUE, find_label, find_labels, na
 from rbstats.model.metrics import Metric
 from rbstats.phrases import listing, option
 from rbstats.read.screening import require_runs
-from rbstats.stats import power, sequential
+from rbstats.stats import power
 from rbstats.stats.significance import significant
 
 
@@ -298,8 +298,7 @@ def _runs_needed(
         return None
     alpha = criteria.alpha / family
     if change.verdict == "too-few-runs":
-        first = sides.budget and sequential.first_decisive_look(sides.budget, alpha)
-        return first or power.fewest_runs(criteria.alpha, paired=sides.paired)
+        return sides.first_look(alpha) or power.fewest_runs(criteria.alpha, paired=sides.paired)
     if (noise := change.sample.noise) is None:
         return None
     return power.runs_needed(noise, math.log1p(criteria.effect), alpha, paired=sides.paired)

@@ -13,6 +13,7 @@ import numpy as np
 from rbstats.analysis.compare.change import Change, judge, measure
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.inputs import Criteria
+from rbstats.analysis.result import Entry
 from rbstats.model.labels import ENDPOINT, NO_VALUE
 from rbstats.model.metrics import PARTS, Metric
 from rbstats.model.requests import Requests
@@ -22,6 +23,7 @@ from rbstats.model.units import SECONDS, direction_of
 MEAN = Metric("mean", SECONDS, "lower")
 OTHER = "other"
 MOST_ENDPOINTS = 200  # Those that took most time. More are likely to be paths with ids in them.
+_NOTABLE = 0.02  # Of the allocations.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +35,16 @@ class NamedChange(Change):
 
     name: str
     contribution: float | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CountChange(Entry):
+    """The ``queries`` or ``allocations`` of an endpoint's typical request, on both sides."""
+
+    endpoint: str
+    name: str
+    before: float
+    after: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +123,34 @@ class Breakdown:
         adds = {name: changes[name].sample.mean_gap for name in (*separate, OTHER) if separate}
         adds = _adding_up(adds, self.mean.difference)
         return self._judged(changes, adds, comparable=not self.unlike)
+
+    @cached_property
+    def counts(self) -> list[CountChange]:
+        """Counts hardly vary, so two blocks that show the same gap need no test. Largest first."""
+        pairs, found = self.sides.pairs or (), []
+        if len(pairs) < 2 or self.unlike or not all(run.origin.design for run in self.sides.runs):
+            return []
+        is_shared = any(run.has_finding("shared-counters") for run in self.sides.runs)
+        for name in ("queries",) if is_shared else ("queries", "allocations"):
+            for endpoint in self.endpoint_names[:MOST_ENDPOINTS]:
+                typical = np.array([[self._count(run, endpoint, name) for run in x] for x in pairs])
+                if len(typical := typical[~np.isnan(typical).any(axis=1)]) < 2:
+                    continue
+                gaps, before = typical[:, 1] - typical[:, 0], float(np.median(typical[:, 0]))
+                gap = float(np.median(gaps))
+                least = 1.0 if name == "queries" else max(10.0, _NOTABLE * before)
+                if abs(gap) >= least and np.ptp(gaps) <= abs(gap) / 2:
+                    found.append(CountChange(endpoint, name, before, before + gap))
+        return sorted(
+            found, key=lambda x: (x.name != "queries", -abs(x.after - x.before) / (x.before or 1))
+        )
+
+    def _count(self, run: Run, endpoint: str, name: str) -> float:
+        requests = self._requests[run]
+        at = requests.positions_by(ENDPOINT).get(endpoint)
+        if at is None or name not in requests.columns:
+            return np.nan
+        return float(np.median(requests.columns[name].values[at]))
 
     def within(self, endpoint: str) -> Breakdown:
         unlike = self.unlike - {"endpoints-differ"}

@@ -18,14 +18,14 @@ from rbstats.analysis.result import Entry
 from rbstats.model.metrics import Metric
 from rbstats.model.run import Reading, Run
 from rbstats.model.units import Direction, Floats
-from rbstats.stats import mann_whitney, signed_rank
+from rbstats.stats import mann_whitney, mirrored, signed_rank
 from rbstats.stats.ranks import Interval, RankTest, agree_with
 from rbstats.stats.significance import Member, holm, significant, step_down
 
 Verdict = Literal["better", "worse", "equivalent", "inconclusive", "too-few-runs", "not-comparable"]
 DECIDED = ("better", "worse")
 
-# With more, rank tests reach any p that Holm's adjustment asks for, and relabelling is slow.
+# With more, rank tests reach any p that Holm's adjustment asks for, as t does with any number.
 _MANY_RUNS = 500
 
 
@@ -35,7 +35,7 @@ class Change(Entry):
 
     ``ratio`` is the candidate over the baseline, and ``low`` and ``high`` are its interval; there
     is none where a value is zero or less. ``difference`` is the same in the metric's ``unit``.
-    ``p`` is its own rank test's, and ``p_adjusted``, which allows for the other tests, gives the
+    ``p`` is its own test's, and ``p_adjusted``, which allows for the other tests, gives the
     ``verdict``.
     """
 
@@ -116,7 +116,7 @@ def measure(
     some_lack_it = readings is None and len(old) + len(new) < len(sides.runs)
     if some_lack_it and any(run.too_short_for(metric.name) for run in sides.runs):
         return None
-    test = _rank_test(sample)
+    test = _test(sample)
     smallest_p = (
         signed_rank.smallest_p(len(old))
         if sample.paired
@@ -124,7 +124,10 @@ def measure(
     )
 
     def interval(scaled: Sample) -> Interval:
-        found = shift(scaled.old, scaled.new, level, paired=sample.paired)
+        if scaled.positions:
+            found = _fit(scaled, are_logs=scaled is not sample).interval(level)
+        else:
+            found = shift(scaled.old, scaled.new, level, paired=sample.paired)
         return Interval(found.estimate) if sides.only_describes else agree_with(found, test, level)
 
     gap = interval(sample)
@@ -134,7 +137,8 @@ def measure(
         definition=metric,
         sample=sample,
         level=level,
-        can_decide=significant(smallest_p, level) and not sides.only_describes,
+        can_decide=bool(sample.positions or significant(smallest_p, level))
+        and not sides.only_describes,
         metric=metric.name,
         unit=metric.unit or None,
         direction=metric.direction,
@@ -161,7 +165,15 @@ def shift(old: Floats, new: Floats, alpha: float, *, paired: bool) -> Interval:
     return signed_rank.shift(new - old, alpha) if paired else mann_whitney.shift(old, new, alpha)
 
 
-def _rank_test(sample: Sample) -> RankTest:
+def _fit(sample: Sample, *, are_logs: bool) -> mirrored.Fit:
+    step = sample.rounding * (1.0 if are_logs else abs(float(np.median(sample.old))))
+    # Rounding takes out the floating-point error that would pass for a steady change.
+    return mirrored.fit(np.round(sample.new - sample.old, 12), sample.positions or (), step)
+
+
+def _test(sample: Sample) -> RankTest:
+    if sample.positions:
+        return _fit(sample.on_log_scale(), are_logs=sample.is_positive).test()
     if not sample.paired:
         return mann_whitney.rank_test(sample.old, sample.new)
     logs = sample.on_log_scale()
@@ -192,7 +204,7 @@ def _verdict(change: Change, p: float, margin: float) -> Verdict | None:
     if change.direction is None:
         return None
     if significant(p, change.level):
-        rose = _rank_test(change.sample).sign > 0
+        rose = _test(change.sample).sign > 0
         return "better" if rose == (change.direction == "higher") else "worse"
     if not change.can_decide:
         return "too-few-runs"
@@ -204,10 +216,15 @@ def _verdict(change: Change, p: float, margin: float) -> Verdict | None:
 
 def surely_larger(samples: Sequence[Sample], alpha: float) -> list[bool]:
     """Whether each one's ``new`` is larger, and not by the luck of one in many."""
-    tests = [
-        signed_rank.rank_test(s.new - s.old) if s.paired else mann_whitney.rank_test(s.old, s.new)
-        for s in samples
-    ]
+
+    def test_of(sample: Sample) -> RankTest:
+        if sample.positions:
+            return _fit(sample, are_logs=True).test()
+        if sample.paired:
+            return signed_rank.rank_test(sample.new - sample.old)
+        return mann_whitney.rank_test(sample.old, sample.new)
+
+    tests = map(test_of, samples)
     own = [test.p / 2 if test.sign > 0 else 1.0 for test in tests]
     return [significant(p, alpha / 2) for p in adjusted(samples, own, one_sided=True)]
 
@@ -218,7 +235,7 @@ def adjusted(
     """Step-down max-T p-values, which are never below the members' ``own`` rank-test ones."""
     if len(samples) < 2:
         return list(own)
-    if all(len(each.old) + len(each.new) > _MANY_RUNS for each in samples):
+    if all(each.positions or len(each.old) + len(each.new) > _MANY_RUNS for each in samples):
         return holm(own)
     numbering = _Numbering()
     members = [Member(s.old, s.new, s.paired, numbering.units(s)) for s in samples]

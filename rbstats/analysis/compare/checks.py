@@ -91,7 +91,9 @@ def checks_of(
                 asked += (_Question(sides, each, limit.share, place(sides)) for each in held)
     # A limit that names a metric repeats what `any` asks of it, and must be proved.
     asked.sort(key=lambda question: question.required)
-    return _answered([*{(q.place, q.metric, q.limit): q for q in asked}.values()], criteria)
+    return _answered(
+        [*{(q.place, q.metric, q.limit): q for q in asked}.values()], primary, criteria
+    )
 
 
 def _held_with(sides: Sides, metric: Metric, *, is_bare: bool) -> Iterator[Metric]:
@@ -146,7 +148,9 @@ def _beyond_reach(sides: Sides) -> Iterator[Metric]:
             yield Metric(name, SECONDS, "lower")
 
 
-def _answered(asked: Sequence[_Question], criteria: Criteria) -> tuple[list[Check], list[Finding]]:
+def _answered(
+    asked: Sequence[_Question], primary: Metric, criteria: Criteria
+) -> tuple[list[Check], list[Finding]]:
     """A pass needs every interval to hold, so none is widened for the others. A failure needs
     only one, so it must allow for them all: by max-T, or by sharing out a recording's looks.
     """
@@ -173,13 +177,15 @@ def _answered(asked: Sequence[_Question], criteria: Criteria) -> tuple[list[Chec
         subject = " of ".join(filter(None, (question.metric.name, question.place)))
         check = Check(subject, question.metric, question.limit, required=question.required)
         if change:
-            most = _worse_by(change, question.limit, margin)[1]
+            least, most = _worse_by(change, question.limit, margin)
+            # What the reader is shown as worse must not be waived, however many checks there are.
+            is_headline = change.metric == primary.name and question.readings is None
             check = replace(
                 check,
                 worse_by=change.worse_by,
                 most=most,
                 could_fail=i in able or most <= question.limit,
-                surely_worse=i in worse,
+                surely_worse=i in worse or least > (0 if is_headline else question.limit),
                 surely_beyond=i in beyond,
             )
             if question.required and i not in beyond:

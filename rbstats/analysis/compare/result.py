@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
-from rbstats.analysis.compare.breakdown import Breakdown, NamedChange
+from rbstats.analysis.compare.breakdown import Breakdown, CountChange, NamedChange
 from rbstats.analysis.compare.change import DECIDED, Change, Verdict
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.gate import Gate
@@ -91,6 +91,10 @@ class Comparison(Entry):
         return Entries(self.breakdown.parts)
 
     @key
+    def counts(self) -> Entries[CountChange]:
+        return Entries(self.breakdown.counts)
+
+    @key
     def request_test(self) -> RequestTest | None:
         """Something useful to say when the runs are too few to decide."""
         if self.verdict != "too-few-runs" or any(b.single_timings for b in self.sides.both):
@@ -147,7 +151,7 @@ class ComparedBatch(BatchEntry):
 
 _OF_THE_ONLY_COMPARISON = (
     "baseline", "candidate", "group", "verdict", "message", "ratio", "low", "high", "p",
-    "runs_needed", "metrics", "endpoints", "parts", "request_test",
+    "runs_needed", "metrics", "endpoints", "parts", "counts", "request_test",
 )  # fmt: skip
 
 

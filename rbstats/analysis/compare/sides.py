@@ -19,7 +19,7 @@ from rbstats.model.labels import ENDPOINT, NO_VALUE, group_runs, natural_key, pi
 from rbstats.model.run import Reading, Run, StoppingRule
 from rbstats.model.units import Floats
 from rbstats.phrases import listing, option
-from rbstats.stats import sequential
+from rbstats.stats import mirrored, sequential
 from rbstats.stats.diagnostics import outliers
 
 PREVIOUS = "previous"
@@ -36,6 +36,7 @@ class Sample:
     old_runs: Sequence[Run]
     new_runs: Sequence[Run]
     rounding: float  # The format's step, as a share of the typical value.
+    positions: Sequence[int] | None = None  # The baseline's, if there are mirrored sets enough.
 
     @property
     def is_positive(self) -> bool:
@@ -60,6 +61,8 @@ class Sample:
         if not self.is_positive or min(len(self.old), len(self.new)) < 2:
             return None
         old, new = np.log(self.old), np.log(self.new)
+        if self.positions:
+            return mirrored.fit(new - old, self.positions).error * math.sqrt(len(old))
         each = [new - old] if self.paired else [old, new]
         return math.sqrt(np.mean([np.delete(x, outliers(x)).var(ddof=1) for x in each]))
 
@@ -106,10 +109,32 @@ class Sides:
             return None
         return max(run.origin.design.blocks for run in self.runs if run.origin.design)
 
+    @cached_property
+    def set_size(self) -> int | None:
+        """The blocks in a set, if every pair comes from one block of a mirrored recording."""
+        pairs = self.pairs or ()
+        sizes = {run.origin.design.set_size if run.origin.design else 0 for run in self.runs}
+        are_blocks = all(old.labels.get("block") == new.labels.get("block") for old, new in pairs)
+        return min(sizes) or None if pairs and are_blocks and len(sizes) == 1 else None
+
+    def _positions(self, runs: Sequence[Run]) -> list[int] | None:
+        if not self.set_size or len(runs) < mirrored.fewest_pairs(self.set_size):
+            return None
+        positions = [run.origin.design.position for run in runs if run.origin.design]
+        return positions if len(set(positions)) == self.set_size else None
+
+    def first_look(self, alpha: float) -> int | None:
+        """The fewest pairs that can give a verdict, in a recording that stops when decided."""
+        if self.budget and self.set_size:
+            return mirrored.fewest_pairs(self.set_size)
+        return self.budget and sequential.first_decisive_look(self.budget, alpha)
+
     def level(self, alpha: float, shared_among: int = 1) -> float:
-        """The level to test at. Having looked after every block, a recording must spend less."""
+        """The level to test at. Having looked again and again, a recording must spend less."""
         if self.budget is None or not self.pairs:
             return alpha
+        if self.set_size:
+            return sequential.steady_level(self.budget, self.set_size, alpha / shared_among)
         return sequential.look_level(
             min(len(self.pairs), self.budget), self.budget, alpha / shared_among
         )
@@ -124,7 +149,8 @@ class Sides:
             whole = [(a, b) for a, b in self.pairs if a in metric and b in metric]
             old, new = [a for a, _ in whole], [b for _, b in whole]
         before, after = (np.array([metric[run].value for run in runs]) for runs in (old, new))
-        return Sample(before, after, self.paired, old, new, step_share([*metric.values()]))
+        rounding = step_share([*metric.values()])
+        return Sample(before, after, self.paired, old, new, rounding, self._positions(old))
 
     def values(self, metric: str) -> tuple[Floats, Floats]:
         sample = self.sample(metric)

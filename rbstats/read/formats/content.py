@@ -62,6 +62,7 @@ class Hints:
     rows: Rows | None = None
     decimal: Literal[".", ","] | None = None
     columns: Mapping[str, str] = field(default_factory=dict)  # The column that has each role.
+    targets: bool = False  # Whether a log is to tag its GET requests with their whole paths.
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,11 @@ def recognise(content: Content) -> Format:
     return (content.is_json and _first_of(_TOOLS, content)) or _by_its_text(content)
 
 
+def is_a_tools(known: Format) -> bool:
+    """Whether a benchmark's harness or a load tool writes it, and not just any program."""
+    return known in _formats(_TOOLS[1:])
+
+
 def title_of(format_name: str) -> str:
     """What people call the format that a run was read from."""
     if format_name == "rbstats-record":

@@ -12,7 +12,8 @@ module RbstatsProbe
   NOT_QUERIES = %w[SCHEMA TRANSACTION CACHE].freeze
   COUNTS_OBJECTS = GC.stat.key?(:total_allocated_objects)
 
-  Spent = Struct.new(:db, :view, :queries) # Milliseconds, milliseconds and a count.
+  # `waited` is the part of `db` for which the request stood still. Times are milliseconds.
+  Spent = Struct.new(:db, :waited, :view, :queries, :rendering)
 
   class Middleware
     def initialize(app)
@@ -20,9 +21,10 @@ module RbstatsProbe
     end
 
     def call(env)
-      return @app.call(env) if Thread.current[:rbstats_spent] # `map` nests one app in another.
+      return @app.call(env) if env["rbstats.probed"] # `map` nests one app in another.
       return RbstatsProbe.gc_stat if env["PATH_INFO"] == GC_STAT_PATH
 
+      env["rbstats.probed"] = true
       RbstatsProbe.measure { @app.call(env) }
     end
   end
@@ -37,6 +39,14 @@ module RbstatsProbe
     def initialize(server, app)
       super(server, Middleware.new(app))
     end
+  end
+
+  # Rails' own figure holds the views' SQL when its log level is above `info`.
+  module TimesViews
+    def render(*)
+      RbstatsProbe.rendering { super }
+    end
+    ruby2_keywords(:render) if respond_to?(:ruby2_keywords, true)
   end
 
   HOOKS = {
@@ -59,14 +69,28 @@ module RbstatsProbe
   class << self
     def measure
       @lock.synchronize { start unless @started } unless @started
-      spent = Thread.current[:rbstats_spent] = Spent.new(0.0, 0.0, 0)
+      spent = self.spent = Spent.new(0.0, 0.0, 0.0, 0)
       gc = gc_ms
       objects = allocated
       status, headers, body = yield
       objects = allocated - objects
       [status, with_header(headers, report(spent, gc_ms - gc, objects)), body]
     ensure
-      Thread.current[:rbstats_spent] = nil
+      self.spent = nil
+    end
+
+    def rendering
+      own = spent
+      return yield if own.nil? || own.rendering
+
+      begin
+        own.rendering = true
+        before = now - own.waited
+        yield
+      ensure
+        own.view += now - own.waited - before
+        own.rendering = false
+      end
     end
 
     def gc_stat
@@ -74,10 +98,23 @@ module RbstatsProbe
       stat[:stat_heap] = GC.stat_heap if GC.respond_to?(:stat_heap)
       body = json(stat)
       headers = { "content-type" => "application/json", "content-length" => body.bytesize.to_s }
-      [200, headers, [body]]
+      [200, with_header(headers, "worker;pid=#{Process.pid}"), [body]]
     end
 
     private
+
+    # A request may have a fiber to itself, as under Falcon, or start others, as an Enumerator does.
+    def spent
+      Thread.current[:rbstats_spent] || Thread.current.thread_variable_get(:rbstats_spent)
+    end
+
+    def spent=(value)
+      Thread.current[:rbstats_spent] = Thread.current.thread_variable_set(:rbstats_spent, value)
+    end
+
+    def now
+      Process.clock_gettime(Process::CLOCK_MONOTONIC, :float_millisecond)
+    end
 
     def start
       @watch.disable
@@ -90,20 +127,27 @@ module RbstatsProbe
     end
 
     def watch_views
-      ::ActiveSupport::Notifications.subscribe("process_action.action_controller") do |_, _, _, _, payload|
-        spent = Thread.current[:rbstats_spent]
-        spent.view += payload[:view_runtime].to_f if spent
+      ::ActiveSupport.on_load(:action_controller) { prepend TimesViews }
+    end
+
+    # From Rails 7.0 to 7.1.3, only an event's own `duration` is right for `load_async`. Before 6.1
+    # there is no `load_async`, and before 6.0 a subscriber gets no event.
+    def watch_queries
+      events = ::ActiveSupport::Notifications
+      if events.respond_to?(:monotonic_subscribe)
+        events.subscribe("sql.active_record") { |event| count(event.payload, event.duration) }
+      else
+        events.subscribe("sql.active_record") { |_, from, to, _, payload| count(payload, (to - from) * 1000) }
       end
     end
 
-    def watch_queries
-      ::ActiveSupport::Notifications.subscribe("sql.active_record") do |_, began, ended, _, payload|
-        spent = Thread.current[:rbstats_spent]
-        next unless spent
+    def count(payload, milliseconds)
+      own = spent
+      return unless own
 
-        spent.db += (ended - began) * 1000
-        spent.queries += 1 unless payload[:cached] || NOT_QUERIES.include?(payload[:name])
-      end
+      own.db += milliseconds
+      own.waited += payload[:async] ? payload[:lock_wait].to_f : milliseconds
+      own.queries += 1 unless payload[:cached] || NOT_QUERIES.include?(payload[:name])
     end
 
     def allocated
@@ -120,7 +164,7 @@ module RbstatsProbe
     end
 
     def report(spent, gc, objects)
-      text = format("gc;dur=%.3f", gc)
+      text = format("worker;pid=%d, gc;dur=%.3f", Process.pid, gc)
       text << ", allocations;count=#{objects}" if COUNTS_OBJECTS
       text << format(", view;dur=%.3f", spent.view) if @rails
       text << format(", db;dur=%.3f, queries;count=%d", spent.db, spent.queries) if @active_record

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
-from rbstats.analysis.compare.breakdown import OTHER, Breakdown, NamedChange
+from rbstats.analysis.compare.breakdown import OTHER, Breakdown, CountChange, NamedChange
 from rbstats.analysis.compare.change import DECIDED, Change
 from rbstats.analysis.compare.result import CompareResult, Comparison
 from rbstats.analysis.inputs import PERCENTILES, Criteria
@@ -266,9 +266,11 @@ class Explanation:
         return every and len(ways) == 1 and self._culprit() is None
 
     def sentences(self) -> Iterator[str]:
-        culprit = self._culprit()
+        culprit, counts = self._culprit(), self._breakdown.counts
+        told = self.parts if len(self._breakdown.endpoint_names) == 1 else []
         if culprit is not None:
-            yield self._where(culprit)
+            told = self._moved_parts(self._breakdown.within(culprit.name))
+            yield self._where(culprit, told)
         elif self.endpoints:
             moved, every = len(self.endpoints), len(self._breakdown.endpoints)
             some = (
@@ -278,6 +280,10 @@ class Explanation:
         if culprit is None and self.parts:
             sure = all(part.verdict in DECIDED for part in self.parts)
             yield f"{'The' if sure else 'In these runs the'} average request {_why(self.parts)}."
+        place = {culprit.name} if culprit else self._breakdown.endpoint_names
+        said = {(endpoint, part.name) for endpoint in place for part in told[:3]}
+        if counts := [each for each in counts if (each.endpoint, each.name) not in said]:
+            yield f"In every block, {counts_in_words(counts)}."
         if self._comparison.sides.only_describes:
             yield from self._errors()
 
@@ -308,9 +314,8 @@ class Explanation:
         outweighs = abs(first.contribution or 0) > sum(abs(x.contribution or 0) for x in rest)
         return first if not rest or (stands_apart and outweighs) else None
 
-    def _where(self, endpoint: NamedChange) -> str:
+    def _where(self, endpoint: NamedChange, parts: list[NamedChange]) -> str:
         change, whole = endpoint, self._breakdown.mean
-        parts = self._moved_parts(self._breakdown.within(endpoint.name))
         size = f"{percent(abs(change.share))} {'more' if change.share > 0 else 'less'} time"
         if endpoint.verdict not in DECIDED:
             doubt = cannot_confirm(self._comparison.sides)
@@ -345,12 +350,25 @@ def _in_words(change: NamedChange) -> str:
     if unit == SECONDS:
         place = _PLACES.get(change.name, f"in {change.name}")
         return f"spends {numbers.quantity(abs(gap), unit)} {'more' if gap > 0 else 'less'} {place}"
-    if change.name == "allocations" and change.ratio:
-        if change.ratio >= 2:
-            return f"allocates {change.ratio:,.1f} times as much"
-        return f"allocates {percent(abs(change.share))} {'more' if gap > 0 else 'less'}"
-    before, after = (numbers.plain(x) for x in (change.baseline_median, change.candidate_median))
-    return (
-        f"makes {numbers.plain(abs(gap))} {'more' if gap > 0 else 'fewer'} {change.name} ({after} "
-        f"against {before})"
+    before = change.baseline_median
+    after = before * change.ratio if change.name == "allocations" and change.ratio else before + gap
+    return _count_in_words(change.name, before, after)
+
+
+def counts_in_words(counts: Sequence[CountChange]) -> str:
+    """``/posts makes 24 more queries (26 against 2)``."""
+    return listing(
+        (f"{x.endpoint} {_count_in_words(x.name, x.before, x.after)}" for x in counts), 3
     )
+
+
+def _count_in_words(name: str, before: float, after: float) -> str:
+    gap = after - before
+    if name == "allocations" and before:
+        if after >= 2 * before:
+            return f"allocates {after / before:,.1f} times as much"
+        return f"allocates {percent(abs(gap) / before)} {'more' if gap > 0 else 'less'}"
+    things = "query" if name == "queries" and abs(gap) == 1 else name
+    way = "more" if gap > 0 else "fewer"
+    size, old, new = map(numbers.plain, (abs(gap), before, after))
+    return f"makes {size} {way} {things} ({new} against {old})"

@@ -213,6 +213,7 @@ class Layout:
     parts: list[tuple[str, str, Unit]]
     tags: dict[str, str]
     is_job: bool
+    wants_targets: bool
 
     def read(self, record: Record) -> Request | str:
         """The request; or what else the line is."""
@@ -233,6 +234,9 @@ class Layout:
             {tag: _text(fields[name]) for tag, name in self.tags.items()},
         )
         request.tags["endpoint"] = _endpoint(words)
+        if self.wants_targets:
+            method, path = _method_and_path(words)
+            request.tags["target"] = path if method == "GET" else ""
         for name, unit in self.timings.items():  # An upstream's is "-" if the proxy answered.
             if (seconds := _amount(fields[name], unit or _AS_WRITTEN)) >= 0:
                 request.latency, request.timing = seconds, name
@@ -280,7 +284,8 @@ def layout_of(names: tuple[str, ...], syntax: str, hints: Hints) -> Layout | Non
             unit = (split_unit(name)[1] or MILLISECONDS) if base == SECONDS else _AS_WRITTEN
             parts.append((part, name, unit))
     units = {name: _unit(name, source, syntax, hints) for name in timings}
-    return Layout(source, units, roles, parts, tags, is_job=not _JOB_FIELDS.isdisjoint(known))
+    is_job = not _JOB_FIELDS.isdisjoint(known)
+    return Layout(source, units, roles, parts, tags, is_job, hints.targets)
 
 
 def likely_columns(record: Record) -> dict[str, str]:
@@ -371,7 +376,11 @@ def _endpoint(words: dict[str, str]) -> str:
         return f"{words['controller']}#{words['action']}"
     if route := words.get("endpoint"):
         return endpoint_of("", route) if route[0] == "/" else route
+    return endpoint_of(*_method_and_path(words))
+
+
+def _method_and_path(words: dict[str, str]) -> tuple[str, str]:
     method, path = words.get("method", ""), words.get("path", "")
     if len(request := words.get("request", "").split()) > 1:
         method, path = method or request[0], path or request[1]
-    return endpoint_of(method, path)
+    return method, path

@@ -25,7 +25,7 @@ _NUMBER = r"(-?\d{1,12}(?:\.\d{1,20})?)"
 # Rails logs the start of these too, though no controller answers them.
 _NOT_FOR_A_CONTROLLER = r'/(?:assets|packs|vite[\w-]*|cable|mini-profiler-\w+)[/?"]'
 _STARTED = re.compile(
-    rf'Started [A-Z]{{3,9}} "+(?!{_NOT_FOR_A_CONTROLLER})/[^"]*"++(?! ?\[WebSocket\])'
+    rf'Started ([A-Z]{{3,9}}) "+(?!{_NOT_FOR_A_CONTROLLER})(/[^"]*)"++(?! ?\[WebSocket\])'
     r"(?: for \S* at (.{19,25}))?"
 )
 _PROCESSING = re.compile(r"Processing by (\S+#[\w?!]+)")
@@ -148,13 +148,13 @@ class Collector:
 
 @dataclass(slots=True)
 class _Open:
-    """The requests that one writer has begun, each as its number in the log and its clock time.
+    """The requests that one writer has begun: each one's number in the log, time and target.
 
     A request id is a writer of one request. Without ids, a process's threads cannot be told apart.
     """
 
-    started: list[tuple[int, float | None]] = field(default_factory=list)
-    processing: list[tuple[int, float | None]] = field(default_factory=list)
+    started: list[tuple[int, float | None, str]] = field(default_factory=list)
+    processing: list[tuple[int, float | None, str]] = field(default_factory=list)
     action: str = ""  # Empty while different actions are in progress.
     has_just_completed: bool = False
     has_threads: bool = False
@@ -164,7 +164,8 @@ class _Open:
 class RailsLines:
     """Pairs the ``Started``, ``Processing by`` and ``Completed`` lines of interleaved requests."""
 
-    def __init__(self) -> None:
+    def __init__(self, hints: Hints) -> None:
+        self._wants_targets = hints.targets
         self.collector = Collector(fields.RAILS)
         self.begun = 0
         self.unrouted = 0
@@ -187,13 +188,14 @@ class RailsLines:
         self.collector.lines += 1
         if found.re is _STARTED:
             self.begun += 1
-            self.collector.stamps_are_starts |= found[1] is not None
+            self.collector.stamps_are_starts |= found[3] is not None
             self.has_overlaps |= bool(self._open)
-            self._open[_writer(prefix)].started.append((self.begun, moment_in(found[1] or "")))
+            begun = self.begun, moment_in(found[3] or ""), found[2] if found[1] == "GET" else ""
+            self._open[_writer(prefix)].started.append(begun)
         elif found.re is _PROCESSING:
             own = self._open[_writer(prefix)]
             own.action = found[1] if not own.processing or own.action == found[1] else ""
-            own.processing.append(own.started.pop() if own.started else (self.begun, None))
+            own.processing.append(own.started.pop() if own.started else (self.begun, None, ""))
             own.has_just_completed = False
         else:
             self._complete(found, prefix)
@@ -202,7 +204,9 @@ class RailsLines:
     def _complete(self, found: re.Match[str], prefix: str) -> None:
         request = Request(int(found[1]) if found[1] else None, id=request_id_in(prefix))
         writer = request.id or _writer(prefix)
-        request.tags["endpoint"], request.stamp = self._close(writer)
+        request.tags["endpoint"], request.stamp, target = self._close(writer)
+        if self._wants_targets:
+            request.tags["target"] = target
         if not self.collector.stamps_are_starts:  # A start names its zone, which a prefix omits.
             request.stamp = moment_in(prefix)
         if found.re is _COMPLETED:
@@ -215,19 +219,19 @@ class RailsLines:
                 request.parts["queries"] = float(queries)
         self._ended.append((writer, self.collector.add(request)))
 
-    def _close(self, writer: str) -> tuple[str, float | None]:
-        """The action and the clock time of the request that a ``Completed`` line ends."""
+    def _close(self, writer: str) -> tuple[str, float | None, str]:
+        """The action, time and target of the request that a ``Completed`` line ends."""
         if (own := self._open.get(writer)) is None:
             self._unpaired += 1
-            return "", None
+            return "", None, ""
         action = own.action if own.processing else ""
-        number, clock = (own.processing or own.started).pop()
+        number, clock, target = (own.processing or own.started).pop()
         own.has_threads |= own.has_just_completed
         own.has_just_completed = True
         if not own.started and not own.processing:
             self._longest = max(self._longest, self.begun - number)
             del self._open[writer]
-        return action, clock
+        return action, clock, target
 
     def raised(self, prefix: str) -> bool:
         """Put an exception down to the request of its writer, if that can be told."""
@@ -259,8 +263,8 @@ class RailsLines:
         since = self.begun - few - self._longest
         for own in self._open.values():
             every += len(own.started) + len(own.processing)
-            late = sum(number > since for number, _ in own.started)
-            late += sum(own.has_threads or number > since for number, _ in own.processing)
+            late = sum(number > since for number, *_ in own.started)
+            late += sum(own.has_threads or number > since for number, *_ in own.processing)
             recent += max(0, late - (own.has_raised and not own.has_threads))
         if self._unpaired > len(self.collector) / 2:  # The prefix varies within each request.
             every = max(0, self.begun - self.collector.statuses().total() - self.unrouted)
@@ -276,7 +280,7 @@ class Scan:
     """What a log holds, so far."""
 
     def __init__(self, hints: Hints) -> None:
-        self.rails = RailsLines()
+        self.rails = RailsLines(hints)
         self.collectors = {fields.RAILS: self.rails.collector}
         self.others: Counter[str] = Counter()  # The lines that are no part of a request, by kind.
         self.exceptions = 0  # Those that belong to no request with a status.
