@@ -1,8 +1,9 @@
 """How often `any=5%` passes, on a simulated app of eight endpoints: `python benchmarks/gate.py`.
 
 The noise is set to what Redmine shows when two servers take turns at 96 requests: the ratio of a
-block has an SD of about 1.7% for the whole, and 3% for an endpoint's mean. A recording that stops
-when decided is looked at after every block, as `versus` does. docs/comparison.md has the figures.
+block has an SD of about 1.7% for the whole, and 3% for an endpoint's mean. The side that goes
+first is 3% slower, and the noise has heavy tails. A recording that stops when decided is looked at
+after every mirrored pair, as `versus` does. docs/comparison.md has the figures.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
+from msgspec.structs import replace
 
 import rbstats
 from rbstats.model.batch import Batch
@@ -25,19 +27,26 @@ CHANGES = {
     "one endpoint exactly 5% slower": np.where(ENDPOINTS == "/d", 1.05, 1),
 }
 BUDGET = 40
-DESIGNS = {"12 blocks": 12, "20 blocks": 20, f"until decided, {BUDGET} at most": None}
+DESIGNS = {"12 blocks": 12, f"until decided, {BUDGET} at most": None}
+
+
+def heavy_tailed(rng: np.random.Generator, size: int) -> np.ndarray:
+    """Student's t with four degrees of freedom, scaled to an SD of 1."""
+    return rng.standard_t(4, size) / np.sqrt(2)
 
 
 def side(name: str, rng: np.random.Generator, factors: np.ndarray, design: Design) -> Batch:
     def run(block: int) -> Run:
-        latency = SECONDS * factors * rng.lognormal(0, 0.0106) * rng.lognormal(0, 0.065, 96)
+        position = 1 + (block + (name == "pr")) % 2
+        noise = 0.0106 * heavy_tailed(rng, 1) + 0.065 * heavy_tailed(rng, 96)
+        latency = SECONDS * factors * np.exp(noise) * (1.03 if position == 1 else 1)
         requests = Requests(latency, start=latency.cumsum() - latency, tags={"endpoint": ENDPOINTS})
         return Run(
             id=str(block),
             labels={"block": str(block)},
             measured=Measured(requests=requests),
             outcome=Outcome(succeeded=True),
-            origin=Origin(design=design),
+            origin=Origin(design=replace(design, position=position, set_size=2)),
         )
 
     return Batch(name, tuple(map(run, range(design.blocks))))
@@ -48,7 +57,7 @@ def trial(seed: int, change: str, blocks: int | None) -> tuple[str, int]:
     rng, until = np.random.default_rng(seed), None if blocks else StoppingRule()
     design = Design(recording="simulated", blocks=blocks or BUDGET, turn=1, until=until)
     sides = side("main", rng, np.ones(96), design), side("pr", rng, CHANGES[change], design)
-    for done in [blocks] if blocks else range(8, BUDGET + 1):
+    for done in [blocks] if blocks else range(6, BUDGET + 1, 2):
         so_far = (batch.with_runs(batch.members[:done]) for batch in sides)
         status = rbstats.compare(*so_far, fail_if_worse="any=5%").gate.status
         if status != "undecided":
@@ -62,7 +71,7 @@ def main(trials: int = 400) -> None:
     with ProcessPoolExecutor() as pool:
         for change in CHANGES:
             for design, blocks in DESIGNS.items():
-                count = trials if blocks else trials // 4
+                count = trials if blocks else trials // 2
                 found = list(pool.map(trial, range(count), [change] * count, [blocks] * count))
                 passed = [done for status, done in found if status == "passed"]
                 failed = sum(status == "failed" for status, _ in found)

@@ -1,7 +1,7 @@
 """The figures of docs/recording.md: `python benchmarks/recording.py [PART...]`.
 
-Without a part it runs `stopping` and `small-change`, which take three minutes. All but `stopping`
-need `make ruby-lab`, and `generator` needs wrk too.
+Without a part it runs `stopping`, which takes a minute. The rest need `make ruby-lab`, `generator`
+needs wrk too, and `own-results` benchmark-ips. `harmless` takes most of an hour.
 """
 
 from __future__ import annotations
@@ -13,22 +13,21 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 from run import HERE, RBSTATS
-from scipy.stats import rankdata
 from targets import report_targets
 
 import rbstats
-from rbstats.stats.sequential import look_level
-from rbstats.stats.signed_rank import critical_cut
+from rbstats.stats.mirrored import fit
+from rbstats.stats.sequential import steady_level
 
 LAB = HERE.parent / "data" / "lab"
 PUMA = "puma -C - -e production -t 4:4 -b tcp://127.0.0.1:{port}"
 TURNS = "turn = 1\npin = true"
-BUDGET, ALPHA, MARGIN, NOISE = 40, 0.05, 0.02, 0.08
+BUDGET, ALPHA, MARGIN, LIMIT = 40, 0.05, 0.02, 1.05
 REDMINE_MIX = {
     "/": 4, "/login": 4, "/projects": 2, "/projects/p1": 2, "/projects/p2/wiki": 2, "/issues/7": 1,
     "/issues.json?limit=10": 1, "/projects/p1/issues?per_page=25": 1, "/search?q=socket": 1,
@@ -49,44 +48,120 @@ def interval(comparison) -> str:
     return f"{ratio:+.1%} ({low:+.1%} to {high:+.1%}), {comparison.verdict}"
 
 
-def is_above_zero(differences: np.ndarray, level: float) -> np.ndarray:
-    """For each row, whether the signed-rank interval lies above zero."""
-    negative = (rankdata(np.abs(differences), axis=1) * (differences < 0)).sum(axis=1)
-    return negative < critical_cut(differences.shape[1], level)[0]
-
-
-def until_decided(paths: np.ndarray, level: Callable[[int], float]) -> tuple[float, float]:
-    """The share of paths that end in a claim of a change, and the mean number of blocks."""
-    count, claims, blocks = len(paths), 0, 0
-    for n in range(1, BUDGET + 1):
-        seen, alpha = paths[:, :n], level(n)
-        differs = is_above_zero(seen, alpha) | is_above_zero(-seen, alpha)
-        within = is_above_zero(seen - math.log(1 - MARGIN), alpha)
-        within &= is_above_zero(math.log(1 + MARGIN) - seen, alpha)
-        claims, blocks = claims + differs.sum(), blocks + len(paths)
-        paths = paths[~(differs | within)]
-    return claims / count, blocks / count
+def until_decided(path: np.ndarray, level: float, *, is_gated: bool) -> tuple[str, int]:
+    """How a recording with these log ratios ends, and after how many blocks."""
+    for blocks in range(6, BUDGET + 1, 2):
+        found = fit(path[:blocks], [1, 2] * (blocks // 2)).interval(level).exp()
+        if is_gated and not found.low <= LIMIT < found.high:
+            return "passed" if found.high <= LIMIT else "failed", blocks
+        if not is_gated and not found.low <= 1 <= found.high:
+            return "changed", blocks
+        if not is_gated and 1 - MARGIN <= found.low <= found.high <= 1 + MARGIN:
+            return "equivalent", blocks
+    return "undecided", BUDGET
 
 
 def stopping(_: Path) -> Targets:
-    noise = np.random.default_rng(2024).normal(0, NOISE, (40_000, BUDGET + 20))
+    """Simulated blocks with an SD of about 3%, in which the side that goes first is 6% slower."""
+    rng, shape, level = np.random.default_rng(2027), (5000, BUDGET), steady_level(BUDGET, 2, ALPHA)
+    stalls = 0.3 * (rng.random(shape) < 0.05) - 0.3 * (rng.random(shape) < 0.05)
+    noises = {
+        "normal": rng.normal(0, 0.03, shape),
+        "heavy tails": rng.standard_t(2, shape) * 0.02,
+        "a 35% stall in one run of twenty": rng.normal(0, 0.02, shape) + stalls,
+        "a first side that the order does not fix": rng.normal(0, 0.005, shape)
+        + 0.06 * rng.choice([-1, 1], shape),
+    }
+    order, most, targets = (
+        0.06 * np.tile([1, -1], BUDGET // 2),
+        ALPHA + 2 * (ALPHA / 5000) ** 0.5,
+        {},
+    )
 
-    def spent(n: int) -> float:
-        return look_level(n, BUDGET, ALPHA)
+    def share(paths: np.ndarray, ending: str, *, is_gated: bool) -> tuple[float, float]:
+        ends = [until_decided(path + order, level, is_gated=is_gated) for path in paths]
+        return np.mean([end == ending for end, _ in ends]), np.median([n for _, n in ends])
 
-    print(f"Simulated pairs with an SD of {NOISE:.0%}, and a budget of {BUDGET} blocks.")
-    naive, alarms = until_decided(noise, lambda _: ALPHA)[0], until_decided(noise, spent)[0]
-    print(f"No change: {alarms:.1%} false alarms; {naive:.1%} with a 95% interval at every look.")
-    for change in (0.05, 0.10, 0.20):
-        paths = noise[:10_000] + math.log(1 + change)
-        found, blocks = until_decided(paths, spent)
-        print(f"A {change:.0%} change: found {found:.1%} of the time, in {blocks:.1f} blocks.")
-        if found < 0.99:
-            sizes = range(6, paths.shape[1])
-            fixed = next(n for n in sizes if is_above_zero(paths[:, :n], ALPHA).mean() >= found)
-            print(f"  A fixed number of blocks finds it as often with {fixed}.")
-    limit = ALPHA + 2 * math.sqrt(ALPHA / len(noise))
-    return {f"{alarms:.1%} false alarms (5%, within the simulation's error)": alarms <= limit}
+    print("| Simulated noise | False alarms | Passes at the limit | Passes no change | Blocks |")
+    for name, noise in noises.items():
+        alarms = share(noise, "changed", is_gated=False)[0]
+        false = share(noise + math.log(LIMIT), "passed", is_gated=True)[0]
+        passes, blocks = share(noise, "passed", is_gated=True)
+        print(f"| {name} | {alarms:.1%} | {false:.1%} | {passes:.1%} | {blocks:.0f} |")
+        targets[f"{name}: false alarms and false passes within alpha"] = max(alarms, false) <= most
+    return targets
+
+
+def boot_order(_: Path) -> Targets:
+    targets = {}
+    for slower in ("first", "second"):
+        server = f"{sys.executable} {HERE / 'apps' / 'ordered.py'} {{port}} {slower}"
+        results = [rbstats.versus(server, server, progress=False) for _ in range(20)]
+        called = sum(each.verdict in ("better", "worse") for each in results)
+        print(
+            slower, Counter(each.verdict for each in results), [x.batches[0].kept for x in results]
+        )
+        targets[f"slower when {slower}: better or worse in {called} of 20 (2)"] = called <= 2
+    return targets
+
+
+def redmine_repository(scratch: Path) -> Path:
+    subprocess.run(
+        [LAB / "redmine" / "repository", scratch / "app"], check=True, capture_output=True
+    )
+    return scratch / "app"
+
+
+def versus(folder: Path, *arguments: str) -> tuple[int, float, str]:
+    """Its exit status, its minutes and what it printed."""
+    began, command = time.monotonic(), [*RBSTATS, "versus", "--git", "main", *arguments]
+    ended = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    minutes, words = (time.monotonic() - began) / 60, " ".join(ended.stdout.split("\n\n")[:3])
+    said = [line for line in ended.stderr.splitlines() if not line.startswith("[")]
+    print(
+        f"exit {ended.returncode}, {minutes:.1f} minutes",
+        *said[2:],
+        words,
+        "",
+        sep="\n",
+        flush=True,
+    )
+    return ended.returncode, minutes, " ".join(words.split())
+
+
+def harmless(scratch: Path) -> Targets:
+    app = redmine_repository(scratch)
+    statuses, minutes, _ = zip(*(versus(app, "harmless") for _ in range(10)), strict=True)
+    return {
+        f"a harmless commit passes any=5% in {statuses.count(0)} of 10 (9)": statuses.count(0) >= 9,
+        f"in a median of {np.median(minutes):.1f} minutes (6)": np.median(minutes) <= 6,
+    }
+
+
+def n_plus_one(scratch: Path) -> Targets:
+    app = redmine_repository(scratch)
+    statuses, minutes, _ = zip(*(versus(app, "n-plus-one") for _ in range(3)), strict=True)
+    return {
+        f"an N+1 query exits 1 in {statuses.count(1)} of 3": statuses.count(1) == 3,
+        f"in at most {max(minutes):.1f} minutes (4)": max(minutes) <= 4,
+    }
+
+
+def own_results(scratch: Path) -> Targets:
+    def commit(rounds: int, *more: str) -> None:
+        (scratch / "work.rb").write_text(f"def sum = {rounds}.times.sum\ndef join = %w[a b].join\n")
+        for words in (more, ["add", "."], ["commit", "-m", f"Sum {rounds} numbers"]):
+            git = ["git", "-c", "user.name=rbstats", "-c", "user.email=", *words]
+            subprocess.run(git, cwd=scratch, check=True, capture_output=True)
+
+    (scratch / "bench.rb").write_text(
+        'require "benchmark/ips"\nrequire_relative "work"\nBenchmark.ips(time: 1, warmup: 0.3) '
+        '{ |x| x.report("sum") { sum }; x.report("join") { join } }\n'
+    )
+    commit(1000, "init", "--initial-branch=main")
+    commit(1300, "switch", "--create", "pr")
+    status, _, words = versus(scratch, "pr", "--command", "ruby bench.rb", "--fail-if-worse", "5%")
+    return {"a slower report fails the gate by name": status == 1 and "throughput of sum" in words}
 
 
 def small_change(scratch: Path) -> Targets:
@@ -131,34 +206,6 @@ def redmine_whole(scratch: Path) -> Targets:
     return {}
 
 
-def pull_request(scratch: Path) -> Targets:
-    def git(*arguments: str) -> str:
-        author = ("-c", "user.name=rbstats", "-c", "user.email=")
-        return subprocess.check_output(["git", *author, *arguments], cwd=scratch, text=True)
-
-    app = Path(shutil.copy(HERE / "apps" / "blog.ru", scratch / "config.ru"))
-    git("init", "--initial-branch=main")
-    git("add", "config.ru")
-    git("commit", "-m", "Add a blog")
-    git("switch", "--quiet", "--create", "pr")
-    app.write_text(app.read_text().replace("Post.includes(:author)", "Post"))
-    git("commit", "-am", "Load each author when it is needed")
-    app.write_text("# Uncommitted work\n")
-    before = git("status", "--porcelain"), git("diff"), git("worktree", "list")
-    load = ["--server", PUMA + " config.ru", "--path", "/", "--path", "/posts"]
-    command = [*RBSTATS, "versus", "--git", "main", "HEAD", *load, "--fail-if-worse", "any=5%"]
-    began = time.monotonic()
-    ended = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
-    print(*ended.stdout.split("\n\n")[:3], f"({time.monotonic() - began:.0f} s)", sep="\n\n")
-    words = " ".join(ended.stdout.split())
-    after = git("status", "--porcelain"), git("diff"), git("worktree", "list")
-    return {
-        f"an N+1 query gives exit status {ended.returncode} (1)": ended.returncode == 1,
-        "it names /posts and its 24 more queries": "/posts" in words and "24 more queries" in words,
-        "uncommitted work is untouched": before == after,
-    }
-
-
 def probe(scratch: Path) -> Targets:
     apps = {
         "Rack on Ruby 2.5": ("rack/serve-on 2.5", "/", 1000),
@@ -197,12 +244,13 @@ def generator(scratch: Path) -> Targets:
 
 
 def main(names: list[str]) -> int:
-    every = (stopping, small_change, redmine, redmine_whole, pull_request, probe, generator)
+    every = [stopping, boot_order, harmless, n_plus_one, own_results, small_change]
+    every += [redmine, redmine_whole, probe, generator]
     parts = {part.__name__.replace("_", "-"): part for part in every}
     if set(names) - set(parts):
         sys.exit(f"The parts are {', '.join(parts)}.")
     targets: Targets = {}
-    for name in names or ["stopping", *(["small-change"] if shutil.which("puma") else [])]:
+    for name in names or ["stopping"]:
         with tempfile.TemporaryDirectory(prefix="rbstats-bench-") as scratch:
             targets |= parts[name](Path(scratch))
     return report_targets(targets)

@@ -50,7 +50,9 @@ _PLACES = [
 _CREDENTIAL = rf"://$ | ^-[uA][ =]?$ | ^--user | {_SECRET_NAME}\W*$"
 _MAY_HOLD_ONE = re.compile(r"[=@?]|:\s|(?<!\S)-")
 # Hidden already, too short to be a secret, a count, a scheme, or only the name of a value.
-_HARMLESS = r"""['"]?(?:\*\*\*\w{0,4}|.{0,3}|\d{1,6}|https?|(?:\w+ )?\$\{?[A-Z_]+\}?|\{\w+\})['"]?"""
+_HARMLESS = (
+    r"""['"]?(?:\*\*\*\w{0,4}|.{0,3}|\d{1,6}|https?|(?:\w+ )?\$\{?[A-Z_]+\}?|\{\w+\})['"]?"""
+)
 # An argument that mixes letters and digits, and is no path, file or option.
 _MADE_UP = r"""(?P<before>[\s=]['"]?(?:-[a-zA-Z])?+)
     (?P<value>(?=[\w-]*\d)(?=[\w-]*[a-zA-Z])\w[\w+!@%-]{6,})(?![^\s'";&|])"""

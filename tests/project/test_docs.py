@@ -67,7 +67,7 @@ def test_commands_on_the_readers_own_files_parse():
     commands = [words for line in examples if (words := words_of(re.split(" [>|]", line)[0]))]
     assert len(commands) > 30
     for words in commands:
-        assert "--help" in words or build_parser().parse_args(words).command == words[0]
+        assert "--help" in words or build_parser().parse_args(words).subcommand == words[0]
 
 
 def test_the_reference_names_every_command_and_flag():
