@@ -15,7 +15,7 @@ from scipy import stats
 import rbstats
 from rbstats.model.batch import Batch
 from rbstats.model.requests import Requests
-from rbstats.model.run import Measured, Reading, Run
+from rbstats.model.run import Measured, Measurement, Run
 
 SUITES, SUITE_SIZE, SPLITS = 4000, 20, 40
 DECIDED = ("better", "worse")
@@ -26,7 +26,7 @@ def suite(name: str, medians: np.ndarray) -> Batch:
         Run(
             id=f"{b}.{r}",
             labels={"benchmark": str(b)},
-            measured=Measured(recorded={"time": Reading(x)}),
+            measured=Measured(recorded={"time": Measurement(x)}),
         )
         for (b, r), x in np.ndenumerate(medians)
     )

@@ -10,7 +10,7 @@ import pytest
 
 from rbstats.model.batch import Batch
 from rbstats.model.requests import Column, Requests
-from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
+from rbstats.model.run import Measured, Measurement, Origin, Outcome, Run
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT / "tests" / "data"
@@ -40,7 +40,7 @@ def batch_of(name, values, metric="time", unit="s", **labels):
         Run(
             id=str(i),
             labels={label: str(each[i]) for label, each in labels.items()},
-            measured=Measured(recorded={metric: Reading(float(value), unit)}),
+            measured=Measured(recorded={metric: Measurement(float(value), unit)}),
             outcome=Outcome(succeeded=True),
         )
         for i, value in enumerate(values)

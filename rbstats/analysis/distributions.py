@@ -71,7 +71,7 @@ class Quantity:
             if own is not None:
                 rows[row] = supported(own, levels)
             elif self.of == "requests":
-                printed = (run.reading(percentile_name(level)) for level in levels)
+                printed = (run.measurement(percentile_name(level)) for level in levels)
                 rows[row] = [each.value if each else np.nan for each in printed]
         return rows
 

@@ -80,9 +80,9 @@ def missing_metrics(sides: Sides, asked: Asked) -> Findings:
     """Runs of the candidate that were kept, yet give the test nothing to go by."""
 
     def lacks(run: Run, name: str) -> bool:
-        if (reading := run.reading(name)) is None:
+        if (measurement := run.measurement(name)) is None:
             return not run.too_short_for(name)
-        return name in ("throughput", "time") and reading.value == 0
+        return name in ("throughput", "time") and measurement.value == 0
 
     old_runs, runs = (len(batch.kept) for batch in sides.both)
     for name in dict.fromkeys(metric.name for metric in asked.metrics):
@@ -161,7 +161,7 @@ def latency_if_paced(sides: Sides) -> Metric | None:
     With a fixed number of users, throughput falls as latency rises (Little's law). A summary
     cannot show that its load was paced, but two sides on which only the latency moves do.
     """
-    name = next((n for n in ("mean", "p50") if sides.baseline.readings(n)), "mean")
+    name = next((n for n in ("mean", "p50") if sides.baseline.measurements(n)), "mean")
     rates, means = sides.sample("throughput"), sides.sample(name)
     if not (len(rates.old) == len(means.old) > 0 and len(rates.new) == len(means.new) > 0):
         return None

@@ -23,7 +23,7 @@ from rbstats.model.metrics import (
     percentile_name,
     requests_needed,
 )
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measurement, Run
 from rbstats.model.units import BYTES, SECONDS, Direction, direction_of
 from rbstats.phrases import listing, option
 from rbstats.read.formats.registry import how_to_record_requests
@@ -40,7 +40,7 @@ def known_metrics(runs: Sequence[Run]) -> list[str]:
 
 def metric_named(name: str, runs: Sequence[Run]) -> Metric:
     """The metric as these runs hold it."""
-    units = sorted({reading.unit for run in runs if (reading := run.reading(name))})
+    units = sorted({measurement.unit for run in runs if (measurement := run.measurement(name))})
     if len(units) > 1:
         raise UsageError(
             f"{name} is in {listing(unit or 'no unit' for unit in units)} in different runs, "
@@ -76,7 +76,7 @@ def find_metric(text: str | None, runs: Sequence[Run], keyword: str = "metric") 
     if dot and column_and_statistic(plain)[0] == plain:  # Such as db.median, or DB_ms.p90.
         plain = f"{metric_of_heading(column)[0]}.{metric_of_heading(statistic)[0]}"
     for name in (written, plain, *_STANDING_FOR.get(plain, ())):
-        if any(run.reading(name) or run.too_short_for(name) for run in runs):
+        if any(run.measurement(name) or run.too_short_for(name) for run in runs):
             metric = metric_named(name, runs)
             return replace(metric, direction=_DIRECTIONS.get(suffix, metric.direction))
     remedy = f"Choose from {listing(known_metrics(runs), 20)}; add :higher or :lower if need be."
@@ -133,14 +133,16 @@ def _default_name(runs: Sequence[Run]) -> str:
 
 def rounding_share(metric: str, batches: Sequence[Batch]) -> float:
     """The step in which the tool printed the metric, as a share of its typical value."""
-    return step_share([reading for batch in batches for reading in batch.readings(metric)])
+    return step_share(
+        [measurement for batch in batches for measurement in batch.measurements(metric)]
+    )
 
 
-def step_share(readings: Sequence[Reading]) -> float:
-    step = max((reading.rounding for reading in readings), default=0.0)
+def step_share(measurements: Sequence[Measurement]) -> float:
+    step = max((measurement.rounding for measurement in measurements), default=0.0)
     if not step:
         return 0.0
-    typical = sorted(abs(reading.value) for reading in readings)[len(readings) // 2]
+    typical = sorted(abs(measurement.value) for measurement in measurements)[len(measurements) // 2]
     return step / max(typical, step)
 
 

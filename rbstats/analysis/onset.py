@@ -13,7 +13,7 @@ from rbstats.model.batch import Batch, implied_per
 from rbstats.model.findings import Finding
 from rbstats.model.labels import ENDPOINT
 from rbstats.model.requests import Requests
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measurement, Run
 from rbstats.model.units import Floats
 from rbstats.read.screening import is_in_time_order, trim_run, why_not_in_time_order
 from rbstats.stats.warmup import FEWEST_REQUESTS, PooledRuns, Warmup
@@ -203,7 +203,7 @@ def with_warmup_cost(
         findings.append(Finding("warmup-cost", count=count, group=group))
         for each in (each for side in sides.values() for each in side.every):
             if (lost := each.time_lost(count)) is not None:
-                recorded = {**each.run.measured.recorded, COST: Reading(lost)}
+                recorded = {**each.run.measured.recorded, COST: Measurement(lost)}
                 costed[each.run] = each.run.with_measured(recorded=recorded)
     return _replaced(batches, costed), findings
 

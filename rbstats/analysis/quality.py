@@ -126,7 +126,7 @@ def _fine_values(batch: Batch, metric: Metric) -> Floats | None:
 def outlying_runs(batch: Batch, metric: Metric) -> list[Run]:
     if (values := _fine_values(batch, metric)) is None:
         return []
-    runs = [run for run in batch.kept if run.reading(metric.name)]
+    runs = [run for run in batch.kept if run.measurement(metric.name)]
     return [runs[index] for index in diagnostics.outliers(np.log(values))]
 
 
@@ -138,8 +138,12 @@ def outlier_notes(batch: Batch, metric: Metric, group: str | None = None) -> Ite
         yield Finding("two-groups", lower=medians[0], upper=medians[1], **facts).at(group or "")
         return
     for run in outlying_runs(batch, metric):
-        if reading := run.reading(metric.name):
-            facts |= {"run": run.id, "value": reading.value, "typical": float(np.median(values))}
+        if measurement := run.measurement(metric.name):
+            facts |= {
+                "run": run.id,
+                "value": measurement.value,
+                "typical": float(np.median(values)),
+            }
             yield Finding("outlier", **facts).at(group or "")
 
 
@@ -156,7 +160,9 @@ def run_times(batches: Sequence[Batch], *, or_blocks: bool = False) -> list[Floa
 
 
 def drift_notes(batches: Sequence[Batch], metric: Metric) -> Iterator[Finding]:
-    measured = [b.with_runs([run for run in b.kept if run.reading(metric.name)]) for b in batches]
+    measured = [
+        b.with_runs([run for run in b.kept if run.measurement(metric.name)]) for b in batches
+    ]
     if (times := run_times(measured, or_blocks=True)) is None:
         return
     p, sign = diagnostics.trend(
@@ -194,7 +200,9 @@ def experiment_notes(sides: Sides, metric: Metric, paired_by: Sequence[str]) -> 
         mixed = list(mixed_notes(batch, ignoring=paired_by))
         yield from mixed or outlier_notes(batch, metric, sides.group)
         lacking = [
-            r for r in batch.kept if not (r.reading(metric.name) or r.too_short_for(metric.name))
+            r
+            for r in batch.kept
+            if not (r.measurement(metric.name) or r.too_short_for(metric.name))
         ]
         if lacking:
             ids = [run.id for run in lacking]

@@ -155,7 +155,7 @@ class SummaryBatch(BatchEntry):
         return {
             name: _spread(batch.values(name), metric_named(name, batch.kept).unit)
             for name in (*names, *self.extra_metrics)
-            if batch.readings(name)
+            if batch.measurements(name)
             and not (is_one_request and name in ("mean", "p50"))  # They only repeat `time`.
             and not any(run.too_short_for(name) for run in batch.kept)
         }
@@ -165,8 +165,10 @@ class SummaryBatch(BatchEntry):
         return Entries(map(self._run_entry, self.batch.members))
 
     def _run_entry(self, run: Run) -> RunEntry:
-        readings = ((name, run.reading(name)) for name in (*run.metrics, *self.extra_metrics))
-        values = {name: reading.value for name, reading in readings if reading}
+        measurements = (
+            (name, run.measurement(name)) for name in (*run.metrics, *self.extra_metrics)
+        )
+        values = {name: measurement.value for name, measurement in measurements if measurement}
         why = run.outcome.rejection
         reason, detail = (why.code, why.clause) if why else (None, None)
         return RunEntry(

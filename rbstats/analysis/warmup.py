@@ -267,14 +267,19 @@ def _from_counts(
 ) -> WarmupBatch:
     values: dict[float, list[float]] = {}
     for run in subset.batch.kept:
-        count, reading = as_number(run.labels.get(label, "")), run.reading(metric.name)
-        if count is None or not 0 <= count <= 10**12 or reading is None or reading.value <= 0:
+        count, measurement = as_number(run.labels.get(label, "")), run.measurement(metric.name)
+        if (
+            count is None
+            or not 0 <= count <= 10**12
+            or measurement is None
+            or measurement.value <= 0
+        ):
             raise UsageError(
                 f"{run.origin.source}: run {run.id} needs a count as its {label}, and a "
                 f"{metric.name} above zero. Leave it out with {option('where')}, or change "
                 f"{option('over')} or {option('metric')}."
             )
-        values.setdefault(count, []).append(reading.value)
+        values.setdefault(count, []).append(measurement.value)
     if len(values) < _FEWEST_COUNTS:
         facts = {"name": subset.batch.name, "label": label, "fewest": _FEWEST_COUNTS}
         findings.append(Finding("too-few-points/warmup", count=len(values), **facts))

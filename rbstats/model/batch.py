@@ -19,7 +19,7 @@ from rbstats.model.labels import (
     lost_its_labels,
     natural_key,
 )
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measurement, Run
 from rbstats.model.units import SECONDS, Floats
 from rbstats.phrases import counted, listing
 
@@ -123,17 +123,19 @@ class Batch:
     def named(self, name: str) -> Batch:
         return replace(self, name=name)
 
-    def readings(self, metric: str) -> tuple[Reading, ...]:
+    def measurements(self, metric: str) -> tuple[Measurement, ...]:
         """The metric of each kept run that has it."""
         if metric not in self._readings:
-            self._readings[metric] = tuple(filter(None, [r.reading(metric) for r in self.kept]))
+            self._readings[metric] = tuple(filter(None, [r.measurement(metric) for r in self.kept]))
         return self._readings[metric]
 
     def values(self, metric: str) -> Floats:
-        return np.array([reading.value for reading in self.readings(metric)], dtype=np.float64)
+        return np.array(
+            [measurement.value for measurement in self.measurements(metric)], dtype=np.float64
+        )
 
     @cached_property
-    def _readings(self) -> dict[str, tuple[Reading, ...]]:
+    def _readings(self) -> dict[str, tuple[Measurement, ...]]:
         return {}
 
     def with_variant(self, name: Callable[[Run], str]) -> Batch:
@@ -259,7 +261,7 @@ def _runs_frame(runs: Sequence[Run]) -> pd.DataFrame:
         {
             "run": run.id,
             **{name: value for name, value in run.labels.items() if name != "run"},
-            **{name: reading.value for name, reading in run.metrics.items()},
+            **{name: measurement.value for name, measurement in run.metrics.items()},
             **({} if "requests" in run.metrics else {"requests": run.request_count}),
             "source": run.origin.source,
         }

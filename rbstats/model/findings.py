@@ -34,14 +34,8 @@ class Kind(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 @cache
 def catalogue() -> Mapping[str, Kind]:
-    entries: dict[str, dict[str, Any]] = {}
-    for path in sorted(Path(__file__).parent.glob("catalogue*.toml")):
-        for code, part in tomllib.loads(path.read_text(encoding="utf-8")).items():
-            own = entries.setdefault(code, {})
-            for name, value in part.items():
-                both = isinstance(value, dict) and isinstance(own.get(name), dict)
-                own[name] = own[name] | value if both else value
-    return msgspec.convert(entries, dict[str, Kind])
+    written = Path(__file__).with_name("catalogue.toml").read_text(encoding="utf-8")
+    return msgspec.convert(tomllib.loads(written), dict[str, Kind])
 
 
 class Finding:
@@ -195,8 +189,3 @@ def in_words(findings: Iterable[Finding]) -> list[Worded]:
             sentences = [*sentences[:_MOST_SENTENCES], f"({more:,} more like this.)"]
         worded.append(Worded(code, effect, " ".join([*sentences, remedy]).strip()))
     return worded
-
-
-def Note(code: str, finding: str, remedy: str = "") -> Finding:
-    """For the callers whose words have not moved to the catalogue yet."""
-    return Finding.as_stored(code, finding, remedy)

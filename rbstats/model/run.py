@@ -23,7 +23,7 @@ from rbstats.model.units import REQUEST_RATE, SECONDS, Floats
 USUAL_LEVELS = (50, 90, 99)
 
 
-class Reading(Struct, frozen=True):
+class Measurement(Struct, frozen=True):
     """One number in a base unit. ``rounding`` is the step in which the tool printed it."""
 
     value: float
@@ -66,7 +66,7 @@ class Measured(Struct, frozen=True, eq=False, kw_only=True):
     requests: Requests | None = None
     warmup: Requests | None = None
     histogram: Distribution | None = None
-    recorded: Mapping[str, Reading] = {}
+    recorded: Mapping[str, Measurement] = {}
     rounding: float = 0.0  # The step of each request's timing.
     fixed_rate: bool = False
     partial: bool = False  # Only some of the run's requests, so it has no throughput.
@@ -87,14 +87,14 @@ class Measured(Struct, frozen=True, eq=False, kw_only=True):
             values = values[~np.isnan(values)]
         return Distribution.of(values) if len(values) else None
 
-    def usual_metrics(self) -> dict[str, Reading]:
+    def usual_metrics(self) -> dict[str, Measurement]:
         """A recorded value beats a computed one."""
-        found: dict[str, Reading] = {}
+        found: dict[str, Measurement] = {}
         requests = self.requests
         if requests is not None and len(requests) == 1:
             found["time"] = self._timing(requests.latency[0])
         elif requests is not None and not self.partial and (span := requests.span()):
-            found["throughput"] = Reading(len(requests) / span, REQUEST_RATE)
+            found["throughput"] = Measurement(len(requests) / span, REQUEST_RATE)
         if (timings := self.distribution()) is not None:
             mean, sd = timings.mean_and_sd()
             found["mean"] = self._timing(mean)
@@ -104,10 +104,10 @@ class Measured(Struct, frozen=True, eq=False, kw_only=True):
                 found[f"p{level}"] = self._timing(value)
         for name, column in requests.columns.items() if requests else ():
             if len(known := column.values[~np.isnan(column.values)]):
-                found.setdefault(name, Reading(float(known.mean()), column.unit))
+                found.setdefault(name, Measurement(float(known.mean()), column.unit))
         return found | dict(self.recorded)
 
-    def computed(self, metric: str) -> Reading | None:
+    def computed(self, metric: str) -> Measurement | None:
         """A statistic of a column, such as ``p99.9`` or ``db.p90``."""
         column, statistic = column_and_statistic(metric)
         if (values := self.distribution(column)) is None:
@@ -120,13 +120,13 @@ class Measured(Struct, frozen=True, eq=False, kw_only=True):
             return None
         if column is None or self.requests is None:
             return self._timing(value)
-        return Reading(value, self.requests.columns[column].unit)
+        return Measurement(value, self.requests.columns[column].unit)
 
     def has_column(self, column: str | None) -> bool:
         return column is None or (self.requests is not None and column in self.requests.columns)
 
-    def _timing(self, seconds: float) -> Reading:
-        return Reading(float(seconds), SECONDS, self.rounding)
+    def _timing(self, seconds: float) -> Measurement:
+        return Measurement(float(seconds), SECONDS, self.rounding)
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -258,12 +258,14 @@ class Run(Struct, frozen=True, eq=False, kw_only=True, dict=True):
         return self.measured.distribution()
 
     @cached_property
-    def metrics(self) -> Mapping[str, Reading]:
+    def metrics(self) -> Mapping[str, Measurement]:
         """The usual metrics that this run supports."""
         found = self.measured.usual_metrics()
-        return {name: reading for name, reading in found.items() if not self.too_short_for(name)}
+        return {
+            name: measurement for name, measurement in found.items() if not self.too_short_for(name)
+        }
 
-    def reading(self, metric: str) -> Reading | None:
+    def measurement(self, metric: str) -> Measurement | None:
         """Any metric, ``db.p99.9`` included; None where the run lacks it or is too short."""
         if (usual := self.metrics.get(metric)) is not None or self.too_short_for(metric):
             return usual

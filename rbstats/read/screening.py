@@ -25,7 +25,7 @@ from rbstats.model.labels import (
 )
 from rbstats.model.metrics import describes_requests
 from rbstats.model.requests import NO_ANSWER, Requests
-from rbstats.model.run import Reading, Run, Tally
+from rbstats.model.run import Measurement, Run, Tally
 from rbstats.model.secrets import as_shown
 from rbstats.model.units import REQUEST_RATE
 from rbstats.phrases import excerpt, listing, option
@@ -165,7 +165,7 @@ def _without_failures(run: Run, failed: int) -> Run:
     requests, recorded = answered(run.requests), dict(run.measured.recorded)
     is_listed = requests is not None and requests.status is not None
     if is_listed and run.requests and requests and (span := run.requests.span()):
-        recorded.setdefault("throughput", Reading(len(requests) / span, REQUEST_RATE))
+        recorded.setdefault("throughput", Measurement(len(requests) / span, REQUEST_RATE))
     key = "errors-tolerated/listed" if is_listed else "errors-tolerated/counted"
     return run.with_findings(Finding(key, run=run.id, failed=failed)).with_measured(
         requests=requests, warmup=answered(run.measured.warmup), recorded=recorded

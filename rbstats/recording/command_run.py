@@ -15,7 +15,7 @@ from rbstats.analysis.metrics import find_metric
 from rbstats.errors import RbstatsError
 from rbstats.model.findings import Finding
 from rbstats.model.requests import Requests
-from rbstats.model.run import Measured, Outcome, Reading, Run
+from rbstats.model.run import Measured, Measurement, Outcome, Run
 from rbstats.model.units import BYTES
 from rbstats.read.formats import registry
 from rbstats.read.formats.content import Content, Hints, decode_json, number, shaped, timings
@@ -71,9 +71,9 @@ def run_command(context: RunContext) -> list[Run]:
     memory = process.memory()
     peak = max(ending.peak_rss, float(memory.rss.max()) if memory else 0.0)
     recorded = {
-        "time": Reading(round(ending.wall, 6)),
-        "cpu": Reading(round(ending.cpu, 6)),
-        "peak_rss": Reading(peak, BYTES),
+        "time": Measurement(round(ending.wall, 6)),
+        "cpu": Measurement(round(ending.cpu, 6)),
+        "peak_rss": Measurement(peak, BYTES),
     }
     run = Run(measured=Measured(recorded=recorded, memory=memory), outcome=Outcome(succeeded=True))
     run = run.with_origin(ruby=context.ruby_version(process)).with_findings(*_errors_in(printed))
@@ -139,7 +139,7 @@ def _errors_in(printed: list[str]) -> Iterator[Finding]:
 def _with_report(run: Run, report: _Report) -> Run:
     recorded = dict(run.measured.recorded)
     if report.time is not None:
-        recorded |= {"time": Reading(number(report.time, "time")), "wall": recorded["time"]}
+        recorded |= {"time": Measurement(number(report.time, "time")), "wall": recorded["time"]}
     iterations, warmup = (
         None if listed is None else Requests(timings(listed, name))
         for name, listed in (("iterations", report.iterations), ("warmup", report.warmup))

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager
 
 from rbstats.model.findings import Finding
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measurement, Run
 from rbstats.model.units import BYTES
 from rbstats.read.formats.content import Hints
 from rbstats.read.formats.gc_stat import over_time, parse_gc_stat
@@ -201,7 +201,7 @@ class _Server:
         if ending := self._process.wait(0.2 if run.outcome.failure or not usage.rss else 0):
             failure = f"the server {ending.in_words} under load"
             run = run.with_outcome(succeeded=False, failure=failure)
-        recorded = {**run.measured.recorded, "startup": Reading(round(self._startup, 6))}
+        recorded = {**run.measured.recorded, "startup": Measurement(round(self._startup, 6))}
         run = run.with_origin(ruby=self._context.ruby_version(self._process))
         if not run.outcome.failure:
             recorded |= self._costs(usage)
@@ -210,12 +210,14 @@ class _Server:
             run = run.with_findings(*self._findings(run, usage))
         return run.with_measured(recorded=recorded, memory=self._process.memory())
 
-    def _costs(self, usage: Usage) -> dict[str, Reading]:
-        costs = {"rss": Reading(usage.rss, BYTES)}
+    def _costs(self, usage: Usage) -> dict[str, Measurement]:
+        costs = {"rss": Measurement(usage.rss, BYTES)}
         if usage.pss is not None:
-            costs["pss"] = Reading(usage.pss, BYTES)
+            costs["pss"] = Measurement(usage.pss, BYTES)
         if usage.cpu is not None and self._cpu_before is not None:
-            costs["cpu"] = Reading(round(max(usage.cpu - self._cpu_before, 0), 2), rounding=0.01)
+            costs["cpu"] = Measurement(
+                round(max(usage.cpu - self._cpu_before, 0), 2), rounding=0.01
+            )
         return costs
 
     def _with_gc_stats(self, run: Run) -> Run:

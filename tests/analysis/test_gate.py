@@ -8,7 +8,7 @@ import pytest
 from helpers import DATA, ROOT, batch_of, codes, served, table, write
 
 import rbstats
-from rbstats.model.run import Reading
+from rbstats.model.run import Measurement
 
 GATE = DATA / "faults/gate"
 
@@ -151,7 +151,7 @@ def test_honest_studies_raise_no_doubt(study, per):
 def test_a_fixed_rate_that_was_not_kept_up_is_a_doubt():
     def paced(name, rate):
         batch = batch_of(name, np.linspace(0.01, 0.0101, 5) + rate / 1e7, "p50")
-        kept_up = {"throughput": Reading(rate, "req/s")}
+        kept_up = {"throughput": Measurement(rate, "req/s")}
         runs = [
             r.with_measured(fixed_rate=True, recorded={**r.metrics, **kept_up}) for r in batch.kept
         ]

@@ -33,7 +33,7 @@ def test_k6_agrees_with_its_own_summary(name):
     run = only(K6 / name)
     assert run.kept and run.request_count == 80 and run.outcome.answer_size == 139_400 / 80
     for ours, key in (("mean", "avg"), ("p50", "med"), ("p95", "p(95)"), ("p100", "max")):
-        assert run.reading(ours).value == pytest.approx(theirs[key] / 1000)
+        assert run.measurement(ours).value == pytest.approx(theirs[key] / 1000)
 
 
 def test_k6s_requests_have_endpoints_and_only_fine_timestamps_give_a_throughput():

@@ -208,7 +208,7 @@ def _metrics(wanted: Sequence[str], every: Sequence[Sides]) -> list[Metric]:
     name = found[0].name
     for batch in (batch for sides in every if sides.group is None for batch in sides.both):
         if batch.kept and not any(
-            run.reading(name) or run.too_short_for(name) for run in batch.kept
+            run.measurement(name) or run.too_short_for(name) for run in batch.kept
         ):
             raise UsageError(
                 f"{batch.origin} has no {name}, only {listing(known_metrics(batch.kept), 12)}. "

@@ -17,7 +17,7 @@ from rbstats.analysis.result import Entry
 from rbstats.model.labels import ENDPOINT, NO_VALUE
 from rbstats.model.metrics import PARTS, Metric
 from rbstats.model.requests import Requests
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measurement, Run
 from rbstats.model.units import SECONDS, direction_of
 
 MEAN = Metric("mean", SECONDS, "lower")
@@ -73,10 +73,10 @@ class Breakdown:
                 seconds[name] += requests.latency[at].sum()
         return [name for name, _ in seconds.most_common()]
 
-    def endpoint_means(self, name: str) -> dict[Run, Reading]:
+    def endpoint_means(self, name: str) -> dict[Run, Measurement]:
         """The mean of each run that has requests to the endpoint."""
         return {
-            run: Reading(float(requests.latency[at].mean()), SECONDS, run.measured.rounding)
+            run: Measurement(float(requests.latency[at].mean()), SECONDS, run.measured.rounding)
             for run, requests in self._requests.items()
             if (at := requests.positions_by(ENDPOINT).get(name)) is not None
         }
@@ -117,8 +117,10 @@ class Breakdown:
         means = {run: _part_means(each, separate) for run, each in self._requests.items()}
         changes = {}
         for name, unit in units.items():
-            readings = {run: Reading(own[name], unit) for run, own in means.items()}
-            if change := self._measure(Metric(name, unit, direction_of(unit) or "lower"), readings):
+            measurements = {run: Measurement(own[name], unit) for run, own in means.items()}
+            if change := self._measure(
+                Metric(name, unit, direction_of(unit) or "lower"), measurements
+            ):
                 changes[name] = change
         adds = {name: changes[name].sample.mean_gap for name in (*separate, OTHER) if separate}
         adds = _adding_up(adds, self.mean.difference)
@@ -163,9 +165,9 @@ class Breakdown:
         return listed if self.sides.usable and len(listed) == len(self.sides.runs) else {}
 
     def _measure(
-        self, metric: Metric, readings: Mapping[Run, Reading] | None = None
+        self, metric: Metric, measurements: Mapping[Run, Measurement] | None = None
     ) -> Change | None:
-        return measure(self.sides, metric, self.sides.level(self.criteria.alpha), readings)
+        return measure(self.sides, metric, self.sides.level(self.criteria.alpha), measurements)
 
     def _judged(
         self, changes: Mapping[str, Change], adds: Mapping[str, float], *, comparable: bool

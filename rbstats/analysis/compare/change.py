@@ -16,7 +16,7 @@ from rbstats.analysis.compare.sides import Sample, Sides
 from rbstats.analysis.inputs import Criteria
 from rbstats.analysis.result import Entry
 from rbstats.model.metrics import Metric
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measurement, Run
 from rbstats.model.units import Direction, Floats
 from rbstats.stats import mann_whitney, mirrored, signed_rank
 from rbstats.stats.ranks import Interval, RankTest, agree_with
@@ -103,17 +103,20 @@ _Change = TypeVar("_Change", bound=Change)
 
 
 def measure(
-    sides: Sides, metric: Metric, level: float, readings: Mapping[Run, Reading] | None = None
+    sides: Sides,
+    metric: Metric,
+    level: float,
+    measurements: Mapping[Run, Measurement] | None = None,
 ) -> Change | None:
     """The change, not yet judged. None where a side lacks the metric, or a run is too short for it.
 
-    ``readings`` are values that the runs do not hold as a metric, such as one endpoint's mean.
+    ``measurements`` are values that the runs do not hold as a metric, such as one endpoint's mean.
     """
-    sample = sides.sample(metric.name if readings is None else readings)
+    sample = sides.sample(metric.name if measurements is None else measurements)
     old, new = sample.old, sample.new
     if not len(old) or not len(new):
         return None
-    some_lack_it = readings is None and len(old) + len(new) < len(sides.runs)
+    some_lack_it = measurements is None and len(old) + len(new) < len(sides.runs)
     if some_lack_it and any(run.too_short_for(metric.name) for run in sides.runs):
         return None
     test = _test(sample)

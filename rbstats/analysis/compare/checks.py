@@ -24,7 +24,7 @@ from rbstats.errors import UsageError
 from rbstats.model.findings import Finding
 from rbstats.model.labels import NO_VALUE
 from rbstats.model.metrics import Metric
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measurement, Run
 from rbstats.model.units import SECONDS
 
 _MUST_BE_PROVED = ("throughput", "time", "mean", "p50", "p90")
@@ -41,11 +41,11 @@ class _Question(NamedTuple):
     limit: float
     place: str
     required: bool = True
-    readings: Mapping[Run, Reading] | None = None
+    measurements: Mapping[Run, Measurement] | None = None
 
     def measured(self, alpha: float, shared_among: int = 1) -> Change | None:
         return measure(
-            self.sides, self.metric, self.sides.level(alpha, shared_among), self.readings
+            self.sides, self.metric, self.sides.level(alpha, shared_among), self.measurements
         )
 
 
@@ -100,7 +100,7 @@ def _held_with(sides: Sides, metric: Metric, *, is_bare: bool) -> Iterator[Metri
     yield metric
     if is_bare and metric.name == "throughput" and (latency := latency_if_paced(sides)):
         yield latency
-    if (twin := _ALSO_HOLDS.get(metric.name)) and sides.baseline.readings(twin):
+    if (twin := _ALSO_HOLDS.get(metric.name)) and sides.baseline.measurements(twin):
         yield metric_named(twin, sides.runs)
 
 
@@ -157,7 +157,7 @@ def _answered(
     alpha, margin = criteria.alpha, criteria.margin
     own = [question.measured(alpha) for question in asked]
     if stopped_early := all(question.sides.budget for question in asked):
-        strict = [question.measured(alpha, len(asked)) for question in asked]
+        strict = [question.measured(alpha, sum(map(bool, own)) or 1) for question in asked]
     else:
         strict = own
     able = {i: change for i, change in enumerate(strict) if change and change.can_decide}
@@ -179,7 +179,7 @@ def _answered(
         if change:
             least, most = _worse_by(change, question.limit, margin)
             # What the reader is shown as worse must not be waived, however many checks there are.
-            is_headline = change.metric == primary.name and question.readings is None
+            is_headline = change.metric == primary.name and question.measurements is None
             check = replace(
                 check,
                 worse_by=change.worse_by,

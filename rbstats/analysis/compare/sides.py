@@ -16,7 +16,7 @@ from rbstats.errors import UsageError
 from rbstats.model.batch import Batch
 from rbstats.model.findings import Finding
 from rbstats.model.labels import ENDPOINT, NO_VALUE, group_runs, natural_key, pieces_by
-from rbstats.model.run import Reading, Run, StoppingRule
+from rbstats.model.run import Measurement, Run, StoppingRule
 from rbstats.model.units import Floats
 from rbstats.phrases import listing, option
 from rbstats.stats import mirrored, sequential
@@ -139,10 +139,10 @@ class Sides:
             min(len(self.pairs), self.budget), self.budget, alpha / shared_among
         )
 
-    def sample(self, metric: str | Mapping[Run, Reading]) -> Sample:
-        """Of a metric, or of a reading given for each run. Runs that have none are left out."""
+    def sample(self, metric: str | Mapping[Run, Measurement]) -> Sample:
+        """Of a metric, or of a value given for each run. Runs that have none are left out."""
         if isinstance(metric, str):
-            metric = {run: found for run in self.runs if (found := run.reading(metric))}
+            metric = {run: found for run in self.runs if (found := run.measurement(metric))}
         if self.pairs is None:
             old, new = ([run for run in batch.kept if run in metric] for batch in self.both)
         else:

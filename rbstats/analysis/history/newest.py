@@ -164,7 +164,10 @@ def doubts_on(series: Series, timeline: Timeline) -> Iterator[Finding]:
             yield Finding("unequal-rejections/new-series", count=new.rejected_count, **facts)
         return
     sides = Sides(side(before), new, series.name if timeline.series[1:] else None)
-    units = [{reading.unit for reading in each.readings(series.metric)} for each in sides.both]
+    units = [
+        {measurement.unit for measurement in each.measurements(series.metric)}
+        for each in sides.both
+    ]
     if is_measured and units[0] != units[1]:
         yield Finding("metric-missing/unit", **facts)
     recent = [side(point) for point in measured[-_RECENT:]]

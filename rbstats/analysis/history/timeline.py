@@ -242,14 +242,16 @@ def _values(runs: Sequence[Run], metric: Metric) -> list[float]:
 def _value(run: Run, metric: Metric) -> float | None:
     """A lone time and a lone rate are each other's inverse. Only a count can be zero."""
     recorded = run.measured.recorded
-    reading = recorded.get(metric.name) if run.request_count is None else run.reading(metric.name)
-    if reading is None:
+    measurement = (
+        recorded.get(metric.name) if run.request_count is None else run.measurement(metric.name)
+    )
+    if measurement is None:
         other = recorded.get(_INVERSE.get(metric.name, "")) if len(recorded) == 1 else None
         return 1 / other.value if other and other.value > 0 and run.requests is None else None
-    both_rates = direction_of(reading.unit) == direction_of(metric.unit) == "higher"
-    if reading.value < 0 or (reading.unit != metric.unit and not both_rates):
+    both_rates = direction_of(measurement.unit) == direction_of(metric.unit) == "higher"
+    if measurement.value < 0 or (measurement.unit != metric.unit and not both_rates):
         return None
-    return reading.value if reading.value or not is_speed(metric) else None
+    return measurement.value if measurement.value or not is_speed(metric) else None
 
 
 def is_speed(metric: Metric) -> bool:

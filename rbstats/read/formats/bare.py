@@ -6,7 +6,7 @@ from typing import Any
 
 from rbstats.errors import InputError
 from rbstats.model.findings import Finding
-from rbstats.model.run import Origin, Reading, Run
+from rbstats.model.run import Measurement, Origin, Run
 from rbstats.model.units import SECONDS, Floats, Unit, spelled
 from rbstats.read.formats.content import Content, Format, Hints, data_lines, timings
 from rbstats.read.formats.table.cells import Column, Sheet
@@ -64,7 +64,9 @@ def _runs(values: Floats, written: Unit | None, hints: Hints) -> list[Run]:
         refuse_rate_of_requests(unit)
         return [blank.with_measured(requests=listed_requests(values))]
     metric = metric_for(unit.base)
-    return [blank.with_measured(recorded={metric: Reading(v, unit.base)}) for v in values.tolist()]
+    return [
+        blank.with_measured(recorded={metric: Measurement(v, unit.base)}) for v in values.tolist()
+    ]
 
 
 FORMAT = Format("numbers", "bare numbers", _recognise, _read)

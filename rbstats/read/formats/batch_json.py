@@ -20,7 +20,7 @@ from rbstats.errors import InputError, UsageError
 from rbstats.model.distribution import Distribution
 from rbstats.model.findings import Finding
 from rbstats.model.requests import Column, Order, Requests
-from rbstats.model.run import GcTrace, Measured, MemoryTrace, Origin, Outcome, Reading, Run
+from rbstats.model.run import GcTrace, Measured, Measurement, MemoryTrace, Origin, Outcome, Run
 from rbstats.model.units import Floats
 from rbstats.phrases import excerpt, option
 from rbstats.read.formats.content import (
@@ -129,7 +129,7 @@ class _Run(msgspec.Struct):
 
     id: str = ""
     labels: dict[str, str] = {}
-    metrics: dict[str, Reading] = {}
+    metrics: dict[str, Measurement] = {}
     rounding: Figure = 0.0
     fixed_rate: bool = False
     partial: bool = False
@@ -187,11 +187,11 @@ def _run(keys: dict[str, Any], place: str) -> Run:
 
 
 def _check_numbers(run: Run, place: str) -> None:
-    outcome, readings = run.outcome, run.measured.recorded.values()
+    outcome, measurements = run.outcome, run.measured.recorded.values()
     counts = [outcome.unexpected, outcome.answer_size, *outcome.statuses.values()]
     counts += msgspec.structs.astuple(outcome.tally) if outcome.tally else ()
     sizes = [abs(run.origin.started or 0)]
-    sizes += [x for each in readings for x in (abs(each.value), each.rounding)]
+    sizes += [x for each in measurements for x in (abs(each.value), each.rounding)]
     for numbers, most in ((counts, 1e15), (sizes, LARGEST), ([outcome.failed_share], 1)):
         for number in numbers:
             if number and not 0 <= number <= most:

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from rbstats.errors import InputError
-from rbstats.model.run import GcTrace, Measured, Origin, Outcome, Reading, Run
+from rbstats.model.run import GcTrace, Measured, Measurement, Origin, Outcome, Run
 from rbstats.model.units import BYTES, Floats
 from rbstats.read.dates import moment
 from rbstats.read.formats.content import Content, Format
@@ -146,7 +146,7 @@ def _watched(stats: Sequence[dict[str, int]], values: Sequence[dict[str, str]]) 
         else:
             pids = [str(stat["pid"]) for stat in stats] if "pid" in trace.counters else None
             run = with_memory(run, seconds, rss, swap, pids)
-        run = run.with_measured(recorded={"rss": Reading(float(rss[-1] + swap[-1]), BYTES)})
+        run = run.with_measured(recorded={"rss": Measurement(float(rss[-1] + swap[-1]), BYTES)})
     return run.with_measured(gc_trace=trace).with_fields(origin=Origin(read_as=read_as))
 
 

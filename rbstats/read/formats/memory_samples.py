@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rbstats.model.findings import Finding
-from rbstats.model.run import MemoryTrace, Reading, Run
+from rbstats.model.run import Measurement, MemoryTrace, Run
 from rbstats.model.units import BYTES, Floats
 
 # Where a source tells one start of a process from the next, its name is followed by this and an id.
@@ -24,12 +24,12 @@ def with_memory(
     return run.with_measured(memory=trace, recorded={"rss": last_size(trace)})
 
 
-def last_size(trace: MemoryTrace) -> Reading:
+def last_size(trace: MemoryTrace) -> Measurement:
     """Of all the processes that were still being sampled at the end."""
     if trace.process is None:
-        return Reading(float(trace.rss[-1]), BYTES)
+        return Measurement(float(trace.rss[-1]), BYTES)
     last = {process: row for row, process in enumerate(trace.process)}
     final = [row for row, process in enumerate(trace.process) if process == trace.process[-1]]
     since = trace.time[final[-2:][0]]
     running = [row for row in last.values() if trace.time[row] > since or row == final[-1]]
-    return Reading(float(np.sum(trace.rss[running])), BYTES)
+    return Measurement(float(np.sum(trace.rss[running])), BYTES)

@@ -66,7 +66,7 @@ def _scale(chart: Chart, metric: str | Metric | None) -> Scale:
 
 
 def _values(runs: Sequence[Run], metric: str) -> Floats:
-    return np.array([each.value if (each := run.reading(metric)) else np.nan for run in runs])
+    return np.array([each.value if (each := run.measurement(metric)) else np.nan for run in runs])
 
 
 def _dots(ax: Axes, chart: Chart, batch: Batch, x: Floats, y: Floats) -> None:
@@ -80,7 +80,9 @@ def _dots(ax: Axes, chart: Chart, batch: Batch, x: Floats, y: Floats) -> None:
 
 def _rejected_key(chart: Chart, metric: str) -> str:
     rejected = [run for run in all_runs(chart.batches) if not run.kept]
-    return " A thin cross is a rejected run." if any(r.reading(metric) for r in rejected) else ""
+    return (
+        " A thin cross is a rejected run." if any(r.measurement(metric) for r in rejected) else ""
+    )
 
 
 def _ranges(chart: Chart, scale: Scale) -> list[str]:
@@ -153,7 +155,7 @@ def runs(
         name_rows(ax, chart.names, 1.9 if is_whole else 1.2)
 
     whole = chart.panels.get(WHOLE, [])
-    medians = {b.name: float(np.median(b.values(name))) for b in whole if b.readings(name)}
+    medians = {b.name: float(np.median(b.values(name))) for b in whole if b.measurements(name)}
     what = f"Median {name}" if medians else f"Each run's {name}"
     several = any(len(batch.kept) > 1 for batch in chart.batches)
     key = f"Each dot is a run{', and the upright line is their median' * several}."
@@ -242,7 +244,7 @@ def drift(
             ax.xaxis.set_major_locator(MaxNLocator(int(chart.panel_width) + 1, integer=True))
 
     def finding(panel: str) -> str:
-        measured = [[run for run in b.kept if run.reading(name)] for b in chart.panels[panel]]
+        measured = [[run for run in b.kept if run.measurement(name)] for b in chart.panels[panel]]
         p, sign = diagnostics.trend([(times(each), _values(each, name)) for each in measured])
         if p <= quality.QUIET_LEVEL:
             return f"{name} {'rose' if sign > 0 else 'fell'} as they went on"

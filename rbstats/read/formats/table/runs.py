@@ -14,7 +14,7 @@ from rbstats.errors import InputError
 from rbstats.model.findings import Finding
 from rbstats.model.metrics import PARTS, TIMING_NAMES
 from rbstats.model.requests import Column, Requests
-from rbstats.model.run import GcTrace, Measured, Reading, Run
+from rbstats.model.run import GcTrace, Measured, Measurement, Run
 from rbstats.model.units import (
     BYTE_RATE,
     BYTES,
@@ -199,13 +199,13 @@ def from_summaries(table: Table, *, stretches: bool = False) -> list[Run]:
     )
     if not table.hints.rows and (stretches or "run" not in table.roles):
         table.note(Finding("read-as", how=how))
-    recorded: list[dict[str, Reading]] = [{} for _ in table.groups]
+    recorded: list[dict[str, Measurement]] = [{} for _ in table.groups]
     for name, (values, unit, _) in metrics.items():
         means = [_mean(values[rows]) for rows in table.groups] if stretches else values.tolist()
-        for readings, mean in zip(recorded, means, strict=True):
+        for measurements, mean in zip(recorded, means, strict=True):
             if not math.isnan(mean):
-                readings[name] = Reading(mean, unit)
-    measured = (Measured(recorded=readings) for readings in recorded)
+                measurements[name] = Measurement(mean, unit)
+    measured = (Measured(recorded=measurements) for measurements in recorded)
     if failures.statuses is None or set(metrics) != {"time"} or stretches:
         return table.runs(how, labels, measured, failures.of_a_run, sizes)
     # A time and a status are a run of one request.

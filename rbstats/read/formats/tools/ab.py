@@ -12,7 +12,7 @@ from rbstats.model.findings import Finding
 from rbstats.model.labels import as_label
 from rbstats.model.metrics import percentile_name
 from rbstats.model.requests import Requests
-from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
+from rbstats.model.run import Measured, Measurement, Origin, Outcome, Run, Tally
 from rbstats.model.units import MILLISECONDS, REQUEST_RATE
 from rbstats.read.formats.content import AGAIN
 from rbstats.read.formats.tools.load_test import summary_run, with_urls
@@ -74,7 +74,7 @@ def _run(out: Printout) -> Run:
     return _with_counts(run, out) if is_counted else run
 
 
-def _latencies(out: Printout) -> dict[str, Reading]:
+def _latencies(out: Printout) -> dict[str, Measurement]:
     """`Time per request` is wall time divided up, so only the tables hold latencies."""
     found, levels = {}, {}
     if total := out.find("Total: " + r"(?!\S) ".join([NUMBER] * 5)):
@@ -127,7 +127,7 @@ def _read_percentiles(table: ToolCsv) -> Iterator[Run]:
             "With 50 requests or fewer, ab -e reads past the end of its data. Send more, or use -g."
         )
     pairs = zip(levels.tolist(), times.tolist(), strict=True)
-    recorded = {percentile_name(level): Reading(time, rounding=1e-6) for level, time in pairs}
+    recorded = {percentile_name(level): Measurement(time, rounding=1e-6) for level, time in pairs}
     origin = Origin(read_as="the file is one run; a row is a percentile (ms)")
     yield Run(measured=Measured(recorded=recorded), origin=origin)
 

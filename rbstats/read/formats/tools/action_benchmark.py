@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from rbstats.model.run import Measured, Origin, Reading, Run
+from rbstats.model.run import Measured, Measurement, Origin, Run
 from rbstats.model.units import BYTES, SECONDS, Unit, parse_unit
 from rbstats.read.formats.content import Content, Figure, Format, decode_json, shaped
 
@@ -68,18 +68,18 @@ def _runs(entry: _Entry, prefix: str) -> Iterator[Run]:
         labels = {"benchmark": prefix + result.name, **shared}
         if (unit := _unit(result.unit)) is None:
             labels["better"] = "higher" if entry.tool in _BIGGER_IS_BETTER else "lower"
-            name, reading = "value", Reading(value, result.unit.strip())
+            name, measurement = "value", Measurement(value, result.unit.strip())
         else:
             name = {SECONDS: "time", BYTES: "memory"}.get(unit.base, "throughput")
-            reading = Reading(unit.convert(value), unit.base)
+            measurement = Measurement(unit.convert(value), unit.base)
         # One name may come in several units, which are not repeats of one measurement.
-        if metrics.setdefault(result.name, (name, reading.unit)) != (name, reading.unit):
+        if metrics.setdefault(result.name, (name, measurement.unit)) != (name, measurement.unit):
             labels["benchmark"] += f" ({result.unit})"
         # Nor are those of one name in one unit, which Go's packages often have.
         seen[labels["benchmark"]] += 1
         if (count := seen[labels["benchmark"]]) > 1:
             labels["benchmark"] += f" ({count})"
-        yield Run(labels=labels, measured=Measured(recorded={name: reading}), origin=origin)
+        yield Run(labels=labels, measured=Measured(recorded={name: measurement}), origin=origin)
 
 
 def _unit(text: str) -> Unit | None:

@@ -8,7 +8,7 @@ import msgspec
 
 from rbstats.model.findings import Finding
 from rbstats.model.metrics import percentile_level
-from rbstats.model.run import Outcome, Reading, Run
+from rbstats.model.run import Measurement, Outcome, Run
 from rbstats.model.units import REQUEST_RATE
 from rbstats.read.dates import moment
 from rbstats.read.formats.content import Content, Count, Figure, Format, Positive, shaped, with_keys
@@ -102,21 +102,21 @@ def _outcome(test: _Test, document: dict[str, Any]) -> Outcome:
     )
 
 
-def _throughput(test: _Test) -> dict[str, Reading]:
+def _throughput(test: _Test) -> dict[str, Measurement]:
     seconds = test.duration
     rate = test.requests.total / seconds
     if test.in_flight:
-        return {"throughput": Reading(rate, REQUEST_RATE)}
+        return {"throughput": Measurement(rate, REQUEST_RATE)}
     # A test of a set number of requests (-a) is timed only to the next whole second.
-    return {"throughput": Reading(rate, REQUEST_RATE, rate / seconds)} if seconds >= 100 else {}
+    return {"throughput": Measurement(rate, REQUEST_RATE, rate / seconds)} if seconds >= 100 else {}
 
 
-def _latencies(test: _Test) -> dict[str, Reading]:
+def _latencies(test: _Test) -> dict[str, Measurement]:
     times = {_NAMES.get(key, key.replace("_", ".")): ms for key, ms in test.latency.items()}
     steps = {"mean": 1e-5, "sd": 1e-5}
     steps |= {name: 1e-3 for name in times if percentile_level(name) is not None}
     return {
-        name: Reading(ms / 1000, rounding=step)
+        name: Measurement(ms / 1000, rounding=step)
         for name, step in steps.items()
         if (ms := times.get(name)) is not None
     }

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from rbstats.errors import InputError
 from rbstats.model.labels import as_label
-from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
+from rbstats.model.run import Measured, Measurement, Origin, Outcome, Run
 from rbstats.phrases import excerpt
 from rbstats.read.formats.content import AGAIN, Content, Format, labels_of, number, shaped, timings
 from rbstats.read.formats.tools.printed import (
@@ -43,12 +43,12 @@ _OWN_KEYS = {
 _ORIGIN = Origin(read_as="each report is one run; iterations a second")
 
 
-def scaled(digits: str, suffix: str, unit: str) -> Reading:
+def scaled(digits: str, suffix: str, unit: str) -> Measurement:
     """``72.105k``, with the step in which it was printed."""
     return as_printed(digits, 1000 ** _POWERS[suffix], unit)
 
 
-def _run(name: str, rate: Reading | None) -> Run:
+def _run(name: str, rate: Measurement | None) -> Run:
     """Without a rate, the process ended before it had measured this report."""
     failure = "" if rate else "the report was warmed up, but has no result"
     return Run(
@@ -73,7 +73,7 @@ class _Part(NamedTuple):
     line: int
     kind: str
     name: str = ""
-    rate: Reading | None = None
+    rate: Measurement | None = None
     follows_a_gap: bool = True
 
 
@@ -127,7 +127,7 @@ def _parts(out: Printout) -> Iterator[_Part]:
             is_in_table &= bool(line)
 
 
-def _compared(out: Printout) -> Iterator[tuple[str, Reading]]:
+def _compared(out: Printout) -> Iterator[tuple[str, Measurement]]:
     """The lines below ``Comparison:``, which is often all that people paste."""
     for _, line in list(out.lines())[1:]:
         if not (found := _COMPARED.fullmatch(line[:500])):
@@ -161,7 +161,7 @@ def _stored(report: dict[str, Any], place: str) -> Run:
         name, rate = report["item"], float(samples.mean())
     else:
         raise InputError(f"{place}.samples: the list is empty. {AGAIN}")
-    run = _run(as_label(name), Reading(rate, IPS))
+    run = _run(as_label(name), Measurement(rate, IPS))
     # People add keys of their own, such as a commit, or a variant that the reports ran under.
     added = labels_of({key: value for key, value in report.items() if key not in _OWN_KEYS})
     own = {"benchmark": as_label(name)} if "variant" in added else run.labels

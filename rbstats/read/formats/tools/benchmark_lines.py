@@ -9,7 +9,7 @@ import numpy as np
 
 from rbstats.errors import InputError
 from rbstats.model.requests import Requests
-from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
+from rbstats.model.run import Measured, Measurement, Origin, Outcome, Run
 from rbstats.phrases import excerpt
 from rbstats.read.formats.content import AGAIN, number
 from rbstats.read.formats.tools.printed import Printout, printed_format, printed_runs, starts_of
@@ -81,7 +81,7 @@ def _timed_lines(out: Printout) -> Iterator[Run]:
 
 def _timed_run(labels: dict[str, str], seconds: float, rehearsal: float | None) -> Run:
     warmup = None if rehearsal is None else Requests(np.array([rehearsal]))
-    measured = Measured(recorded={"time": Reading(seconds)}, warmup=warmup)
+    measured = Measured(recorded={"time": Measurement(seconds)}, warmup=warmup)
     return Run(labels=labels, measured=measured, origin=_ORIGIN)
 
 

@@ -9,7 +9,7 @@ import msgspec
 
 from rbstats.model.findings import Finding
 from rbstats.model.labels import as_label
-from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
+from rbstats.model.run import Measured, Measurement, Origin, Outcome, Run
 from rbstats.read.formats.content import (
     Content,
     Figure,
@@ -63,9 +63,9 @@ def _result_run(result: _Result, place: str) -> Run:
         return Run(outcome=Outcome(succeeded=False, failure="it crashed, or wrote no result"))
     if not work.success:
         return Run(outcome=Outcome(succeeded=False, failure="the benchmark reported a failure"))
-    recorded = {"time": Reading(number(work.time, f"{place}.result_data.time"))}
+    recorded = {"time": Measurement(number(work.time, f"{place}.result_data.time"))}
     if result.whole_process_time is not None:
-        recorded["whole_process_time"] = Reading(result.whole_process_time)
+        recorded["whole_process_time"] = Measurement(result.whole_process_time)
     outcome = Outcome(succeeded=True, checksum=as_label(work.digest) or None)
     return Run(measured=Measured(recorded=recorded), outcome=outcome)
 

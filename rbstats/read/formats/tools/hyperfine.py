@@ -11,7 +11,7 @@ import msgspec
 
 from rbstats.errors import InputError
 from rbstats.model.findings import Finding
-from rbstats.model.run import Measured, Origin, Outcome, Reading, Run
+from rbstats.model.run import Measured, Measurement, Origin, Outcome, Run
 from rbstats.model.units import BYTES, Floats
 from rbstats.read.formats.content import (
     AGAIN,
@@ -79,11 +79,11 @@ def _read(content: Content) -> Iterator[Run]:
 
 
 def _execution_run(execution: _Execution) -> Run:
-    recorded = {"time": Reading(execution.time_wall_clock.value)}
+    recorded = {"time": Measurement(execution.time_wall_clock.value)}
     if execution.time_cpu:
-        recorded["cpu_time"] = Reading(execution.time_cpu.value)
+        recorded["cpu_time"] = Measurement(execution.time_cpu.value)
     if execution.memory_peak_resident:
-        recorded["peak_rss"] = Reading(execution.memory_peak_resident.value, BYTES)
+        recorded["peak_rss"] = Measurement(execution.memory_peak_resident.value, BYTES)
     return Run(measured=Measured(recorded=recorded), outcome=_exit(execution.exit_code))
 
 
@@ -94,9 +94,9 @@ def _listed_runs(entry: _Command, place: str, *, is_alone: bool) -> Iterator[Run
         raise InputError(f"{place}: its times are missing, or unlike its exit_codes. {AGAIN}")
     has_sizes = len(sizes) == len(times) and all(sizes)
     for index, time in enumerate(times):
-        recorded = {"time": Reading(time)}
+        recorded = {"time": Measurement(time)}
         if has_sizes and is_alone:
-            recorded["peak_rss"] = Reading(sizes[index], BYTES)
+            recorded["peak_rss"] = Measurement(sizes[index], BYTES)
         yield Run(
             measured=Measured(recorded=recorded),
             outcome=_exit(codes[index] if codes else msgspec.UNSET),

@@ -14,7 +14,7 @@ from rbstats.errors import InputError
 from rbstats.model.findings import Finding
 from rbstats.model.metrics import percentile_name
 from rbstats.model.requests import NO_ANSWER, Requests
-from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
+from rbstats.model.run import Measured, Measurement, Origin, Outcome, Run, Tally
 from rbstats.model.units import REQUEST_RATE, Floats
 from rbstats.phrases import excerpt
 from rbstats.read.dates import moment_in
@@ -223,11 +223,11 @@ def _summary_run(metrics: dict[str, dict[str, Any]]) -> Run:
 
     if _DURATION not in metrics or not (requests := int(optional("http_reqs", "count"))):
         raise InputError(_NO_REQUESTS)
-    recorded = {"throughput": Reading(figure("http_reqs", "rate"), REQUEST_RATE)}
+    recorded = {"throughput": Measurement(figure("http_reqs", "rate"), REQUEST_RATE)}
     for key in metrics[_DURATION]:
         if name := _statistic(key):
-            recorded[name] = Reading(figure(_DURATION, key) / 1000)
-    in_flight = recorded["throughput"].value * recorded.get("mean", Reading(0)).value
+            recorded[name] = Measurement(figure(_DURATION, key) / 1000)
+    in_flight = recorded["throughput"].value * recorded.get("mean", Measurement(0)).value
     users, dropped = optional("vus", "max"), int(optional("dropped_iterations", "count"))
     failed = int(optional("http_req_failed", "passes"))  # What "passes" is the test for failure.
     turned_down = max(min(int(optional("checks", "fails")), requests) - failed, 0)
@@ -262,8 +262,8 @@ def written_again(runs: Sequence[Run]) -> list[Run]:
     again = []
     for name in (each.name for each in FORMATS):
         for run in (run for run in runs if run.origin.format == name):
-            readings = {metric: run.reading(metric) for metric in ("p0", "p100")}
-            marks = [(metric, round(x.value * 1e9)) for metric, x in readings.items() if x]
+            measurements = {metric: run.measurement(metric) for metric in ("p0", "p100")}
+            marks = [(metric, round(x.value * 1e9)) for metric, x in measurements.items() if x]
             if {seen.setdefault(mark, name) for mark in marks if mark[1]} - {name}:
                 again.append(run)
     return again

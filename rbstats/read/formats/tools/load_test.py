@@ -6,11 +6,11 @@ import re
 from collections.abc import Mapping, Sequence
 
 from rbstats.model.findings import Finding
-from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
+from rbstats.model.run import Measured, Measurement, Origin, Outcome, Run, Tally
 
 
 def summary_run(
-    recorded: Mapping[str, Reading],
+    recorded: Mapping[str, Measurement],
     outcome: Outcome,
     *findings: Finding,
     fixed_rate: bool = False,

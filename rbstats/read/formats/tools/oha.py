@@ -11,7 +11,7 @@ from rbstats.errors import InputError
 from rbstats.model.findings import Finding
 from rbstats.model.metrics import percentile_level
 from rbstats.model.requests import Requests
-from rbstats.model.run import Origin, Reading, Run
+from rbstats.model.run import Measurement, Origin, Run
 from rbstats.model.units import REQUEST_RATE
 from rbstats.read.formats.content import AGAIN, Content, Count, Figure, Format, shaped, with_keys
 from rbstats.read.formats.tools.load_test import in_bytes, outcome_of, summary_run, was_paced
@@ -36,7 +36,7 @@ _ADVICE = "For each request, record with oha --output-format csv."
 
 def _run(
     rate: float,
-    latencies: Mapping[str, Reading],
+    latencies: Mapping[str, Measurement],
     statuses: Mapping[str, int],
     errors: Mapping[str, int],
     answer_size: float | None,
@@ -53,7 +53,7 @@ def _run(
     users = max(round(in_flight), errors.get(_DEADLINE, 1))
     # Its rate counts the requests that it aborted, which flatters a short test of a slow page.
     is_paced = ended > 0.02 * answered or was_paced(in_flight, users)
-    recorded = {"throughput": Reading(rate, REQUEST_RATE), **latencies}
+    recorded = {"throughput": Measurement(rate, REQUEST_RATE), **latencies}
     run = summary_run(recorded, outcome, fixed_rate=is_paced)
     some_hung = errors.get(_DEADLINE, 0) > 2 * in_flight + 3
     return run.with_findings(Finding("unfinished-requests/oha")) if some_hung else run
@@ -81,7 +81,7 @@ def _read_json(content: Content) -> Iterator[Run]:
         times = {"mean": summary.average, "p0": summary.fastest, **levels, "p100": summary.slowest}
         yield _run(
             summary.requests_per_sec,
-            {name: Reading(time) for name, time in times.items() if time},
+            {name: Measurement(time) for name, time in times.items() if time},
             file.status_code_distribution,
             file.error_distribution,
             summary.size_per_request,
@@ -114,8 +114,8 @@ def _printed_run(out: Printout) -> Iterator[Run]:
     )
 
 
-def _printed_latencies(out: Printout) -> dict[str, Reading]:
-    def time(found: re.Match[str]) -> Reading:
+def _printed_latencies(out: Printout) -> dict[str, Measurement]:
+    def time(found: re.Match[str]) -> Measurement:
         digits, tens, unit = found.groups()[-3:]
         return as_printed(digits, _SECONDS[unit] * int(tens or 1))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from rbstats.model.run import Measured, Origin, Reading, Run
+from rbstats.model.run import Measured, Measurement, Origin, Run
 from rbstats.read.formats.content import number
 from rbstats.read.formats.tools.printed import Printout, printed_format, printed_runs, starts_of
 
@@ -19,7 +19,7 @@ def _read(text: str) -> list[Run]:
 
 
 def _run(out: Printout) -> Iterator[Run]:
-    rate = Reading(number(out.need("fps", r"(\S+)")[1], f"line {out.line}"), "fps")
+    rate = Measurement(number(out.need("fps", r"(\S+)")[1], f"line {out.line}"), "fps")
     origin = Origin(read_as="each fps line is one run; frames a second")
     run = Run(measured=Measured(recorded={"throughput": rate}), origin=origin)
     if checksum := out.find(r"checksum: (\d+)"):

@@ -11,7 +11,7 @@ from itertools import pairwise
 from rbstats.errors import InputError
 from rbstats.model.findings import Finding
 from rbstats.model.metrics import percentile_name
-from rbstats.model.run import Reading, Run
+from rbstats.model.run import Measurement, Run
 from rbstats.model.units import SECONDS
 from rbstats.read.formats.content import AGAIN, Content, Format
 from rbstats.read.formats.tools import sections
@@ -75,10 +75,10 @@ def printed_in(text: str, formats: Iterable[Format]) -> Format | None:
     return replace(first, read=lambda file: (run.with_findings(doubt) for run in first.read(file)))
 
 
-def as_printed(digits: str, scale: float = 1, unit: str = SECONDS) -> Reading:
+def as_printed(digits: str, scale: float = 1, unit: str = SECONDS) -> Measurement:
     """A figure times ``scale``. Its last digit shows the step in which it was printed."""
     factor, decimals = Decimal(str(scale)), len(digits.partition(".")[2])
-    return Reading(float(Decimal(digits) * factor), unit, float(factor.scaleb(-decimals)))
+    return Measurement(float(Decimal(digits) * factor), unit, float(factor.scaleb(-decimals)))
 
 
 @dataclass(frozen=True)
@@ -115,11 +115,11 @@ class Printout:
     def damaged(self, problem: str) -> InputError:
         return InputError(f"line {self.line}: the run that starts here {problem}. {AGAIN}")
 
-    def percentiles(self, readings: Mapping[float, Reading]) -> dict[str, Reading]:
-        ascending = [readings[level] for level in sorted(readings)]
+    def percentiles(self, measurements: Mapping[float, Measurement]) -> dict[str, Measurement]:
+        ascending = [measurements[level] for level in sorted(measurements)]
         if any(b.value < a.value - max(a.rounding, b.rounding) for a, b in pairwise(ascending)):
             raise self.damaged("has percentiles that fall as they go up")
-        return {percentile_name(level): readings[level] for level in sorted(readings)}
+        return {percentile_name(level): measurements[level] for level in sorted(measurements)}
 
 
 def printed_runs(

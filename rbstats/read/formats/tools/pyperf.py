@@ -10,7 +10,7 @@ import numpy as np
 
 from rbstats.errors import InputError
 from rbstats.model.requests import Requests
-from rbstats.model.run import Origin, Reading, Run
+from rbstats.model.run import Measurement, Origin, Run
 from rbstats.model.units import BYTES, Floats
 from rbstats.phrases import excerpt
 from rbstats.read.dates import moment
@@ -74,7 +74,7 @@ def _worker_run(values: Floats, warmups: Floats, facts: dict[str, str]) -> Run:
     if unit not in _OTHER_UNITS:
         raise InputError(f"metadata: the unit {excerpt(unit)} is unknown. Upgrade rbstats.")
     metric, base = _OTHER_UNITS[unit]
-    recorded = {metric: Reading(float(np.median(values)), base)} if len(values) else {}
+    recorded = {metric: Measurement(float(np.median(values)), base)} if len(values) else {}
     return run.with_measured(recorded=recorded)
 
 

@@ -15,7 +15,7 @@ from rbstats.errors import InputError
 from rbstats.model.distribution import Distribution
 from rbstats.model.findings import Finding
 from rbstats.model.requests import Requests
-from rbstats.model.run import Measured, Origin, Outcome, Reading, Run, Tally
+from rbstats.model.run import Measured, Measurement, Origin, Outcome, Run, Tally
 from rbstats.model.units import BYTES, REQUEST_RATE
 from rbstats.read.formats.content import (
     AGAIN,
@@ -105,17 +105,17 @@ def _thread_numbers(sizes: tuple[int, ...]) -> NDArray[np.int32]:
     return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
 
 
-def _boot_and_memory(file: _Rrb, place: str) -> dict[str, Reading]:
+def _boot_and_memory(file: _Rrb, place: str) -> dict[str, Measurement]:
     recorded = {}
     if file.startup and file.startup.times:
         boots = timings(file.startup.times, f"{place}startup.times")
-        recorded["startup"] = Reading(float(boots.mean()))
+        recorded["startup"] = Measurement(float(boots.mean()))
     memory = file.memory or {}
     if nested := memory.get("master_puma_process"):
         memory = shaped(nested, dict[str, Any], f"{place}memory")
     for key, metric in (("final_rss", "rss"), ("loaded_rss", "loaded_rss")):
         if memory.get(key) not in (None, ""):
-            recorded[metric] = Reading(number(memory[key], f"{place}memory.{key}"), BYTES)
+            recorded[metric] = Measurement(number(memory[key], f"{place}memory.{key}"), BYTES)
     return recorded
 
 
@@ -158,7 +158,7 @@ def _read_rsb(content: Content) -> Iterator[Run]:
     else:
         run, holds = _from_wrk(file), "a histogram of its requests (microseconds)"
     if size := (file.mem or {}).get("final bytes"):
-        rss = Reading(number(size, "mem.final bytes"), BYTES)
+        rss = Measurement(number(size, "mem.final bytes"), BYTES)
         run = run.with_findings(Finding("rss-of-one-process"))
         run = run.with_measured(recorded={**run.measured.recorded, "rss": rss})
     labels, stamp = labels_of(file.settings, file.environment), file.settings.get("timestamp")
@@ -181,7 +181,7 @@ def _from_wrk(file: _Rsb) -> Run:
         possible_5xx=sum(count for kind, count in errors if kind == "status"),
         transport=sum(count for kind, count in errors if kind != "status"),
     )
-    recorded = {"throughput": Reading(histogram.size / seconds, REQUEST_RATE)}
+    recorded = {"throughput": Measurement(histogram.size / seconds, REQUEST_RATE)}
     return Run(
         findings=(Finding("throughput-estimated"), Finding("errors-incomplete/wrk")),
         measured=Measured(histogram=histogram, recorded=recorded, rounding=1e-6),

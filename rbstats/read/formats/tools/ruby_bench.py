@@ -11,7 +11,7 @@ import numpy as np
 from rbstats.errors import InputError
 from rbstats.model.findings import Finding
 from rbstats.model.requests import Requests
-from rbstats.model.run import Measured, Origin, Reading, Run
+from rbstats.model.run import Measured, Measurement, Origin, Run
 from rbstats.model.units import BYTES, Floats
 from rbstats.read.formats.content import (
     Content,
@@ -70,7 +70,7 @@ def _read(content: Content) -> Iterator[Run]:
 def _runs(process: _Process, labels: dict[str, str], unit: str) -> Iterator[Run]:
     """The process's run; for a benchmark of Ractors, a benchmark for each number of them."""
     sizes = {"rss": process.rss, "peak_rss": process.maxrss}
-    recorded = {name: Reading(size, BYTES) for name, size in sizes.items() if size}
+    recorded = {name: Measurement(size, BYTES) for name, size in sizes.items() if size}
     warmup = _warmup(process.warmup, process.bench)
     read_as = f"each Ruby and benchmark is one run; its iterations ({unit})"
     whole = Run(
@@ -126,7 +126,7 @@ def _read_metrics(content: Content) -> Iterator[Run]:
             measured = Measured(
                 requests=Requests(times / 1000),
                 warmup=None if warmup is None else Requests(warmup / 1000) or None,
-                recorded={"peak_rss": Reading(size, BYTES)} if size else {},
+                recorded={"peak_rss": Measurement(size, BYTES)} if size else {},
             )
             yield Run(labels={**variant, "benchmark": name}, measured=measured, origin=origin)
 

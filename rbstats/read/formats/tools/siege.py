@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from rbstats.model.run import Outcome, Reading, Run, Tally
+from rbstats.model.run import Measurement, Outcome, Run, Tally
 from rbstats.model.units import REQUEST_RATE
 from rbstats.read.formats.content import Content, Count, Figure, Format, shaped
 from rbstats.read.formats.table.delimited import ToolTable
@@ -75,8 +75,8 @@ def _logged_runs(content: Content) -> Iterator[Run]:
 def _run(summary: _Summary) -> Run:
     done, failed = summary.transactions, summary.failed_transactions
     recorded = {
-        "throughput": Reading(summary.transaction_rate, REQUEST_RATE, _STEP),
-        "mean": Reading(summary.response_time, rounding=_STEP),
+        "throughput": Measurement(summary.transaction_rate, REQUEST_RATE, _STEP),
+        "mean": Measurement(summary.response_time, rounding=_STEP),
     }
     # A 520 is neither OKAY nor Failed, like a 404.
     doubtful = failed + max(done - summary.successful_transactions, 0)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from rbstats.model.findings import Finding
-from rbstats.model.run import Outcome, Reading, Run, Tally
+from rbstats.model.run import Measurement, Outcome, Run, Tally
 from rbstats.model.units import REQUEST_RATE
 from rbstats.read.formats.tools.load_test import in_bytes, summary_run, with_urls
 from rbstats.read.formats.tools.printed import (
@@ -69,8 +69,8 @@ def _labels(out: Printout) -> dict[str, str]:
     return labels
 
 
-def _latencies(out: Printout) -> dict[str, Reading]:
-    def time(digits: str, unit: str) -> Reading:
+def _latencies(out: Printout) -> dict[str, Measurement]:
+    def time(digits: str, unit: str) -> Measurement:
         return as_printed(digits, _SECONDS[unit])
 
     # wrk2 -U adds a second table, not corrected for the requests that a stall held back.
