@@ -30,6 +30,7 @@ dependencies:
   - openpyxl>=3.1
   - pytest>=8
   - pytest-xdist>=3.5
+  - pyyaml>=6.0.1
   - pip
   - pip:
       - -e .

@@ -214,3 +214,11 @@ def test_a_damaged_row_is_read_or_refused_without_being_quoted(at, noise):
         assert SECRET not in repr(dump)
     except InputError as error:
         assert SECRET not in str(error)
+
+
+def test_a_dump_whose_first_row_is_damaged_is_not_quoted_by_another_command(cli):
+    rows = (
+        f'{{"address":"0x28", "type":"STRING", "value":{SECRET}}}\n{{"type":"ROOT", "root":"vm"}}\n'
+    )
+    outcome = cli("summary", write("d.json", rows))
+    assert outcome.status == 2 and SECRET not in outcome.err

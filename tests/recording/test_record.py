@@ -53,7 +53,7 @@ def test_a_server_with_a_known_delay(cli):
         server(more="warmup = 3\ncheck = 'kill -0 {pid}'", mix=mix), blocks=2, top="seeds = [7, 8]"
     )
     outcome = cli(*RECORD)
-    assert outcome.status == 0 and "left" in outcome.err
+    assert outcome.status == 0 and "to go" in outcome.err
     batch = rbstats.load("runs")
     assert batch.runs[["block", "seed", "requests"]].to_numpy().tolist() == [
         ["1", "7", 12],

@@ -114,7 +114,7 @@ def test_an_experiment_file_gives_nothing_away(cli, tmp_path_factory):
     path = write(tmp_path_factory.mktemp("private") / "experiment.toml", experiment)
     outcomes = [cli("record", path, "-o", "runs", *check) for check in (["--check"], [])]
     outcomes.append(cli("summary", "runs", "--by", "variant,token"))
-    assert "the login's /missing?sig=***" in outcomes[0].err and "It said: ***" in outcomes[1].err
+    assert "the login's /missing?sig=***" in outcomes[0].err and "got status 200" in outcomes[1].err
     assert len(list(Path("runs").glob("*.json"))) == 3 and not leaks(*outcomes)
 
 

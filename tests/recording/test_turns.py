@@ -203,7 +203,7 @@ def test_check_finds_a_page_that_is_not_there(cli):
     path = servers("")
     path.write_text(path.read_text().replace("{path = '/a'}, {path = '/b'}", "{path = '/missing'}"))
     outcome = cli(*RECORD, "--check")
-    assert outcome.status == 2 and "failed its trial run: 12 of 12 answers were 4xx" in outcome.err
+    assert outcome.status == 2 and "failed its trial run: Requests for /missing are" in outcome.err
 
 
 @pytest.mark.parametrize(
@@ -290,7 +290,7 @@ def test_a_notebook_shows_one_panel(monkeypatch, capsys):
     )
     (panel,) = panels
     assert '<progress value="1.000">' in panel[-1]["text/html"] and not capsys.readouterr().err
-    assert "block 2, &lt;b&gt;" in panel[-1]["text/html"]
+    assert "[block 2] &lt;b&gt;" in panel[-1]["text/html"]
 
 
 @pytest.mark.parametrize(("gate", "together"), [("5%", True), ("startup=20%", False)])

@@ -6,6 +6,7 @@ A module is imported only when the search reaches it, so that a batch file needs
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
 
 from rbstats.errors import InputError, UnknownFormatError
@@ -50,7 +51,10 @@ def recognise(content: Content) -> Format:
     """The format of a file."""
     if not content.head or content.head.isspace():
         raise InputError("line 1: the file is empty. Record the run again, or leave it out.")
-    return (content.is_json and _first_of(_TOOLS, content)) or _by_its_text(content)
+    with suppress(InputError):  # What is not quite JSON may be a log, or a dump with secrets in it.
+        if content.is_json and (found := _first_of(_TOOLS, content)):
+            return found
+    return _by_its_text(content)
 
 
 def is_a_tools(known: Format) -> bool:
