@@ -13,6 +13,7 @@ def run() -> NoReturn:
     gc.set_threshold(2_000_000)
     if sys.argv[1:2] in (["compare"], ["history"]):  # Other commands may pass it to a benchmark.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and slow ours.
+    bytes(2**24)  # Having freed a large block, glibc keeps each file's buffers for the next.
     status = main()
     gc.freeze()  # Or leaving would search them all for cycles.
     sys.exit(status)

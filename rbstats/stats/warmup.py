@@ -151,13 +151,16 @@ class PooledRuns:
         self._edges = _bin_edges(self.length, self.runs)
         self._widths = np.diff(self._edges)
         shares = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
-        self._quantiles = np.stack(
+        quantiles = np.stack(
             [
                 np.sort(self._logs[:, a:b], axis=1)[:, (shares * (b - a)).astype(int)]
                 for a, b in pairwise(self._edges)
             ]
         )  # By bin, run and quantile.
-        self._own = _middle_mean(self._quantiles)
+        self._own = _middle_mean(quantiles)
+        pooled = quantiles.reshape(len(self._widths), -1)
+        order = np.argsort(pooled, axis=1)
+        self._ascending, self._run_of = np.take_along_axis(pooled, order, 1), order // _QUANTILES
         self._error = self._errors(range(self.runs))
 
     def fit(self) -> Warmup:
@@ -190,8 +193,18 @@ class PooledRuns:
         return odd
 
     def _typical(self, runs: Sequence[int]) -> Floats:
-        """Each bin's :func:`_middle_mean` over these runs, which may repeat."""
-        return _middle_mean(np.sort(self._quantiles[:, list(runs)].reshape(len(self._widths), -1)))
+        """Each bin's :func:`_middle_mean` over these runs, which may repeat.
+
+        Sorting anew for each resample would make `warmup` half as slow again on many runs.
+        """
+        if len(runs) == 1:
+            return self._own[:, runs[0]]
+        quarter, size = len(runs) * _QUANTILES // 4, len(runs) * _QUANTILES
+        times_drawn = np.bincount(runs, minlength=self.runs).astype(np.int32)
+        ranks = times_drawn[self._run_of].cumsum(axis=1, dtype=np.int32)
+        weights = np.diff(ranks.clip(quarter, size - quarter), axis=1, prepend=np.int32(quarter))
+        total = np.einsum("ij,ij->i", weights, self._ascending)
+        return np.asarray(total / (size - 2 * quarter), dtype=np.float64)
 
     def _errors(self, runs: Sequence[int]) -> Floats:
         """From successive bins or from between the runs, whichever is larger."""
