@@ -75,13 +75,10 @@ def _name_the_sides(request: Mapping[str, Any] | None) -> None:
 def _flags(inputs: Mapping[str, str]) -> Iterator[str]:
     """An input comes before rbstats.toml, and that before what suits a usual Rails app."""
     given = {name: value.strip() for name, value in inputs.items() if value.strip()}
-    top, defaults = stored_settings(None)
+    is_command = "command" in (given if "server" in given else given | stored_settings(None)[1])
+    kind = "command" if is_command else "server"
+    top, defaults = stored_settings(not is_command)
     known = {name.replace("_", "-") for name in (*given, *top, *defaults)}
-    kind = (
-        "command"
-        if "command" in given or ("command" in known and "server" not in given)
-        else "server"
-    )
     usual = {"fail-if-worse": _GATES[kind]} | ({"server": _PUMA} if kind == "server" else {})
     if Path("vendor/bundle").is_dir():  # Where ruby/setup-ruby keeps its cache.
         os.environ.setdefault("BUNDLE_PATH", os.path.abspath("vendor/bundle"))

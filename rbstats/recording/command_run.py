@@ -124,6 +124,7 @@ def _as_benchmark(name: str, report: Run, process: Run) -> Run:
     """What the harness calls a variant is a benchmark here, where the variants are the sides."""
     recorded = {**report.measured.recorded, "peak_rss": process.measured.recorded["peak_rss"]}
     run = report.with_labels({"benchmark": name}).with_measured(recorded=recorded)
+    run = run.with_outcome(succeeded=run.outcome.succeeded is not False)
     return run.with_origin(ruby=process.origin.ruby).with_findings(*process.findings)
 
 

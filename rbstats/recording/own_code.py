@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -83,26 +83,24 @@ class Worktree:
 
         return re.sub(path, moved, text)
 
-    def shows_its_code(self, proofs: Iterable[Proof], side: str) -> bool:
-        """Whether Ruby loaded anything of it. To have loaded the user's own instead is an error."""
-        (mine, own), is_shown = self._tops, False
-        for proof in proofs:
-            root = proof.root and os.path.realpath(proof.root)
-            if root and not Path(root).is_relative_to(own):
+    def shows_its_code(self, proofs: Sequence[Proof], side: str) -> bool:
+        """Whether Ruby loaded anything of it. To have loaded another copy instead is an error."""
+        mine, own = self._tops
+        roots = [os.path.realpath(proof.root) for proof in proofs if proof.root]
+        loaded = [*roots, *(name for proof in proofs for name in proof.files)]
+        others = [name for name in loaded if not f"{name}/".startswith(f"{own}/")]
+        for name in others:
+            if name.startswith(mine) and name.removeprefix(mine) in self._tracked:
                 raise UsageError(
-                    f"{side} served the app in {root}, and not its own revision. Start the server "
-                    "from the folder that it is given, without `cd`."
+                    f"{side} loaded {name} from your own checkout, and not from its revision. "
+                    "Make the path that leads there a relative one."
                 )
-            for name in proof.files:
-                is_own = name.startswith(f"{own}/")
-                if not is_own and name.startswith(mine) and name[len(mine) :] in self._tracked:
-                    raise UsageError(
-                        f"{side} loaded {name} from your own checkout, and not from its revision. "
-                        "Make the path that leads there a relative one."
-                    )
-                is_shown |= is_own
-            is_shown |= bool(root)
-        return is_shown
+        if roots and others == loaded:
+            raise UsageError(
+                f"{side} served the app in {roots[0]}, and nothing of its revision. Start the "
+                "server in the folder that it is given, without `cd`."
+            )
+        return others != loaded
 
     @cached_property
     def ruby_wanted(self) -> str:

@@ -17,6 +17,7 @@ from rbstats.recording.process import RunFailedError
 
 _MOST_REDIRECTS = 5
 _LIKE_A_LOGIN = re.compile(r"log_?-?in|sign_?-?in|sessions?/new", re.IGNORECASE)
+_REFUSAL = re.compile(r"invalid|incorrect|wrong|failed|locked|try an|try again", re.IGNORECASE)
 # How Rails' helpers and scaffolds mark a form that was not accepted.
 _REFUSED_FORM = re.compile(r"""(?:id|class)=["'](?:error_?[eE]xplanation|field_with_errors)\b""")
 _ALERT = re.compile(
@@ -97,23 +98,23 @@ def _submit_form(user: Client, login: str, variant: Variant) -> str:
         facts = {"path": path, "given": list(variant.fields), "inputs": inputs}
         raise RunFailedError(Finding("login-failed/fields", **facts))
     typed = {name: from_environment(value) for name, value in variant.fields.items()}
-    body, target = urlencode(form.values | typed), _local(path, form.action)
+    body = urlencode(form.values | typed)
+    action = target = _local(path, form.action)
     headers = {"Sec-Fetch-Site": "same-origin"}
     answer = user.send(Step(target, "POST", headers=headers, body=body), keep_body=True)
-    if answer.location:
+    if is_redirected := bool(answer.location):
         target, answer = _visit(user, _local(target, answer.location))
     # A page that is logged in may have a form with the same fields, but it is not the login's.
     again = _Page(answer.text).form_with(variant.fields)
-    if (
-        again
-        and _local(target, again.action).partition("?")[0]
-        == _local(path, form.action).partition("?")[0]
-    ):
-        said = without_echoes(_alert_in(answer.text), variant.typed())
+    is_back = again and urlsplit(_local(target, again.action)).path == urlsplit(action).path
+    alert = _alert_in(answer.text)
+    if is_back or _REFUSAL.search(alert):
+        said = without_echoes(alert, variant.typed())
         raise RunFailedError(
             Finding("login-failed/said" if said else "login-failed/again", said=said)
         )
-    if not 200 <= answer.status < 300 and answer.status != 404:  # An app may have no home page.
+    has_no_home_page = is_redirected and answer.status == 404
+    if not (200 <= answer.status < 300 or has_no_home_page):
         raise _failure(answer, target)
     return target
 

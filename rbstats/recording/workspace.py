@@ -137,7 +137,7 @@ def _of_one_size(workspaces: Sequence[Workspace]) -> list[Workspace]:
 def _inherited(tree: Worktree | None, *, switch_ruby: bool) -> dict[str, str]:
     if tree is None:
         return dict(os.environ)
-    env = {name: tree.relocated(value) for name, value in os.environ.items()}
+    env = {k: value if k == "HOME" else tree.relocated(value) for k, value in os.environ.items()}
     if switch_ruby and (folder := tree.installed_ruby()):
         env = {name: value for name, value in env.items() if name not in _OF_ONE_RUBY}
         env["PATH"] = f"{folder}{os.pathsep}{env.get('PATH', os.defpath)}"

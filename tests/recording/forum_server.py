@@ -29,6 +29,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(200, SEARCH + LOGIN)
         if path == "/private" and self.headers["Cookie"] != "session=in":
             return self.answer(302, Location="http://127.0.0.1/login?back=1")
+        if path == "/sorry":
+            return self.answer(200, '<p role="alert">Wrong password.</p>')
         if path.endswith("/404"):
             return self.answer(404)
         if path == "/rare" and HABIT == "rare" and next(served) == 7:
@@ -45,6 +47,8 @@ class Handler(BaseHTTPRequestHandler):
         right = {"authenticity_token": ["a+b&c"], "user[email]": ["me"]}
         if self.path == "/session" and form == right | {"user[password]": ["planted$ &word"]}:
             self.answer(302, Location="/private", **{"Set-Cookie": "session=in"})
+        elif self.path == "/session" and HABIT == "home":
+            self.answer(302, Location="/sorry")
         elif self.path == "/session":
             self.answer(422, f'<p class="flash alert"><b>Invalid</b> email or password.</p>{LOGIN}')
         elif self.headers["Cookie"] != "session=in" or self.headers["X-CSRF-Token"] != "fresh":

@@ -115,6 +115,12 @@ def test_a_fork_gets_the_summary_alone(job, github):
     assert (ended.returncode, github.calls) == (1, 0) and "Gate failed" in summary
 
 
+def test_settings_for_a_server_do_not_leave_a_command_without_a_gate(job, commits):
+    git("switch", "--quiet", "main")
+    commit(**{"rbstats.toml": "fail_if_worse = '5%'\n[defaults]\nserver = 'false'"})
+    assert job("1.50")[0].returncode == 1
+
+
 def test_an_error_is_told_and_a_refused_comment_changes_nothing(job, github):
     github.status = 403
     ended, summary = job("1.50", build="false")

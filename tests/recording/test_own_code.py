@@ -63,6 +63,14 @@ def test_ruby_that_loads_nothing_of_the_revision_does_not_pass(cli, library):
     assert cli(*library, f"ruby -Ilib {installed}/bench.rb").status == 1
 
 
+def test_an_app_elsewhere_is_an_error_unless_it_loads_the_revision(cli, library):
+    app = "module Rails; def self.root; Dir.pwd; end; end; load 'bench.rb'"
+    installed = shutil.copytree(Path.cwd(), Path.cwd().with_name("installed"))
+    outcome = cli(*library, f'cd {installed}; ruby -Ilib -e "{app}"')
+    assert outcome.status == 2 and "and nothing of its revision" in outcome.err
+    assert cli(*library, f'lib=$PWD/lib; cd {installed}; ruby -I"$lib" -e "{app}"').status == 1
+
+
 def test_a_revision_gets_the_ruby_that_it_names_or_does_not_pass(cli, library, monkeypatch):
     commit(**{".ruby-version": "ruby-9.9.9\n"})
     outcome = cli(*library, "ruby -Ilib bench.rb")

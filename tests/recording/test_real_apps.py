@@ -67,6 +67,7 @@ def test_a_request_as_people_write_it(text, settings):
         ("", ["--path", "/", "--path", "/private"], ["login at /login", "--login /login"]),
         ("", ["--path", "/", "--path", "/404"], ["/404 are answered with status 404"]),
         ("", [*LOGIN[:5], "user[password]=wrong"], ["said 'Invalid email or password.'"]),
+        ("home", [*LOGIN[:5], "user[password]=no"], ["said 'Wrong password.'"]),
         ("", [*LOGIN[:3], "email=me"], ["No form", "q, user[email], user[password]"]),
         ("", [*LOGIN[:5], "user[password]=$UNSET"], ["$UNSET, which is not set"]),
         ("", [*LOGIN, "--path", "POST /posts post[body]=a"], ["errors", "Title is blank"]),
