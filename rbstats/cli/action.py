@@ -17,7 +17,7 @@ import requests
 from rbstats.cli.main import main, say
 from rbstats.errors import RbstatsError
 from rbstats.read.git import Repository
-from rbstats.recording.versus import stored_settings
+from rbstats.recording.settings import stored_settings
 
 _ONE_TO_A_LINE = ("path", "header", "field", "copy", "fail-if-worse", "allow")
 _PUMA = "bundle exec puma -e production -b tcp://127.0.0.1:{port}"

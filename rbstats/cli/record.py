@@ -39,7 +39,7 @@ def record(arguments: Arguments) -> int:
 
 
 def versus(arguments: Arguments) -> int:
-    from rbstats.recording.versus import stored_settings
+    from rbstats.recording.settings import stored_settings
     from rbstats.recording.versus import versus as measure
 
     display, sides = pop_display(arguments), arguments.pop("inputs", [])

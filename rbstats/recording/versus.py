@@ -15,24 +15,20 @@ import tomli_w
 from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.gate import Limits
 from rbstats.analysis.inputs import as_list
-from rbstats.errors import InputError, UsageError, naming
+from rbstats.errors import UsageError, naming
 from rbstats.phrases import option
 from rbstats.recording.api import record_experiment
 from rbstats.recording.commands import shown_command
 from rbstats.recording.experiment import (
     VERSION,
-    check_keys,
     experiment_of,
-    read_toml,
-    step_settings,
 )
 from rbstats.recording.plan import comparison_so_far
 from rbstats.recording.progress import Progress
+from rbstats.recording.settings import SETTINGS, merged, stored_settings, with_usual_load
 
 _Path = str | os.PathLike[str]
-_SETTINGS = Path("rbstats.toml")
-_USUAL_LOAD = {"turn": 1, "pin": True, "probe": True, "requests": "auto"}
-_BLOCKS, _WARMUP = 40, 40
+_BLOCKS = 40
 _LONGEST_NAME = 50
 
 
@@ -110,46 +106,23 @@ def versus(
         'better'
     """
     sides, shown = (baseline, candidate), Progress(shown=progress)
-    load = _given(
-        {
-            "mix": as_list(path, "path") or None,
-            "headers": headers and dict(headers),
-            "login": login and f"/{login.removeprefix('/')}",
-            "fields": fields and dict(fields),
-            "mix_from": mix_from and os.path.abspath(os.path.expanduser(mix_from)),
-            "ready": ready,
-            "requests": requests,
-            "warmup": warmup,
-            "probe": probe,
-        }
-    )
+    load: dict[str, Any] = {"path": path, "headers": headers, "login": login, "fields": fields}
+    load |= {"mix_from": mix_from, "ready": ready, "requests": requests, "warmup": warmup}
+    load |= {"probe": probe}
+    own: dict[str, Any] = {"server": server, "command": command, "pin": pin, "build": build}
+    own |= {"setup": setup, "copy": copy, "database": database}
     asks_for_a_server = path or mix_from or any("{port}" in str(side) for side in sides)
     is_server = bool(server) if server or command else None if git else bool(asks_for_a_server)
     top, stored = stored_settings(is_server)
     if top or stored:
-        shown.say(f"Settings come from {_SETTINGS}.")
-    if not git:  # The sides are then commands, or names for the one that is given here.
-        stored = {k: v for k, v in stored.items() if k not in ("server", "command", "copy")}
-    if path or mix_from:
-        stored = {k: v for k, v in stored.items() if k not in ("mix", "mix_from")}
-    own: dict[str, Any] = {
-        "server": server,
-        "command": command,
-        "pin": pin,
-        "build": build,
-        "setup": setup,
-    }
-    own |= {"copy": [str(name) for name in as_list(copy, "copy")] or None, "database": database}
-    defaults = stored | _given(own) | load | {"cwd": os.path.abspath(stored.get("cwd", "."))}
-    for table in stored.keys() & load.keys() & {"headers", "fields"}:
-        defaults[table] = stored[table] | load[table]
+        shown.say(f"Settings come from {SETTINGS}.")
+    defaults = merged(stored, own | load, git=git)
     shared = defaults.get("server") or defaults.get("command")
     _check_sides(sides, shared, git=git)
     if is_server := is_server or "server" in defaults:
-        defaults = _with_usual_load(defaults)
+        defaults = with_usual_load(defaults)
     elif idle := [key for key, value in load.items() if value]:
-        flag = option("path" if idle[0] == "mix" else idle[0])
-        raise UsageError(f"{flag} is for servers. Name one with {option('server')}.")
+        raise UsageError(f"{option(idle[0])} is for servers. Name one with {option('server')}.")
     if isinstance(fail_if_worse, Mapping):
         fail_if_worse = [f"{name}={share}" for name, share in fail_if_worse.items()]
     rule: dict[str, Any] = {"blocks": blocks, "metric": metric, "alpha": alpha, "margin": margin}
@@ -160,34 +133,6 @@ def versus(
     document = {"version": VERSION} | usual | top | _given(rule)
     document |= {"defaults": defaults, "variants": _variants(sides, key)}
     return _recorded(tomli_w.dumps(document), output, shown)
-
-
-def stored_settings(is_server: bool | None) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The top level and the defaults of rbstats.toml, unless it is for the other kind of side."""
-    if not _SETTINGS.exists():
-        return {}, {}
-    with naming(_SETTINGS):
-        top = read_toml(_SETTINGS)
-        defaults = top.pop("defaults", {})
-        if "variants" in top or not isinstance(defaults, dict):
-            raise InputError("it may have [defaults], but no variants. Give those to `record`.")
-        if "path" in defaults:  # As the flag is spelled.
-            paths = defaults.pop("path")
-            defaults["mix"] = paths if isinstance(paths, list) else [paths]
-        is_for_servers = bool(defaults.keys() & {"server", "mix", "mix_from", "login"})
-        check_keys(top, defaults)
-    is_for_the_other = "command" in defaults if is_server else is_for_servers
-    return ({}, {}) if is_for_the_other and is_server is not None else (top, defaults)
-
-
-def _with_usual_load(defaults: dict[str, Any]) -> dict[str, Any]:
-    mix = defaults.get("mix") or ([] if "mix_from" in defaults else ["/"])
-    steps = [step_settings(each) if isinstance(each, str) else each for each in mix]
-    pages = [each.get("path", "/") for each in steps if each.get("method", "GET") == "GET"]
-    # A page that needs the login would answer a redirect or a 401.
-    ready = defaults["login"] if isinstance(defaults.get("login"), str) else [*pages, "/"][0]
-    usual = _USUAL_LOAD | {"ready": ready, "warmup": max(_WARMUP, 3 * len(mix))}
-    return usual | defaults | {"mix": mix}
 
 
 def _recorded(source: str, output: _Path | None, progress: Progress) -> CompareResult:

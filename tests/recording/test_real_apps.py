@@ -163,7 +163,7 @@ def test_a_trial_chooses_the_requests_and_a_resumed_recording_keeps_them(cli):
 
 def test_settings_stand_once_in_a_file_and_flags_come_first(cli, seen):
     defaults = "path = ['/a', '/b']\nrequests = 4\nwarmup = 0\nheaders = {X-Key = 'stored'}"
-    write("rbstats.toml", f"blocks = 1\n[defaults]\nserver = 'unused'\n{defaults}")
+    write("rbstats.toml", f"blocks = 1\n[defaults]\nserver = 'unused'\nsetup = 'false'\n{defaults}")
     outcome = cli("versus", *sides(), "--requests", "6", "--header", "X-More: 1", "-o", "runs")
     assert "Settings come from rbstats.toml" in outcome.err
     assert rbstats.load("runs").runs.requests.tolist() == [6, 6]
