@@ -54,7 +54,7 @@ def until_decided(path: np.ndarray, level: float, *, is_gated: bool) -> tuple[st
         found = fit(path[:blocks], [1, 2] * (blocks // 2)).interval(level).exp()
         if is_gated and not found.low <= LIMIT < found.high:
             return "passed" if found.high <= LIMIT else "failed", blocks
-        if not is_gated and not found.low <= 1 <= found.high:
+        if not is_gated and blocks >= 8 and not found.low <= 1 <= found.high:
             return "changed", blocks
         if not is_gated and 1 - MARGIN <= found.low <= found.high <= 1 + MARGIN:
             return "equivalent", blocks

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from rbstats.model.batch import Batch
     from rbstats.read.load import load
     from rbstats.recording.api import record
+    from rbstats.recording.leaks import find_leak
     from rbstats.recording.versus import versus
     from rbstats.show.report.api import report
 
@@ -33,6 +34,7 @@ __all__ = [
     "Result",
     "compare",
     "dataset",
+    "find_leak",
     "history",
     "load",
     "memory",
@@ -53,6 +55,7 @@ _HOMES = {
     "Result": "analysis.result",
     "compare": "analysis.compare.api",
     "dataset": "data.fetch",
+    "find_leak": "recording.leaks",
     "history": "analysis.history.api",
     "load": "read.load",
     "memory": "analysis.memory.api",

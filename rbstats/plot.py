@@ -16,6 +16,7 @@ In place of a result, each takes what its analysis takes, and then calls it. Tha
 - ``theme`` (``"light"`` or ``"dark"``) and ``colors`` (a colour for each name).
 """
 
+from rbstats.show.figures.cause_bars import causes
 from rbstats.show.figures.changes import forest, shift
 from rbstats.show.figures.distributions import cdf, percentiles, tail
 from rbstats.show.figures.dots import drift, runs
@@ -28,6 +29,7 @@ from rbstats.show.figures.time_added import parts
 from rbstats.show.figures.warmup_curves import warmup
 
 __all__ = [
+    "causes",
     "cdf",
     "drift",
     "forest",

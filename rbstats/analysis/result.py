@@ -10,6 +10,8 @@ from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, TypeVar, overload
 
+from msgspec import Struct, structs
+
 from rbstats.model.batch import Batch
 from rbstats.model.findings import Effect, Finding, in_words
 from rbstats.model.secrets import as_shown
@@ -196,6 +198,8 @@ def as_json(value: Any) -> Any:
         return {
             _RESERVED.get(name, name): as_json(getattr(value, name)) for name in value.json_keys()
         }
+    if isinstance(value, Struct):
+        return as_json(structs.asdict(value))
     if isinstance(value, Mapping) and not isinstance(value, ByName):
         return {name: as_json(item) for name, item in value.items()}
     if isinstance(value, list | tuple | ByName):

@@ -35,6 +35,7 @@ _KINDS = {
     "runs": "every run as a dot",
     "forest": "many comparisons",
     "parts": "where the time went",
+    "causes": "the methods behind a change",
     "drift": "runs in time order",
 } | dict.fromkeys(("seeds", "warmup", "sweep", "memory", "history"), "")
 _KINDS_HELP = ", ".join(f"{kind} ({job})" if job else kind for kind, job in _KINDS.items())
@@ -45,6 +46,18 @@ _VARIED = Option("--over", "LABEL[,LABEL]", "what was varied", required=True)
 _POINTS = Option("--over", "LABEL", "what tells the points apart (default: commit)")
 _HISTORY = Option("--over", "LABEL", "report on a history, over this label")
 _FOLDER = output("DIR", "the folder to write to")
+_LEAK = (
+    Option(
+        "--server",
+        "COMMAND",
+        "to start on {port}; alone, that of rbstats.toml",
+        nargs="?",
+        const=None,
+    ),
+    *options.REQUESTS,
+    Option("--requests", "N", "to send before each of three heap dumps (100)", type=int),
+    Option("--warmup", "N", "to send before those (100)", type=int),
+)
 _MANIFEST = Option("--manifest", "FILE", "(default: data/manifest.json)")
 
 
@@ -98,8 +111,10 @@ ANALYSES = {
         "say whether memory leaks and, from heap dumps, at which line",
         """rbstats memory runs/
         rbstats memory gc_stat.jsonl
-        rbstats memory heap-1.json heap-2.json heap-3.json""",
-        [*WHOLE_RUNS, PER, *FORMAT],
+        rbstats memory heap-1.json heap-2.json heap-3.json
+        rbstats memory --server 'bundle exec puma -e production -p {port}' --path /posts""",
+        [options.ANY_INPUTS, *WHOLE_RUNS[1:], PER, ("finding a leak in an app", _LEAK), *FORMAT],
+        "INPUT... | --server COMMAND",
     ),
     "history": Command(
         "find the commits or nights at which each benchmark changed",

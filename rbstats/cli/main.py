@@ -131,6 +131,12 @@ def _run(name: str, arguments: Arguments) -> int:
         from rbstats.cli import writers
 
         return getattr(writers, name)(arguments) or 0
+    if name == "memory" and "server" in arguments:
+        from rbstats.cli import record
+
+        return record.find_leak(arguments)
+    if not arguments.get("inputs"):
+        raise UsageError("name the runs or heap dumps to read, or an app with --server.")
     display, inputs = pop_display(arguments), pop_inputs(arguments)
     return show_with_gate(getattr(rbstats, name)(*inputs, **arguments), display)
 

@@ -119,6 +119,20 @@ _assignment = _written_as("NAME=VALUE", "([^=]+)=(.*)", lambda *pair: pair)
 _renaming = _written_as("OLD=NEW", "(.+)=([^=]+)", lambda *pair: pair)
 
 
+def _header(text: str) -> tuple[str, str]:
+    name, colon, value = text.partition(":")
+    if not colon:
+        raise ArgumentTypeError("a header needs the form 'NAME: VALUE'")
+    return name.strip(), value.strip()
+
+
+def _field(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError("a field needs the form NAME=VALUE")
+    return name, value
+
+
 def metric(meaning: str, *, many: bool = False) -> Option:
     return Option("--metric", "NAME[:higher|:lower]", meaning, action="append" if many else "store")
 
@@ -158,6 +172,7 @@ _CHOOSING = (
 _WARMUP = Option("--warmup", "N|auto", "discard each run's first requests", type=_warmup)
 
 FILES = (_INPUTS, ("reading the files", _READING))
+ANY_INPUTS = Option("inputs", "INPUT", _INPUTS.settings["help"], nargs="*")
 WHOLE_RUNS = (*FILES, ("choosing the runs", _CHOOSING))
 RUNS = (*FILES, ("choosing the runs", (*_CHOOSING, _WARMUP)))
 
@@ -191,6 +206,22 @@ _LIMIT = repeatable(
 )
 _WAIVER = switch("--allow-undecided", "exit 0 rather than 3 if only a wide interval is in the way")
 GATE = ("the gate", (_LIMIT, ALLOW, _WAIVER))
+REQUESTS = (
+    repeatable("--path", "PATH", "to request, or 'POST /path NAME=VALUE'; repeatable (/)"),
+    Option("--mix-from", "LOG", "send this log's GET requests, in their proportions"),
+    Option("--login", "PATH", "the page whose form logs in"),
+    repeatable(
+        "--field",
+        "NAME=VALUE",
+        "for that form; '$NAME' is read from the environment",
+        dest="fields",
+        type=_field,
+    ),
+    repeatable(
+        "--header", "'NAME: VALUE'", "for every request; repeatable", dest="headers", type=_header
+    ),
+    Option("--ready", "PATH", "answers once it has booted (default: the first path)"),
+)
 LOOK = (
     Option("--title", None, "in place of the finding"),
     Option("--theme", None, "(default: light)", choices=("light", "dark")),
@@ -217,7 +248,7 @@ def as_keywords(arguments: Arguments) -> Arguments:
         arguments["columns"] = {
             role: ",".join(n for r, n in pairs if r == role) for role, _ in pairs
         }
-    for option in arguments.keys() & {"rename", "colors"}:
+    for option in arguments.keys() & {"rename", "colors", "headers", "fields"}:
         arguments[option] = dict(arguments[option])
     return arguments
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import inspect
 import shlex
 import signal
-from argparse import ArgumentTypeError, BooleanOptionalAction
+from argparse import BooleanOptionalAction
 from pathlib import Path
 
 from rbstats.cli import options
 from rbstats.cli.main import pop_display, refuse_a_stray_waiver, say, show_with_gate
-from rbstats.cli.options import Arguments, Commands, command
+from rbstats.cli.options import Arguments, Commands, Option, command
 from rbstats.errors import UsageError
 
 
@@ -49,24 +50,21 @@ def versus(arguments: Arguments) -> int:
             "rbstats versus 'ruby old.rb' 'ruby new.rb'."
         )
     refuse_a_stray_waiver(display, is_gated="fail_if_worse" in arguments | stored_settings(None)[0])
-    for name in arguments.keys() & {"headers", "fields"}:
-        arguments[name] = dict(arguments[name])
     _stop_in_order_when_told()
     return show_with_gate(measure(*sides, **arguments), display)
 
 
-def _header(text: str) -> tuple[str, str]:
-    name, colon, value = text.partition(":")
-    if not colon:
-        raise ArgumentTypeError("a header needs the form 'NAME: VALUE'")
-    return name.strip(), value.strip()
+def find_leak(arguments: Arguments) -> int:
+    from rbstats.recording import leaks
 
-
-def _field(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise ArgumentTypeError("a field needs the form NAME=VALUE")
-    return name, value
+    display = pop_display(arguments)
+    known = inspect.signature(leaks.find_leak).parameters
+    if arguments.pop("inputs", None) or arguments.keys() - known:
+        raise UsageError(
+            "--server takes its own heap dumps. Leave out the inputs and their options."
+        )
+    _stop_in_order_when_told()
+    return show_with_gate(leaks.find_leak(**arguments), display)
 
 
 def _stop_in_order_when_told() -> None:
@@ -107,31 +105,25 @@ def _add_versus(commands: Commands) -> None:
     add("--copy", action="append", metavar="PATH", help="an ignored file that worktrees need")
     add("--database", metavar="URL", help="a server on which each side gets its own databases")
     add("--pin", action=BooleanOptionalAction, help="keep both on one core (default: servers)")
-    add = parser.add_argument_group("a server's load").add_argument
-    add("--path", action="append", help="to request, or 'POST /path NAME=VALUE'; repeatable (/)")
-    add("--mix-from", metavar="LOG", help="send this log's GET requests, in their proportions")
-    add("--login", metavar="PATH", help="the page whose form logs in")
-    add(
-        "--field",
-        dest="fields",
-        action="append",
-        type=_field,
-        metavar="NAME=VALUE",
-        help="to type into that form; '$NAME' comes from the environment",
+    load = (
+        *options.REQUESTS,
+        Option("--requests", "N", "to measure in each run (chosen by a trial)", type=int),
+        Option("--warmup", "N", "to send before those (40)", type=int),
+        Option(
+            "--no-probe",
+            None,
+            "count no queries or allocations",
+            dest="probe",
+            action="store_false",
+        ),
     )
-    add(
-        "--header",
-        dest="headers",
-        action="append",
-        type=_header,
-        metavar="'NAME: VALUE'",
-        help="for every request; repeatable",
-    )
-    add("--ready", metavar="PATH", help="answers once it has booted (default: the first path)")
-    add("--requests", type=int, metavar="N", help="to measure in each run (chosen by a trial)")
-    add("--warmup", type=int, metavar="N", help="to send before those (40)")
-    add("--no-probe", dest="probe", action="store_false", help="count no queries or allocations")
+    options.add_options(parser, ("a server's load", load))
     parser.add_argument("--blocks", type=int, metavar="N", help="the most pairs of runs (40)")
+    parser.add_argument(
+        "--explain",
+        action=BooleanOptionalAction,
+        help="trace Ruby for the method, line and query (default: if it is worse)",
+    )
     metric = options.metric("the metric that decides")
     options.add_options(parser, metric, options.ALPHA, options.MARGIN)
     parser.add_argument("-o", "--output", metavar="DIR", help="keep the runs here, and resume")

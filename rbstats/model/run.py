@@ -14,6 +14,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rbstats.model.causes import Traced
 from rbstats.model.distribution import Distribution
 from rbstats.model.findings import Finding
 from rbstats.model.metrics import column_and_statistic, percentile_level, requests_needed
@@ -74,6 +75,7 @@ class Measured(Struct, frozen=True, eq=False, kw_only=True):
     memory: MemoryTrace | None = None
     gc_stat: Mapping[str, int] | None = None  # The last; GC.stat_heap's are named "0.slot_size".
     gc_trace: GcTrace | None = None
+    traced: Traced | None = None  # One run of a candidate holds what its traced blocks found.
 
     def distribution(self, column: str | None = None) -> Distribution | None:
         """The timings, or another column. None for a summary, from which none are invented."""

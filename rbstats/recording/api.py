@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -78,8 +78,12 @@ def record_experiment(
     *,
     check: bool = False,
     source: str = "",
+    then: Callable[[Recorder], None] = lambda _: None,
 ) -> None:
-    """``base`` is what each ``cwd`` starts from, and ``source`` the file that ``versus`` wrote."""
+    """``base`` is what each ``cwd`` starts from, and ``source`` the file that ``versus`` wrote.
+
+    ``then`` is called after the last block, while the sides can still be run.
+    """
     too_few = plan.too_few_blocks(experiment)
     in_git = {variant.name: variant for variant in experiment.variants if variant.git}
     revisions = {
@@ -126,6 +130,7 @@ def record_experiment(
                 recorder.estimate(len(blocks))
             else:
                 _record_blocks(blocks, recorder, progress)
+                then(recorder)
         if not check and not source:
             saved = counted(len(folder.runs()), "run")
             progress.say(f"Saved {saved}; logs are in {folder.own('logs')}.")

@@ -11,6 +11,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from rbstats.model.findings import Finding
 from rbstats.model.labels import CONTENT_TYPE, ENDPOINT
@@ -73,6 +74,12 @@ class Load:
         self.stopped = False  # The server has died or hung, or the variant's timeout has passed.
         self._variant, self._values, self._server = variant, context.values, server
         self._steps = schedule(variant, context.seed)
+        if context.instrument:  # The tracer keeps the endpoints apart, and passes over the warmup.
+            names = sorted({step.endpoint for step in variant.mix})
+            self._steps[variant.warmup :] = [
+                replace(x, headers={**x.headers, "Rbstats-Endpoint": str(names.index(x.endpoint))})
+                for x in self._steps[variant.warmup :]
+            ]
         self._sent: list[_Sent] = []
         self._starts: list[float] = []  # Of each of those, on its own clock.
         self._unix_offset = time.time() - time.perf_counter()

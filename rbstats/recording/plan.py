@@ -18,6 +18,8 @@ from rbstats.recording.experiment import Experiment, Variant
 from rbstats.stats import mirrored
 
 _FEWEST_PAIRS, _FEWEST_RUNS = 6, 4  # With fewer, a rank test cannot reach 5%.
+# Where boots fall into a quick and a slow kind, six blocks would spend most of alpha by themselves.
+_FOR_A_CHANGE = 8
 _SETTLED = {"better", "worse", "equivalent", "not-comparable"}
 _LASTING_CLAIMS = ("distinct", "same-work")  # More blocks cannot lift a doubt about these.
 
@@ -137,7 +139,8 @@ def why_stop(experiment: Experiment, result: CompareResult, blocks: int) -> str:
     if verdicts == {"not-comparable"}:
         return f"Stopped {spent}, as the sides did different work."
     if result.gate is None:
-        return f"Decided {spent}." if verdicts and verdicts <= _SETTLED else ""
+        is_hasty = verdicts != {"equivalent"} and blocks < min(_FOR_A_CHANGE, experiment.blocks)
+        return f"Decided {spent}." if verdicts and verdicts <= _SETTLED and not is_hasty else ""
     # Until the gate could have failed, neither a pass nor a doubt is the last word.
     if blocks < first_look(experiment):
         return ""

@@ -20,6 +20,9 @@ from rbstats.model.run import Design, Run
 from rbstats.model.secrets import run_without_secrets, without_secrets
 from rbstats.phrases import counted, listing
 from rbstats.read.formats import batch_json
+from rbstats.read.formats.content import Hints
+from rbstats.read.load import read_one
+from rbstats.read.paths import InputPath
 from rbstats.read.screening import screen
 from rbstats.read.storage.files import write_file
 from rbstats.recording import mix, plan
@@ -50,7 +53,7 @@ class Recorder:
         say: Callable[[str], None],
     ) -> None:
         self.experiment, self.folder = experiment, folder
-        self._workspaces, self._say = workspaces, say
+        self.workspaces, self.say = workspaces, say
         self._cores = workspaces[0].cores
         self._machine = machine_in_words()
         self._explained: set[int] = set()  # The variants of which a failure has been explained.
@@ -64,17 +67,15 @@ class Recorder:
         )
         if unchecked and wants_checks and len(variants) > 1:
             names = listing(unchecked)
-            self._say(
-                f"Nothing confirms that the variants really differ. Add a `check` to {names}."
-            )
+            self.say(f"Nothing confirms that the variants really differ. Add a `check` to {names}.")
         if self.experiment.cores_wanted and not self._cores.measured:
-            self._say("Nothing is pinned, as that needs Linux and two cores. Expect more noise.")
-        treatments = {_treatment(each.variant): each for each in self._workspaces}.values()
+            self.say("Nothing is pinned, as that needs Linux and two cores. Expect more noise.")
+        treatments = {_treatment(each.variant): each for each in self.workspaces}.values()
         for workspace in (each for each in treatments if each.variant.build):
-            with self._trying(workspace, "build", "Building") as context:
+            with self.trying(workspace, "build", "Building") as context:
                 context.run_untimed("build")
         for workspace in (each for each in treatments if each.variant.check):
-            with self._trying(workspace, "check", "Checking") as context:
+            with self.trying(workspace, "check", "Checking") as context:
                 context.run_untimed("setup")
                 if context.variant.server and re.search(
                     r"\{(pid|url|port)\}", context.variant.check
@@ -85,10 +86,10 @@ class Recorder:
                     context.run_untimed("check")
 
     @contextmanager
-    def _trying(self, workspace: Workspace, what: str, doing: str) -> Iterator[RunContext]:
+    def trying(self, workspace: Workspace, what: str, doing: str) -> Iterator[RunContext]:
         """Unlike a run, this ends the recording if it fails."""
         log = self.folder.log(what)
-        self._say(f"{doing} {workspace.variant.title}")
+        self.say(f"{doing} {workspace.variant.title}")
         try:
             with run_context(
                 workspace, log, block=0, seed=plan.plan(self.experiment)[0][0].seed
@@ -106,28 +107,28 @@ class Recorder:
             self.folder.keep(TRIED, msgspec.json.encode(variants))
         if variants:
             self.experiment = structs.replace(experiment, variants=variants)
-            pairs = zip(self._workspaces, variants, strict=True)
-            self._workspaces = [replace(each, variant=variant) for each, variant in pairs]
+            pairs = zip(self.workspaces, variants, strict=True)
+            self.workspaces = [replace(each, variant=variant) for each, variant in pairs]
 
     def _after_a_trial(self, base: Path) -> list[Variant]:
         """What the baseline cannot serve ends the recording now, unless it came from a log."""
-        variants, baseline = self.experiment.variants, self._workspaces[0]
+        variants, baseline = self.experiment.variants, self.workspaces[0]
         first = variants[0]
         logged = mix.mix_of_log(base / first.cwd / first.mix_from) if first.mix_from else []
-        self._say("Trying each request")
+        self.say("Trying each request")
         trying = [
             replace(each, variant=mix.for_a_trial(each.variant, [*first.mix, *logged]))
-            for each in self._workspaces
+            for each in self.workspaces
         ]
         logs = [self.folder.log(f"trial-{n}") for n in range(1, len(trying) + 1)]
         began = time.monotonic()
-        runs = [run for (run,) in self._measure(list(zip(trying, logs, strict=True)), 0, 1)]
+        runs = [run for (run,) in self.measure(list(zip(trying, logs, strict=True)), 0, 1)]
         seconds, trial = time.monotonic() - began, runs[0]
         if trial.outcome.failure or not trial.requests:
             raise _failed(baseline, "trial run", logs[0], trial)
         kept = mix.served(logged, trial.requests)
         if left_out := {step.path for step in logged} - {step.path for step in kept}:
-            self._say(
+            self.say(
                 f"Left out, as {first.title} cannot serve them: {listing(sorted(left_out), 20)}"
             )
         if first.mix or kept:
@@ -144,19 +145,19 @@ class Recorder:
             trials = [run.requests for run in runs if run.requests]
             requests = mix.requests_for_a_run(steps, trials, seconds, self.experiment.named_metrics)
         reached = counted(len({step.endpoint for step in steps}), "endpoint")
-        self._say(f"Each run will get {counted(requests, 'request')} to {reached}.")
+        self.say(f"Each run will get {counted(requests, 'request')} to {reached}.")
         return [structs.replace(each, mix=steps, requests=requests) for each in variants]
 
     def estimate(self, blocks: int) -> None:
         """Say how long these blocks will take."""
         experiment = self.experiment
-        seconds, are_cut = zip(*map(self._trial, self._workspaces), strict=True)
+        seconds, are_cut = zip(*map(self._trial, self.workspaces), strict=True)
         runs = counted(blocks * len(seconds), "run") + " to go" * (blocks < experiment.blocks)
         about = "more than" if any(are_cut) else "about"
         cost = f"{runs}, which take {about} {duration(sum(seconds) * blocks)}"
         if experiment.until and (n := plan.first_look(experiment)) <= experiment.blocks:
             cost = f"at most {cost}. It can stop after {n} blocks, or {duration(sum(seconds) * n)}"
-        self._say(f"The experiment is ready: {cost}.")
+        self.say(f"The experiment is ready: {cost}.")
 
     def _trial(self, workspace: Workspace) -> tuple[float, bool]:
         """The seconds of a run, from a short one, and whether that is only a lower bound."""
@@ -170,7 +171,7 @@ class Recorder:
             variant, warmup=warmup, requests=requests, timeout=timeout, gc_samples=0
         )
         began = time.monotonic()
-        with self._trying(workspace, "trial run", "Trying") as context, self._cores.kept_clear():
+        with self.trying(workspace, "trial run", "Trying") as context, self._cores.kept_clear():
             context.run_untimed("setup")
             try:
                 run, *_ = screen(_whole_run(replace(context, variant=short)))
@@ -190,9 +191,9 @@ class Recorder:
         made = []
         for together in [block] if self.experiment.turn else [[planned] for planned in block]:
             started, first = time.time(), together[0]
-            sides = [(self._workspaces[x.number - 1], self.folder.log(x.name)) for x in together]
+            sides = [(self.workspaces[x.number - 1], self.folder.log(x.name)) for x in together]
             for planned, own in zip(
-                together, self._measure(sides, first.block, first.seed), strict=True
+                together, self.measure(sides, first.block, first.seed), strict=True
             ):
                 runs = [self._described(planned, run, started) for run in own]
                 self._save(planned, runs)
@@ -205,8 +206,13 @@ class Recorder:
                 if findings := list(unlike_its_twin(runs[0], twin)):
                     self._save(planned, [run.with_findings(*findings) for run in runs])
 
-    def _measure(
-        self, sides: Sequence[tuple[Workspace, Path]], block: int, seed: int
+    def measure(
+        self,
+        sides: Sequence[tuple[Workspace, Path]],
+        block: int,
+        seed: int,
+        *,
+        boot_together: bool = False,
     ) -> list[list[Run]]:
         """Each side comes with its log. A crash or a timeout gives a failed run."""
         runs: dict[int, list[Run]] = {}
@@ -224,14 +230,15 @@ class Recorder:
                 except RunFailedError as error:
                     runs[place] = [error.run()]
             waiting = {place: each for place, each in enumerate(contexts) if place not in runs}
-            in_turns = run_in_turns(waiting, boot_together=self.experiment.boots_together)
+            boot_together |= self.experiment.boots_together
+            in_turns = run_in_turns(waiting, boot_together=boot_together)
             runs |= {place: [run] for place, run in in_turns.items()}
             return [[each.proved(run) for run in runs[n]] for n, each in enumerate(contexts)]
 
     def _described(self, planned: PlannedRun, run: Run, started: float) -> Run:
         """With its place in the experiment, and where it came from."""
         experiment, variant = self.experiment, planned.variant
-        workspace = self._workspaces[planned.number - 1]
+        workspace = self.workspaces[planned.number - 1]
         place = {"block": planned.block, "seed": planned.seed, "order": planned.order}
         labels = {**run.labels} if variant.command else {}
         labels |= variant.shown_labels() | {key: str(value) for key, value in place.items()}
@@ -266,6 +273,12 @@ class Recorder:
         content = batch_json.encode(runs[0].labels["variant"], runs)
         write_file(self.folder.path / f"{planned.name}.json", content)
 
+    def amend_last_run(self, change: Callable[[Run], Run]) -> None:
+        """Add to the last variant's last run what was found out afterwards."""
+        path = max(self.folder.runs().items())[1]
+        *others, last = read_one(InputPath(str(path)), Hints()).runs
+        write_file(path, batch_json.encode(last.labels["variant"], [*others, change(last)]))
+
     def _outcome(self, planned: PlannedRun, runs: Sequence[Run]) -> str:
         """In a few words. A variant's first rejected run is explained too."""
         title, run = planned.variant.title, min(runs, key=lambda each: each.kept)
@@ -273,8 +286,8 @@ class Recorder:
             outcome = f"{title}: rejected, {rejection.code}: {rejection.clause}"
             if planned.number not in self._explained:
                 self._explained.add(planned.number)
-                log, workspace = self.folder.log(planned.name), self._workspaces[planned.number - 1]
-                self._say(f"{outcome}. {workspace.why_it_failed(log, run)}")
+                log, workspace = self.folder.log(planned.name), self.workspaces[planned.number - 1]
+                self.say(f"{outcome}. {workspace.why_it_failed(log, run)}")
             return outcome
         if len(runs) > 1:
             return f"{title}: {counted(len(runs), 'benchmark')}"

@@ -17,6 +17,7 @@ from rbstats.analysis.gate import Limits
 from rbstats.analysis.inputs import as_list
 from rbstats.errors import UsageError, naming
 from rbstats.phrases import option
+from rbstats.recording import tracing
 from rbstats.recording.api import record_experiment
 from rbstats.recording.commands import shown_command
 from rbstats.recording.experiment import (
@@ -25,6 +26,7 @@ from rbstats.recording.experiment import (
 )
 from rbstats.recording.plan import comparison_so_far
 from rbstats.recording.progress import Progress
+from rbstats.recording.recorder import Recorder
 from rbstats.recording.settings import SETTINGS, merged, stored_settings, with_usual_load
 
 _Path = str | os.PathLike[str]
@@ -59,6 +61,7 @@ def versus(
     margin: float | str | None = None,
     fail_if_worse: Limits | None = None,
     allow: str | Sequence[str] | None = None,
+    explain: bool | None = None,
     output: str | os.PathLike[str] | None = None,
     progress: bool = True,
 ) -> CompareResult:
@@ -94,6 +97,7 @@ def versus(
         margin: The change within which the sides are ``equivalent`` (0.02).
         fail_if_worse: Adds a gate, and records until that is settled.
         allow: The codes of findings that need not stop a pass, such as ``same-revision``.
+        explain: Whether to trace Ruby for the ``causes``; by default, only if the news is bad.
         output: A folder in which to keep the runs, and from which to resume.
         progress: Whether to tell how it goes, on stderr or in the notebook.
 
@@ -132,16 +136,22 @@ def versus(
     key = "git" if git else None if shared else "server" if is_server else "command"
     document = {"version": VERSION} | usual | top | _given(rule)
     document |= {"defaults": defaults, "variants": _variants(sides, key)}
-    return _recorded(tomli_w.dumps(document), output, shown)
+    return _recorded(tomli_w.dumps(document), output, shown, explain=explain)
 
 
-def _recorded(source: str, output: _Path | None, progress: Progress) -> CompareResult:
+def _recorded(
+    source: str, output: _Path | None, progress: Progress, *, explain: bool | None
+) -> CompareResult:
     """Without ``output``, the runs are kept only if there is a reason to go back to them."""
     with naming("the experiment that these options make"):
         experiment = experiment_of(tomllib.loads(source))
     folder = Path(tempfile.mkdtemp(prefix="rbstats-versus-") if output is None else output)
+
+    def trace(recorder: Recorder) -> None:
+        tracing.explain(recorder, comparison_so_far(experiment, folder), asked=explain)
+
     try:
-        record_experiment(experiment, Path.cwd(), folder, progress, source=source)
+        record_experiment(experiment, Path.cwd(), folder, progress, source=source, then=trace)
     except KeyboardInterrupt:
         if output is None:
             progress.say(f"To resume, add {option('output', str(folder))}.")

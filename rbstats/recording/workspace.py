@@ -9,9 +9,10 @@ import socket
 import subprocess
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -43,6 +44,13 @@ _NOT_FOR_THE_VERSION = ("RUBYOPT", "RUBY_YJIT_ENABLE", "RUBY_ZJIT_ENABLE", "RBST
 _OF_ONE_RUBY = ("GEM_HOME", "GEM_PATH", "GEM_ROOT", "RBENV_VERSION", "ASDF_RUBY_VERSION")
 
 
+class Instrument(NamedTuple):
+    """A file of ours for the measured Ruby to load, and the variables that it reads."""
+
+    file: str
+    env: Mapping[str, str]
+
+
 @dataclass(frozen=True)
 class Workspace:
     """What all the runs of a variant share."""
@@ -54,6 +62,7 @@ class Workspace:
     env: Mapping[str, str]  # Before the variant's own, which is the treatment.
     findings: Sequence[Finding]
     has_own_ruby: bool  # Whether the sides name different Rubies.
+    instrument: Instrument | None = field(default=None, kw_only=True)
 
     def relocated(self, text: str) -> str:
         return self.tree.relocated(text) if self.tree else text
@@ -209,6 +218,8 @@ class RunContext(Workspace):
         env, cores = self._environment(), cores or self.cores.measured
         if self.variant.probe:
             env = requiring("rbstats_probe.rb", env, self._own_folder)
+        if self.instrument:
+            env = requiring(self.instrument.file, env | dict(self.instrument.env), self._own_folder)
         if self.tree:
             env = requiring("rbstats_proof.rb", env, self._own_folder)
             env["RBSTATS_PROOF"] = str(self._own_folder / "proof")

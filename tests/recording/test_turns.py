@@ -166,7 +166,7 @@ def reporting(seconds):
 @pytest.mark.parametrize(
     ("seconds", "rule", "blocks", "verdict", "gate"),
     [
-        ("1.50", "", 6, "worse", None),
+        ("1.50", "", 8, "worse", None),
         ("1.00", "", 6, "equivalent", None),
         ("1.03", "fail_if_worse = '5%'", 6, "worse", "passed"),
         ("1.50", "fail_if_worse = ['time=0.1']\nalpha = '10%'", 6, "worse", "failed"),
@@ -186,7 +186,7 @@ def test_a_recording_stops_when_decided(cli, seconds, rule, blocks, verdict, gat
 def test_a_broken_candidate_ends_the_recording_only_if_it_is_the_last(cli):
     top = "until = 'decided'"
     commands(reporting("1.00"), "command = 'false'", reporting("1.50"), blocks=10, top=top)
-    assert "Decided after 6 of" in cli(*RECORD).err
+    assert "Decided after 9 of" in cli(*RECORD).err
     commands(reporting("1.00"), "command = 'false'", blocks=10, top=top)
     assert "v1 gave no usable run in 2 blocks" in cli(*RECORD[:-1], "other").err
 

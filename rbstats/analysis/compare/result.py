@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
@@ -25,6 +26,7 @@ from rbstats.analysis.result import (
     key,
     worded,
 )
+from rbstats.model.causes import Cause, QueryChange, Traced
 from rbstats.model.findings import Finding
 from rbstats.model.metrics import Metric
 from rbstats.stats import mann_whitney
@@ -95,6 +97,29 @@ class Comparison(Entry):
         return Entries(self.breakdown.counts)
 
     @key
+    def causes(self) -> list[Cause]:
+        return self.traced.causes if self.traced else []
+
+    @key
+    def queries(self) -> list[QueryChange]:
+        return self.traced.queries if self.traced else []
+
+    @key
+    def explained(self) -> float | None:
+        """The share of the change in time that the causes make up, if that is sure."""
+        timings = (each for each in self.changes if each.metric in ("mean", "time"))
+        if not self.traced or (whole := next(timings, None)) is None or self.verdict not in DECIDED:
+            return None
+        share = sum(each.seconds for each in self.causes) / (whole.difference or math.inf)
+        return min(max(share, 0.0), 1.0)
+
+    @cached_property
+    def traced(self) -> Traced | None:
+        found = (run.measured.traced for run in self.sides.candidate.members[::-1])
+        is_whole = self.group is None and not self.unlike
+        return next((x for x in found if x and x.against == self.baseline and is_whole), None)
+
+    @key
     def request_test(self) -> RequestTest | None:
         """Something useful to say when the runs are too few to decide."""
         if self.verdict != "too-few-runs" or any(b.single_timings for b in self.sides.both):
@@ -151,7 +176,8 @@ class ComparedBatch(BatchEntry):
 
 _OF_THE_ONLY_COMPARISON = (
     "baseline", "candidate", "group", "verdict", "message", "ratio", "low", "high", "p",
-    "runs_needed", "metrics", "endpoints", "parts", "counts", "request_test",
+    "runs_needed", "metrics", "endpoints", "parts", "counts", "causes", "queries",
+    "explained", "request_test",
 )  # fmt: skip
 
 

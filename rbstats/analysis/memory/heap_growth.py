@@ -5,8 +5,10 @@ Objects are counted, and never matched by address: addresses are reused, and com
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from statistics import mode
 
 import numpy as np
@@ -54,6 +56,7 @@ class LineGrowth(Entry):
         kind: The class of a typical one.
         held_by: The shortest path to it, such as ``module Ledger > Hash > Receipt``.
         still_growing: Whether they also grew between the last two dumps; None with only two.
+        bytes_per_request: Where rbstats sent the requests.
     """
 
     file: str | None
@@ -66,6 +69,7 @@ class LineGrowth(Entry):
     steps: Steps = field(repr=False)  # All of ``held_by``, which leaves out a long path's middle.
     of_its_kind: int = field(repr=False)  # One line often makes objects of several classes.
     example: int = field(repr=False)  # The typical object's row in the last dump.
+    bytes_per_request: float | None = None
 
     def holds(self, inner: LineGrowth) -> bool:
         depth = len(self.steps)
@@ -83,11 +87,26 @@ class HeapGrowth(Entry):
         sites: The growth at each line, with its holder.
         piles: The sites that no other site holds. Their ``bytes`` include what they hold.
         dumps: The size of each dump.
+        requests: In how many the growth arrived, if rbstats sent them.
     """
 
     classes: Entries[ClassGrowth]
     sites: Entries[LineGrowth]
     dumps: Entries[DumpCount]
+    requests: int | None = None
+
+    def of_an_app(self, folder: Path, requests: int) -> HeapGrowth:
+        """With paths from the app's folder, and the requests in which the growth arrived."""
+        sites = (
+            replace(
+                x,
+                file=x.file and x.file.removeprefix(f"{folder}/"),
+                bytes_per_request=x.bytes / requests,
+            )
+            for x in self.sites
+        )
+        dumps = (replace(each, file=os.path.basename(each.file)) for each in self.dumps)
+        return HeapGrowth(self.classes, Entries(sites), Entries(dumps), requests)
 
     @key
     def piles(self) -> Entries[LineGrowth]:
@@ -96,7 +115,10 @@ class HeapGrowth(Entry):
         for site in sorted(self.sites, key=lambda each: len(each.steps)):
             pile = next((each for each in sizes if each.holds(site)), site)
             sizes[pile] = sizes.get(pile, 0) + site.bytes
-        piles = (replace(site, bytes=size) for site, size in sizes.items())
+        piles = (
+            replace(site, bytes=size, bytes_per_request=self.requests and size / self.requests)
+            for site, size in sizes.items()
+        )
         return Entries(sorted(piles, key=_largest_first))
 
     @property

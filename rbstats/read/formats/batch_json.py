@@ -17,6 +17,7 @@ import msgspec
 import numpy as np
 
 from rbstats.errors import InputError, UsageError
+from rbstats.model.causes import Traced
 from rbstats.model.distribution import Distribution
 from rbstats.model.findings import Finding
 from rbstats.model.requests import Column, Order, Requests
@@ -139,6 +140,7 @@ class _Run(msgspec.Struct):
     memory: MemoryTrace | None = None
     gc_stat: dict[str, Count] | None = None
     gc_trace: GcTrace | None = None
+    traced: Traced | None = None
     unreadable: str = ""
     notes: list[_Note] = []
     # Only 0.1.0 wrote these.
@@ -238,6 +240,7 @@ def _measured(stored: _Run, place: str) -> Measured:
         histogram=Distribution.of(histogram.values, histogram.counts) if histogram else None,
         memory=memory,
         gc_trace=trace,
+        traced=stored.traced,
     )
 
 

@@ -10,6 +10,7 @@ module RbstatsProbe
   HEADER = "rbstats-timing"
   GC_STAT_PATH = "/_rbstats/gc_stat"
   NOT_QUERIES = %w[SCHEMA TRANSACTION CACHE].freeze
+  CPU_CLOCK = defined?(Process::CLOCK_THREAD_CPUTIME_ID) ? Process::CLOCK_THREAD_CPUTIME_ID : Process::CLOCK_MONOTONIC
   COUNTS_OBJECTS = GC.stat.key?(:total_allocated_objects)
 
   # `waited` is the part of `db` for which the request stood still. Times are milliseconds.
@@ -71,10 +72,14 @@ module RbstatsProbe
       @lock.synchronize { start unless @started } unless @started
       spent = self.spent = Spent.new(0.0, 0.0, 0.0, 0)
       gc = gc_ms
+      began = now
+      cpu = cpu_ms
       objects = allocated
       status, headers, body = yield
       objects = allocated - objects
-      [status, with_header(headers, report(spent, gc_ms - gc, objects)), body]
+      busy = cpu_ms - cpu
+      text = format(", busy;dur=%.3f, waiting;dur=%.3f", busy, [now - began - busy, 0].max)
+      [status, with_header(headers, report(spent, gc_ms - gc, objects) + text), body]
     ensure
       self.spent = nil
     end
@@ -116,6 +121,10 @@ module RbstatsProbe
       Process.clock_gettime(Process::CLOCK_MONOTONIC, :float_millisecond)
     end
 
+    def cpu_ms
+      Process.clock_gettime(CPU_CLOCK, :float_millisecond)
+    end
+
     def start
       @watch.disable
       GC::Profiler.enable unless GC.respond_to?(:total_time)
@@ -147,7 +156,11 @@ module RbstatsProbe
 
       own.db += milliseconds
       own.waited += payload[:async] ? payload[:lock_wait].to_f : milliseconds
-      own.queries += 1 unless payload[:cached] || NOT_QUERIES.include?(payload[:name])
+      own.queries += 1 if query?(payload)
+    end
+
+    def query?(payload)
+      !payload[:cached] && !NOT_QUERIES.include?(payload[:name])
     end
 
     def allocated

@@ -74,6 +74,7 @@ def _answer(
     folder.table("comparisons", csv_of(result))
     if len(result.comparisons) > 1:
         yield from folder.figure(plot.forest, result)
+    yield from folder.figure(plot.causes, result)
     yield from folder.figure(plot.parts, result)
     if (panelled := _groups_that_moved_most(result)) is not result:
         yield (

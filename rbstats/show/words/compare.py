@@ -16,7 +16,7 @@ from rbstats.model.units import SECONDS
 from rbstats.phrases import listing, tallied
 from rbstats.read.screening import answers_by_status, is_failure
 from rbstats.show.document import Block, Details, Heading, Table, profile_table, request_title
-from rbstats.show.words import verdicts
+from rbstats.show.words import causes, verdicts
 from rbstats.show.words.verdicts import cannot_confirm, in_figures, interval_in_figures
 from rbstats.stats import mann_whitney
 
@@ -50,6 +50,8 @@ def answer(result: CompareResult) -> list[Block]:
     if len(comparisons) == 1:
         sentences, moved = _explained(comparisons[0])
         details = [*_metrics_table(comparisons[0], criteria), *_described(comparisons[0]), *method]
+        details = [*causes.details(comparisons[0]), *details]
+        verdict = [*causes.queries(comparisons[0]), *verdict]
         return [sentences, *verdict, *moved, *([Details(_DETAILS, details)] if details else [])]
     blocks, details = _overview(result)
     if per is None and len(comparisons) <= _MOST_IN_FULL:
@@ -75,13 +77,14 @@ def _explained(comparison: Comparison, *, among_many: bool = False) -> tuple[str
     explanation = Explanation(comparison)
     opening = verdicts.outcome(comparison, named=among_many)
     advice = "" if among_many else verdicts.advice(comparison)
+    sentences = [opening, *causes.sentences(comparison), *explanation.sentences(), advice]
     tables = [
         *_breakdown_table(
             comparison, "endpoint", [] if explanation.is_everywhere else explanation.endpoints
         ),
         *_breakdown_table(comparison, "part", explanation.parts),
     ]
-    return " ".join([opening, *explanation.sentences(), advice]).strip(), tables
+    return " ".join(sentences).strip(), tables
 
 
 def _names(comparison: Comparison) -> list[str]:
@@ -243,6 +246,7 @@ def percentile_table(result: CompareResult) -> list[Block]:
 
 
 _PLACES = {"db": "in the database", "view": "in views", "gc": "in GC", OTHER: "in other code"}
+_PLACES |= {"waiting": "waiting, off the CPU"}
 _UNLIKELY_BY_CHANCE = 1e-4
 
 
@@ -301,7 +305,7 @@ class Explanation:
         def size(part: NamedChange) -> float:
             return abs(part.difference) if part.unit == SECONDS else math.inf
 
-        large = [part for part in breakdown.parts if size(part) >= least]
+        large = [part for part in breakdown.parts if size(part) >= least and part.name != "busy"]
         moved = [part for part in large if part.moved(self._criteria.margin)]
         return sorted(moved or [x for x in large if x.looks_changed], key=size, reverse=True)
 

@@ -97,7 +97,10 @@ def dumps_in_brief(growth: HeapGrowth) -> str:
     if pile.still_growing is False:
         size = size_in_words(sum(each.bytes for each in growth.piles))
         return f"nothing keeps growing: {size} arrived and stayed, and then it stopped ({dumps})"
-    return f"{found}{', and still growing' if pile.still_growing else ''} ({dumps})"
+    if pile.still_growing:
+        each = pile.bytes_per_request
+        found += ", and still growing" + (f" by {size_in_words(each)} a request" if each else "")
+    return f"{found} ({dumps})"
 
 
 def _more(objects: int, kind: str, size: int) -> str:

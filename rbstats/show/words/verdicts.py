@@ -23,6 +23,8 @@ from rbstats.stats.significance import significant
 _SPELLED = {"rss": "RSS", "pss": "PSS", "cpu": "CPU time", "gc": "GC time", "db": "database time"}
 _SPELLED |= {
     "view": "view time",
+    "busy": "a request's CPU time",
+    "waiting": "time spent waiting",
     "allocations": "the allocation count",
     "queries": "the query count",
 }
@@ -146,7 +148,9 @@ def _is_alike(other: Change, comparison: Comparison) -> bool:
     name, primary = other.metric, comparison.primary
     if primary is None or not is_speed(comparison.metric.name):
         return False
-    return name in PARTS or (is_speed(name) and size(other) < 2 * size(primary))
+    return name in (*PARTS, "busy", "waiting") or (
+        is_speed(name) and size(other) < 2 * size(primary)
+    )
 
 
 def leader(comparisons: Sequence[Comparison]) -> Comparison | None:
