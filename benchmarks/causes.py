@@ -109,7 +109,7 @@ def harmless(scratch: Path) -> Targets:
     with chdir(redmine_repository(scratch)):
         for number in range(20):
             edits = {HARMLESS[number % len(HARMLESS)], *random.Random(number).sample(HARMLESS, 3)}
-            result, seconds = explained(sorted(edits), 8)
+            result, seconds = explained(sorted(edits), 32)
             accused += bool(result.causes)
             print(number, result.causes, result.queries, f"{seconds:.0f} s", flush=True)
     return {f"{accused} of 20 harmless changes get a cause (1)": accused <= 1}

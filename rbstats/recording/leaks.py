@@ -76,7 +76,9 @@ def find_leak(
     with temporary_folder() as scratch, claimed(scratch / "runs") as folder:
         revisions = {} if server else {"the app": resolve(WORKING_TREE, here, leaving_out=scratch)}
         with workspaces_of(experiment, here, revisions, folder.log("git")) as workspaces:
-            recorder = Recorder(experiment, workspaces, folder, shown.say)
+            recorder = Recorder(
+                experiment, [replace(workspaces[0], keeps_logs=False)], folder, shown.say
+            )
             recorder.prepare(wants_checks=False)
             recorder.begin(experiment, here)
             (app,) = recorder.workspaces

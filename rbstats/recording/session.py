@@ -17,7 +17,10 @@ from rbstats.recording.process import RunFailedError
 
 _MOST_REDIRECTS = 5
 _LIKE_A_LOGIN = re.compile(r"log_?-?in|sign_?-?in|sessions?/new", re.IGNORECASE)
-_REFUSAL = re.compile(r"invalid|incorrect|wrong|failed|locked|try an|try again", re.IGNORECASE)
+_REFUSAL = re.compile(
+    r"(?i)(?=.*(invalid|incorrect|wrong|failed|locked|try a))"
+    r"(?=.*(password|credential|log ?in|account))"
+)
 # How Rails' helpers and scaffolds mark a form that was not accepted.
 _REFUSED_FORM = re.compile(r"""(?:id|class)=["'](?:error_?[eE]xplanation|field_with_errors)\b""")
 _ALERT = re.compile(

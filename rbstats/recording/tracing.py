@@ -36,7 +36,7 @@ def explain(recorder: Recorder, result: CompareResult, *, asked: bool | None) ->
     comparison = result.comparisons[0]
     is_bad = any(each.verdict == "worse" for each in result.comparisons)
     is_bad |= bool(result.gate and result.gate.code == "beyond-limit")
-    rubies = {run.origin.ruby for run in comparison.sides.runs}
+    rubies = {run.origin.ruby for run in comparison.sides.runs} - {""}
     if not (is_bad if asked is None else asked) or comparison.unlike or not comparison.sides.usable:
         return
     if (obstacle := _obstacle(rubies, comparison.sides.runs)) is None:
@@ -57,7 +57,7 @@ def explain(recorder: Recorder, result: CompareResult, *, asked: bool | None) ->
 
 def _obstacle(rubies: set[str], runs: Sequence[Run]) -> Finding | None:
     versions = [re.match(r"ruby (\d+)\.(\d+)", each) for each in rubies]
-    if not all(versions):
+    if not versions or not all(versions):
         return Finding("not-explained/not-ruby")
     if (oldest := min((int(x[1]), int(x[2])) for x in versions if x)) < _OLDEST_RUBY:
         return Finding("not-explained/old-ruby", version=f"{oldest[0]}.{oldest[1]}")

@@ -63,6 +63,7 @@ class Workspace:
     findings: Sequence[Finding]
     has_own_ruby: bool  # Whether the sides name different Rubies.
     instrument: Instrument | None = field(default=None, kw_only=True)
+    keeps_logs: bool = field(default=True, kw_only=True)
 
     def relocated(self, text: str) -> str:
         return self.tree.relocated(text) if self.tree else text
@@ -83,9 +84,9 @@ class Workspace:
             return (
                 known[0].remedy if run.outcome.failure else f"{known[0].sentence} {known[0].remedy}"
             )
-        said = f"Its log is {log}."
+        said = f"Its log is {log}." if self.keeps_logs else ""
         if words := last_words(log, self.variant.typed(), only_errors=bool(run.requests)):
-            said += f" It said: {words}"
+            said = f"{said} It said: {words}".lstrip()
         if self.tree and (lacking := self.tree.revision.ignored_files(self.variant.copy)):
             return (
                 f"A worktree lacks ignored files: {listing(lacking, 8)}. If it needs one, copy it "

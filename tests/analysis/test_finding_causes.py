@@ -53,6 +53,7 @@ def test_a_method_that_adds_two_percent_comes_first_and_its_interval_covers_it()
             'SELECT "t1".* FROM t1 WHERE id IN (?) LIMIT ?',
         ),
         ("INSERT INTO t VALUES (1, 'a'), (2.5, x'ff') /*id:'7'*/", "INSERT INTO t VALUES (?)"),
+        ('a = "t"."b" AND c = "x" AND d IN ("y", "z z")', 'a = "t"."b" AND c = ? AND d IN (?)'),
         ("SELECT $a$ it's $a$, -3", "SELECT ?"),
         (r"SELECT a FROM t WHERE b = 'c\' AND d = 'secret'", "SELECT a FROM t WHERE b = ..."),
     ],

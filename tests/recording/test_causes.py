@@ -111,6 +111,16 @@ def test_a_failure_in_tracing_changes_neither_the_verdict_nor_the_status(changed
     assert outcome.status == 1 and "tracing failed, so no cause is known" in outcome.words
 
 
+def test_pumas_workers_and_threads(commits):
+    needs_ruby("puma", "rack")
+    commit(**{"app.rb": APP.replace(QUERY, ""), "config.ru": "require './app'; run APP"})
+    write("app.rb", APP.replace(QUERY, "  sleep 0.005\n"))
+    server = "puma -w 2 -t 4:4 -b tcp://127.0.0.1:{port}"
+    options = {"path": "/posts", "requests": 8, "warmup": 2, "blocks": 1, "explain": True}
+    result = rbstats.versus("HEAD", ".", git=True, server=server, **options)
+    assert [(each.name, each.line) for each in result.causes] == [("posts", 13)]
+
+
 def test_a_command_and_a_gem_whose_version_differs(commits, tmp_path):
     needs_ruby()
     for version, seconds in (("1.0", 0.01), ("1.1", 0.1)):

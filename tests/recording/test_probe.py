@@ -37,7 +37,7 @@ def test_the_probe_counts_a_rack_apps_own_objects():
         text=True,
     )
     _, idle, busy = (spent(*line.split(" | ")) for line in printed.splitlines())
-    assert set(busy) == {"app", "gc", "allocations"} and idle["allocations"] < 10
+    assert set(busy) == {"app", "gc", "allocations", "busy", "waiting"} and idle["allocations"] < 10
     assert 5000 <= busy["allocations"] < 5020
 
 
@@ -50,7 +50,7 @@ def test_the_probe_under_rails():
     run = probed("puma -e production -b tcp://127.0.0.1:{port}", load)
     columns, is_posts = run.requests.columns, run.requests.tags["endpoint"] == "/posts"
     assert (columns["queries"].values == np.where(is_posts, 2, 1)).all() and not run.findings
-    assert set(columns) == {"db", "view", "queries", "gc", "allocations"}
+    assert set(columns) == {"db", "view", "queries", "gc", "allocations", "busy", "waiting"}
     assert (columns["db"].values > 0).all() and (columns["db"].values < run.requests.latency).all()
     assert len(run.measured.gc_trace.time) == 12 and run.origin.ruby.startswith("ruby ")
 

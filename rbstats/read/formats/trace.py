@@ -18,9 +18,13 @@ BLOCK = "a block"
 
 _IN_SECONDS = np.array([1, 1, 1e-9, 1, 1])
 _VALUES = re.compile(
-    r"""(?P<kept>"[^"]*"|`[^`]*`) | /\*.*?\*/ | \b[xXeEbBnN]'(?:[^']|'')*' | '(?:[^']|'')*'
+    r"""(?P<kept>"\w+"|`\w+`) | "[^"]*" | /\*.*?\*/ | \b[xXeEbBnN]'(?:[^']|'')*' | '(?:[^']|'')*'
     | \$(?P<tag>[A-Za-z_]*)\$.*?\$(?P=tag)\$ | \$\d+ | (?<![\w.])-?\d[\w.]*""",
     re.VERBOSE,
+)
+# MySQL and SQLite also take text in double quotes. A column there has its table before it.
+_QUOTED_VALUES = re.compile(
+    r'(?i)((?:[=<>]|\b(?:LIKE|IN|VALUES))\s*\(?\s*)"\w+"(?!\.)(?:, ?"\w+")*'
 )
 _LONGEST_SQL = 300
 
@@ -130,6 +134,7 @@ def without_values(sql: str) -> str:
     if "\\" in sql:  # Databases disagree on whether it escapes a quote, and so on where text ends.
         sql = sql.partition("'")[0] + "..." * ("'" in sql)
     sql = _VALUES.sub(lambda found: found["kept"] or "?" * (found[0][0] != "/"), sql)
+    sql = _QUOTED_VALUES.sub(r"\1?", sql)
     sql = re.sub(
         r"\(\?\)(?:, ?\(\?\))+", "(?)", re.sub(r"\?(?:, ?\?)+", "?", sql.partition("'")[0])
     )
