@@ -61,6 +61,11 @@ def find_leak(
     Returns:
         What :func:`rbstats.memory` gives for the dumps, with the ``requests`` in which the
         growth arrived, and each site's ``bytes_per_request``.
+
+    Example:
+        >>> result = rbstats.find_leak("puma -p {port}", path="/posts")  # doctest: +SKIP
+        >>> result.heap_growth.piles[0].held_by  # doctest: +SKIP
+        'global variable > Array > String'
     """
     given: dict[str, Any] = {"server": server, "path": path, "headers": headers, "login": login}
     given |= {"fields": fields, "mix_from": mix_from, "ready": ready}

@@ -13,6 +13,7 @@ from rbstats.analysis.inputs import Input
 from rbstats.errors import UsageError
 from rbstats.model import numbers
 from rbstats.model.units import SECONDS
+from rbstats.phrases import option
 from rbstats.show.figures.drawing import Layout, draw
 from rbstats.show.figures.inputs import result_to_draw
 from rbstats.show.figures.options import Options
@@ -34,10 +35,15 @@ def causes(
 
     Returns:
         The ``Axes``. Pass it to :func:`rbstats.plot.save`.
+
+    Example:
+        >>> result = rbstats.versus("main", ".", git=True, explain=True)  # doctest: +SKIP
+        >>> rbstats.plot.causes(result).get_xlabel()  # doctest: +SKIP
+        'time added to the average request (ms)'
     """
     chart, result = result_to_draw(causes, compare, CompareResult, inputs, options, {})
     if (comparison := next((each for each in result.comparisons if each.causes), None)) is None:
-        raise UsageError("these runs hold no causes. Record them with `rbstats versus --explain`.")
+        raise UsageError(f"these runs hold no causes. Give `versus` {option('explain', True)}.")
     shown, pen = comparison.causes[:_MOST_ROWS], chart.pens[comparison.candidate]
     largest = max(abs(each.seconds) for each in shown)
     size, unit = numbers.scale_for(largest, SECONDS)
