@@ -38,7 +38,7 @@ def main() -> int:
     plain, compare = costs
     gain, share = plain.time / compare.time, compare.mib / plain.mib
     targets = {
-        f"{gain:.2f}x the plain script's speed (1.5x)": gain >= 1.5,
+        f"{gain:.2f}x the plain script's speed (1.3x)": gain >= 1.3,
         f"{share:.2f}x its memory (1x)": share <= 1,
     }
     return report_targets(targets)

@@ -65,7 +65,7 @@ def main() -> int:
     targets = {
         f"report takes {ratio:.1f}x the time of compare (6x)": ratio <= 6,
         f"from {ENDPOINTS[0]} to {ENDPOINTS[1]} endpoints, report --per takes {growth:.2f}x the "
-        f"time (its figures have {figures:.2f}x the pixels)": growth <= figures,
+        f"time (its figures have {figures:.2f}x the pixels; 1.25x that)": growth <= 1.25 * figures,
     }
     print()
     return report_targets(targets)

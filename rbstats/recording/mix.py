@@ -25,6 +25,7 @@ _SHARE_OF_THE_TIME = 0.9
 _MOST_ENDPOINTS, _PATHS_OF_AN_ENDPOINT = 20, 4
 _SENDABLE = re.compile(r"(?:\w+://[^/]*)?(/[!-z|~]*)")
 _ENDS_THE_SESSION = re.compile(r"log_?-?out|sign_?-?out", re.IGNORECASE)
+_FOR_A_P99 = requests_needed(99)
 _SD_BETWEEN_BOOTS = 0.015  # Of a block's ratio, on Redmine. No number of requests takes it away.
 
 
@@ -106,5 +107,6 @@ def requests_for_a_run(
     affordable = max(1.5 * per_boot, 1.0) / per_request
     levels = filter(None, (percentile_level(column_and_statistic(name)[1]) for name in named))
     needed = max(20, 3 * len(weights), *map(requests_needed, levels))
-    wanted = max(needed, min(max(best, requests_needed(99)), affordable))
+    wanted = max(needed, min(max(best, _FOR_A_P99), affordable))
+    wanted = max(wanted, _FOR_A_P99) if wanted > 0.8 * _FOR_A_P99 else wanted
     return math.ceil(wanted / len(weights)) * len(weights)

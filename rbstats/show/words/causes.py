@@ -14,6 +14,7 @@ from rbstats.show.document import Block, Code, Table
 LITTLE = 0.25  # If the causes explain less of a change than this, none is named as its cause.
 
 _SHOWN = 3
+_COUNTS = ("calls", "allocations", "queries")
 _ELSEWHERE = "Look for a change in Ruby, its garbage collector, a C library or a setting."
 
 
@@ -73,21 +74,16 @@ def details(comparison: Comparison) -> list[Block]:
     """Every cause, and the queries that the answer left out."""
     like = max((abs(each.seconds) for each in comparison.causes), default=0.0)
 
-    def row(cause: Cause) -> list[str]:
-        seconds, low, high = (
-            numbers.signed_quantity(x, SECONDS, like=like)
-            for x in (cause.seconds, cause.low, cause.high)
-        )
-        counts = (
-            f"{x:+,.3g}" if abs(x) < 100 else f"{x:+,.0f}"
-            for x in (cause.calls, cause.allocations, cause.queries)
-        )
-        return [title(cause), seconds, f"{low} to {high}", *counts]
+    counts = [x for x in _COUNTS if any(getattr(each, x) for each in comparison.causes)]
 
-    header = ("cause", "time", "95% interval", "calls", "allocations", "queries")
-    rows = [row(each) for each in comparison.causes]
-    tables: list[Block] = (
-        [Table(header, rows, "Causes, in traced runs", pinned=(1,))] if rows else []
-    )
+    def row(cause: Cause) -> list[str]:
+        ends = cause.seconds, cause.low, cause.high
+        seconds, low, high = (numbers.signed_quantity(x, SECONDS, like=like) for x in ends)
+        moved = (getattr(cause, name) for name in counts)
+        cells = (f"{x:+,.3g}" if abs(x) < 100 else f"{x:+,.0f}" for x in moved)
+        return [title(cause), seconds, f"{low.split()[0]} to {high.split()[0]}", *cells]
+
+    header, rows = ("cause", "time", "95% interval", *counts), [*map(row, comparison.causes)]
+    tables: list[Block] = [Table(header, rows, "Causes, in traced runs")] if rows else []
     rest = [line for each in comparison.queries[_SHOWN:] for line in _query_lines(each)]
     return [*tables, Code(rest)] if rest else tables

@@ -23,8 +23,6 @@ from rbstats.stats.significance import significant
 _SPELLED = {"rss": "RSS", "pss": "PSS", "cpu": "CPU time", "gc": "GC time", "db": "database time"}
 _SPELLED |= {
     "view": "view time",
-    "busy": "a request's CPU time",
-    "waiting": "time spent waiting",
     "allocations": "the allocation count",
     "queries": "the query count",
 }
@@ -120,6 +118,7 @@ def _what_else_moved(comparisons: Sequence[Comparison], criteria: Criteria, *, a
         for each in comparisons
         for other in each.others
         if other.moved(criteria.margin)
+        and other.metric not in ("busy", "waiting")  # They only split the mean in two.
         and not (other.verdict == each.verdict and _is_alike(other, each))
     ]
     moved.sort(key=lambda found: (found[1].verdict != "worse", -abs(found[1].share)))
@@ -148,9 +147,7 @@ def _is_alike(other: Change, comparison: Comparison) -> bool:
     name, primary = other.metric, comparison.primary
     if primary is None or not is_speed(comparison.metric.name):
         return False
-    return name in (*PARTS, "busy", "waiting") or (
-        is_speed(name) and size(other) < 2 * size(primary)
-    )
+    return name in PARTS or (is_speed(name) and size(other) < 2 * size(primary))
 
 
 def leader(comparisons: Sequence[Comparison]) -> Comparison | None:
