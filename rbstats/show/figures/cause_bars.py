@@ -12,12 +12,14 @@ from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.inputs import Input
 from rbstats.errors import UsageError
 from rbstats.model import numbers
+from rbstats.model.causes import Cause
 from rbstats.model.units import SECONDS
 from rbstats.phrases import option
 from rbstats.show.figures.drawing import Layout, draw
 from rbstats.show.figures.inputs import result_to_draw
 from rbstats.show.figures.options import Options
 from rbstats.show.figures.rows import mark_row, name_rows, paint_intervals, rows_height
+from rbstats.show.figures.text import wrapped
 from rbstats.show.words import causes as words
 
 _MOST_ROWS = 12
@@ -49,6 +51,8 @@ def causes(
     size, unit = numbers.scale_for(largest, SECONDS)
     added = [numbers.signed_quantity(each.seconds, SECONDS, like=largest) for each in shown]
 
+    room = chart.width * 0.45
+
     def paint(ax: Axes, _: str) -> None:
         rows = np.arange(len(shown))
         low, seconds, high = np.array([(x.low, x.seconds, x.high) for x in shown]).T / size
@@ -57,7 +61,8 @@ def causes(
         ax.axvline(0, color=chart.theme.ink, lw=1)
         ax.use_sticky_edges = False
         ax.autoscale_view()
-        name_rows(ax, [words.title(each) for each in shown], chart.width * 0.42, lines=3)
+        name_rows(ax, [each.name for each in shown], room)
+        ax.set_yticks(rows, ["\n".join(_label(each, room)) for each in shown], parse_math=False)
         for row, each in enumerate(shown):
             mark_row(ax, row, added[row], bold=each.changed)
 
@@ -77,3 +82,10 @@ def causes(
         most_ticks=5,
     )
     return draw(chart, ax, layout, paint)
+
+
+def _label(cause: Cause, room: float) -> list[str]:
+    """Its name over its place. A template has only the place."""
+    if cause.name == cause.file:
+        return [wrapped(words.place(cause), room, lines=2)]
+    return [wrapped(each, room, lines=1) for each in (cause.name, words.place(cause))]
