@@ -134,13 +134,15 @@ end
     gems = Path("/usr/share/rubygems-integration/all/gems")
     paths = " ".join(f"-I{next(gems.glob(name))}/lib" for name in ("rack-2*", "webrick-1*"))
     targets = {}
-    for version, flags in (("2.5", ""), ("2.7", ""), ("4.0", ""), ("4.0", "--yjit")):
-        ruby = LAB.parent.parent / ".lab" / f"ruby-{version}" / "bin" / "ruby"
+    for version, flags in (("2.5.7", ""), ("2.6.3", ""), ("4.0.6", ""), ("4.0.6", "--yjit")):
+        ruby = LAB.parent.parent / ".lab" / "history" / version / "bin" / "ruby"
         serve = f"cd {scratch}/{{variant}} && exec {ruby} {flags} {paths} webrick.rb"
         result = rbstats.versus("old", "new", server=serve, requests=30, blocks=8, progress=False)
         found = [(each.name, each.line) for each in result.causes]
         notes = [note.message for note in result.notes if note.code == "not-explained"]
-        is_right = "2.6 or later" in str(notes) if version == "2.5" else found == [("App#call", 7)]
+        is_right = (
+            "2.6 or later" in str(notes) if version == "2.5.7" else found == [("App#call", 7)]
+        )
         targets[f"Ruby {version} {flags}: {result.verdict}, {found or notes}"] = is_right
     return targets
 
