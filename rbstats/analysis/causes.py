@@ -86,7 +86,9 @@ def find_causes(blocks: Sequence[Block], sign: int) -> dict[Frame, Cause]:
         found[frame] = Cause(
             name=frame.name,
             file=frame.file,
-            line=(blocks[0][0].extents | blocks[0][1].extents)[frame][0],
+            line=next(
+                x[n].extents[frame][0] for n in (1, 0) for x in blocks if frame in x[n].extents
+            ),
             changed=bool(is_changed[at]),
             seconds=seconds,
             low=seconds - float(plain[at]),
