@@ -157,7 +157,8 @@ def _answered(
     alpha, margin = criteria.alpha, criteria.margin
     own = [question.measured(alpha) for question in asked]
     if stopped_early := all(question.sides.budget for question in asked):
-        strict = [question.measured(alpha, sum(map(bool, own)) or 1) for question in asked]
+        shares = sum(map(bool, own)) or 1
+        strict = [question.measured(alpha, shares) for question in asked]
     else:
         strict = own
     able = {i: change for i, change in enumerate(strict) if change and change.can_decide}

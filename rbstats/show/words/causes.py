@@ -59,8 +59,8 @@ def _costs(cause: Cause) -> str:
     return f"{listing(costs)} {'more' if more else 'less'}"
 
 
-def queries(comparison: Comparison, most: int = _SHOWN) -> list[Block]:
-    lines = [line for each in comparison.queries[:most] for line in _query_lines(each)]
+def queries(comparison: Comparison) -> list[Block]:
+    lines = [line for each in comparison.queries[:_SHOWN] for line in _query_lines(each)]
     return [Code(lines)] if lines else []
 
 
