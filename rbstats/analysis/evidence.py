@@ -17,9 +17,11 @@ import numpy as np
 
 from rbstats.analysis.compare.sides import SEED, Sample, Sides
 from rbstats.analysis.metrics import known_metrics, metric_named
+from rbstats.analysis.quality import findings_of
+from rbstats.model.batch import Batch
 from rbstats.model.findings import Finding
 from rbstats.model.labels import CONTENT_TYPE, ENDPOINT, as_number, natural_key
-from rbstats.model.metrics import Metric
+from rbstats.model.metrics import Metric, column_and_statistic, describes_requests
 from rbstats.model.run import Run
 from rbstats.model.units import SECONDS, Floats
 from rbstats.read.screening import answers_by_status, copies, errors_checked
@@ -47,6 +49,23 @@ class Asked(NamedTuple):
 def _about(sides: Sides, key: str, /, **facts: object) -> Finding:
     finding = Finding(key, old=sides.baseline.name, new=sides.candidate.name, **facts)
     return finding.at(sides.group) if sides.group else finding
+
+
+# Every input was read in the only way that it can be.
+
+
+def guessed_units(sides: Sides, asked: Asked) -> Findings:
+    """A unit that both sides lack cancels out. Where only one does, the guess makes the change."""
+
+    def guesses(batch: Batch) -> set[tuple[str, str]]:
+        found = (each for each in findings_of([batch]) if each.code == "column-unit-assumed")
+        return {(each.facts["metric"], each.facts["unit"]) for each in found if each.facts}
+
+    deciding = {column_and_statistic(each.name)[0] for each in asked.metrics}
+    for name in sorted({name for name, _ in guesses(sides.baseline) ^ guesses(sides.candidate)}):
+        could_decide = name in deciding or describes_requests(name)
+        if could_decide and all(batch.measurements(name) for batch in sides.both):
+            yield _about(sides, "reading-ambiguous/unit", metric=name)
 
 
 # Every run is accounted for.

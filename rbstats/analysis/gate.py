@@ -21,7 +21,7 @@ from rbstats.phrases import listing, option, share_in
 # or the recorder may contradict one too: the catalogue names the claim of each such finding.
 CLAIMS = {
     # 1. Every input was read in the only way that it can be, and its unit and direction are known.
-    "read": (),
+    "read": (evidence.guessed_units,),
     # 2. Every run that was started is accounted for, and the candidate lost no more of them.
     "accounted": (evidence.rejections, evidence.missing_runs, evidence.missing_metrics),
     # 3. The sides are different runs, of different code or settings.

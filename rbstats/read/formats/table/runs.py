@@ -126,7 +126,7 @@ def _columns(fields: list[Field], table: Table, like: Unit) -> dict[str, Column]
         name = field.role if field.role in PARTS else field.name
         if field.role == "statistic" or name in (*_METRICS, *columns):
             name = field.heading if field.heading != name else f"{name}_column"
-        values, unit = table.measure(field, like=like)
+        values, unit = table.measure(replace(field, name=name), like=like)
         columns[name] = Column(values, unit.base)
     return columns
 

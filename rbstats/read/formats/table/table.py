@@ -210,7 +210,8 @@ class Table:
             said = hint if hint and hint.base == SECONDS else None
             unit = Unit(BYTES) if field.role == "rss" else like or said or Unit(SECONDS)
             if unit != said:
-                self.note(Finding("column-unit-assumed", column=field.heading, unit=spelled(unit)))
+                facts = {"column": field.heading, "unit": spelled(unit)}
+                self.note(Finding("column-unit-assumed", metric=field.name, **facts))
         if field.role in (*SPEEDS, "rss") and len(empty := np.flatnonzero(np.isnan(values))):
             place = self.sheet.place(int(empty[0]), field.column)
             if len(empty) == len(values):
