@@ -2,7 +2,7 @@
 
     python benchmarks/analyses_accuracy.py [seeds] [sweep] [warmup] [--jvm jvm-forks.npz]
 
-It prints the tables of docs/seeds.md, sweep.md and warmup.md. The noise of seeds and sweep is
+Its figures are in docs/validation.md. The noise of seeds and sweep is
 simulated. For warmup, simulated curves are planted on measured timings.
 """
 

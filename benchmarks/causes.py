@@ -1,4 +1,4 @@
-"""The figures of docs/causes.md: `python benchmarks/causes.py PART...`, after `make ruby-lab`.
+"""The figures of docs/validation.md: `python benchmarks/causes.py PART...`, after `make ruby-lab`.
 
 `tuning` and `held-out` plant six regressions each in Redmine, among harmless edits to other files.
 `harmless` makes twenty changes of such edits alone. To save time each gets one untraced block, so

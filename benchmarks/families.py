@@ -2,7 +2,7 @@
 
 The file holds `seconds[benchmark, process, iteration]`, ten processes a benchmark. Each trial
 deals a benchmark's processes at random into two sides of five, so that the only true change is
-the one that is planted. It takes about eight minutes; docs/comparison.md has the figures.
+the one that is planted. It takes about eight minutes; docs/validation.md has the figures.
 """
 
 from __future__ import annotations

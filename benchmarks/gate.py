@@ -3,7 +3,7 @@
 The noise is set to what Redmine shows when two servers take turns at 96 requests: the ratio of a
 block has an SD of about 1.7% for the whole, and 3% for an endpoint's mean. The side that goes
 first is 3% slower, and the noise has heavy tails. A recording that stops when decided is looked at
-after every mirrored pair, as `versus` does. docs/comparison.md has the figures.
+after every mirrored pair, as `versus` does. docs/validation.md has the figures.
 """
 
 from __future__ import annotations

@@ -4,7 +4,7 @@
 
 FOLDER holds real histories as CSV, with the columns benchmark, order, date and value. Their noise
 is kept, and their changes are removed. asv's detector is run on the same series if it is
-installed. docs/history.md has the method and the figures.
+installed. docs/validation.md has the figures.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""How often `memory` gives each class to simulated RSS that wanders. See docs/memory.md."""
+"""How often `memory` gives each class to simulated RSS that wanders. See docs/validation.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The figures of docs/recording.md: `python benchmarks/recording.py [PART...]`.
+"""The figures of docs/validation.md: `python benchmarks/recording.py [PART...]`.
 
 Without a part it runs `stopping`, which takes a minute. The rest need `make ruby-lab`, `generator`
 needs wrk too, and `own-results` benchmark-ips. `harmless` takes most of an hour.

@@ -1,4 +1,4 @@
-"""`make bench`: whole processes on simulated files. docs/performance.md has the method."""
+"""`make bench`: whole processes on simulated files. docs/validation.md has the figures."""
 
 from __future__ import annotations
 

@@ -56,7 +56,7 @@ _LEAK = (
     ),
     *options.REQUESTS,
     Option("--requests", "N", "to send before each of three heap dumps (100)", type=int),
-    Option("--warmup", "N", "to send before those (100)", type=int),
+    Option("--warmup", "N", "send N requests before the first round of those (100)", type=int),
 )
 _MANIFEST = Option("--manifest", "FILE", "(default: data/manifest.json)")
 

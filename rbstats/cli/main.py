@@ -44,13 +44,14 @@ inputs, which are recognised by their content (docs/formats.md has more):
               the Ractor collector, hyperfine, pyperf, github-action-benchmark
   load tools  ab, wrk, wrk2, hey, oha, k6, autocannon, vegeta, siege, JMeter,
               locust
-  logs        Rails, lograge, semantic_logger, nginx, Heroku's router
+  logs        Rails, lograge, semantic_logger, nginx, kamal-proxy, Heroku
   memory      GC.stat, heap dumps, RSS over time
   and         tables (CSV, xlsx, Markdown, JSON), bare numbers, batch JSON, and
               folders, zip or tar files of any of these
 
 exit status:
-  0 done, 1 the gate failed, 2 bad usage or input, 3 the gate could not tell"""
+  0 done, or the gate passed; 1 the gate failed; 2 bad usage or input; 3 the
+  gate could not tell. Only --fail-if-worse makes a `worse` verdict exit 1."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:

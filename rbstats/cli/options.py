@@ -169,7 +169,9 @@ _CHOOSING = (
     repeatable("--rename", "OLD=NEW", "rename a batch", type=_renaming),
     Option("--max-error-rate", "R", "tolerate this share of failed requests (none)", type=_share),
 )
-_WARMUP = Option("--warmup", "N|auto", "discard each run's first requests", type=_warmup)
+_WARMUP = Option(
+    "--warmup", "N|auto", "discard the first N requests that each run measured", type=_warmup
+)
 
 FILES = (_INPUTS, ("reading the files", _READING))
 ANY_INPUTS = Option("inputs", "INPUT", _INPUTS.settings["help"], nargs="*")
@@ -201,7 +203,7 @@ _LIMIT = repeatable(
     "--fail-if-worse",
     "[METRIC=]SHARE",
     "exit 1 if surely worse by more than this, 3 if the runs cannot tell; repeatable, as in "
-    "p99=20%%, rss=10%%, or any=5%% for every timing of every endpoint",
+    "p99=20%%, rss=10%%, or any=5%% for the main timings and each endpoint's mean",
     type=_limit,
 )
 _WAIVER = switch("--allow-undecided", "exit 0 rather than 3 if only a wide interval is in the way")

@@ -108,7 +108,7 @@ def _add_versus(commands: Commands) -> None:
     load = (
         *options.REQUESTS,
         Option("--requests", "N", "to measure in each run (chosen by a trial)", type=int),
-        Option("--warmup", "N", "to send before those (40)", type=int),
+        Option("--warmup", "N", "send N requests before measuring starts (40 or more)", type=int),
         Option(
             "--no-probe",
             None,

@@ -4,13 +4,17 @@ import doctest
 import re
 import shlex
 import shutil
+import tomllib
 
 import pytest
-from helpers import ROOT, TOOLS
+from helpers import ROOT, TOOLS, write
 
 from rbstats.cli.main import build_parser
+from rbstats.recording.experiment import experiment_of
+from rbstats.recording.settings import stored_settings
 
 PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LINKING = [ROOT / "CHANGELOG.md", *sorted((ROOT / "notebooks").glob("*.ipynb"))]
 COMMANDS = build_parser()._subparsers._group_actions[0].choices
 
 
@@ -70,6 +74,14 @@ def test_commands_on_the_readers_own_files_parse():
         assert "--help" in words or build_parser().parse_args(words).subcommand == words[0]
 
 
+def test_the_experiment_files_are_accepted():
+    whole, login = map(tomllib.loads, blocks(ROOT / "docs/recording.md", "toml"))
+    whole["defaults"] |= login
+    assert [len(each.login) for each in experiment_of(whole).variants] == [2, 2]
+    write("rbstats.toml", *blocks(ROOT / "docs/versus.md", "toml"))
+    assert len(stored_settings(is_server=True)[1]["mix"]) == 3
+
+
 def test_the_reference_names_every_command_and_flag():
     reference = (ROOT / "docs/commands.md").read_text()
     for name, parser in COMMANDS.items():
@@ -77,7 +89,35 @@ def test_the_reference_names_every_command_and_flag():
         assert not [word for word in (f"`{name}", *flags) if word not in reference]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, *LINKING], ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert not [link for link in links if not (page.parent / link).exists()]
+    for link, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)#?([\w-]*)\)", page.read_text()):
+        target = page.parent / link if link else page
+        assert target.exists(), link
+        assert not anchor or target.suffix != ".md" or anchor in anchors(target), f"{link}#{anchor}"
+
+
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text())
+    assert set(linked) == {page.name for page in (ROOT / "docs").glob("*.md")}
+
+
+def test_the_pages_that_the_source_names_exist():
+    sources = (path for top in ("rbstats", "benchmarks") for path in (ROOT / top).rglob("*.py"))
+    named = {page for path in sources for page in re.findall(r"docs/[\w-]+\.md", path.read_text())}
+    assert not [page for page in named if not (ROOT / page).exists()]
+
+
+def test_the_help_says_whether_warmup_sends_or_discards():
+    for name, parser in COMMANDS.items():
+        flags = {flag: action for action in parser._actions for flag in action.option_strings}
+        if "--warmup" in flags:
+            assert flags["--warmup"].help.split()[0] == (
+                "send" if "--server" in flags else "discard"
+            ), name

@@ -6,6 +6,7 @@ changelog.
 
 import inspect
 import json
+import re
 import tarfile
 from functools import cache
 from pathlib import Path
@@ -127,6 +128,14 @@ def surface():
 
 def test_what_the_manual_shows_is_still_there():
     assert sorted(PROMISED - surface()) == []
+
+
+def test_the_manual_still_shows_it():
+    manual = " ".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    shown = set(re.findall(r"\w+", manual.replace("--", " ").replace("-", "_") + manual))
+    # A keyword's default, and an operand's name, are for `help` to give.
+    names = re.sub(r"=.*|\(\d.*| [A-Z]\S*", "", "\n".join(PROMISED))
+    assert not set(re.findall(r"\w+", names)) - shown
 
 
 def test_a_results_json_keys_are_its_attributes():
