@@ -1,4 +1,7 @@
-"""How long `report` takes beside `compare`, and how it grows with `--per`, on simulated files."""
+"""How long `report` takes beside `compare`, and how it grows with `--per`, on simulated files.
+
+Only the forest plot grows, by a row of text for each endpoint, so the target goes by its pixels.
+"""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""``record`` and ``versus``: run an experiment in shuffled blocks, and save each run."""
+"""``record`` and ``versus``: run an experiment in mirrored blocks, and save each run."""

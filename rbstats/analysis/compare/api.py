@@ -87,7 +87,8 @@ def compare(
         margin: The change, as a share, within which the sides are ``equivalent``.
         effect: The change, as a share, for which ``runs_needed`` is worked out.
         fail_if_worse: Adds a gate. A share limits the deciding metric; ``"p99=20%"`` limits
-            another, and ``"any=5%"`` every timing of every endpoint. Give several in a list.
+            another, and ``"any=5%"`` the main timings and each endpoint's mean.
+            Give several in a list.
         allow: The codes of findings, such as ``"sizes-differ"``, that need not block anything.
         repo: The git repository that orders commits for ``baseline="previous"``.
         percentiles: The percentiles in the descriptive table.

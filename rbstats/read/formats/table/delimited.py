@@ -109,7 +109,7 @@ def _frame(content: Content, delimiter: str, header_line: int, dtypes: list[Any]
 
     places = list(range(len(dtypes)))
     blanks: dict[Any, Any] = {at: ["", _END] for at in places if dtypes[at] is float}
-    try:
+    try:  # Parsing blocks on two threads is no quicker, and takes more memory.
         return pd.read_csv(
             _MarkedLines(content, delimiter, header_line, len(dtypes)),
             sep=delimiter,
