@@ -10,6 +10,7 @@ class App
   HTML
   PAGE.def_method(self, "render(rows)")
   LEAKED = []
+  SAMPLED = [] # A cache, which never holds more than 2,000 rows.
 
   def call(env)
     body =
@@ -18,7 +19,9 @@ class App
       when "/cpu" then page(2000)
       when "/io" then sleep(0.02) && page(200) # As if waiting for a database.
       when "/page" then page(200).tap { |html| LEAKED << html if ENV["LEAK"] }
+      when "/export" then export(2000)
       when "/_lab/gc_stat" then JSON.generate(GC.stat)
+      when "/_lab/collected" then GC.start || JSON.generate(GC.stat)
       when "/_lab/ruby" then RUBY_VERSION
       when "/_lab/leaked" then LEAKED.size.to_s
       when "/_lab/server" then env["SERVER_SOFTWARE"].to_s
@@ -32,5 +35,13 @@ class App
   def page(count)
     rows = Array.new(count) { |id| { id: id, title: "Issue <#{id * 7919 % 1000}> & more" } }
     render(rows.sort_by { |row| row[:title] })
+  end
+
+  # Fragments the heap. Nearly all of the rows die, but the few that are cached lie among them,
+  # and Ruby cannot give back a page of slots while one object lives on it.
+  def export(count)
+    sheets = Array.new(count) { Array.new(200) { |id| "Row #{id}" } }
+    sheets.each_with_index { |rows, number| SAMPLED[number] = rows.first }
+    "#{count} sheets"
   end
 end
