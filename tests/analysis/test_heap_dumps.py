@@ -74,6 +74,14 @@ def test_each_planted_leak_leads_to_its_line_and_holder(dumps, options, which):
     assert growth.classes["Receipt"].bytes == 40 * count
 
 
+def test_a_holder_has_its_line_if_it_was_made_while_tracing(dumps):
+    sites = {site.line: site for site in rbstats.memory(*dumps("leak")).heap_growth.sites}
+    for comment in PLANTED:
+        site, is_traced = sites[line_of(comment)], comment in ("thread-local", "global")
+        made_at = (str(SCRIPT), site.line) if is_traced else (None, None)
+        assert (site.holder_file, site.holder_line) == made_at
+
+
 @pytest.mark.parametrize("options", [(), ("compact",), ("no-gc",), ("untraced",)])
 def test_a_process_with_no_leak_shows_none(dumps, cli, options):
     files = dumps(*options)
@@ -178,6 +186,8 @@ def test_the_study_and_its_figure(study):
     result = rbstats.memory("dumps")
     (site,) = result.heap_growth.sites
     assert (site.file, site.objects, site.held_by) == ("(ERB)", 1000, "class App > Array > String")
+    source = (ROOT / "data/lab" / site.holder_file).read_text().splitlines()
+    assert source[site.holder_line - 1].strip() == "LEAKED = []"
     assert codes(result) == {"files-skipped"}
     bars = [bar.get_width() * 2**20 for (bar,) in rbstats.plot.memory(result).containers]
     assert bars == pytest.approx([site.bytes, result.heap_growth.classes["String"].bytes])

@@ -55,6 +55,8 @@ class LineGrowth(Entry):
         objects, bytes: By how much they grew.
         kind: The class of a typical one.
         held_by: The shortest path to it, such as ``module Ledger > Hash > Receipt``.
+        holder_file, holder_line: Where the object that they pile up in was made, which is often
+            the line that names it; None if it is untraced, or is a class or a module.
         still_growing: Whether they also grew between the last two dumps; None with only two.
         bytes_per_request: Where rbstats sent the requests.
     """
@@ -65,6 +67,8 @@ class LineGrowth(Entry):
     bytes: int
     kind: str
     held_by: str
+    holder_file: str | None
+    holder_line: int | None
     still_growing: bool | None
     steps: Steps = field(repr=False)  # All of ``held_by``, which leaves out a long path's middle.
     of_its_kind: int = field(repr=False)  # One line often makes objects of several classes.
@@ -101,6 +105,7 @@ class HeapGrowth(Entry):
             replace(
                 x,
                 file=x.file and x.file.removeprefix(f"{folder}/"),
+                holder_file=x.holder_file and x.holder_file.removeprefix(f"{folder}/"),
                 bytes_per_request=x.bytes / requests,
             )
             for x in self.sites
@@ -220,21 +225,40 @@ def _lines(
     for each in chosen.tolist():
         members = np.flatnonzero(place == each)
         row, steps = _typical(census, cells.take(members), grown[members])
-        file, line = divmod(int(cells.line[members[0]]), 2**32)
+        file, line = _file_and_line(census, int(cells.line[members[0]]))
+        holder_file, holder_line = _file_and_line(census, _line_of_holder(census, row))
         label = census.holders.label[row]
         found[each] = LineGrowth(
-            file=census.words[file] if file else None,
-            line=line if file else None,
+            file=file,
+            line=line,
             objects=int(amounts[each, 0]),
             bytes=int(amounts[each, 1]),
             kind=census.words[label],
             held_by=" > ".join(steps if len(steps) < 10 else (*steps[:4], "...", *steps[-4:])),
+            holder_file=holder_file,
+            holder_line=holder_line,
             still_growing=_goes_on(amounts[each], changes[each]) if len(census.dumps) > 2 else None,
             steps=steps,
             of_its_kind=round(grown[members[cells.label[members] == label], 0].sum()),
             example=row,
         )
     return found
+
+
+def _file_and_line(census: Census, both: int) -> tuple[str | None, int | None]:
+    file, line = divmod(both, 2**32)
+    return (census.words[file], line) if file else (None, None)
+
+
+def _line_of_holder(census: Census, row: int) -> int:
+    """Of the nearest object on its path that is older than the first dump.
+
+    Anything newer is part of the leak. The path's last row is its owner, which has a name.
+    """
+    objects, first = census.objects, census.dumps[0].generation
+    path = census.holders.path_to(row)[1:-1]
+    older = (x for x in path if objects.label[x] and objects.generation[x] < first)
+    return next((int(objects.line[each]) for each in older), UNTRACED)
 
 
 def _is_enough(amounts: Floats) -> NDArray[np.bool_]:
