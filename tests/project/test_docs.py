@@ -46,7 +46,7 @@ def test_a_console_block_shows_true_output(cli, checkout, page):
             r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE
         ):
             outcome = cli(*words_of(command))
-            assert outcome.status == 0, outcome.err
+            assert outcome.status == (1 if "Gate failed" in outcome.out else 0), outcome.err
             for part in shown.split("...\n"):  # An ellipsis stands for lines left out.
                 assert part in outcome.out + outcome.err
 
@@ -112,6 +112,12 @@ def test_the_pages_that_the_source_names_exist():
     sources = (path for top in ("rbstats", "benchmarks") for path in (ROOT / top).rglob("*.py"))
     named = {page for path in sources for page in re.findall(r"docs/[\w-]+\.md", path.read_text())}
     assert not [page for page in named if not (ROOT / page).exists()]
+
+
+def test_the_gallery_has_every_kind_of_figure():
+    (kinds,) = (each.choices for each in COMMANDS["plot"]._actions if each.dest == "kind")
+    drawn = re.findall(r"^rbstats plot (\w+)", (ROOT / "docs/gallery.md").read_text(), re.MULTILINE)
+    assert sorted(drawn) == sorted(kinds)
 
 
 def test_the_help_says_whether_warmup_sends_or_discards():
