@@ -1,9 +1,36 @@
-"""What the notebooks share: results as words and as tables, with their units."""
+"""What the notebooks share: results as words and as tables, and the style of rbstats' figures."""
 
 from __future__ import annotations
 
+import matplotlib
 import pandas as pd
 from IPython.display import Markdown
+
+from rbstats.show.figures.style import THEMES, TITLE, pens_for
+
+THEME = THEMES["light"]
+
+
+def use_style() -> None:
+    """From now on, matplotlib and seaborn draw as `rbstats.plot` does."""
+    with THEME.applied():
+        style = {
+            name: matplotlib.rcParams[name] for name in matplotlib.rcParams.keys() - {"backend"}
+        }
+    matplotlib.rcParams.update(style)
+
+
+def colors(names) -> dict[str, str]:
+    """The colour that each variant has in `rbstats.plot`, for seaborn's `palette`."""
+    return {name: pen.color for name, pen in pens_for(list(names), THEME, {}).items()}
+
+
+def titled(drawn, title: str, *, height: float = 4):
+    """The figure of an `Axes` or a seaborn grid, as wide as ours and with its title as ours."""
+    figure = drawn.figure
+    figure.set(size_inches=(7, height), layout_engine="constrained")
+    figure.suptitle(title, x=0.015, ha="left", size=TITLE, weight="bold")
+    return figure
 
 
 def say(*paragraphs: str) -> Markdown:
