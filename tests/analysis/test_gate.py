@@ -142,9 +142,8 @@ def test_a_paced_load_cannot_hide_behind_its_throughput(cli):
 @pytest.mark.parametrize("study", ["allocators", "jit", "seeds", "ruby-versions"])
 @pytest.mark.parametrize("per", [None, "endpoint"])
 def test_honest_studies_raise_no_doubt(study, per):
-    result = rbstats.compare(
-        ROOT / f"data/studies/{study}/runs.json.gz", per=per, fail_if_worse=0.05
-    )
+    runs = ROOT / f"data/studies/{study}/runs.json.gz"  # Its control is the baseline again.
+    result = rbstats.compare(runs, per=per, fail_if_worse=0.05, allow="same-revision")
     assert not result.doubts and "paced-load" not in codes(result)
 
 
