@@ -106,10 +106,18 @@ def test_a_quicker_side_is_not_recommended_despite_errors(reader, old, new, sett
     assert warning and trouble in reasons and "take it" not in reasons
 
 
-def test_names_stay_text_and_numbered_runs_are_not_said_to_be_in_order(reader):
+def test_names_stay_text(reader):
     outputs = reader.give([str(times_ms("$a_<i>.csv", SLOW)), str(times_ms("$b.csv", QUICK))])
     assert "$b against $a_<i>: better" in answer(outputs)
     paragraphs = re.findall("<p.*?>", outputs[-1][0].data["text/html"])
     assert paragraphs and all("mathjax_ignore" in each for each in paragraphs)
-    (drift,) = outputs[4]
-    assert "do not say when their runs were made" in drift.text
+
+
+@pytest.mark.parametrize(
+    ("label", "first", "is_drawn"), [("run", 1, False), ("order", 1, False), ("order", 7, True)]
+)
+def test_runs_are_drawn_in_order_only_if_the_sides_share_one(reader, label, first, is_drawn):
+    table("old.csv", f"{label},time_ms", enumerate(SLOW, 1))
+    table("new.csv", f"{label},time_ms", enumerate(QUICK, first))
+    (drift,) = reader.give(["old.csv", "new.csv"], rows="runs")[4]
+    assert "image/png" in drift.data if is_drawn else "do not say when" in drift.text
