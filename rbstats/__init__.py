@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from rbstats.model.batch import Batch
     from rbstats.read.load import load
     from rbstats.recording.api import record
+    from rbstats.recording.bisect import bisect
     from rbstats.recording.leaks import find_leak
     from rbstats.recording.versus import versus
     from rbstats.show.report.api import report
@@ -32,6 +33,7 @@ __all__ = [
     "Batch",
     "RbstatsError",
     "Result",
+    "bisect",
     "compare",
     "dataset",
     "find_leak",
@@ -53,6 +55,7 @@ _HOMES = {
     "Batch": "model.batch",
     "RbstatsError": "errors",
     "Result": "analysis.result",
+    "bisect": "recording.bisect",
     "compare": "analysis.compare.api",
     "dataset": "data.fetch",
     "find_leak": "recording.leaks",

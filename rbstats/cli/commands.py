@@ -1,4 +1,4 @@
-"""What each command does, what it takes, and its examples. ``record.py`` has two more."""
+"""What each command does, what it takes, and its examples. ``record.py`` has those that measure."""
 
 from __future__ import annotations
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from rbstats.analysis.result import Result
 
 _NARROWEST = 36  # Columns.
-_EXIT_STATUS = {"passed": 0, "failed": 1, "undecided": 3}
+EXIT_STATUS = {"passed": 0, "failed": 1, "undecided": 3}
 _BAD_INPUT = 2  # And every other error, since 1 must only ever mean a failed gate.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
 
@@ -162,7 +162,7 @@ def exit_status(result: Result, display: Arguments) -> int:
         compared = getattr(result, "comparisons", ())
         require_runs([batch for each in compared for batch in each.sides.both])
     is_waived = gate and gate.is_only_wide and display.get("allow_undecided")
-    return 0 if gate is None or is_waived else _EXIT_STATUS[gate.status]
+    return 0 if gate is None or is_waived else EXIT_STATUS[gate.status]
 
 
 def show_with_gate(result: Result, display: Arguments) -> int:

@@ -1,4 +1,4 @@
-"""``rbstats record`` and ``rbstats versus``."""
+"""The commands that measure."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ from argparse import BooleanOptionalAction
 from pathlib import Path
 
 from rbstats.cli import options
-from rbstats.cli.main import pop_display, refuse_a_stray_waiver, say, show_with_gate
-from rbstats.cli.options import Arguments, Commands, Option, command
+from rbstats.cli.commands import Command
+from rbstats.cli.main import EXIT_STATUS, pop_display, refuse_a_stray_waiver, say, show_with_gate
+from rbstats.cli.options import Arguments, Commands, Option, command, repeatable, switch
 from rbstats.errors import UsageError
 
 
@@ -54,6 +55,17 @@ def versus(arguments: Arguments) -> int:
     return show_with_gate(measure(*sides, **arguments), display)
 
 
+def bisect(arguments: Arguments) -> int:
+    from rbstats.recording.bisect import bisect as search
+
+    display, ends = pop_display(arguments), arguments.pop("inputs", [])
+    if len(ends) != 2:
+        raise UsageError("bisect takes two revisions, as in rbstats bisect v1.4 main.")
+    _stop_in_order_when_told()
+    show_with_gate(result := search(*ends, **arguments), display)
+    return EXIT_STATUS["undecided"] if result.verdict == "inconclusive" else 0
+
+
 def find_leak(arguments: Arguments) -> int:
     from rbstats.recording import leaks
 
@@ -75,81 +87,90 @@ def _stop_in_order_when_told() -> None:
 
 
 def add_commands(commands: Commands) -> None:
-    _add_versus(commands)
-    _add_record(commands)
+    for run, (job, examples, takes, operands) in _COMMANDS.items():
+        command(commands, run.__name__, job, examples, operands, takes=takes, run=run)
 
 
-def _add_versus(commands: Commands) -> None:
-    parser = command(
-        commands,
-        "versus",
+_SERVER = Option("--server", "COMMAND", "to start on {port}")
+_COMMAND = Option("--command", "COMMAND", "to time")
+_PREPARING = (
+    Option("--build", "COMMAND", "runs once on each side, such as bundle install"),
+    Option("--setup", "COMMAND", "runs before each run, untimed"),
+    repeatable("--copy", "PATH", "an ignored file that worktrees need"),
+    Option("--database", "URL", "a server on which each side gets its own databases"),
+)
+_PIN = Option(
+    "--pin", None, "keep both on one core (default: servers)", action=BooleanOptionalAction
+)
+_NO_PROBE = Option(
+    "--no-probe", None, "count no queries or allocations", dest="probe", action="store_false"
+)
+_WARMUP = Option("--warmup", "N", "to send before those (40)", type=int)
+_LOAD = (
+    *options.REQUESTS,
+    Option("--requests", "N", "to measure in each run (chosen by a trial)", type=int),
+    _WARMUP,
+    _NO_PROBE,
+)
+_KEEP = Option("-o --output", "DIR", "keep the runs here, and resume")
+
+
+def _explain(default: str) -> Option:
+    meaning = f"trace Ruby for the method, line and query (default: {default})"
+    return Option("--explain", None, meaning, action=BooleanOptionalAction)
+
+
+_COMMANDS = {
+    versus: Command(
         "measure two commands, servers or git revisions until the answer is known",
-        """
-        rbstats versus 'ruby old.rb' 'ruby new.rb'
+        """rbstats versus 'ruby old.rb' 'ruby new.rb'
         rbstats versus 'puma -p {port} old.ru' 'puma -p {port} new.ru' --path /posts
         rbstats versus --git main . --command 'ruby bench.rb'
         rbstats versus --git main HEAD --server 'bundle exec puma -p {port}' --path / --path /posts
-        rbstats versus --git main .  # The rest is in rbstats.toml.
-        """,
-        operands="BASELINE CANDIDATE",
-    )
-    parser.add_argument(
-        "inputs", nargs="*", metavar="SIDE", help="a command in quotes, or with --git a revision"
-    )
-    add = parser.add_argument_group("what to run").add_argument
-    add("--git", action="store_true", help="the sides are revisions; . is the working tree")
-    add("--server", metavar="COMMAND", help="to start on {port}")
-    add("--command", metavar="COMMAND", help="to time")
-    add("--build", metavar="COMMAND", help="runs once on each side, such as bundle install")
-    add("--setup", metavar="COMMAND", help="runs before each run, untimed")
-    add("--copy", action="append", metavar="PATH", help="an ignored file that worktrees need")
-    add("--database", metavar="URL", help="a server on which each side gets its own databases")
-    add("--pin", action=BooleanOptionalAction, help="keep both on one core (default: servers)")
-    load = (
-        *options.REQUESTS,
-        Option("--requests", "N", "to measure in each run (chosen by a trial)", type=int),
-        Option("--warmup", "N", "send N requests before measuring starts (40 or more)", type=int),
-        Option(
-            "--no-probe",
-            None,
-            "count no queries or allocations",
-            dest="probe",
-            action="store_false",
-        ),
-    )
-    options.add_options(parser, ("a server's load", load))
-    parser.add_argument("--blocks", type=int, metavar="N", help="the most pairs of runs (40)")
-    parser.add_argument(
-        "--explain",
-        action=BooleanOptionalAction,
-        help="trace Ruby for the method, line and query (default: if it is worse)",
-    )
-    metric = options.metric("the metric that decides")
-    options.add_options(parser, metric, options.ALPHA, options.MARGIN)
-    parser.add_argument("-o", "--output", metavar="DIR", help="keep the runs here, and resume")
-    options.add_options(parser, *options.FORMAT, options.GATE)
-    parser.set_defaults(run=versus)
-
-
-def _add_record(commands: Commands) -> None:
-    parser = command(
-        commands,
-        "record",
+        rbstats versus --git main .  # The rest is in rbstats.toml.""",
+        [
+            Option("inputs", "SIDE", "a command in quotes, or with --git a revision", nargs="*"),
+            (
+                "what to run",
+                [
+                    switch("--git", "the sides are revisions; . is the working tree"),
+                    *(_SERVER, _COMMAND, *_PREPARING, _PIN),
+                ],
+            ),
+            ("a server's load", _LOAD),
+            Option("--blocks", "N", "the most pairs of runs (40)", type=int),
+            _explain("if it is worse"),
+            options.metric("the metric that decides"),
+            *(options.ALPHA, options.MARGIN, _KEEP, *options.FORMAT, options.GATE),
+        ],
+        "BASELINE CANDIDATE",
+    ),
+    bisect: Command(
+        "find the commit that made it slower, and say why",
+        """rbstats bisect v1.4 main --command 'ruby bench.rb'
+        rbstats bisect v1.4 main --server 'bundle exec puma -p {port}' --path /posts -o runs/
+        rbstats bisect HEAD~50 HEAD  # The rest is in rbstats.toml.""",
+        [
+            Option("inputs", "REVISION", "the older, and then the newer", nargs="*"),
+            ("what to run", (_SERVER, _COMMAND, *_PREPARING, _PIN)),
+            ("a server's load", _LOAD),
+            Option("--blocks", "N", "the most for the ends, and to confirm (40)", type=int),
+            _explain("yes"),
+            options.metric("the metric to follow (default: what moved most clearly)"),
+            *(options.ALPHA, options.MARGIN, options.ALLOW, _KEEP, *options.FORMAT),
+        ],
+        "GOOD BAD",
+    ),
+    record: Command(
         "run an experiment in mirrored blocks; run it again to resume",
-        """
-        rbstats record experiment.toml -o runs/ --check
-        rbstats record experiment.toml -o runs/
-        """,
-        operands="EXPERIMENT.toml -o DIR",
-    )
-    parser.add_argument("experiment", metavar="EXPERIMENT.toml", help="see docs/recording.md")
-    options.add_options(parser, options.output("DIR", "the folder for the runs"))
-    parser.add_argument(
-        "--check",
-        action="store_true",
-        help="try each variant, say how long it will all take, and stop",
-    )
-    parser.add_argument(
-        "--allow-undecided", action="store_true", help="as in compare, if the experiment has a gate"
-    )
-    parser.set_defaults(run=record)
+        """rbstats record experiment.toml -o runs/ --check
+        rbstats record experiment.toml -o runs/""",
+        [
+            Option("experiment", "EXPERIMENT.toml", "see docs/recording.md"),
+            options.output("DIR", "the folder for the runs"),
+            switch("--check", "try each variant, say how long it will all take, and stop"),
+            switch("--allow-undecided", "as in compare, if the experiment has a gate"),
+        ],
+        "EXPERIMENT.toml -o DIR",
+    ),
+}

@@ -38,6 +38,11 @@ class Repository:
         readable = os.fsencode(listed).decode(errors="replace")
         return [line.partition(" ")[::2] for line in readable.split("\n") if line]
 
+    def first_parents(self, old: str, new: str) -> list[list[str]]:
+        """Each commit on the main line of ``new`` that ``old`` lacks, and then its parents."""
+        line = ("rev-list", "--first-parent", "--parents", "--reverse", "--stdin")
+        return [each.split() for each in self.git(*line, lines=[new, f"^{old}"]).splitlines()]
+
     def git(self, *arguments: str, lines: Iterable[str] = (), **env: str) -> str:
         """What a Git command prints, given these lines and environment variables."""
         kept = {name: value for name, value in os.environ.items() if name not in REDIRECTIONS}

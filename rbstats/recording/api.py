@@ -5,28 +5,20 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Literal, overload
 
-from msgspec import structs
-
 from rbstats.analysis.compare.result import CompareResult
-from rbstats.errors import UsageError
-from rbstats.model import numbers
 from rbstats.model.batch import Batch
 from rbstats.phrases import counted, listing
 from rbstats.read.load import load
-from rbstats.read.storage.outputs import Outputs
 from rbstats.recording import plan
 from rbstats.recording.experiment import Experiment, read_experiment
-from rbstats.recording.folder import Folder, claimed
+from rbstats.recording.folder import Folder
+from rbstats.recording.opening import opened
 from rbstats.recording.plan import PlannedRun
 from rbstats.recording.progress import Progress, duration
 from rbstats.recording.recorder import Recorder
-from rbstats.recording.revisions import resolve, revisions_in_words
-from rbstats.recording.workspace import working_folder, workspaces_of
 from rbstats.show.words.compare import counts_in_words
 
 _Path = str | os.PathLike[str]
@@ -84,47 +76,21 @@ def record_experiment(
 
     ``then`` is called after the last block, while the sides can still be run.
     """
-    too_few = plan.too_few_blocks(experiment)
-    in_git = {variant.name: variant for variant in experiment.variants if variant.git}
-    revisions = {
-        name: resolve(variant.git, working_folder(variant, base), leaving_out=output)
-        for name, variant in in_git.items()
-    }
-    for line in filter(None, (*revisions_in_words(revisions), too_few)):
-        progress.say(line)
-    # A branch that has moved on is a different experiment.
-    exact = [
-        structs.replace(v, git=revisions[v.name].hash) if v.git else v for v in experiment.variants
-    ]
-    experiment = structs.replace(experiment, variants=exact)
+    if too_few := plan.too_few_blocks(experiment):
+        progress.say(too_few)
     # What gives an answer must have measured the code as it is now, whatever its folder holds.
     answers = bool(source or experiment.is_gated) and not check
-    with claimed(output) as folder:
-        start_afresh = partial(_start_afresh, folder, experiment, progress, may_move=answers)
-        if (setting := folder.other_setting(experiment)) or not folder.runs():
-            start_afresh(f"are of a different experiment, with another {setting}")
-        elif not check and not _blocks_to_make(_as_begun(experiment, folder), folder):
+    with opened(experiment, base, output, progress, answers=answers) as recording:
+        folder = recording.folder
+        if folder.runs() and not check and not _blocks_to_make(recording.experiment, folder):
             if not answers:
                 progress.say(
                     f"Nothing was run, as the recording in {output} is complete. To start afresh, "
                     "choose a new folder or delete that one."
                 )
                 return
-            start_afresh("are of a finished recording")
-        if source:
-            with suppress(UsageError):  # One that the user has edited is kept.
-                Outputs().write({folder.own("experiment.toml"): source.encode(errors="replace")})
-                folder.own("experiment.toml").chmod(0o600)
-        with workspaces_of(experiment, base, revisions, folder.log("git")) as workspaces:
-            recorder = Recorder(experiment, workspaces, folder, progress.say)
-            recorder.prepare(wants_checks=not source)
-            code = {f"{x.variant.title}: {k}": v for x in workspaces for k, v in x.code().items()}
-            if folder.runs() and (changed := folder.other_code(code)):
-                start_afresh(f"were made before a file changed ({changed})")
-            elif folder.runs() and changed is None and answers:
-                start_afresh("may be of other code")
-            folder.keep_code(code)
-            recorder.begin(_as_begun(experiment, folder), base)
+            recording.start_afresh("are of a finished recording")
+        with recording.recorder(source) as recorder:
             blocks = _blocks_to_make(recorder.experiment, folder)
             if check:
                 recorder.estimate(len(blocks))
@@ -134,24 +100,6 @@ def record_experiment(
         if not check and not source:
             saved = counted(len(folder.runs()), "run")
             progress.say(f"Saved {saved}; logs are in {folder.own('logs')}.")
-
-
-def _start_afresh(
-    folder: Folder, experiment: Experiment, progress: Progress, why: str, *, may_move: bool
-) -> None:
-    if folder.runs() and not may_move:
-        raise UsageError(
-            f"{folder.path}: its runs {why}. Undo that to resume them, or choose a new folder."
-        )
-    if earlier := folder.begin(experiment):
-        progress.say(f"The runs in {folder.path} {why}, and have been moved to {earlier}.")
-
-
-def _as_begun(experiment: Experiment, folder: Folder) -> Experiment:
-    """With the seed that its folder keeps."""
-    return structs.replace(
-        experiment, shuffle_seed=(folder.experiment() or experiment).shuffle_seed
-    )
 
 
 def _blocks_to_make(experiment: Experiment, folder: Folder) -> list[list[PlannedRun]]:
@@ -199,7 +147,11 @@ def _record_blocks(
             news = [outcomes[n] for n in sorted(outcomes)]
             likely = (result and plan.blocks_likely(experiment, result, number)) or likely
             if news:
-                tell(number, "; ".join([*news, *_so_far(result)]), is_last=bool(reason))
+                tell(
+                    number,
+                    "; ".join(filter(None, [*news, plan.so_far(result)])),
+                    is_last=bool(reason),
+                )
             moved = [each for one in result.comparisons for each in one.counts] if result else []
             if moved and not counts:
                 progress.say(counts := f"Whatever the timing says, {counts_in_words(moved)}.")
@@ -227,13 +179,3 @@ def _look(experiment: Experiment, folder: Folder, blocks: int) -> tuple[str, Com
         return f"Stopped, as {lost} gave no usable run in {blocks} blocks.", None
     result = plan.comparison_so_far(experiment, folder.path)
     return plan.why_stop(experiment, result, blocks), result
-
-
-def _so_far(result: CompareResult | None) -> list[str]:
-    estimates, every = [], result.comparisons if result else ()
-    for each in sorted(every, key=lambda each: each.rank()):
-        if each.ratio:
-            name = each.group or (each.candidate if len(every) > 1 else each.metric.name)
-            span = f" ({numbers.change_range(each.low, each.high)})" if each.low else ""
-            estimates.append(f"{name} {numbers.change(each.ratio)}{span}")
-    return [f"so far {listing(estimates, 3)}"] if estimates else []

@@ -12,14 +12,15 @@ from pathlib import Path
 from rbstats.analysis.compare.api import compare
 from rbstats.analysis.compare.result import CompareResult
 from rbstats.errors import UsageError
-from rbstats.phrases import counted
+from rbstats.model import numbers
+from rbstats.phrases import counted, listing
 from rbstats.recording.commands import fill
 from rbstats.recording.experiment import Experiment, Variant
 from rbstats.stats import mirrored
 
 _FEWEST_PAIRS, _FEWEST_RUNS = 6, 4  # With fewer, a rank test cannot reach 5%.
 # Where boots fall into a quick and a slow kind, six blocks would spend most of alpha by themselves.
-_FOR_A_CHANGE = 8
+FOR_A_CHANGE = 8
 _SETTLED = {"better", "worse", "equivalent", "not-comparable"}
 _LASTING_CLAIMS = ("distinct", "same-work")  # More blocks cannot lift a doubt about these.
 
@@ -85,6 +86,17 @@ def comparison_so_far(experiment: Experiment, output: Path) -> CompareResult:
     return compare(output, baseline=baseline, allow=experiment.allow)
 
 
+def so_far(result: CompareResult | None) -> str:
+    """The estimates, for a line of progress."""
+    estimates, every = [], result.comparisons if result else ()
+    for each in sorted(every, key=lambda each: each.rank()):
+        if each.ratio:
+            name = each.group or (each.candidate if len(every) > 1 else each.metric.name)
+            span = f" ({numbers.change_range(each.low, each.high)})" if each.low else ""
+            estimates.append(f"{name} {numbers.change(each.ratio)}{span}")
+    return f"so far {listing(estimates, 3)}" if estimates else ""
+
+
 def first_look(experiment: Experiment) -> int:
     """The fewest blocks after which a large change would be sure."""
     if experiment.until:
@@ -139,7 +151,7 @@ def why_stop(experiment: Experiment, result: CompareResult, blocks: int) -> str:
     if verdicts == {"not-comparable"}:
         return f"Stopped {spent}, as the sides did different work."
     if result.gate is None:
-        is_hasty = verdicts != {"equivalent"} and blocks < min(_FOR_A_CHANGE, experiment.blocks)
+        is_hasty = verdicts != {"equivalent"} and blocks < min(FOR_A_CHANGE, experiment.blocks)
         return f"Decided {spent}." if verdicts and verdicts <= _SETTLED and not is_hasty else ""
     # Until the gate could have failed, neither a pass nor a doubt is the last word.
     if blocks < first_look(experiment):

@@ -3,20 +3,88 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import tomllib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
+
+import tomli_w
 
 from rbstats.analysis.inputs import as_list
-from rbstats.errors import InputError, naming
-from rbstats.recording.experiment import check_keys, read_toml, step_settings
+from rbstats.errors import InputError, UsageError, naming
+from rbstats.phrases import option
+from rbstats.recording.experiment import (
+    VERSION,
+    Experiment,
+    check_keys,
+    experiment_of,
+    read_toml,
+    step_settings,
+)
+from rbstats.recording.progress import Progress
 
 SETTINGS = Path("rbstats.toml")
 
 _USUAL_LOAD = {"turn": 1, "pin": True, "probe": True, "requests": "auto"}
 _WARMUP = 40
+_FOR_SERVERS = (
+    "path", "headers", "login", "fields", "mix_from", "ready", "requests", "warmup", "probe",
+    "rate",
+)  # fmt: skip
 # These were written for a worktree, and could spoil the user's own files.
 _FOR_REVISIONS = ("server", "command", "copy", "build", "setup")
+
+
+class App(TypedDict, total=False):
+    """What to run and what to request, as :func:`rbstats.versus` describes each."""
+
+    server: str | None
+    path: str | Sequence[str] | None
+    headers: Mapping[str, str] | None
+    login: str | None
+    fields: Mapping[str, str] | None
+    mix_from: str | os.PathLike[str] | None
+    ready: str | None
+    requests: int | None
+    warmup: int | None
+    probe: bool | None
+    pin: bool | None
+    build: str | None
+    setup: str | None
+    copy: str | Sequence[str] | None
+    database: str | None
+
+
+def settings_for(
+    given: Mapping[str, Any], is_server: bool | None, progress: Progress, *, git: bool
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """An experiment's top level and defaults. With ``is_server`` None, rbstats.toml tells."""
+    top, stored = stored_settings(is_server)
+    if top or stored:
+        progress.say(f"Settings come from {SETTINGS}.")
+    defaults = merged(stored, given, git=git)
+    if is_server or "server" in defaults:
+        # With fresh seeds, the verdict is not of one order of the requests.
+        return {"version": VERSION, "seeds": "fresh"} | top, with_usual_load(defaults)
+    if idle := [key for key in _FOR_SERVERS if given.get(key)]:
+        raise UsageError(f"{option(idle[0])} is for servers. Name one with {option('server')}.")
+    return {"version": VERSION} | top, defaults
+
+
+def stopping(top: Mapping[str, Any], blocks: int, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The top level of an experiment that goes on until it is decided, or for ``blocks``."""
+    rule = {**given, "allow": as_list(given.get("allow"), "allow") or None}
+    if isinstance(limits := given.get("fail_if_worse"), Mapping):
+        rule["fail_if_worse"] = [f"{name}={share}" for name, share in limits.items()]
+    stated = {key: value for key, value in rule.items() if value is not None}
+    return {"blocks": blocks, "until": "decided", **top, **stated}
+
+
+def written(document: Mapping[str, Any]) -> tuple[Experiment, str]:
+    """The experiment, and its file."""
+    source = tomli_w.dumps(document)
+    with naming("the experiment that these options make"):
+        return experiment_of(tomllib.loads(source)), source
 
 
 def stored_settings(is_server: bool | None) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec import structs
 
 from rbstats.analysis.causes import Block, find_causes, find_queries, with_line
-from rbstats.analysis.compare.result import CompareResult
+from rbstats.analysis.compare.result import CompareResult, Comparison
 from rbstats.model.causes import Traced
 from rbstats.model.findings import Finding
 from rbstats.model.labels import ENDPOINT
@@ -31,18 +31,21 @@ _UNASKED_SECONDS = 20.0  # For a command's run.
 _LEADERS = 3
 
 
-def explain(recorder: Recorder, result: CompareResult, *, asked: bool | None) -> None:
-    """Trace if that was asked for or the news is bad, and store what it shows with the runs."""
-    comparison = result.comparisons[0]
+def direction_of(result: CompareResult) -> int:
+    """1 if the news is bad, -1 if it is good, and else 0."""
     is_bad = any(each.verdict == "worse" for each in result.comparisons)
     is_bad |= bool(result.gate and result.gate.code == "beyond-limit")
-    rubies = {run.origin.ruby for run in comparison.sides.runs} - {""}
-    if not (is_bad if asked is None else asked) or comparison.unlike or not comparison.sides.usable:
+    return 1 if is_bad else -1 if result.comparisons[0].verdict == "better" else 0
+
+
+def explain(recorder: Recorder, comparison: Comparison, sign: int, *, asked: bool) -> None:
+    """Trace for the causes of a change in that direction, and store them with the runs."""
+    if comparison.unlike or not comparison.sides.usable:
         return
+    rubies = {run.origin.ruby for run in comparison.sides.runs} - {""}
     if (obstacle := _obstacle(rubies, comparison.sides.runs)) is None:
-        sign = 1 if is_bad else -1 if comparison.verdict == "better" else 0
         try:
-            traced = _traced(recorder, sign, is_patient=bool(asked))
+            traced = _traced(recorder, sign, is_patient=asked)
             recorder.amend_last_run(lambda run: run.with_measured(traced=traced))
             return
         except KeyboardInterrupt:

@@ -3,33 +3,23 @@
 from __future__ import annotations
 
 import os
-import shutil
-import tempfile
-import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import tomli_w
-
 from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.gate import Limits
-from rbstats.analysis.inputs import as_list
-from rbstats.errors import UsageError, naming
+from rbstats.errors import UsageError
 from rbstats.phrases import option
 from rbstats.recording import tracing
 from rbstats.recording.api import record_experiment
 from rbstats.recording.commands import shown_command
-from rbstats.recording.experiment import (
-    VERSION,
-    experiment_of,
-)
+from rbstats.recording.opening import output_folder
 from rbstats.recording.plan import comparison_so_far
 from rbstats.recording.progress import Progress
 from rbstats.recording.recorder import Recorder
-from rbstats.recording.settings import SETTINGS, merged, stored_settings, with_usual_load
+from rbstats.recording.settings import settings_for, stopping, written
 
-_Path = str | os.PathLike[str]
 _BLOCKS = 40
 _LONGEST_NAME = 50
 
@@ -110,64 +100,47 @@ def versus(
         'better'
     """
     sides, shown = (baseline, candidate), Progress(shown=progress)
-    load: dict[str, Any] = {"path": path, "headers": headers, "login": login, "fields": fields}
-    load |= {"mix_from": mix_from, "ready": ready, "requests": requests, "warmup": warmup}
-    load |= {"probe": probe}
-    own: dict[str, Any] = {"server": server, "command": command, "pin": pin, "build": build}
-    own |= {"setup": setup, "copy": copy, "database": database}
-    asks_for_a_server = path or mix_from or any("{port}" in str(side) for side in sides)
-    is_server = bool(server) if server or command else None if git else bool(asks_for_a_server)
-    top, stored = stored_settings(is_server)
-    if top or stored:
-        shown.say(f"Settings come from {SETTINGS}.")
-    defaults = merged(stored, own | load, git=git)
-    shared = defaults.get("server") or defaults.get("command")
-    _check_sides(sides, shared, git=git)
-    if is_server := is_server or "server" in defaults:
-        defaults = with_usual_load(defaults)
-    elif idle := [key for key, value in load.items() if value]:
-        raise UsageError(f"{option(idle[0])} is for servers. Name one with {option('server')}.")
-    if isinstance(fail_if_worse, Mapping):
-        fail_if_worse = [f"{name}={share}" for name, share in fail_if_worse.items()]
+    app: dict[str, Any] = {"server": server, "command": command, "pin": pin, "build": build}
+    app |= {"setup": setup, "copy": copy, "database": database, "path": path, "headers": headers}
+    app |= {"login": login, "fields": fields, "mix_from": mix_from, "ready": ready}
+    app |= {"requests": requests, "warmup": warmup, "probe": probe}
     rule: dict[str, Any] = {"blocks": blocks, "metric": metric, "alpha": alpha, "margin": margin}
-    rule |= {"fail_if_worse": fail_if_worse, "allow": as_list(allow, "allow") or None}
-    # With fresh seeds, the verdict is not of one order of the requests.
-    usual = {"blocks": _BLOCKS, "until": "decided"} | ({"seeds": "fresh"} if is_server else {})
-    key = "git" if git else None if shared else "server" if is_server else "command"
-    document = {"version": VERSION} | usual | top | _given(rule)
-    document |= {"defaults": defaults, "variants": _variants(sides, key)}
-    return _recorded(tomli_w.dumps(document), output, shown, explain=explain)
+    rule |= {"fail_if_worse": fail_if_worse, "allow": allow}
+    experiment, source = written(two_sides(sides, app, rule, shown, git=git))
+    with output_folder(output, "versus", shown) as runs:
 
+        def trace(recorder: Recorder) -> None:
+            if explain is not False:
+                so_far = comparison_so_far(experiment, runs.path)
+                if (sign := tracing.direction_of(so_far)) > 0 or explain:
+                    tracing.explain(recorder, so_far.comparisons[0], sign, asked=bool(explain))
 
-def _recorded(
-    source: str, output: _Path | None, progress: Progress, *, explain: bool | None
-) -> CompareResult:
-    """Without ``output``, the runs are kept only if there is a reason to go back to them."""
-    with naming("the experiment that these options make"):
-        experiment = experiment_of(tomllib.loads(source))
-    folder = Path(tempfile.mkdtemp(prefix="rbstats-versus-") if output is None else output)
-
-    def trace(recorder: Recorder) -> None:
-        tracing.explain(recorder, comparison_so_far(experiment, folder), asked=explain)
-
-    try:
-        record_experiment(experiment, Path.cwd(), folder, progress, source=source, then=trace)
-    except KeyboardInterrupt:
-        if output is None:
-            progress.say(f"To resume, add {option('output', str(folder))}.")
-        raise
-    finally:
-        if output is None and not any(folder.iterdir()):
-            folder.rmdir()
-    result = comparison_so_far(experiment, folder)
-    has_errors = "error-printed" in result.doubts or any(each.rejected for each in result.batches)
-    if output is None and not has_errors:
-        shutil.rmtree(folder)  # Otherwise its logs say what went wrong.
-    else:
-        progress.say(
-            f"The runs are in {folder}, and their experiment file and logs in its .rbstats."
+        record_experiment(experiment, Path.cwd(), runs.path, shown, source=source, then=trace)
+        result = comparison_so_far(experiment, runs.path)
+        runs.is_wanted |= "error-printed" in result.doubts or any(
+            x.rejected for x in result.batches
         )
     return result
+
+
+def two_sides(
+    sides: Sequence[str],
+    app: Mapping[str, Any],
+    rule: Mapping[str, Any],
+    progress: Progress,
+    *,
+    git: bool,
+) -> dict[str, Any]:
+    """The experiment file's content. ``rule`` holds the options that say when to stop."""
+    is_server: bool | None = bool(app.get("server"))
+    if not (is_server or app.get("command")):
+        asks = app.get("path") or app.get("mix_from") or any("{port}" in str(x) for x in sides)
+        is_server = None if git else bool(asks)
+    top, defaults = settings_for(app, is_server, progress, git=git)
+    shared = defaults.get("server") or defaults.get("command")
+    _check_sides(sides, shared, git=git)
+    key = "git" if git else None if shared else "server" if is_server else "command"
+    return stopping(top, _BLOCKS, rule) | {"defaults": defaults, "variants": _variants(sides, key)}
 
 
 def _check_sides(sides: Sequence[str], shared: str | None, *, git: bool) -> None:
@@ -207,7 +180,3 @@ def _short_names(commands: Sequence[str]) -> list[str]:
         if all(0 < len(name) <= _LONGEST_NAME and "***" not in name for name in names):
             return names
     return ["baseline", "candidate"]
-
-
-def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if value is not None}

@@ -107,32 +107,36 @@ def workspaces_of(
     experiment: Experiment, base: Path, revisions: Mapping[str, Revision], log: Path
 ) -> Iterator[list[Workspace]]:
     """One for each variant. Worktrees last as long as the ``with`` block."""
-    cores, variants = Cores.split(experiment.cores_wanted), experiment.variants
-    words: list[str] = []
-    for variant in variants:
-        words.append(_word(variant.title, words))
-    copies = {variant.name: variant.copy for variant in variants}
+    copies = {variant.name: variant.copy for variant in experiment.variants}
     with ExitStack() as stack:
         trees = {  # The cells of a matrix share one.
             name: Worktree(at, stack.enter_context(checked_out(at, copies[name], log)))
             for name, at in revisions.items()
         }
-        rubies_differ = len({tree.ruby_wanted for tree in trees.values()}) > 1
-        workspaces: list[Workspace] = []
-        for variant, word in zip(variants, words, strict=True):
-            tree = trees.get(variant.name)
-            cwd = tree.folder if tree else working_folder(variant, base)
-            env = _inherited(tree, switch_ruby=rubies_differ)
-            env["RBSTATS_VARIANT"] = word
-            if variant.database:
-                env |= database_urls(os.path.expandvars(variant.database), word, cwd)
-            own = Workspace(variant, cwd, cores, tree, env, (), rubies_differ)
-            if baseline := next(
-                (x for x in workspaces if x.variant.matrix == variant.matrix), None
-            ):
-                own = replace(own, findings=list(_doubts(baseline, own)))
-            workspaces.append(own)
-        yield _of_one_size(workspaces)
+        yield workspaces_in(trees, experiment, base)
+
+
+def workspaces_in(
+    trees: Mapping[str, Worktree], experiment: Experiment, base: Path
+) -> list[Workspace]:
+    """One for each variant. ``trees`` go by the names of the variants that are revisions."""
+    cores = Cores.split(experiment.cores_wanted)
+    rubies_differ = len({tree.ruby_wanted for tree in trees.values()}) > 1
+    words: list[str] = []
+    workspaces: list[Workspace] = []
+    for variant in experiment.variants:
+        words.append(word := _word(variant.title, words))
+        tree = trees.get(variant.name)
+        cwd = tree.folder if tree else working_folder(variant, base)
+        env = _inherited(tree, switch_ruby=rubies_differ)
+        env["RBSTATS_VARIANT"] = word
+        if variant.database:
+            env |= database_urls(os.path.expandvars(variant.database), word, cwd)
+        own = Workspace(variant, cwd, cores, tree, env, (), rubies_differ)
+        if baseline := next((x for x in workspaces if x.variant.matrix == variant.matrix), None):
+            own = replace(own, findings=list(_doubts(baseline, own)))
+        workspaces.append(own)
+    return _of_one_size(workspaces)
 
 
 def _of_one_size(workspaces: Sequence[Workspace]) -> list[Workspace]:

@@ -135,7 +135,7 @@ class Breakdown:
         is_shared = any(run.has_finding("shared-counters") for run in self.sides.runs)
         for name in ("queries",) if is_shared else ("queries", "allocations"):
             for endpoint in self.endpoint_names[:MOST_ENDPOINTS]:
-                typical = np.array([[self._count(run, endpoint, name) for run in x] for x in pairs])
+                typical = np.array([[self.count(run, endpoint, name) for run in x] for x in pairs])
                 if len(typical := typical[~np.isnan(typical).any(axis=1)]) < 2:
                     continue
                 gaps, before = typical[:, 1] - typical[:, 0], float(np.median(typical[:, 0]))
@@ -147,7 +147,8 @@ class Breakdown:
             found, key=lambda x: (x.name != "queries", -abs(x.after - x.before) / (x.before or 1))
         )
 
-    def _count(self, run: Run, endpoint: str, name: str) -> float:
+    def count(self, run: Run, endpoint: str, name: str) -> float:
+        """The queries or allocations of the run's typical request to the endpoint; or NaN."""
         requests = self._requests[run]
         at = requests.positions_by(ENDPOINT).get(endpoint)
         if at is None or name not in requests.columns:

@@ -104,8 +104,9 @@ def history(
     doubts = standing_doubts(findings, as_list(allow))
     gate = None if limit is None else apply_gate(checks, doubts, limit)
     return HistoryResult(
-        batches, findings, timeline.over, order, timeline.order.basis, Entries(suite), gate, doubts
-    )
+        batches, findings, timeline.over, order, timeline.order.basis, Entries(suite), gate, doubts,
+        timeline.order.commits,
+    )  # fmt: skip
 
 
 def _loading_findings(batches: Sequence[Batch]) -> Iterator[Finding]:

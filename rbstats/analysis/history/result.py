@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -81,6 +81,7 @@ class HistoryResult(Result):
     series: Entries[Series]
     gate: Gate | None
     doubts: Sequence[Finding] = field(repr=False)  # Those that were not waived.
+    commits: Mapping[str, str] = field(repr=False)  # Each point's hash, if there is a repository.
 
     @key
     def moves(self) -> Entries[Move]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -9,11 +10,13 @@ from rbstats.analysis.history.result import HistoryResult, largest
 from rbstats.analysis.history.series import Series
 from rbstats.analysis.order import short
 from rbstats.model import numbers
-from rbstats.phrases import counted, listing, tallied
-from rbstats.show.document import Block, Table
+from rbstats.phrases import counted, listing, option, tallied
+from rbstats.show.document import Block, Code, Table
+from rbstats.show.words import bisect
 from rbstats.stats.history import FEWEST_POINTS
 
 _MOST_ROWS = 10
+_HASH = re.compile(r"(?!\d+$)[0-9a-f]{7,64}")
 _BASES = {
     "repo": "in the repository's order",
     "dates": "in the order of the runs' dates",
@@ -108,6 +111,7 @@ def tables(result: HistoryResult) -> list[Block]:
         _moves(result),
         _changes(result),
         _commits(result),
+        *_searches(result),
         _stretches(result, "drifts", "Drifts: slow changes that no one point explains"),
         _stretches(result, "blips", "Blips: brief changes that went away"),
         *_newest(result),
@@ -151,6 +155,20 @@ def _commits(result: HistoryResult) -> Table:
         rows += [["" if index else short(at), *row] for index, row in enumerate(own)]
     header = ["first seen", "commit", "subject"]
     return Table(header, rows, "The commits behind them", words=(0, 1, 2))
+
+
+def _searches(result: HistoryResult) -> list[Block]:
+    """For the largest changes that may lie in a commit that was never measured."""
+    places = {name: index for index, name in enumerate(result.order)}
+    commands = []
+    for _, change in largest(result.series, "changes"):
+        ends = result.order[max(places[change.earliest] - 1, 0)], change.latest
+        if len(change.commits) > 1:
+            commands.append(bisect.command(*(result.commits[name] for name in ends)))
+        elif not result.commits and all(map(_HASH.fullmatch, ends)):
+            commands.append(bisect.command(*ends))
+    how = f"To search the commits in between, add {option('server')} or {option('command')} to:"
+    return [how, Code(list(dict.fromkeys(commands))[:3])] if commands else []
 
 
 def _stretches(result: HistoryResult, kind: Literal["blips", "drifts"], title: str) -> Table:
