@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from rbstats.read.load import load
     from rbstats.recording.api import record
     from rbstats.recording.bisect import bisect
+    from rbstats.recording.capacity import capacity
     from rbstats.recording.leaks import find_leak
     from rbstats.recording.versus import versus
     from rbstats.show.report.api import report
@@ -34,6 +35,7 @@ __all__ = [
     "RbstatsError",
     "Result",
     "bisect",
+    "capacity",
     "compare",
     "dataset",
     "find_leak",
@@ -56,6 +58,7 @@ _HOMES = {
     "RbstatsError": "errors",
     "Result": "analysis.result",
     "bisect": "recording.bisect",
+    "capacity": "recording.capacity",
     "compare": "analysis.compare.api",
     "dataset": "data.fetch",
     "find_leak": "recording.leaks",

@@ -14,6 +14,7 @@ _FLAGS = {
     "mirror": "from",
     "fields": "field",
     "headers": "header",
+    "tries": "try",
 }
 _reader = ["python"]
 # Control codes, direction overrides, the surrogates of undecodable file names, and the code points

@@ -16,6 +16,7 @@ In place of a result, each takes what its analysis takes, and then calls it. Tha
 - ``theme`` (``"light"`` or ``"dark"``) and ``colors`` (a colour for each name).
 """
 
+from rbstats.show.figures.capacity_curves import capacity
 from rbstats.show.figures.cause_bars import causes
 from rbstats.show.figures.changes import forest, shift
 from rbstats.show.figures.distributions import cdf, percentiles, tail
@@ -29,6 +30,7 @@ from rbstats.show.figures.time_added import parts
 from rbstats.show.figures.warmup_curves import warmup
 
 __all__ = [
+    "capacity",
     "causes",
     "cdf",
     "drift",

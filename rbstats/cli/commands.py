@@ -37,6 +37,7 @@ _KINDS = {
     "parts": "where the time went",
     "causes": "the methods behind a change",
     "drift": "runs in time order",
+    "capacity": "latency against the rate",
 } | dict.fromkeys(("seeds", "warmup", "sweep", "memory", "history"), "")
 _KINDS_HELP = ", ".join(f"{kind} ({job})" if job else kind for kind, job in _KINDS.items())
 _MORE_METRICS = metric("another metric to show, such as p99.9; repeatable", many=True)
@@ -143,6 +144,7 @@ WRITERS = {
             ALLOW,
             Option("--of", None, "what is counted", choices=("requests", "thread-totals", "runs")),
             Option("--over", "LABEL", "for sweep, warmup and history: the x axis"),
+            options.slo(),
             repeatable("--series", "NAME", "for history: one to draw"),
             Option("--overview", None, "for history: a row a series", action=BooleanOptionalAction),
             ("the look", (*LOOK, *options.AXES)),
@@ -154,7 +156,18 @@ WRITERS = {
         """rbstats report a.json b.json -o report/
         rbstats report runs/ --paired-by block --title 'jemalloc on our app' -o report/
         rbstats report main.csv branch.csv --fail-if-worse 3% -o report/""",
-        [*RUNS, _FOLDER, FORCE, METRICS, *COMPARING, _HISTORY, GATE, SINCE, ("the look", LOOK)],
+        [
+            *RUNS,
+            _FOLDER,
+            FORCE,
+            METRICS,
+            *COMPARING,
+            _HISTORY,
+            options.slo(),
+            GATE,
+            SINCE,
+            ("the look", LOOK),
+        ],
         "INPUT... -o DIR",
     ),
     "convert": Command(

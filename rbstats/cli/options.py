@@ -137,6 +137,11 @@ def metric(meaning: str, *, many: bool = False) -> Option:
     return Option("--metric", "NAME[:higher|:lower]", meaning, action="append" if many else "store")
 
 
+def slo(*, required: bool = False) -> Option:
+    meaning = "the objective of a capacity, as in p90=300ms; repeatable"
+    return repeatable("--slo", "pN=TIME", meaning, required=required)
+
+
 def output(metavar: str, meaning: str) -> Option:
     return Option("-o --output", metavar, meaning, required=True)
 
@@ -163,9 +168,10 @@ _READING = (
         "--where", "LABEL=VALUE[,VALUE]", "keep only these runs; 1..12 is a range", type=_assignment
     ),
 )
+_SPLIT_AT = Option("--split-at", "TIME", "part a log's requests into before and after this time")
 _CHOOSING = (
     Option("--by", "LABEL[,LABEL]", "regroup all the runs into batches by these labels"),
-    Option("--split-at", "TIME", "part a log's requests into before and after this time"),
+    _SPLIT_AT,
     repeatable("--rename", "OLD=NEW", "rename a batch", type=_renaming),
     Option("--max-error-rate", "R", "tolerate this share of failed requests (none)", type=_share),
 )
@@ -177,6 +183,7 @@ FILES = (_INPUTS, ("reading the files", _READING))
 ANY_INPUTS = Option("inputs", "INPUT", _INPUTS.settings["help"], nargs="*")
 WHOLE_RUNS = (*FILES, ("choosing the runs", _CHOOSING))
 RUNS = (*FILES, ("choosing the runs", (*_CHOOSING, _WARMUP)))
+RUNS_AT_RATES = (("runs that exist", (*_READING, *(x for x in _CHOOSING if x is not _SPLIT_AT))),)
 
 ALPHA = Option("--alpha", None, "the chance of a false alarm (0.05)", type=_share)
 MARGIN = Option("--margin", None, "`equivalent` within this (2%%)", type=_share)
@@ -224,6 +231,13 @@ REQUESTS = (
     ),
     Option("--ready", "PATH", "answers once it has booted (default: the first path)"),
 )
+TRY = repeatable(
+    "--try",
+    "NAME=A,B",
+    "race these values of a {placeholder} or an ENVIRONMENT_VARIABLE; repeatable",
+    dest="tries",
+    type=_assignment,
+)
 LOOK = (
     Option("--title", None, "in place of the finding"),
     Option("--theme", None, "(default: light)", choices=("light", "dark")),
@@ -249,6 +263,12 @@ def as_keywords(arguments: Arguments) -> Arguments:
         pairs = arguments["columns"]
         arguments["columns"] = {
             role: ",".join(n for r, n in pairs if r == role) for role, _ in pairs
+        }
+    if "tries" in arguments:
+        pairs = arguments["tries"]
+        arguments["tries"] = {
+            name: [x.strip() for n, text in pairs if n == name for x in text.split(",")]
+            for name, _ in pairs
         }
     for option in arguments.keys() & {"rename", "colors", "headers", "fields"}:
         arguments[option] = dict(arguments[option])

@@ -66,6 +66,16 @@ def bisect(arguments: Arguments) -> int:
     return EXIT_STATUS["undecided"] if result.verdict == "inconclusive" else 0
 
 
+def capacity(arguments: Arguments) -> int:
+    from rbstats.recording.capacity import capacity as search
+
+    display, arguments["inputs"] = pop_display(arguments), arguments.get("inputs", [])
+    refuse_a_stray_waiver(display, is_gated="fail_if_worse" in arguments)
+    inputs = arguments.pop("inputs") if arguments.get("git") else options.pop_inputs(arguments)
+    _stop_in_order_when_told()
+    return show_with_gate(search(*inputs, **arguments), display)
+
+
 def find_leak(arguments: Arguments) -> int:
     from rbstats.recording import leaks
 
@@ -105,11 +115,12 @@ _PIN = Option(
 _NO_PROBE = Option(
     "--no-probe", None, "count no queries or allocations", dest="probe", action="store_false"
 )
-_WARMUP = Option("--warmup", "N", "to send before those (40)", type=int)
+_WARMUP = Option("--warmup", "N", "send N requests before measuring starts (40 or more)", type=int)
 _LOAD = (
     *options.REQUESTS,
     Option("--requests", "N", "to measure in each run (chosen by a trial)", type=int),
     _WARMUP,
+    Option("--rate", "N", "requests a second, sent at random whatever the server does", type=float),
     _NO_PROBE,
 )
 _KEEP = Option("-o --output", "DIR", "keep the runs here, and resume")
@@ -160,6 +171,41 @@ _COMMANDS = {
             *(options.ALPHA, options.MARGIN, options.ALLOW, _KEEP, *options.FORMAT),
         ],
         "GOOD BAD",
+    ),
+    capacity: Command(
+        "find how many requests a second a server can take, and with which settings",
+        """rbstats capacity --server 'bundle exec puma -p {port}' --path /posts --slo p90=300ms
+        rbstats capacity --server 'puma -t {threads} -p {port}' --slo p90=300ms --try threads=1,3,5
+        rbstats capacity --git main HEAD --slo p90=300ms --fail-if-worse 10%
+        rbstats capacity 'vegeta/{rate}.json' --slo p99=1s""",
+        [
+            Option("inputs", "INPUT", "runs at several rates, or with --git a revision", nargs="*"),
+            options.slo(required=True),
+            options.TRY,
+            Option("--max-memory", "SIZE", "rule out the settings that need more, as in 512MiB"),
+            (
+                "what to run",
+                [
+                    switch("--git", "compare two revisions; . is the working tree"),
+                    *(_SERVER, *_PREPARING),
+                    switch("--pin", "keep the server on one core, apart from the load"),
+                ],
+            ),
+            (
+                "a server's load",
+                [
+                    *options.REQUESTS,
+                    Option("--requests", "N", "to measure at each rate (5 seconds')", type=int),
+                    *(_WARMUP, _NO_PROBE, _KEEP),
+                    Option(
+                        "--blocks", "N", "boots a side (6); with a gate, the most (20)", type=int
+                    ),
+                ],
+            ),
+            *options.RUNS_AT_RATES,
+            *(options.TESTING[0], options.ALPHA, options.MARGIN, *options.FORMAT, options.GATE),
+        ],
+        "--slo pN=TIME [INPUT...]",
     ),
     record: Command(
         "run an experiment in mirrored blocks; run it again to resume",

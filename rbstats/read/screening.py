@@ -67,6 +67,11 @@ def is_failure(status: str) -> bool:
     return status[0] in "056789"
 
 
+def failed_requests(run: Run) -> int:
+    """How many got a 5xx or no answer, warmup included."""
+    return _tally(run, _statuses(run)).failed
+
+
 def errors_checked(run: Run) -> bool:
     """Whether the run's format could have shown a failure."""
     has_statuses = run.requests is not None and run.requests.status is not None

@@ -38,6 +38,7 @@ def bisect(
     bad: str,
     *,
     command: str | None = None,
+    rate: float | None = None,
     blocks: int | None = None,
     metric: str | None = None,
     alpha: float | str | None = None,
@@ -59,7 +60,7 @@ def bisect(
         blocks: The most for the two ends, and for a confirmation (40). The search may take three
             times as many.
         metric: The metric to follow; by default, whatever moved most clearly.
-        alpha, margin, allow, output, progress: As for :func:`rbstats.versus`.
+        rate, alpha, margin, allow, output, progress: As for :func:`rbstats.versus`.
         explain: Whether to trace Ruby for the ``causes`` (yes).
         app: ``server``, ``path``, ``login``, ``build`` and the other settings of ``versus``.
 
@@ -75,7 +76,9 @@ def bisect(
     check_keywords(app, App.__annotations__)
     shown = Progress(shown=progress)
     rule = {"blocks": blocks, "metric": metric, "alpha": alpha, "margin": margin, "allow": allow}
-    document = two_sides((good, bad), {**app, "command": command}, rule, shown, git=True)
+    document = two_sides(
+        (good, bad), {**app, "command": command, "rate": rate}, rule, shown, git=True
+    )
     document.pop("fail_if_worse", None)  # That of rbstats.toml is for pull requests.
     experiment, source = written(document)
     if too_few := plan.too_few_blocks(experiment):

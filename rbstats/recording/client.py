@@ -116,16 +116,28 @@ class Client:
     """
 
     def __init__(
-        self, port: int, timeout: float, values: Mapping[str, str], headers: Mapping[str, str] = {}
+        self,
+        port: int,
+        timeout: float,
+        values: Mapping[str, str],
+        headers: Mapping[str, str] = {},
+        jar: CookieJar | None = None,
     ) -> None:
         self.values = dict(values)
         self.csrf_token = ""
         self._connection = _Connection(HOST, port, timeout=timeout)
         self._timeout, self._headers = timeout, headers
-        self._jar = CookieJar(_OneSite())
+        self._jar = CookieJar(_OneSite()) if jar is None else jar
 
     def close(self) -> None:
         self._connection.close()
+
+    def on_a_new_connection(self) -> Client:
+        """The same user, for one request that may be under way beside others."""
+        headers = {"Connection": "close", **self._headers}
+        twin = Client(self._connection.port, self._timeout, self.values, headers, self._jar)
+        twin.csrf_token = self.csrf_token
+        return twin
 
     def send(self, step: Step, *, keep_body: bool = False) -> Answer:
         """Its status is ``NO_ANSWER`` unless the whole answer came in time."""

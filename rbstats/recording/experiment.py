@@ -44,7 +44,7 @@ _COMMAND_KEYS = ("server", "command", "check", "setup", "build", "load")
 # For each key, those that mean nothing without it.
 _NEEDS = {
     "server": ("mix", "mix_from", "login", "load"),
-    "mix": ("turn", "probe", "gc_samples", "headers"),
+    "mix": ("turn", "probe", "gc_samples", "headers", "rate"),
     "login": ("fields",),
     "git": ("copy",),
 }
@@ -124,6 +124,7 @@ class Variant(_Strict, frozen=True):
     requests: Annotated[int, msgspec.Meta(ge=AUTO, le=10**8)] = 1000
     warmup: Annotated[int, msgspec.Meta(ge=0, le=10**8)] = 0
     concurrency: Annotated[int, msgspec.Meta(ge=1, le=1024)] = 4
+    rate: Annotated[float, msgspec.Meta(gt=0, le=10**6)] | None = None
     request_timeout: _Seconds = 30.0
     mix: list[Step] = []
     mix_from: str = ""
@@ -155,6 +156,7 @@ class Variant(_Strict, frozen=True):
         labels: dict[str, object] = {"variant": self.name}
         if is_own_load := self.server and not self.load:
             labels |= {"concurrency": self.concurrency, "warmup_iterations": self.warmup}
+            labels |= {"rate": self.rate} if self.rate else {}
         labels |= self.labels
         labels |= {k: v[0] for k, v in self.matrix.items() if k != "warmup" or not is_own_load}
         return {key: as_label(value) for key, value in labels.items()}
@@ -329,6 +331,9 @@ def _cells(settings: dict[str, Any], place: str) -> list[Variant]:
     for values in product(*variant.matrix.values()):
         cell = dict(zip(variant.matrix, values, strict=True))
         load = {key: value for key, value in cell.items() if key in LOAD_SETTINGS}
+        # A `rate` that fills a placeholder is the user's own, as for a `load` command.
+        if "rate" in cell and variant.mix and not re.search(r"\{\*?rate\}", str(variant.typed())):
+            load["rate"] = cell["rate"]
         matrix = {key: [value] for key, value in cell.items()}
         cells.append(_variant(settings | load | {"matrix": matrix}, place))
         if problem := _problem(cells[-1]):
@@ -349,18 +354,24 @@ def _problem(variant: Variant) -> str:
             return f"`{idle[0]}` does nothing without `{needed}`. Add that, or remove it."
     if isinstance(variant.login, str) and not variant.fields:
         return f"a login needs the fields to fill in, as in {option('fields', {'username': 'me'})}."
-    if not variant.turn and (variant.mix_from or variant.requests == AUTO):
-        return '`mix_from` and `requests = "auto"` are for turns. Add `turn = 1`.'
     if variant.database and "://" not in variant.database:
         return "`database` is a server's URL, such as postgres://postgres@127.0.0.1/bench."
     if variant.gc_samples and not (variant.gc_stat or variant.probe):
         return "`gc_samples` needs a `gc_stat` path or `probe = true`. Add one."
-    if variant.turn and variant.concurrency > variant.turn:
-        return f"{variant.concurrency} users cannot all be at work in so short a `turn`. Raise it."
     if reserved := [key for key in (*variant.labels, *variant.matrix) if key in _RESERVED]:
         return f"the label {reserved[0]!r} is set by rbstats. Choose another name."
     if any(step.capture for step in variant.mix):
         return "`capture` is for the steps of `login`. Move it there."
+    return _problem_with_turns(variant)
+
+
+def _problem_with_turns(variant: Variant) -> str:
+    if not variant.turn:
+        return '`requests = "auto"` is for turns. Add `turn = 1`.' * (variant.requests == AUTO)
+    if variant.concurrency > variant.turn:
+        return f"{variant.concurrency} users cannot all be at work in so short a `turn`. Raise it."
+    if variant.rate and not 0 < variant.requests <= variant.turn:
+        return "at a `rate`, a queue needs a whole run to form. Make `turn` as large as `requests`."
     return ""
 
 

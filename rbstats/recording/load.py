@@ -1,4 +1,4 @@
-"""The load: a fixed number of users, each sending its next request when it has been answered."""
+"""A run's load: users who each wait for their answer, or requests that arrive at a rate."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from rbstats.model.findings import Finding
 from rbstats.model.labels import CONTENT_TYPE, ENDPOINT
 from rbstats.model.requests import NO_ANSWER, Requests
 from rbstats.model.run import Measured, Outcome, Run
+from rbstats.recording.arrivals import Arrivals
 from rbstats.recording.client import Answer, Client
 from rbstats.recording.commands import fill
 from rbstats.recording.experiment import Step, Variant
@@ -33,7 +34,7 @@ def schedule(variant: Variant, seed: int) -> list[Step]:
     steps: list[Step] = []
     for phase, count in (("warmup", variant.warmup), ("measured", variant.requests)):
         dice = random.Random(f"{phase} {seed}")
-        if variant.turn:
+        if variant.turn or variant.rate:
             steps += _in_proportion(variant.mix, count, dice)
         else:
             steps += dice.choices(variant.mix, [step.weight for step in variant.mix], k=count)
@@ -64,10 +65,10 @@ class Load:
     """One run's requests, sent all at once or a few at a time.
 
     Its clock, ``elapsed``, stands still between the calls of ``send``. So a run's throughput counts
-    only its own turns.
+    only its own turns. ``users`` are those of an earlier load, who have logged in.
     """
 
-    def __init__(self, context: RunContext, server: Process) -> None:
+    def __init__(self, context: RunContext, server: Process, users: Sequence[Client] = ()) -> None:
         variant = context.variant
         self.elapsed = 0.0
         self.last_answer = 0.0  # On the clock of ``time.perf_counter``.
@@ -83,7 +84,8 @@ class Load:
         self._sent: list[_Sent] = []
         self._starts: list[float] = []  # Of each of those, on its own clock.
         self._unix_offset = time.time() - time.perf_counter()
-        self._users = [
+        self.arrivals = Arrivals(variant.rate, context.seed) if variant.rate else None
+        self._users = list(users) or [
             Client(context.port, variant.request_timeout, context.values, variant.headers)
             for _ in range(variant.concurrency)
         ]
@@ -95,8 +97,12 @@ class Load:
     @property
     def busiest_worker(self) -> int | None:
         """The pid of the process that answered most, as the probe tells it."""
-        workers = Counter(worker_of(each.answer.probe_timing) for each in self._sent)
-        return workers.most_common(1)[0][0] if workers else None
+        return self.workers.most_common(1)[0][0] if self.workers else None
+
+    @property
+    def workers(self) -> Counter[int]:
+        """How many requests each process answered."""
+        return Counter(filter(None, (worker_of(each.answer.probe_timing) for each in self._sent)))
 
     @property
     def first_user(self) -> Client:
@@ -114,9 +120,37 @@ class Load:
 
     def send(self, count: int) -> None:
         """Send the next requests, and return when all have been answered."""
-        numbers = iter(range(self.done, self.done + count))  # Taking from it is atomic.
+        numbers = range(self.done, self.done + count)
         deadline = time.perf_counter() + self._variant.timeout - self.elapsed
-        answered: list[_Sent] = []
+        if self.arrivals:
+            answered = self._at_a_rate(self.arrivals, numbers, deadline)
+        else:
+            answered = self._by_users(iter(numbers), deadline)
+        # A copy, since after a timeout some users are still at work.
+        if sent := sorted(answered, key=lambda each: each.answer.start):
+            began = sent[0].answer.start
+            self.last_answer = max(each.answer.end for each in sent)
+            self._sent += sent
+            self._starts += [each.answer.start - began + self.elapsed for each in sent]
+            self.elapsed += self.last_answer - began
+        if self._is_hung():
+            self.stopped = True
+
+    def _at_a_rate(self, arrivals: Arrivals, numbers: range, deadline: float) -> list[_Sent]:
+        """Each has its own connection. One that was kept open would hold a thread of Puma's."""
+        users = self._users
+
+        def ask(number: int) -> Answer:
+            step = self._steps[number]
+            with closing(users[number % len(users)].on_a_new_connection()) as user:
+                return user.send(step, keep_body=step.form is not None)
+
+        answers = arrivals.send(numbers, ask, lambda: self._server.is_stopped, deadline)
+        self.stopped = len(answers) < len(numbers)
+        return [_Sent(n, n % len(users), x) for n, x in zip(numbers, answers, strict=False)]
+
+    def _by_users(self, numbers: Iterator[int], deadline: float) -> list[_Sent]:
+        answered: list[_Sent] = []  # Taking from `numbers`, and adding to this, are atomic.
 
         def work(user: int) -> None:
             while not self.stopped and (number := next(numbers, None)) is not None:
@@ -134,15 +168,7 @@ class Load:
             work(0)
         else:
             self._in_threads(work, deadline)
-        # A copy, since after a timeout some users are still at work.
-        if sent := sorted(answered, key=lambda each: each.answer.start):
-            began = sent[0].answer.start
-            self.last_answer = max(each.answer.end for each in sent)
-            self._sent += sent
-            self._starts += [each.answer.start - began + self.elapsed for each in sent]
-            self.elapsed += self.last_answer - began
-        if self._is_hung():
-            self.stopped = True
+        return answered
 
     def _in_threads(self, work: Callable[[int], None], deadline: float) -> None:
         users = range(len(self._users))
@@ -169,11 +195,14 @@ class Load:
         measured = Measured(
             requests=every.take(is_measured),
             warmup=every.take(~is_measured) if variant.warmup else None,
+            fixed_rate=bool(variant.rate),
         )
         run = Run(measured=measured, outcome=self._outcome(), findings=(*self._never_served(),))
         if len({name for each in timings for name in each}) > MOST_COLUMNS:
             run = run.with_findings(Finding("many-timings", kept=MOST_COLUMNS))
-        if variant.concurrency > 1 and any(each.answer.probe_timing for each in sent):
+        if self.arrivals:
+            run = run.with_findings(*self.arrivals.findings())
+        if (variant.concurrency > 1 or variant.rate) and any(x.answer.probe_timing for x in sent):
             run = run.with_findings(Finding("shared-counters"))
         return run
 
@@ -185,7 +214,7 @@ class Load:
             (np.array([answer.end for answer in answers]) - began).round(6),
             start=np.array(self._starts).round(6),
             status=np.array([answer.status for answer in answers], dtype=np.int16),
-            thread=np.array([each.user for each in self._sent], dtype=np.int32),
+            thread=None if self.arrivals else np.array([x.user for x in self._sent], np.int32),
             tags={
                 ENDPOINT: np.array(endpoints, dtype=object),
                 CONTENT_TYPE: np.array([answer.content_type for answer in answers], dtype=object),
@@ -218,6 +247,10 @@ class Load:
         failure = f"the load timed out after {variant.timeout:g} s"
         if self._is_hung():
             failure = f"{_MOST_TIMEOUTS} requests in a row got no answer in time"
+        if self.arrivals and self.arrivals.why_cut:
+            failure = self.arrivals.why_cut
+        if self.arrivals and self._server.is_stopped:
+            failure = "the server stopped under load"
         return Outcome(
             unexpected=sum(not self._is_expected(each) for each in answered),
             answer_size=round(sum(sizes) / len(sizes), 1) if sizes else None,

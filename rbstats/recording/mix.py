@@ -67,7 +67,10 @@ def for_a_trial(variant: Variant, steps: Sequence[Step]) -> Variant:
     """It sends each step once to warm up and a few times more, under the name of its path."""
     evenly = [structs.replace(step, name="", weight=1.0) for step in steps]
     requests = len(steps) * max(1, 32 // len(steps))
-    return structs.replace(variant, mix=evenly, warmup=len(steps), requests=requests, gc_samples=0)
+    plain = structs.replace(
+        variant, gc_samples=0, rate=None, turn=variant.turn or variant.concurrency
+    )
+    return structs.replace(plain, mix=evenly, warmup=len(steps), requests=requests)
 
 
 def served(steps: Sequence[Step], trial: Requests) -> list[Step]:

@@ -22,7 +22,7 @@ from rbstats.recording.recorder import Recorder
 from rbstats.recording.revisions import Revision, resolve, revisions_in_words
 from rbstats.recording.workspace import working_folder, workspaces_of
 
-_FINISHED = "finished"
+_FINISHED, _QUESTION = "finished", "question"
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,11 @@ class Recording:
         self.folder.keep(_FINISHED, b"")
 
     @contextmanager
-    def recorder(self, source: str) -> Iterator[Recorder]:
-        """With each variant built and tried. ``source`` is an experiment file that we wrote."""
+    def recorder(self, source: str, question: str = "") -> Iterator[Recorder]:
+        """With each variant built and tried. ``source`` is an experiment file that we wrote.
+
+        ``question`` holds whatever else chose the runs, and so must be the same to resume them.
+        """
         folder = self.folder
         if source:
             with suppress(UsageError):  # One that the user has edited is kept.
@@ -68,9 +71,13 @@ class Recording:
             recorder = Recorder(self.asked, workspaces, folder, self.progress.say)
             recorder.prepare(wants_checks=not source)
             code = {f"{x.variant.title}: {k}": v for x in workspaces for k, v in x.code().items()}
-            if folder.runs() and (changed := folder.other_code(code)):
+            code = {_QUESTION: question} | code if question else code
+            changed = folder.other_code(code) if folder.runs() else ""
+            if changed == _QUESTION:
+                self.start_afresh("answer another question")
+            elif changed:
                 self.start_afresh(f"were made before a file changed ({changed})")
-            elif folder.runs() and changed is None and self.answers:
+            elif changed is None and self.answers:
                 self.start_afresh("may be of other code")
             folder.keep_code(code)
             recorder.begin(self.experiment, self.base)

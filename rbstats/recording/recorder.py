@@ -96,7 +96,7 @@ class Recorder:
             ) as context:
                 yield context
         except RunFailedError as error:
-            raise _failed(workspace, what, log, error.run()) from None
+            raise failure_of(workspace, what, log, error.run()) from None
 
     def begin(self, experiment: Experiment, base: Path) -> None:
         """Settle the load, by a trial block if the experiment leaves it open."""
@@ -125,7 +125,7 @@ class Recorder:
         runs = [run for (run,) in self.measure(list(zip(trying, logs, strict=True)), 0, 1)]
         seconds, trial = time.monotonic() - began, runs[0]
         if trial.outcome.failure or not trial.requests:
-            raise _failed(baseline, "trial run", logs[0], trial)
+            raise failure_of(baseline, "trial run", logs[0], trial)
         kept = mix.served(logged, trial.requests)
         if left_out := {step.path for step in logged} - {step.path for step in kept}:
             self.say(
@@ -139,7 +139,7 @@ class Recorder:
             findings = (x for x in trial.findings if x.facts.get(ENDPOINT) not in left_out)
             trial = trial.with_fields(findings=tuple(findings))
         if trial.has_finding("page-not-reached") or not screen([trial])[0].kept:
-            raise _failed(baseline, "trial run", logs[0], screen([trial])[0])
+            raise failure_of(baseline, "trial run", logs[0], screen([trial])[0])
         steps, requests = [*first.mix, *kept], first.requests
         if requests == AUTO:
             trials = [run.requests for run in runs if run.requests]
@@ -174,13 +174,13 @@ class Recorder:
         with self.trying(workspace, "trial run", "Trying") as context, self._cores.kept_clear():
             context.run_untimed("setup")
             try:
-                run, *_ = screen(_whole_run(replace(context, variant=short)))
+                run, *_ = screen(self.whole_run(replace(context, variant=short)))
             except TimedOutError:
                 if timeout == variant.timeout:
                     raise
                 return time.monotonic() - began, True
             if not run.kept or run.has_finding("page-not-reached"):
-                raise _failed(workspace, "trial run", context.log, run)
+                raise failure_of(workspace, "trial run", context.log, run)
         seconds = time.monotonic() - began
         if variant.mix and run.requests and (span := run.requests.span()):
             seconds += (variant.warmup + variant.requests - warmup - requests) * span / requests
@@ -198,7 +198,7 @@ class Recorder:
                 runs = [self._described(planned, run, started) for run in own]
                 self._save(planned, runs)
                 made.append((planned, runs))
-                yield planned, self._outcome(planned, screen(runs))
+                yield planned, self.outcome(planned, screen(runs))
         twins: dict[str, Run] = {}  # Of each workload, the first variant's run.
         for planned, runs in sorted(made, key=lambda pair: pair[0].number):
             if planned.variant.command and not runs[0].outcome.failure:
@@ -226,7 +226,7 @@ class Recorder:
                 try:
                     context.run_untimed("setup")  # All before any boot: one may reset a database.
                     if not self.experiment.turn:
-                        runs[place] = _whole_run(context)
+                        runs[place] = self.whole_run(context)
                 except RunFailedError as error:
                     runs[place] = [error.run()]
             waiting = {place: each for place, each in enumerate(contexts) if place not in runs}
@@ -235,14 +235,20 @@ class Recorder:
             runs |= {place: [run] for place, run in in_turns.items()}
             return [[each.proved(run) for run in runs[n]] for n, each in enumerate(contexts)]
 
+    def whole_run(self, context: RunContext) -> list[Run]:
+        """What one lifetime of the server or command gives."""
+        return [run_server(context)] if context.variant.server else run_command(context)
+
     def _described(self, planned: PlannedRun, run: Run, started: float) -> Run:
         """With its place in the experiment, and where it came from."""
         experiment, variant = self.experiment, planned.variant
         workspace = self.workspaces[planned.number - 1]
         place = {"block": planned.block, "seed": planned.seed, "order": planned.order}
-        labels = {**run.labels} if variant.command else {}
+        labels = {} if variant.load else {**run.labels}
         labels |= variant.shown_labels() | {key: str(value) for key, value in place.items()}
-        name = " ".join([str(planned.order), labels.get("benchmark", "") if run.labels else ""])
+        name = " ".join(
+            [str(planned.order), run.labels.get("benchmark") or run.labels.get("rate", "")]
+        )
         findings = (*workspace.findings, *run.findings)
         run = run.with_fields(id=name.strip(), labels=labels, findings=findings)
         workload = " ".join([f"seed={planned.seed}", *variant.cell])
@@ -279,7 +285,7 @@ class Recorder:
         *others, last = read_one(InputPath(str(path)), Hints()).runs
         write_file(path, batch_json.encode(last.labels["variant"], [*others, change(last)]))
 
-    def _outcome(self, planned: PlannedRun, runs: Sequence[Run]) -> str:
+    def outcome(self, planned: PlannedRun, runs: Sequence[Run]) -> str:
         """In a few words. A variant's first rejected run is explained too."""
         title, run = planned.variant.title, min(runs, key=lambda each: each.kept)
         if rejection := run.outcome.rejection:
@@ -295,11 +301,7 @@ class Recorder:
         return f"{title}: {numbers.quantity(known[0].value, known[0].unit) if known else 'done'}"
 
 
-def _whole_run(context: RunContext) -> list[Run]:
-    return [run_server(context)] if context.variant.server else run_command(context)
-
-
-def _failed(workspace: Workspace, what: str, log: Path, run: Run) -> UsageError:
+def failure_of(workspace: Workspace, what: str, log: Path, run: Run) -> UsageError:
     rejection = run.outcome.rejection
     is_explained = run.has_finding("page-not-reached")
     cause = run.outcome.failure or (rejection.clause if rejection and not is_explained else "")
@@ -312,4 +314,6 @@ def _failed(workspace: Workspace, what: str, log: Path, run: Run) -> UsageError:
 def _treatment(variant: Variant) -> str:
     """Cells that differ only in their load share one build and check."""
     cell = {k: v for k, v in variant.matrix.items() if k not in LOAD_SETTINGS}
+    if variant.rate:
+        cell.pop("rate", None)
     return repr((variant.name, variant.labels, cell))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -27,6 +28,7 @@ SETTINGS = Path("rbstats.toml")
 
 _USUAL_LOAD = {"turn": 1, "pin": True, "probe": True, "requests": "auto"}
 _WARMUP = 40
+_FEWEST_AT_A_RATE, _SECONDS_AT_A_RATE = 100, 5
 _FOR_SERVERS = (
     "path", "headers", "login", "fields", "mix_from", "ready", "requests", "warmup", "probe",
     "rate",
@@ -132,4 +134,10 @@ def with_usual_load(defaults: dict[str, Any]) -> dict[str, Any]:
     # A page that needs the login would answer a redirect or a 401.
     ready = defaults["login"] if isinstance(defaults.get("login"), str) else [*pages, "/"][0]
     usual = _USUAL_LOAD | {"ready": ready, "warmup": max(_WARMUP, 3 * len(mix))}
+    if isinstance(rate := defaults.get("rate"), int | float) and 0 < rate < math.inf:
+        # A server under a rate may use every core, and gets its whole run as one turn.
+        requests = defaults.get(
+            "requests", max(_FEWEST_AT_A_RATE, round(_SECONDS_AT_A_RATE * rate))
+        )
+        usual |= {"pin": False, "requests": requests, "turn": requests, "concurrency": 1}
     return usual | defaults | {"mix": mix}

@@ -39,6 +39,7 @@ def versus(
     ready: str | None = None,
     requests: int | None = None,
     warmup: int | None = None,
+    rate: float | None = None,
     probe: bool | None = None,
     pin: bool | None = None,
     build: str | None = None,
@@ -75,6 +76,7 @@ def versus(
         ready: The path that answers once the server has booted; by default, the first.
         requests: How many to measure in each run; by default, a trial run chooses.
         warmup: How many to send before those (40).
+        rate: Requests a second, which arrive at random whatever the server does.
         probe: Whether Ruby reports each request's queries, allocations and GC (yes).
         pin: Whether to keep both sides on one core; by default, servers but not commands.
         build: A command to run once on each side, such as ``bundle install``.
@@ -103,7 +105,7 @@ def versus(
     app: dict[str, Any] = {"server": server, "command": command, "pin": pin, "build": build}
     app |= {"setup": setup, "copy": copy, "database": database, "path": path, "headers": headers}
     app |= {"login": login, "fields": fields, "mix_from": mix_from, "ready": ready}
-    app |= {"requests": requests, "warmup": warmup, "probe": probe}
+    app |= {"requests": requests, "warmup": warmup, "probe": probe, "rate": rate}
     rule: dict[str, Any] = {"blocks": blocks, "metric": metric, "alpha": alpha, "margin": margin}
     rule |= {"fail_if_worse": fail_if_worse, "allow": allow}
     experiment, source = written(two_sides(sides, app, rule, shown, git=git))
@@ -140,7 +142,10 @@ def two_sides(
     shared = defaults.get("server") or defaults.get("command")
     _check_sides(sides, shared, git=git)
     key = "git" if git else None if shared else "server" if is_server else "command"
-    return stopping(top, _BLOCKS, rule) | {"defaults": defaults, "variants": _variants(sides, key)}
+    return stopping(top, _BLOCKS, rule) | {
+        "defaults": defaults,
+        "variants": variants_of(sides, key),
+    }
 
 
 def _check_sides(sides: Sequence[str], shared: str | None, *, git: bool) -> None:
@@ -158,7 +163,7 @@ def _check_sides(sides: Sequence[str], shared: str | None, *, git: bool) -> None
         )
 
 
-def _variants(sides: Sequence[str], key: str | None) -> list[dict[str, str]]:
+def variants_of(sides: Sequence[str], key: str | None) -> list[dict[str, str]]:
     """``key`` is the setting that a side's text gives, if it is more than a name."""
     if key in ("server", "command"):
         first, second = _short_names(sides)

@@ -9,6 +9,7 @@ import numpy as np
 
 from rbstats.model.units import Floats
 from rbstats.stats import mann_whitney
+from rbstats.stats.mirrored import critical_t
 from rbstats.stats.ranks import Interval, median_interval
 from rbstats.stats.significance import significant
 
@@ -27,6 +28,22 @@ def count_contenders(ranked: Sequence[Floats], sign: int, alpha: float) -> int:
         if test.sign != sign or not significant(test.p, level):
             return count
     return 1
+
+
+def surely_behind(samples: Sequence[Floats], alpha: float) -> list[bool]:
+    """Which of these positive samples are surely below the highest, when each has few values.
+
+    Ranks would need five of each. So the noise is pooled, as a share of each one's mean.
+    """
+    logs = [np.log(each) for each in samples]
+    if (freedom := sum(len(each) - 1 for each in logs)) < 2:
+        return [False] * len(logs)
+    variance = sum(each.var() * len(each) for each in logs) / freedom
+    best, t = max(logs, key=np.mean), critical_t(freedom, _level(len(logs), alpha))
+    return [
+        bool(best.mean() - each.mean() > t * math.sqrt(variance * (1 / len(best) + 1 / len(each))))
+        for each in logs
+    ]
 
 
 def can_rule_out(ranked: Sequence[Floats], alpha: float) -> bool:
