@@ -25,6 +25,10 @@ DATA = Path(__file__).resolve().parents[1]
 STUDIES, RECORDINGS = DATA / "studies", DATA.parent / ".lab" / "recordings"
 DEMO = {"jit": ("interpreter", "yjit")}
 SCRIPTED = {
+    "bisect": "The fresh runs that confirmed the slow one of 32 commits of Redmine, with traces",
+    "capacity-cpu": "Thin, Unicorn and Puma under an arrival rate, on requests that compute",
+    "capacity-io": "Thin, Unicorn and Puma under an arrival rate, on requests that wait",
+    "capacity-redmine": "A race of six settings of Puma's threads and workers, on Redmine",
     "heap-dumps": "Three heap dumps of the small app with its deliberate leak, on Ruby 3.4",
     "pull-request": "A Rails app before and after a planted N+1 query, in turns, with the probe",
     "pull-request-control": "The same Rails app against itself, in turns, with the probe",
@@ -65,6 +69,8 @@ def pack(study: str) -> None:
 
 
 def pack_runs(recording: Path, folder: Path) -> tuple[Path, str]:
+    if steps := sorted(recording.glob(".rbstats/steps/*/*")):  # Of a bisection, the longest step.
+        recording = max(steps, key=lambda step: len(list(step.glob("*.json"))))
     batch, file = read(recording, name=folder.name, hints=Hints()), folder / "runs.json.gz"
     write_batch(batch, str(file), [], force=True)
     machine = (recording / ".rbstats" / "machine.json").read_bytes()

@@ -82,7 +82,8 @@ class Boot:
         ]
         if self.limit.above == math.inf:
             is_ours = any(run.has_finding("generator-behind") for run in self.loaded)
-            found.append(Finding(f"limit-not-reached/{'generator' if is_ours else 'rates'}"))
+            case = "generator" if is_ours else "rates"
+            found.append(Finding(f"limit-not-reached/{case}"))
         return found
 
     def bottleneck(self) -> Bottleneck | None:

@@ -76,12 +76,13 @@ def record_experiment(
 
     ``then`` is called after the last block, while the sides can still be run.
     """
-    if too_few := plan.too_few_blocks(experiment):
-        progress.say(too_few)
+    too_few = plan.too_few_blocks(experiment)
     # What gives an answer must have measured the code as it is now, whatever its folder holds.
     answers = bool(source or experiment.is_gated) and not check
     with opened(experiment, base, output, progress, answers=answers) as recording:
         folder = recording.folder
+        if too_few:
+            progress.say(too_few)
         if folder.runs() and not check and not _blocks_to_make(recording.experiment, folder):
             if not answers:
                 progress.say(
