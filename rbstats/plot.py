@@ -11,7 +11,8 @@ In place of a result, each takes what its analysis takes, and then calls it. Tha
 - ``ax``: an ``Axes`` to draw on, in place of a new figure;
 - ``allow``: the codes of findings to overlook, as for :func:`rbstats.compare`;
 - ``title``: in place of the finding;
-- ``size`` (width and height, in inches), and ``xlim`` and ``ylim`` (in the units on the axes);
+- ``size``: the width and the height in inches, or None for a height that suits the figure;
+- ``xlim`` and ``ylim``, in the units on the axes;
 - ``log``: True or False, to choose the scale of the values;
 - ``theme`` (``"light"`` or ``"dark"``) and ``colors`` (a colour for each name).
 """

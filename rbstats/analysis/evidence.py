@@ -84,6 +84,14 @@ def rejections(sides: Sides, asked: Asked) -> Findings:
         yield _about(sides, "baseline-rejections", **facts)
 
 
+def lost_many_runs(finding: Finding) -> bool:
+    """Whether it says that the candidate lost over a fifth more of its runs than the baseline."""
+    if finding.code != "unequal-rejections":
+        return False
+    facts = finding.facts
+    return bool(facts["after"] / facts["new_runs"] - facts["before"] / facts["old_runs"] > 0.2001)
+
+
 def missing_runs(sides: Sides, _: Asked) -> Findings:
     """A run that crashed may leave no file or row. hyperfine chooses its own number of runs."""
     before, after = (len(batch.members) for batch in sides.both)

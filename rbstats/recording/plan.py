@@ -149,7 +149,7 @@ def why_stop(experiment: Experiment, result: CompareResult, blocks: int) -> str:
     if result.gate and result.gate.status == "failed":
         return f"Decided {spent}."
     if verdicts == {"not-comparable"}:
-        return f"Stopped {spent}, as the sides did different work."
+        return f"Stopped {spent}, as the sides cannot be compared."
     if result.gate is None:
         is_hasty = verdicts != {"equivalent"} and blocks < min(FOR_A_CHANGE, experiment.blocks)
         return f"Decided {spent}." if verdicts and verdicts <= _SETTLED and not is_hasty else ""

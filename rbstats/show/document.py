@@ -52,11 +52,13 @@ class Code:
 
 @dataclass(frozen=True)
 class Image:
-    """A figure: Markdown links to ``file``, HTML embeds ``svg``, and a terminal omits it."""
+    """A figure: Markdown links to ``file``, and a report's page holds the drawings themselves."""
 
     file: str
     alt: str
+    png: bytes
     svg: bytes
+    narrow_svg: bytes  # For a phone.
 
 
 @dataclass(frozen=True)
@@ -99,17 +101,23 @@ def rejected_table(batches: Sequence[Batch], title: str = "Rejected runs") -> li
     return [Table(header, rows, title, words=range(4))] if rows else []
 
 
-def run_counts(batches: Sequence[Batch], whole: Sequence[Batch] = ()) -> str:
+def run_counts(batches: Sequence[Batch], whole: Sequence[Batch] = (), *, named: bool = True) -> str:
     """``12 runs each, none rejected``, and how bare numbers were read.
 
-    Where the batches are groups, which may overlap, rejections are counted in ``whole``.
+    Where the batches are groups, which may overlap, rejections are counted in ``whole``. Two
+    unequal counts are ``named``, unless the names have just been given in the same order.
     """
     kept = [len(batch.kept) for batch in batches]
     if len(set(kept)) == 1:
         runs = counted(kept[0], "run") + (" each" if len(kept) > 1 else "")
-    else:
+    elif len(kept) > 2:
         runs = f"{min(kept):,} to {max(kept):,} runs each"
-        runs = f"{kept[0]:,} and {kept[1]:,} runs" if len(kept) == 2 else runs
+    elif named:
+        runs = (
+            f"{counted(kept[0], 'run')} of {batches[0].name} and {kept[1]:,} of {batches[1].name}"
+        )
+    else:
+        runs = f"{kept[0]:,} and {kept[1]:,} runs"
     text = f"{runs}, {sum(batch.rejected_count for batch in whole or batches) or 'none'} rejected"
     guesses = {
         f.case for run in all_runs(batches) for f in run.findings if f.code == "rows-assumed"

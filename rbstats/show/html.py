@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import base64
 import html
-import posixpath
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from rbstats.model.findings import Worded
 from rbstats.phrases import counted, printable
-from rbstats.show import markdown
 from rbstats.show.document import Block, Code, Details, Document, Heading, Image, Table
 
 PAGE_WIDTHS = (20, 24, 30, 38, 46, 52)  # In rem; the last is the widest that a report gets.
@@ -17,13 +14,15 @@ _WRAPPED = 16  # Characters: a column of words can be wrapped to this.
 _SET_APART = "border-left:4px solid #d4820a;padding-left:.8rem;margin:1rem 0"
 
 
-def to_html(document: Document, *, level: int = 4) -> str:
+def to_html(
+    document: Document, *, level: int = 4, figure: Callable[[Image], str] = lambda _: ""
+) -> str:
     """A fragment, as Jupyter displays it. The classes keep MathJax off names with dollars."""
     parts = [_block(Heading(document.headline), level)]
     doubts, shown, rest = document.sorted_notes()
     if doubts:
         parts.append(f'<div style="{_SET_APART}"><strong>Doubts</strong>{_notes(doubts)}</div>')
-    parts += [_block(block, level + 1) for block in document.blocks]
+    parts += [figure(x) if isinstance(x, Image) else _block(x, level + 1) for x in document.blocks]
     if shown:
         parts += [_block(Heading("Notes"), level + 1), _notes(shown)]
     if rest:
@@ -55,27 +54,7 @@ def _block(block: Block, level: int) -> str:
         return _table(block)
     if isinstance(block, Details):
         return _folded(block.summary, "\n".join(_block(each, level) for each in block.blocks))
-    return _figure(block)
-
-
-def _figure(image: Image) -> str:
-    """The page holds the figure itself; the links are to its files beside the page."""
-    data = base64.b64encode(image.svg).decode("ascii")
-    svg = posixpath.splitext(image.file)[0] + ".svg"
-    line = f"![{markdown.escape(image.alt)}]({image.file})"
-    return (
-        f'<figure><img alt="{escape(image.alt)}" src="data:image/svg+xml;base64,{data}">\n'
-        f"<figcaption>{link(image.file, 'PNG')} {link(svg, 'SVG')}\n"
-        f"{to_copy('Markdown to copy', line)}</figcaption></figure>"
-    )
-
-
-def link(path: str, text: str) -> str:
-    return f'<a href="{escape(path)}">{escape(text)}</a>'
-
-
-def to_copy(title: str, text: str) -> str:
-    return _folded(title, _block(Code(text.splitlines()), 0))
+    return ""
 
 
 def _table(table: Table) -> str:

@@ -22,7 +22,7 @@ def test_a_report_is_complete_and_its_command_reproduces_it(cli):
     options += ("--where", "variant=glibc,jemalloc")
     assert cli("report", os.path.abspath("my runs.json.gz"), *options).status == 0
     text, page = (Path(f"first/report.{kind}").read_text() for kind in ("md", "html"))
-    for heading in ("Percentiles", "Rejected runs", "Seeds", "Warmup", "Method", "Reproduce"):
+    for heading in ("Percentiles", "Seeds", "Warmup", "Method", "Reproduce"):
         assert f"### {heading}" in text
     images = re.findall(r"!\[(.+)\]\((.+)\)", text)
     assert len(images) == 7 and all(
@@ -80,7 +80,7 @@ def test_the_seeds_figure_is_judged_as_seeds_judges():
 
 def test_names_stay_text_in_a_report():
     rbstats.report(batch_of("<script>", range(1, 6)), batch_of('"><b>', range(2, 7)), output="out")
-    assert not re.search("<script>|<b>", Path("out/report.html").read_text())
+    assert re.findall("<script>|<b>", Path("out/report.html").read_text()) == ["<script>"]  # Ours.
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """report.md as a Markdown renderer shows it, and the links and commands of both pages."""
 
+import base64
 import html
 import re
 import shlex
@@ -13,6 +14,7 @@ from PIL import Image
 
 import rbstats
 from rbstats.show.document import Document, Table
+from rbstats.show.figures.style import SMALL
 from rbstats.show.html import to_html
 from rbstats.show.report.appendix import command_for, provenance
 
@@ -53,13 +55,30 @@ def test_a_markdown_renderer_finds_the_tables_and_every_image(report):
         assert re.search(r"\d (ms|req/s)|\d%", alt), alt
 
 
-def test_the_page_links_to_every_file_and_offers_the_markdown(report):
+def test_the_page_needs_no_other_file_and_holds_the_markdown_and_its_images(report):
     page, markdown = ((report / f"report.{kind}").read_text() for kind in ("html", "md"))
-    links = set(re.findall(r'<a href="([^"#]+)"', page))
-    files = {path.as_posix() for path in contents(report) if not path.name.startswith(".")}
-    assert links == files - {"report.html"}
-    offered = [html.unescape(text) for text in re.findall(r"<pre>(.*?)</pre>", page, re.DOTALL)]
-    assert {markdown.rstrip("\n"), *re.findall(r"^!\[.*", markdown, re.MULTILINE)} <= set(offered)
+    assert not re.search(r'(href|src)="(?!#|data:)', page)
+    held = re.findall(r'download="([^"]+)" href="data:image/png;base64,([^"]+)"', page)
+    images = {path.name: path.read_bytes() for path in report.glob("figures/*.png")}
+    assert {name: base64.b64decode(data) for name, data in held} == images
+    offered = re.search(r'<pre id="markdown">(.*?)</pre>', page, re.DOTALL)[1]
+    assert html.unescape(offered) == markdown and "Copy as Markdown</button>" in page
+
+
+def test_each_figure_is_drawn_again_for_a_phone(report):
+    page = (report / "report.html").read_text()
+    widths = re.findall(r'<svg class="narrow"[^>]* width="([\d.]+)pt"', page)
+    assert len(widths) == page.count("<figure>") >= 5
+    assert all(SMALL * 390 / float(width) > 11 for width in widths)  # In pixels.
+
+
+def test_every_colour_of_a_figure_changes_in_the_dark():
+    rbstats.report(*(batch_of(f"Ruby 3.{n}", range(n, n + 5)) for n in range(1, 5)), output="out")
+    page = Path("out/report.html").read_text()
+    dark = dict(re.findall(r"--c(\w{6}): #(\w{6});", page))
+    assert dark.keys() == set(re.findall(r"var\(--c(\w{6})", page))
+    assert dark["ffffff"] == "0d1117" and all(old != new for old, new in dark.items())
+    assert not re.search("(fill|stroke): #", page)
 
 
 def test_a_wide_table_asks_for_room_and_labels_its_cells():

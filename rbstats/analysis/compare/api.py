@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Unpack
 
 from rbstats.analysis import quality
-from rbstats.analysis.compare.change import DECIDED, Change, judge, measure
+from rbstats.analysis.compare.change import DECIDED, Change, judge, measure, without_a_gain
 from rbstats.analysis.compare.checks import checks_of, gated_metrics
 from rbstats.analysis.compare.result import CompareResult, Comparison
 from rbstats.analysis.compare.sides import (
@@ -20,7 +20,7 @@ from rbstats.analysis.compare.sides import (
     sides_of,
     stopping_rule,
 )
-from rbstats.analysis.evidence import latency_if_paced, slow_runs
+from rbstats.analysis.evidence import latency_if_paced, lost_many_runs, slow_runs
 from rbstats.analysis.gate import (
     Check,
     Limits,
@@ -134,6 +134,7 @@ def compare(
     meant = [*arranged.by, ENDPOINT] if per == ENDPOINT else arranged.by
     wholes: list[Sides] = []
     unlike: dict[Sides, list[Finding]] = {}
+    losses: dict[Sides, list[Finding]] = {}
     for pair, own in groups.items():
         findings += _unmatched(*pair, per, arranged.by)
         for whole in sides_of(*pair, None, pairing, []) if is_tag else own:
@@ -142,11 +143,13 @@ def compare(
             causes = [f for f in standing_doubts(found, allowed) if f.effect == "blocks-verdict"]
             if whole.only_describes:  # Traffic always changes, and there is no verdict to withhold.
                 causes = []
+            lost = [f for f in standing_doubts(found, allowed) if lost_many_runs(f)]
             for sides in own if is_tag else [whole]:
+                losses[sides] = lost
                 others = {each.group for each in own if per == ENDPOINT} - {sides.group}
                 unlike[sides] = [f for f in causes if f.facts.get(ENDPOINT, "") not in others]
 
-    comparisons = _compare_all(unlike, [*metrics, *gated], criteria)
+    comparisons = _compare_all(unlike, losses, [*metrics, *gated], criteria)
     findings += quality.loading_notes(batches)
     checks: list[Check] = []
     if limits:
@@ -235,7 +238,10 @@ def _unmatched(old: Batch, new: Batch, per: str | None, by: Sequence[str]) -> It
 
 
 def _compare_all(
-    unlike: Mapping[Sides, Sequence[Finding]], metrics: Sequence[Metric], criteria: Criteria
+    unlike: Mapping[Sides, Sequence[Finding]],
+    losses: Mapping[Sides, Sequence[Finding]],
+    metrics: Sequence[Metric],
+    criteria: Criteria,
 ) -> list[Comparison]:
     """The comparisons' primary metric is one family, and all their other metrics are another."""
     metric, alpha = metrics[0], criteria.alpha
@@ -260,9 +266,12 @@ def _compare_all(
         if causes:
             primary = primary and replace(primary, verdict="not-comparable")
             rest = [replace(each, verdict="not-comparable") for each in rest]
+        elif losses[sides]:
+            causes = losses[sides] if primary and primary.verdict == "better" else []
+            primary, rest = primary and without_a_gain(primary), [*map(without_a_gain, rest)]
         comparisons.append(
             Comparison(
-                sides, criteria, metric, primary, rest, causes, seed_dependent,
+                sides, criteria, metric, primary, rest, causes, seed_dependent, bool(losses[sides]),
                 baseline=sides.baseline.name,
                 candidate=sides.candidate.name,
                 group=sides.group,

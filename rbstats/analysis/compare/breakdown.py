@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rbstats.analysis.compare.change import Change, judge, measure
+from rbstats.analysis.compare.change import Change, judge, measure, without_a_gain
 from rbstats.analysis.compare.sides import Sides
 from rbstats.analysis.inputs import Criteria
 from rbstats.analysis.result import Entry
@@ -57,6 +57,7 @@ class Breakdown:
     sides: Sides
     criteria: Criteria
     unlike: frozenset[str] = frozenset()
+    lost_runs: bool = False
 
     @cached_property
     def mean(self) -> Change | None:
@@ -157,7 +158,7 @@ class Breakdown:
 
     def within(self, endpoint: str) -> Breakdown:
         unlike = self.unlike - {"endpoints-differ"}
-        return Breakdown(self.sides.of_endpoint(endpoint), self.criteria, unlike)
+        return Breakdown(self.sides.of_endpoint(endpoint), self.criteria, unlike, self.lost_runs)
 
     @cached_property
     def _requests(self) -> dict[Run, Requests]:
@@ -174,10 +175,11 @@ class Breakdown:
         self, changes: Mapping[str, Change], adds: Mapping[str, float], *, comparable: bool
     ) -> list[NamedChange]:
         withheld: dict[str, Any] = {} if comparable else {"verdict": "not-comparable"}
-        return [
+        named = [
             NamedChange(**vars(each) | withheld, name=name or NO_VALUE, contribution=adds.get(name))
             for name, each in zip(changes, judge([*changes.values()], self.criteria), strict=True)
         ]
+        return [*map(without_a_gain, named)] if self.lost_runs else named
 
     def _weight(self, endpoint: str) -> float:
         """Its share of the requests, averaged over the two sides."""

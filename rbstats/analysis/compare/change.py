@@ -102,6 +102,11 @@ class Change(Entry):
 _Change = TypeVar("_Change", bound=Change)
 
 
+def without_a_gain(change: _Change) -> _Change:
+    """For a side that lost many runs. Those that survive may be the lucky ones."""
+    return replace(change, verdict="not-comparable") if change.verdict == "better" else change
+
+
 def measure(
     sides: Sides,
     metric: Metric,

@@ -67,6 +67,7 @@ class Comparison(Entry):
     others: Sequence[Change] = field(repr=False)
     unlike: Sequence[Finding] = field(repr=False)  # Why it is not comparable, if it is not.
     seed_dependent: bool = field(repr=False)
+    lost_runs: bool = field(repr=False)  # So many that the candidate is called better in nothing.
     baseline: str
     candidate: str
     group: str | None
@@ -130,7 +131,8 @@ class Comparison(Entry):
 
     @cached_property
     def breakdown(self) -> Breakdown:
-        return Breakdown(self.sides, self.criteria, frozenset(each.code for each in self.unlike))
+        unlike = frozenset(each.code for each in self.unlike)
+        return Breakdown(self.sides, self.criteria, unlike, self.lost_runs)
 
     @property
     def changes(self) -> list[Change]:

@@ -57,7 +57,7 @@ def moves_in(suite: Sequence[Series]) -> Entries[Move]:
     for series, change in largest(suite, "changes"):
         by_point.setdefault(change.at, []).append((series, change))
     moves = (Move(at, changes) for at, changes in by_point.items())
-    return Entries(sorted(moves, key=lambda move: -len(move.changes)))
+    return Entries(sorted(moves, key=lambda move: (-len(move.changes), -len(move.worse))))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

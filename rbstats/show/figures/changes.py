@@ -87,6 +87,7 @@ def forest(
     if len(every) > _MOST_IN_ORDER:
         rows = sorted(every, key=Comparison.rank)[:_MOST_ROWS]
         rows.sort(key=lambda each: -each.primary.worse_by if each.primary else np.inf)
+    gap = "\n" if chart.is_narrow and len(rows) <= _MOST_IN_ORDER else "  "
     chart.panels = {WHOLE: [batch for each in every for batch in each.sides.both]}
 
     def paint(ax: Axes, _: str) -> None:
@@ -94,9 +95,8 @@ def forest(
         ax.axvspan(-edge, edge, color=chart.theme.muted, alpha=0.18, lw=0)
         ax.axvline(0, color=chart.theme.ink, lw=1)
         for row, each in enumerate(rows):
-            mark_row(
-                ax, row, wording.change_and_verdict(each.primary), bold=each.verdict in DECIDED
-            )
+            words = wording.change_and_verdict(each.primary, gap=gap)
+            mark_row(ax, row, words, bold=each.verdict in DECIDED)
         for name in dict.fromkeys(each.candidate for each in rows if each.ratio):
             own = {y: each for y, each in enumerate(rows) if each.candidate == name and each.ratio}
             changes = _in_percent((each.ratio, each.low, each.high) for each in own.values())

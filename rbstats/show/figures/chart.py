@@ -21,6 +21,7 @@ WHOLE = ""
 
 MOST_PANELS = 24
 _WIDTH = 7.0  # Inches: 700 pixels on a page.
+_NARROWEST_PANEL = 2.2
 _SHORT_TITLE = 22  # Characters: as many as fit over one of three panels.
 _Entry = TypeVar("_Entry", bound=BatchEntry)
 
@@ -84,7 +85,8 @@ class Chart:
     def panels_across(self) -> int:
         count = len(self.panels)
         has_long_titles = any(len(self.title_of(panel)) > _SHORT_TITLE for panel in self.panels)
-        return self.columns or min(count, 2 if count == 4 or has_long_titles else 3)
+        wanted = self.columns or min(count, 2 if count == 4 or has_long_titles else 3)
+        return min(wanted, max(int(self.width / _NARROWEST_PANEL), 1))
 
     def title_of(self, panel: str) -> str:
         """``/posts`` needs no "endpoint" before it, as ``4`` needs its "threads"."""
@@ -95,6 +97,11 @@ class Chart:
     def width(self) -> float:
         """In inches."""
         return (self.options.get("size") or [_WIDTH])[0]
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether it is for a phone, where words take more lines."""
+        return self.width < 5
 
     @property
     def panel_width(self) -> float:

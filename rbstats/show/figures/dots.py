@@ -150,9 +150,9 @@ def runs(
         if lines := [[places[run] for run in pair] for pair in pairs.get(panel, ())]:
             ax.add_collection(LineCollection(lines, color=theme.muted, lw=0.6, alpha=0.5))
         for each in tested[panel] if is_whole and not duels else ():
-            words = wording.change_and_verdict(each.primary)
+            words = wording.change_and_verdict(each.primary, gap="\n" if chart.is_narrow else "  ")
             mark_row(ax, chart.names.index(each.candidate), words, bold=each.verdict in DECIDED)
-        name_rows(ax, chart.names, 1.9 if is_whole else 1.2)
+        name_rows(ax, chart.names, chart.width * 0.27 if is_whole else 1.2)
 
     whole = chart.panels.get(WHOLE, [])
     medians = {b.name: float(np.median(b.values(name))) for b in whole if b.measurements(name)}

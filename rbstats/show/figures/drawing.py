@@ -20,7 +20,7 @@ from rbstats.show.figures import files
 from rbstats.show.figures.axis import Which, plain_ticks
 from rbstats.show.figures.chart import Chart
 from rbstats.show.figures.style import SMALL, TEXT, TITLE, Mark, Theme
-from rbstats.show.figures.text import width_of, wrapped
+from rbstats.show.figures.text import told_apart, width_of, wrapped
 
 Paint = Callable[[Axes, str], None]
 """Draws on the ``Axes`` of the panel of that name."""
@@ -75,12 +75,13 @@ def draw(
     title = finding + f"; note that {chart.doubt}" * (chart.doubt not in finding)
     room = chart.width - 2 * _MARGIN if ax is None else ax.bbox.width / ax.figure.dpi
     own, size = chart.options.get("title"), TITLE if ax is None else TEXT
-    heading = wrapped(title if own is None else own, room, size, bold=True, lines=4)
+    lines = 6 if chart.is_narrow else 4
+    heading = wrapped(title if own is None else own, room, size, bold=True, lines=lines)
     caption = f"{chart.counts()} {layout.key}".strip()
     if "".join(chart.doubt.split()) not in "".join(heading.split()):  # It must be read in full.
-        heading = wrapped(finding if own is None else own, room, size, bold=True, lines=4)
+        heading = wrapped(finding if own is None else own, room, size, bold=True, lines=lines)
         caption = f"Note that {chart.doubt}. {caption}"
-    caption = wrapped(caption, room, SMALL if ax is None else SMALL - 1, lines=8)
+    caption = wrapped(caption, room, SMALL if ax is None else SMALL - 1, lines=2 * lines)
     if not _OFFSCREEN.get():
         import matplotlib.pyplot as plt
 
@@ -114,10 +115,14 @@ def _label(ax: Axes, panel: str, chart: Chart, layout: Layout, finish: Paint | N
     if finish:
         finish(ax, panel)
     ax.set(**{name: ends for name, ends in chart.options.items() if name in _LIMITS and ends})
-    plain_ticks(ax.xaxis, 4 if chart.panel_width < 4 else layout.most_ticks)
+    most = 4 if chart.panel_width < 4 else layout.most_ticks - 2 * chart.is_narrow
+    plain_ticks(ax.xaxis, most)
     plain_ticks(ax.yaxis, 7)
     if len(chart.panels) == 1:
-        ax.set(xlabel=printable(layout.xlabel), ylabel=wrapped(layout.ylabel, 2.9, TEXT, lines=3))
+        xlabel = wrapped(
+            layout.xlabel, chart.width * 0.72 if chart.is_narrow else 99, TEXT, lines=3
+        )
+        ax.set(xlabel=xlabel, ylabel=wrapped(layout.ylabel, 2.9, TEXT, lines=3))
     else:
         title = ": ".join(filter(None, [chart.title_of(panel), layout.findings.get(panel)]))
         ax.set_title(wrapped(title, chart.panel_width - 0.75, TEXT, lines=3), loc="left")
@@ -152,7 +157,8 @@ def _set_out(figure: Figure, chart: Chart, layout: Layout, title: str, caption: 
     bottom = _add_legend(figure, chart, layout, chart.width - 2 * _MARGIN, loc="lower center")
     count = len(chart.panels)
     tall = math.ceil(count / chart.panels_across) * layout.height * (0.8 if count > 3 else 1)
-    width, height = chart.options.get("size") or (chart.width, round(top + tall + bottom + 0.05, 1))
+    width, height = chart.options.get("size") or (chart.width, None)
+    height = height or round(top + tall + bottom + 0.05, 1)
     bottom = min(bottom, 0.35 * height)
     tall = max(height - top - bottom, 0.3 * height)
     if count > 1:
@@ -186,7 +192,7 @@ def _add_legend(
     if not (layout.legend and (names := layout.names or chart.usable_names)):
         return 0
     size = SMALL if len(names) > 4 else TEXT
-    labels = [wrapped(name, room / min(len(names), 2) - _SAMPLE, size, lines=2) for name in names]
+    labels = told_apart(names, room / min(len(names), 2) - _SAMPLE, size, lines=2)
     widths = [width_of(label, size) + _SAMPLE for label in labels]
     rows = 1 if sum(widths) <= room else math.ceil(len(names) / max(room // max(widths), 1))
     placing.setdefault("ncols", math.ceil(len(names) / rows))

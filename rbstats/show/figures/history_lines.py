@@ -30,8 +30,8 @@ from rbstats.show.figures.inputs import (
 )
 from rbstats.show.figures.options import Options
 from rbstats.show.figures.style import SMALL, Theme
-from rbstats.show.figures.text import width_of, wrapped
-from rbstats.show.words.history import signed, span
+from rbstats.show.figures.text import told_apart, width_of, wrapped
+from rbstats.show.words.history import signed, span, tally
 
 MOST_SERIES = 6  # Drawn one by one, unasked.
 _MOST_NAMED_ROWS = 40
@@ -96,7 +96,10 @@ def _time_line(
     points, taken = len(order), dict[float, float]()
     for place, text in captions.items():
         half = (width_of(text, SMALL - 1) + 0.1) / inches * points / 2
-        middle = min(max(place, half), points - half)
+        # Two that are close each step aside, so that both can be read.
+        near = [other for other in list(captions)[:2] if 0 < abs(other - place) < 2 * half]
+        aside = np.sign(place - near[0]) * half if near else 0
+        middle = min(max(place + aside, half), points - half)
         if all(abs(middle - other) > half + reach for other, reach in taken.items()):
             taken[middle] = half
             ax.text(
@@ -186,10 +189,13 @@ def _in_brief(series: Series) -> str:
         return "too few points to tell"
     found = [(c.ratio, f"{signed(c.ratio)} at {short(c.at)}") for c in series.changes]
     found += [(d.ratio, f"{signed(d.ratio)} over {span(d.from_, d.to)}") for d in series.drifts]
-    if not found:
-        return "no lasting change"
-    largest = max(found, key=lambda each: magnitude(each[0]))[1]
-    return largest + (f", and {len(found) - 1} smaller" if len(found) > 1 else "")
+    said = []
+    if (last := series.newest) and last.verdict == "worse":
+        said.append(f"{signed(last.ratio)} at the last point")
+    if found:
+        largest = max(found, key=lambda each: magnitude(each[0]))[1]
+        said.append(largest + (f", and {len(found) - 1} smaller" if len(found) > 1 else ""))
+    return "; ".join(said) or "no lasting change"
 
 
 def _overview(
@@ -199,7 +205,7 @@ def _overview(
     chart.panels = {WHOLE: [joined("all", chart.batches)]}
     theme, places = chart.theme, {name: index for index, name in enumerate(result.order)}
     rows, are_named = len(chosen), len(chosen) <= _MOST_NAMED_ROWS
-    labels = [wrapped(each.name, 2.9, SMALL - 1) for each in chosen if are_named]
+    labels = told_apart([x.name for x in chosen if are_named], chart.width * 0.41, SMALL - 1)
     room = chart.width - 0.4 - max((width_of(each, SMALL - 1) for each in labels), default=0.3)
     inches, weight = (max(1.0, 0.19 * rows), 1.0) if are_named else (4.5, 0.4)
     inch, moves = rows / inches, moves_in(chosen)  # An inch, in rows.
@@ -221,6 +227,9 @@ def _overview(
             ax.bar(at, heights, max(0.6, len(places) / 200), base, color=colour, lw=0)
             base = base + heights
         for row, each in enumerate(chosen):
+            if each.newest and each.newest.verdict in _MARKERS:
+                colour, place = _colour(theme, each.newest.verdict), places[each.newest.at]
+                ax.plot(place, row, "o", ms=8, mfc="none", mec=colour, mew=1.8, label="newest")
             for drift in each.drifts:
                 ends, colour = (
                     [places[drift.from_], places[drift.to]],
@@ -228,7 +237,7 @@ def _overview(
                 )
                 ax.plot(ends, [row, row], color=colour, lw=2 * weight, alpha=0.45, label="drift")
         captions: dict[float, str] = {
-            places[move.at]: f"{wrapped(short(move.at), 1.3)}\n{len(move.changes)} series"
+            places[move.at]: f"{wrapped(short(move.at), 1.3)}\n{tally(move)}"
             for move in moves[:6]
             if len(move.changes) > 1
         }
@@ -243,7 +252,8 @@ def _overview(
         xlabel=result.over,
         ylabel="" if are_named else f"{rows:,} series, by name from the top",
         key="Each row is a series. An orange triangle is a change for the worse, and a "
-        "blue one for the better; the larger, the greater. A line is a drift. Bars count changes.",
+        "blue one for the better; the larger, the greater. A line is a drift, and a ring an "
+        "unusual last point. Bars count changes.",
         alt=wording.as_alt(counts),
         height=inches + 1.8,
     )

@@ -93,7 +93,7 @@ def memory(
                 row, color = chart.names.index(name), chart.pens[name].color
                 ax.barh(row, heap.available_slots / 1000, 0.6, color=color, alpha=0.3, lw=0)
                 ax.barh(row, heap.live_slots / 1000, 0.6, color=color, lw=0)
-        name_rows(ax, chart.names, 1.9)
+        name_rows(ax, chart.names, chart.width * 0.27)
 
     layout = Layout(
         title=findings.get(WHOLE, "Ruby's heap"),
@@ -171,7 +171,7 @@ def _growth_by_line(chart: Chart, ax: Axes | None, growth: HeapGrowth) -> Axes:
         xlabel=scale.label,
         key="Each bar is the growth in bytes. Beside it is the growth in objects.",
         alt=f"What grew: {listing(f'{name} by {size_in_words(size)}' for name, size in sizes)}.",
-        height=sections_height(sections),
+        height=sections_height(chart, sections),
         most_ticks=4,
     )
     return draw(chart, ax, layout, lambda ax, _: paint_sections(ax, chart, sections, 0.38))

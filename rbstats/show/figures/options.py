@@ -18,7 +18,7 @@ class Options(Selection, total=False):
 
     allow: str | Sequence[str] | None
     title: str | None
-    size: tuple[float, float] | None
+    size: tuple[float, float | None] | None
     xlim: tuple[float | None, float | None] | None
     ylim: tuple[float | None, float | None] | None
     log: bool | None
@@ -46,7 +46,8 @@ def shareable(value: Any) -> Any:
 def check_options(options: Options) -> None:
     check_keywords(options, Options.__annotations__)
     theme_named(options.get("theme", "light"))
-    if (size := options.get("size")) and not (len(size) == 2 and all(2 <= x <= 50 for x in size)):
+    size = options.get("size")
+    if size and not (len(size) == 2 and size[0] and all(x is None or 2 <= x <= 50 for x in size)):
         example = option("size", "7x4.5" if in_the_shell() else (7, 4.5))
         raise UsageError(f"a size is a width and a height, from 2 to 50 inches, as in {example}.")
     for name, limits in (("xlim", options.get("xlim")), ("ylim", options.get("ylim"))):

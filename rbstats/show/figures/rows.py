@@ -14,7 +14,7 @@ from rbstats.model.units import Floats
 from rbstats.show.figures.axis import Which
 from rbstats.show.figures.chart import Chart
 from rbstats.show.figures.style import SMALL, Pen
-from rbstats.show.figures.text import wrapped
+from rbstats.show.figures.text import told_apart, wrapped
 
 _MOST_ROOMY = 20  # More rows get one line each, and stand closer.
 
@@ -27,8 +27,7 @@ def rows_height(rows: int) -> float:
 def name_rows(ax: Axes, names: Sequence[str], inches: float, lines: int = 2) -> None:
     """Row ``i`` is at ``y = i``, from the top down."""
     lines = lines if len(names) <= _MOST_ROOMY else 1
-    labels = [wrapped(name, inches, lines=lines) for name in names]
-    ax.set_yticks(range(len(names)), labels, parse_math=False)
+    ax.set_yticks(range(len(names)), told_apart(names, inches, lines=lines), parse_math=False)
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.grid(visible=False, axis="y")
 
@@ -75,8 +74,8 @@ class Section(NamedTuple):
     bars: Sequence[Bar]
 
 
-def sections_height(sections: Sequence[Section]) -> float:
-    return 0.8 + 0.27 * sum(len(each.bars) + 1 for each in sections)
+def sections_height(chart: Chart, sections: Sequence[Section]) -> float:
+    return 0.8 + (0.36 if chart.is_narrow else 0.27) * sum(len(each.bars) + 1 for each in sections)
 
 
 def paint_sections(ax: Axes, chart: Chart, sections: Sequence[Section], name_share: float) -> None:
@@ -96,8 +95,9 @@ def paint_sections(ax: Axes, chart: Chart, sections: Sequence[Section], name_sha
             else:
                 ax.barh(row, bar.length, 0.66, color=color, alpha=1 if bar.sure else 0.35, lw=0)
                 ax.vlines(0, row - 0.5, row + 0.5, color=chart.theme.ink, lw=1)
-            mark_row(ax, row, bar.words, bold=bar.sure)
+            words = bar.words.replace("  ", "\n") if chart.is_narrow else bar.words
+            mark_row(ax, row, words, bold=bar.sure)
             names.append(bar.name)
     ax.use_sticky_edges = False
     ax.spines["left"].set_visible(False)
-    name_rows(ax, names, chart.width * name_share, lines=1)
+    name_rows(ax, names, chart.width * name_share, lines=1 + chart.is_narrow)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Literal
 
 import matplotlib.style
@@ -100,6 +101,20 @@ def theme_named(name: str) -> Theme:
     return THEMES[name]
 
 
+@cache
+def dark_counterparts() -> Mapping[str, str]:
+    """For each colour that a light figure can have, the one in its place in a dark figure."""
+    light, dark = (
+        [x.paper, x.ink, x.muted, x.grid, *x.palette, *_steps(x, 256)] for x in THEMES.values()
+    )
+    return dict(zip(light, dark, strict=True))
+
+
+def _steps(theme: Theme, count: int) -> list[str]:
+    scale = LinearSegmentedColormap.from_list("shades", theme.shades, N=256)
+    return [to_hex(color) for color in scale(np.linspace(0, 1, count))]
+
+
 @dataclass(frozen=True)
 class Pen:
     color: str
@@ -145,9 +160,8 @@ def pens_for(names: Sequence[str], theme: Theme, colors: Mapping[str, str]) -> d
 
 
 def _shaded(names: Sequence[str], theme: Theme) -> dict[str, Pen]:
-    scale = LinearSegmentedColormap.from_list("shades", theme.shades)
     styles = min(-(-len(names) // _MOST_SHADES), len(_DASHES))
-    colors = [to_hex(color) for color in scale(np.linspace(0, 1, len(names)))]
+    colors = _steps(theme, len(names))
     return {name: _pen(colors[index], index, index % styles) for index, name in enumerate(names)}
 
 

@@ -6,8 +6,10 @@ a long name has no spaces.
 
 from __future__ import annotations
 
+import os
 import re
 from bisect import bisect
+from collections.abc import Sequence
 from functools import cache
 from itertools import accumulate
 
@@ -49,3 +51,19 @@ def wrapped(
     if fitting(rest) < len(rest):
         rest = f"{rest[: fitting(rest, 0.33)]}\u2026{rest[-fitting(rest[::-1], 0.55) :]}"
     return "\n".join(line.strip() for line in [*done, rest])
+
+
+def told_apart(
+    names: Sequence[str], inches: float, size: float = SMALL, *, lines: int = 1
+) -> list[str]:
+    """Each name wrapped. Those that would then look alike keep the part in which they differ."""
+    labels = {name: wrapped(name, inches, size, lines=lines) for name in names}
+    for label in set(labels.values()):
+        if len(alike := [name for name in labels if labels[name] == label]) > 1:
+            start = max(len(os.path.commonprefix(alike)) - 2, 0)
+            end = max(len(os.path.commonprefix([name[::-1] for name in alike])) - 2, 0)
+            for name in alike:
+                own = name[start : max(len(name) - end, start + 4)]
+                marked = "\u2026" * bool(start) + own + "\u2026" * bool(end)
+                labels[name] = wrapped(marked, inches, size, lines=lines)
+    return [labels[name] for name in names]

@@ -113,7 +113,7 @@ def parts(
         alt=wording.as_alt(
             f"{heading}: {listing(map(_in_words, rows), 5)}" for _, heading, rows in groups
         ),
-        height=sections_height(sections),
+        height=sections_height(chart, sections),
         most_ticks=5,
     )
     return draw(chart, ax, layout, lambda ax, _: paint_sections(ax, chart, sections, 0.3))

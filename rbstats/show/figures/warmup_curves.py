@@ -130,20 +130,23 @@ def _along(found: Warmup) -> Floats:
 
 
 def _paint_onsets(ax: Axes, chart: Chart, batches: Mapping[str, WarmupBatch]) -> None:
-    """Each interval is a thin, labelled bracket below the data, so that it is no series."""
-    bracketed = [name for name, batch in batches.items() if batch.onset and batch.onset_high]
+    """Each interval is a thin, labelled bracket below the data, so that it is no series.
+
+    The dashed lines end above the brackets, where they would cross the labels.
+    """
+    onsets = {name: batch.onset for name, batch in batches.items() if batch.onset}
+    bracketed = [name for name in onsets if batches[name].onset_high]
     row, below = min(_ROW, 0.37 / max(len(bracketed), 1)), ax.get_xaxis_transform()
-    for name, batch in batches.items():
-        if not batch.onset:
-            continue
-        color = chart.pens[name].color
+    for name, onset in onsets.items():
+        color, batch = chart.pens[name].color, batches[name]
         if (low := batch.onset_low) is not None and (high := batch.onset_high):
             y = 0.03 + row * bracketed.index(name)
+            ax.plot(onset, y, "o", color=color, ms=4, transform=below)
             ax.plot([low, high], [y, y], color=color, lw=0.9, marker="|", ms=7, transform=below)
             if row == _ROW and chart.panel_width > 3:
-                words = f"{batch.onset:,} ({low:,} to {high:,})"
-                ax.annotate(words, (batch.onset, y), (4, 3), below, "offset points", size=SMALL - 1)
-        ax.axvline(batch.onset, color=color, lw=1.2, ls=(0, (4, 3)))
+                words = f"{onset:,} ({low:,} to {high:,})"
+                ax.annotate(words, (onset, y), (0, 4), below, "offset points", size=SMALL - 1)
+        ax.axvline(onset, 0.03 + row * len(bracketed), color=color, lw=1.2, ls=(0, (4, 3)))
     if bracketed and not chart.options.get("ylim"):  # Lower the axis, with no new ticks.
         (bottom, top), share = ax.get_ylim(), row * len(bracketed) + 0.03
         plain_ticks(ax.yaxis, 7)

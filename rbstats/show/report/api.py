@@ -58,7 +58,7 @@ def report(
         output: The folder to write to.
         force: Also replace files that rbstats did not write, or that were edited since.
         title: In place of the verdict, which then comes first below it.
-        theme: Of the figures and the page.
+        theme: Of the figures and the page. A light page turns dark for a reader who prefers that.
         metric, baseline, paired_by, per, alpha, margin, effect, percentiles, selection:
             Without a result, as for :func:`rbstats.compare`.
         fail_if_worse, since, allow: Without a result, the gate of a comparison or a history. The
@@ -110,7 +110,7 @@ def report(
     blocks = [result.headline, *blocks] if title else blocks
     document = Document(title or result.headline, blocks, in_words([*result.findings, *findings]))
     markdown = to_markdown(document, level=2)
-    page = web_page(document, markdown, folder.files, theme)
+    page = web_page(document, markdown, theme)
     folder.write({"report.md": markdown.encode(), "report.html": page.encode()})
     return result
 

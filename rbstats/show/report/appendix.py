@@ -37,14 +37,12 @@ def method(result: Result) -> str:
     )
     if not isinstance(result, CompareResult):
         return text
-    paired = result.comparisons[0].sides.paired
-    test = "Wilcoxon signed-rank test of paired" if paired else "Mann-Whitney test of the"
+    tests = dict.fromkeys(each.primary.method for each in result.comparisons if each.primary)
     return (
-        f"{text} The verdict comes from a two-sided {test} runs. Where nothing changed, it raises "
-        f"a false alarm at most {percent(result.alpha)} of the time; several comparisons share "
-        "that risk, by step-down max-T. The change is the Hodges-Lehmann ratio. Equivalent means "
-        f"that its interval lies within {percent(result.margin)}, and inconclusive that the runs "
-        "cannot tell."
+        f"{text} The verdict comes from a two-sided test of the runs ({'; '.join(tests) or 'none'}"
+        f"). Where nothing changed, it raises a false alarm at most {percent(result.alpha)} of the "
+        "time, and several comparisons share that risk. Equivalent means that the change's "
+        f"interval lies within {percent(result.margin)}, and inconclusive that the runs cannot tell."
     )
 
 

@@ -11,7 +11,7 @@ from rbstats import plot
 from rbstats.analysis.compare.sides import SEED
 from rbstats.analysis.inputs import Arranged
 from rbstats.analysis.result import Result
-from rbstats.analysis.seeds import seeds
+from rbstats.analysis.seeds import SeedsResult, seeds
 from rbstats.analysis.warmup import warmup
 from rbstats.errors import RbstatsError
 from rbstats.model.batch import kept_runs
@@ -58,6 +58,9 @@ def _checks(runs: Arranged, options: Mapping[str, Any], folder: Folder) -> Check
             found = analysis(runs, **own)
         except RbstatsError as error:
             return [f"Not checked: {error}"]
+        if isinstance(found, SeedsResult) and found.verdict == "too-few-runs":
+            # Its verdict would be taken for a second one on the comparison.
+            return ["Not checked: that takes two runs of each side under each seed."]
         folder.table(kind.__name__, csv_of(found))
         findings.extend(found.findings)
         return [f"{found.headline}.", *folder.figure(kind, found), *blocks_of(found)]

@@ -14,13 +14,17 @@ from rbstats.analysis.result import Entries, Result
 from rbstats.analysis.summary import summary
 from rbstats.model.batch import Batch
 from rbstats.model.findings import Finding
+from rbstats.phrases import option
 from rbstats.show.document import Block, Details, Heading, blocks_of, csv_of, rejected_table, to_csv
 from rbstats.show.report import appendix
 from rbstats.show.report.checks import begin_checks
 from rbstats.show.report.folder import Folder
 from rbstats.show.words import compare as compare_words
+from rbstats.stats.history import FEWEST_POINTS
 
 _MOST_PANELS = 6
+_MOST_REJECTED = 5
+_POINTS = ("commit", "sha", "revision", "version", "build", "night", "day", "date")
 
 
 def contents(
@@ -42,8 +46,8 @@ def contents(
     checks, findings, files = checked()
     folder.files |= files
     return [
+        *_as_a_history(result),
         *answer,
-        *_section("Rejected runs", rejected_table(result.inputs, "") or ["No run was rejected."]),
         *checks,
         *_section("Where the runs came from", appendix.provenance(runs.batches)),
         *_section("Method", [appendix.method(result)]),
@@ -57,6 +61,7 @@ def _answer(
     blocks = (
         compare_words.answer(result) if isinstance(result, CompareResult) else blocks_of(result)
     )
+    yield from _rejected(result)
     yield from (block for block in blocks if not isinstance(block, Details))
     if any(not each.blocks for each in result.findings):
         yield "Before you quote this, read the notes at the end."
@@ -91,6 +96,32 @@ def _answer(
         *folder.figure(plot.shift, panelled),
     ]
     yield from _section("Percentiles", percentiles)
+
+
+def _rejected(result: Result) -> Iterator[Block]:
+    """Failures come first, but a long list of them would bury the answer."""
+    count = sum(batch.rejected_count for batch in result.inputs)
+    if count > _MOST_REJECTED:
+        yield Details(f"The {count:,} rejected runs", rejected_table(result.inputs, ""))
+    else:
+        yield from rejected_table(result.inputs)
+
+
+def _as_a_history(result: Result) -> Iterator[str]:
+    """Runs of many commits or nights were probably not meant to be pooled."""
+    for label in _POINTS:
+        count = max(len(batch.label_values(label)) for batch in result.inputs)
+        if count >= FEWEST_POINTS:
+            yield (
+                f"These runs span {count:,} values of {label}, which this report pools. To see "
+                f"when they changed, add {option('over', label)}."
+            )
+            return
+    if len(result.inputs) >= FEWEST_POINTS:
+        yield (
+            f"This report compares {len(result.inputs):,} sides. If they follow one another, as "
+            f"releases do, {option('over', 'variant')} shows when the timings changed."
+        )
 
 
 def _in_force(result: Result, given: Mapping[str, Any]) -> dict[str, Any]:

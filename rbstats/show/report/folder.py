@@ -20,6 +20,7 @@ SUMS = ".rbstats-report.sha256"
 """The files that the last report wrote, in the layout of ``sha256sum``."""
 
 _PATTERNS = ("figures/*.png", "figures/*.svg", "tables/*.csv")
+_PHONE = 4.2  # Inches. At 390 pixels wide, the text of such a figure is about 12 pixels high.
 
 
 class Folder:
@@ -56,12 +57,15 @@ class Folder:
         try:
             with offscreen():
                 drawn = kind(subject, theme=self._theme, **options)
+                narrow = kind(subject, theme=self._theme, size=(_PHONE, None), **options)
         except RbstatsError:
             return []
         png, svg = (files.as_bytes(drawn, suffix) for suffix in ("png", "svg"))
         path = f"figures/{name or kind.__name__}"
         self.files |= {f"{path}.png": png, f"{path}.svg": svg}
-        return [Image(f"{path}.png", files.alt_text(drawn), svg)]
+        return [
+            Image(f"{path}.png", files.alt_text(drawn), png, svg, files.as_bytes(narrow, "svg"))
+        ]
 
     def table(self, name: str, csv: str) -> None:
         self.files[f"tables/{name}.csv"] = csv.encode()

@@ -48,7 +48,11 @@ def history_to_report(
 def history_contents(result: HistoryResult, folder: Folder) -> Iterator[Block]:
     folder.table("history", csv_of(result))
     folder.table("points", to_csv(list(_points(result))))
-    yield from (*words.gate(result), words.extent(result), *folder.figure(history, result))
+    yield from (*words.gate(result), words.extent(result))
+    worse = [each.name for each, _ in result.at_newest("worse")[:MOST_SERIES]]
+    if worse and len(result.series) > MOST_SERIES:
+        yield from folder.figure(history, result, "newest", series=worse)
+    yield from folder.figure(history, result)
     yield from words.tables(result)
     if len(result.series) > MOST_SERIES and (names := _changed_most(result)):
         yield Heading("The series that changed most")
@@ -59,10 +63,8 @@ def history_contents(result: HistoryResult, folder: Folder) -> Iterator[Block]:
 
 
 def _changed_most(result: HistoryResult) -> list[str]:
-    """Those whose newest point is worse come first."""
-    found = result.at_newest("worse")[:MOST_SERIES]
-    for kind in ("changes", "drifts", "blips"):
-        found += largest(result.series, kind)
+    suite = result.series
+    found = [*largest(suite, "changes"), *largest(suite, "drifts"), *largest(suite, "blips")]
     return list(dict.fromkeys(each.name for each, _ in found))[:_MOST_DRAWN]
 
 

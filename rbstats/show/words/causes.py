@@ -8,7 +8,6 @@ from rbstats.analysis.compare.result import Comparison
 from rbstats.model import numbers
 from rbstats.model.causes import Cause, QueryChange
 from rbstats.model.units import SECONDS
-from rbstats.phrases import listing
 from rbstats.show.document import Block, Code, Table
 
 LITTLE = 0.25  # If the causes explain less of a change than this, none is named as its cause.
@@ -25,6 +24,12 @@ def place(cause: Cause) -> str:
 def title(cause: Cause) -> str:
     """``Issue#css_classes (app/models/issue.rb:1412)``. A template has no other name."""
     return place(cause) if cause.name == cause.file else f"{cause.name} ({place(cause)})"
+
+
+def is_named(comparison: Comparison) -> bool:
+    """Whether tracing found a cause that explains enough of the change to be called one."""
+    share = comparison.explained
+    return bool(comparison.causes) and (share is None or share >= LITTLE)
 
 
 def sentences(comparison: Comparison) -> Iterator[str]:
@@ -44,19 +49,12 @@ def sentences(comparison: Comparison) -> Iterator[str]:
     if first.name != first.file:
         where = f"{first.name} ({place(first)}, {changed})"
     opening = "The main cause is" if first.seconds > 0 else "The main saving is in"
-    each = "request" if comparison.sides.runs[0].requests else "run"
-    yield f"{opening} {where}: {_costs(first)} a {each}."
+    each = "the average request" if comparison.sides.runs[0].requests else "a run"
+    time, way = numbers.quantity(abs(first.seconds), SECONDS), first.seconds > 0
+    yield f"{opening} {where}: {time} {'more' if way else 'less'} in {each}."
     if share is not None:
         they = "It explains" if len(causes) == 1 else f"With {len(causes) - 1} more, it explains"
         yield f"{they} about {'all' if share > 0.8 else f'{round(share, 1):.0%}'} of the change."
-
-
-def _costs(cause: Cause) -> str:
-    more = cause.seconds > 0
-    costs = [numbers.quantity(abs(cause.seconds), SECONDS)]
-    if cause.queries and (cause.queries > 0) == more:
-        costs.append(f"{numbers.plain(abs(cause.queries))} queries")
-    return f"{listing(costs)} {'more' if more else 'less'}"
 
 
 def queries(comparison: Comparison) -> list[Block]:

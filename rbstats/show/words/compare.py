@@ -45,18 +45,22 @@ def answer(result: CompareResult) -> list[Block]:
     comparisons, per, gate = result.comparisons, result.per, result.gate
     criteria = comparisons[0].criteria
     verdict: list[Block] = [f"Gate {gate.status}: {gate.reason}."] if gate else []
+    # More runs would not change a gate that has decided, nor mend a side that fails.
+    advise = not (gate and gate.status != "undecided") and not any(x.lost_runs for x in comparisons)
     tested = [each for each in comparisons if each.changes]
     method = [verdicts.method(tested[0])] if tested else []
     if len(comparisons) == 1:
-        sentences, moved = _explained(comparisons[0])
+        sentences, moved = _explained(comparisons[0], advise=advise)
         details = [*_metrics_table(comparisons[0], criteria), *_described(comparisons[0]), *method]
+        if causes.is_named(comparisons[0]):  # They split the same time up in other ways.
+            moved, details = [], [*moved, *details]
         details = [*causes.details(comparisons[0]), *details]
         verdict = [*causes.queries(comparisons[0]), *verdict]
         return [sentences, *verdict, *moved, *([Details(_DETAILS, details)] if details else [])]
     blocks, details = _overview(result)
     if per is None and len(comparisons) <= _MOST_IN_FULL:
         for each in comparisons:
-            sentences, moved = _explained(each)
+            sentences, moved = _explained(each, advise=advise)
             title = Heading(f"{each.sides.title}: {verdicts.verdict_word(each)}")
             details += [
                 title,
@@ -67,16 +71,18 @@ def answer(result: CompareResult) -> list[Block]:
             ]
     else:
         if leader := verdicts.leader(comparisons):
-            verdict.insert(0, _explained(leader, among_many=True)[0])
-        if any(each.runs_needed for each in comparisons):
+            verdict.insert(0, _explained(leader, named=True, advise=False)[0])
+        if advise and any(each.runs_needed for each in comparisons):
             blocks.append(verdicts.runs_needed_overall(comparisons, criteria))
     return [*verdict, *blocks, Details(_DETAILS, [*details, *method])]
 
 
-def _explained(comparison: Comparison, *, among_many: bool = False) -> tuple[str, list[Block]]:
+def _explained(
+    comparison: Comparison, *, advise: bool, named: bool = False
+) -> tuple[str, list[Block]]:
     explanation = Explanation(comparison)
-    opening = verdicts.outcome(comparison, named=among_many)
-    advice = "" if among_many else verdicts.advice(comparison)
+    opening = verdicts.outcome(comparison, named=named)
+    advice = verdicts.advice(comparison) if advise else ""
     sentences = [opening, *causes.sentences(comparison), *explanation.sentences(), advice]
     tables = [
         *_breakdown_table(
@@ -271,6 +277,10 @@ class Explanation:
 
     def sentences(self) -> Iterator[str]:
         culprit, counts = self._culprit(), self._breakdown.counts
+        if causes.is_named(self._comparison) and self._comparison.queries:
+            # The query has its own count, and a second one would seem to contradict it.
+            yield from [self._where(culprit, [])] if culprit else []
+            return
         told = self.parts if len(self._breakdown.endpoint_names) == 1 else []
         if culprit is not None:
             told = self._moved_parts(self._breakdown.within(culprit.name))

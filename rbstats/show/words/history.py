@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from rbstats.analysis.history.result import HistoryResult, largest
-from rbstats.analysis.history.series import Series
+from rbstats.analysis.history.result import HistoryResult, Move, largest
+from rbstats.analysis.history.series import Change, Series, magnitude
 from rbstats.analysis.order import short
 from rbstats.model import numbers
 from rbstats.phrases import counted, listing, option, tallied
@@ -17,6 +17,7 @@ from rbstats.stats.history import FEWEST_POINTS
 
 _MOST_ROWS = 10
 _HASH = re.compile(r"(?!\d+$)[0-9a-f]{7,64}")
+_NOTABLE = 0.05  # Smaller changes are often chance.
 _BASES = {
     "repo": "in the repository's order",
     "dates": "in the order of the runs' dates",
@@ -42,37 +43,55 @@ def _moved_by(series: Series, ratio: float | None) -> str:
 
 def headline(result: HistoryResult) -> str:
     newest = f"The newest point, {short(result.order[-1])},"
-    main = [_main_finding(result)] if result.moves else []
+    main = [_lasting(result)] if result.moves else []
     if failed := [each.name for each in result.failed]:
         at = f"At {result.over} {short(result.order[-1])}"
-        return ". ".join([f"{at}, {listing(failed, 3)} failed", *main])
+        return "; ".join([f"{at}, {listing(failed, 3)} failed", *main])
     if all(each.noise is None for each in result.series):
         most = max(each.points for each in result.series)
         return f"Too few points to tell: a history needs {FEWEST_POINTS}, and this has {most}"
     if cause := next((each for each in result.doubts if each.effect == "blocks-verdict"), None):
-        return ". ".join([f"{newest} cannot be compared: {cause.clause}", *main])
+        return "; ".join([f"{newest} cannot be compared: {cause.clause}", *main])
     if not (worse := result.at_newest("worse")):
-        return _main_finding(result)
+        return _lasting(result)
     series, last = worse[0]
     which = (
         f"{len(worse)} series" if worse[1:] else f"{series.name}: {_moved_by(series, last.ratio)}"
     )
-    return ". ".join([*main, f"{newest} is worse in {which}"])
+    return "; ".join([f"{newest} is worse in {which}", *main])
+
+
+def _lasting(result: HistoryResult) -> str:
+    """No gain, however large, hides a slowdown."""
+    found, changes = _main_finding(result), largest(result.series, "changes")
+    if not changes:
+        return found
+    widest = result.moves[0].changes
+    if any(change.verdict == "worse" for _, change in (widest if widest[1:] else changes[:1])):
+        return found
+    losses = (x for x in changes if x[1].verdict == "worse" and magnitude(x[1].ratio) > _NOTABLE)
+    return f"{_step(result, *loss)}; {found}" if (loss := next(losses, None)) else found
+
+
+def _step(result: HistoryResult, series: Series, change: Change) -> str:
+    at = "at" if change.earliest == change.latest else "at or near"
+    how = _moved_by(series, change.ratio)
+    return f"{series.name} got {change.verdict} {at} {result.over} {short(change.at)}: {how}"
 
 
 def _main_finding(result: HistoryResult) -> str:
     suite = result.series
     if result.moves and len((move := result.moves[0]).changes) > 1:
-        verdicts = tallied(["worse"] * len(move.worse) + ["better"] * len(move.better))
-        moved = f"moved {len(move.changes)} of {len(suite)} series: {verdicts}"
-        but = ", but that may be the machine" if move.may_be_the_machine else ""
-        return f"{result.over} {short(move.at)} {moved}{but}"
+        tied = [each for each in result.moves if len(each.changes) == len(move.changes)]
+        moved = f"moved {len(move.changes)} of {len(suite)} series"
+        but = ", but that may be the machine" if all(x.may_be_the_machine for x in tied) else ""
+        if not tied[1:]:
+            return f"{result.over} {short(move.at)} {moved}: {tally(move)}{but}"
+        points = listing((f"{short(each.at)} ({tally(each)})" for each in tied), 3)
+        return f"{result.over} {points} each {moved}{but}"
     if changes := largest(suite, "changes"):
-        series, change = changes[0]
-        at = "at" if change.earliest == change.latest else "at or near"
         more = f", the largest of {len(changes)} changes" if changes[1:] else ""
-        how = _moved_by(series, change.ratio) + more
-        return f"{series.name} got {change.verdict} {at} {result.over} {short(change.at)}: {how}"
+        return _step(result, *changes[0]) + more
     if drifts := largest(suite, "drifts"):
         series, drift = drifts[0]
         how = _moved_by(series, drift.ratio)
@@ -81,6 +100,10 @@ def _main_finding(result: HistoryResult) -> str:
     blips = sum(len(each.blips) for each in suite)
     but = f", only {counted(blips, 'blip')}" if blips else ""
     return f"No lasting change was found in {subject}{but}"
+
+
+def tally(move: Move) -> str:
+    return tallied(["worse"] * len(move.worse) + ["better"] * len(move.better))
 
 
 def blocks(result: HistoryResult) -> list[Block]:
@@ -107,6 +130,7 @@ def gate(result: HistoryResult) -> list[str]:
 
 
 def tables(result: HistoryResult) -> list[Block]:
+    """A newest point that is worse comes first, as it is what there is to act on."""
     found: list[Block] = [
         _moves(result),
         _changes(result),
@@ -114,8 +138,8 @@ def tables(result: HistoryResult) -> list[Block]:
         *_searches(result),
         _stretches(result, "drifts", "Drifts: slow changes that no one point explains"),
         _stretches(result, "blips", "Blips: brief changes that went away"),
-        *_newest(result),
     ]
+    found = [*_newest(result), *found] if result.at_newest("worse") else [*found, *_newest(result)]
     return [block for block in found if not isinstance(block, Table) or block.rows]
 
 

@@ -13,7 +13,8 @@ from rbstats.show.document import Block, Table, profile_table, request_title, ru
 
 
 def headline(result: SummaryResult) -> str:
-    return f"{listing(batch.name for batch in result.inputs)}: {run_counts(result.inputs)}"
+    names = listing(batch.name for batch in result.inputs)
+    return f"{names}: {run_counts(result.inputs, named=False)}"
 
 
 def blocks(result: SummaryResult) -> list[Block]:

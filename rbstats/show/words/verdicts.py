@@ -37,32 +37,61 @@ def interval_heading(criteria: Criteria) -> str:
 
 
 def headline(result: CompareResult) -> str:
-    """The verdict, its size, and whatever else moved or is in doubt."""
+    """Any failure, then the verdict, its size, and whatever else moved or is in doubt."""
     every, per = result.comparisons, result.per
     first, sides = every[0], [batch for each in every for batch in each.sides.both]
     if len(every) == 1:
         pairs = "" if first.sides.pairs is None else f", {counted(len(first.sides.pairs), 'pair')}"
-        subject, answer, counts = first.sides.title, verdict_word(first), run_counts(sides) + pairs
-        if first.primary and first.verdict in DECIDED:
-            answer += f" by {_size(first.primary)}"
-        elif first.primary and first.verdict == "too-few-runs" and first.stands_out:
-            answer += f", though {_how_much(first.primary, 'it')}"
+        subject, counts = first.sides.title, run_counts(sides[::-1], named=False) + pairs
     else:
         against = baseline_title(each.baseline for each in every)
         candidates = listing(dict.fromkeys(each.candidate for each in every), 3)
         subject = f"{candidates} against {against}{f', per {per}' if per else ''}"
-        answer, counts = tallied(map(verdict_word, every)), run_counts(sides, result.inputs)
+        counts = run_counts(sides, result.inputs)
+    return f"{subject}: {_answer(result)} ({counts})"
+
+
+def _answer(result: CompareResult) -> str:
+    """It never reads as another answer than the gate's."""
+    every, gate, doubt = result.comparisons, result.gate, next(iter(result.standing), None)
+    verdicts, found = {each.verdict for each in every}, _verdicts(every)
+    lost = next((each for each in result.standing if each.code == "unequal-rejections"), None)
+    if lost and (lost is doubt or not any(each.unlike for each in every)):
+        rest = f"; of those kept, {found}" if verdicts - {"not-comparable", None} else ""
+        return doubt_in_words(lost) + rest + _what_else_moved(every, also=True, only="worse")
+    if doubt:
+        found += f", {'because' if all(x.unlike for x in every) else 'but'} {doubt_in_words(doubt)}"
+    status, metric = gate and gate.status, every[0].metric.name
+    others = _what_else_moved(every, also=bool(doubt), only="worse" * (status == "failed"))
+    if status == "passed" and verdicts == {"inconclusive"}:
+        return f"passes the gate, with no sure change in {metric}{others}"
+    if status == "passed" and not verdicts <= {"better", "equivalent"}:
+        return f"passes the gate{', though' if 'worse' in verdicts else ';'} {found}{others}"
+    if gate and gate.code == "beyond-limit" and not verdicts & {"worse", "not-comparable"}:
+        facts = gate.findings[0].facts
+        size = f"{percent(facts['worse_by'])} " if math.isfinite(facts["worse_by"]) else ""
+        return f"fails the gate, as {facts['subject']} is {size}worse; in {metric}, {found}"
+    if status == "undecided" and not doubt and verdicts <= {"better", "equivalent"}:
+        return f"the gate is undecided; in {metric}, {found}{others}"
+    return found + others
+
+
+def _verdicts(every: Sequence[Comparison]) -> str:
+    if len(every) > 1:
+        tally = tallied(map(verdict_word, sorted(every, key=Comparison.rank)))
         if (most := leader(every)) and most.primary:
-            answer = f"{_how_much(most.primary, _name(most, every))}; {answer}"
-    if result.standing:
-        is_cause = all(each.unlike for each in every)
-        answer += f", {'because' if is_cause else 'but'} {doubt_in_words(result.standing[0])}"
-    answer += _what_else_moved(every, first.criteria, also=bool(result.standing))
-    return f"{subject}: {answer} ({counts})"
+            return f"{_how_much(most.primary, _name(most, every))}; {tally}"
+        return tally
+    (only,) = every
+    if only.primary and only.verdict in DECIDED:
+        return f"{only.verdict} by {_size(only.primary)}"
+    if only.primary and only.verdict == "too-few-runs" and only.stands_out:
+        return f"{only.verdict}, though {_how_much(only.primary, 'it')}"
+    return verdict_word(only)
 
 
 def doubt_in_words(doubt: Finding) -> str:
-    return f"{doubt.clause} (in {doubt.place})" if doubt.place else doubt.clause
+    return f"in {doubt.place}, {doubt.clause}" if doubt.place else doubt.clause
 
 
 def title(comparisons: Sequence[Comparison], criteria: Criteria) -> str:
@@ -111,13 +140,14 @@ def _name(comparison: Comparison, among: Sequence[Comparison]) -> str:
     return f"{sides.candidate.name} on {sides.group}" if several else sides.group
 
 
-def _what_else_moved(comparisons: Sequence[Comparison], criteria: Criteria, *, also: bool) -> str:
+def _what_else_moved(comparisons: Sequence[Comparison], *, also: bool, only: str = "") -> str:
     """Other metrics, less the timings that only say again what the verdict says."""
     moved = [
         (each, other)
         for each in comparisons
         for other in each.others
-        if other.moved(criteria.margin)
+        if other.moved(each.criteria.margin)
+        and only in ("", other.verdict)
         and other.metric not in ("busy", "waiting")  # They only split the mean in two.
         and not (other.verdict == each.verdict and _is_alike(other, each))
     ]
