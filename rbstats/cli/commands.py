@@ -164,6 +164,7 @@ WRITERS = {
             *COMPARING,
             _HISTORY,
             options.slo(),
+            options.MAX_MEMORY,
             GATE,
             SINCE,
             ("the look", LOOK),

@@ -137,6 +137,9 @@ def metric(meaning: str, *, many: bool = False) -> Option:
     return Option("--metric", "NAME[:higher|:lower]", meaning, action="append" if many else "store")
 
 
+MAX_MEMORY = Option("--max-memory", "SIZE", "rule out the settings that need more, as in 512MiB")
+
+
 def slo(*, required: bool = False) -> Option:
     meaning = "the objective of a capacity, as in p90=300ms; repeatable"
     return repeatable("--slo", "pN=TIME", meaning, required=required)

@@ -182,7 +182,7 @@ _COMMANDS = {
             Option("inputs", "INPUT", "runs at several rates, or with --git a revision", nargs="*"),
             options.slo(required=True),
             options.TRY,
-            Option("--max-memory", "SIZE", "rule out the settings that need more, as in 512MiB"),
+            options.MAX_MEMORY,
             (
                 "what to run",
                 [

@@ -6,12 +6,11 @@ a long name has no spaces.
 
 from __future__ import annotations
 
-import os
 import re
 from bisect import bisect
 from collections.abc import Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 from matplotlib.font_manager import FontProperties, findfont, get_font
 
@@ -60,10 +59,15 @@ def told_apart(
     labels = {name: wrapped(name, inches, size, lines=lines) for name in names}
     for label in set(labels.values()):
         if len(alike := [name for name in labels if labels[name] == label]) > 1:
-            start = max(len(os.path.commonprefix(alike)) - 2, 0)
-            end = max(len(os.path.commonprefix([name[::-1] for name in alike])) - 2, 0)
+            start = max(_shared(alike) - 2, 0)
+            end = max(_shared([name[::-1] for name in alike]) - 2, 0)
             for name in alike:
                 own = name[start : max(len(name) - end, start + 4)]
                 marked = "\u2026" * bool(start) + own + "\u2026" * bool(end)
                 labels[name] = wrapped(marked, inches, size, lines=lines)
     return [labels[name] for name in names]
+
+
+def _shared(names: Sequence[str]) -> int:
+    """The length of what they all begin with."""
+    return len([*takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))])

@@ -6,11 +6,13 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Unpack, cast
 
+from rbstats.analysis.capacity import CapacityResult
 from rbstats.analysis.compare.api import compare
 from rbstats.analysis.compare.result import CompareResult
 from rbstats.analysis.gate import Limits
 from rbstats.analysis.history.result import HistoryResult
 from rbstats.analysis.inputs import Arranged, Input, Selection, check_keywords
+from rbstats.analysis.objective import Objectives
 from rbstats.analysis.result import Result
 from rbstats.analysis.summary import summary
 from rbstats.errors import UsageError
@@ -22,6 +24,7 @@ from rbstats.show.figures.inputs import given_result, refuse_with_a_result, runs
 from rbstats.show.figures.options import Options
 from rbstats.show.markdown import to_markdown
 from rbstats.show.report.appendix import command_for, reproduction
+from rbstats.show.report.capacity_page import capacity_contents, capacity_to_report
 from rbstats.show.report.contents import contents
 from rbstats.show.report.folder import Folder
 from rbstats.show.report.history_page import history_contents, history_to_report
@@ -29,7 +32,7 @@ from rbstats.show.report.web_page import web_page
 
 
 def report(
-    *inputs: Input | CompareResult | HistoryResult,
+    *inputs: Input | CompareResult | HistoryResult | CapacityResult,
     output: str | os.PathLike[str],
     force: bool = False,
     title: str | None = None,
@@ -47,6 +50,8 @@ def report(
     allow: str | Sequence[str] | None = None,
     over: str | None = None,
     repo: str | os.PathLike[str] | None = None,
+    slo: Objectives | None = None,
+    max_memory: float | str | None = None,
     **selection: Unpack[Selection],
 ) -> Result:
     """Write ``report.md`` and its figures, a self-contained ``report.html``, and CSV tables.
@@ -66,6 +71,8 @@ def report(
         over: Report on the history over this label instead, as :func:`rbstats.history` finds it.
             A result of that may also be the input.
         repo: The Git repository that orders commits, for ``over`` or ``baseline="previous"``.
+        slo, max_memory: Report on the capacity instead, as :func:`rbstats.capacity` finds it. A
+            result of that may also be the input.
 
     Returns:
         The result of :func:`rbstats.compare`; with one batch, that of :func:`rbstats.summary`.
@@ -84,6 +91,7 @@ def report(
         "metric": metric, "per": per, "percentiles": percentiles, "baseline": baseline,
         "paired_by": paired_by, "alpha": alpha, "margin": margin, "effect": effect,
         "over": over, "repo": repo, "fail_if_worse": fail_if_worse, "since": since, "allow": allow,
+        "slo": slo, "max_memory": max_memory,
     }  # fmt: skip
     given = {name: value for name, value in options.items() if value is not None}
     result, drawing = given_result(inputs), cast(Options, {**selection, "theme": theme})
@@ -91,14 +99,20 @@ def report(
         result = history_to_report(inputs, drawing, given)
         folder = Folder(output, result.inputs, force, theme)
         blocks, findings = list(history_contents(result, folder)), list[Finding]()
+    elif slo or isinstance(result, CapacityResult):
+        result = capacity_to_report(inputs, drawing, given)
+        folder = Folder(output, result.inputs, force, theme)
+        blocks, findings = list(capacity_contents(result, folder)), []
     elif since is not None:
         raise UsageError(f"{option('since')} is for a history. Add {option('over')}.")
+    elif max_memory is not None:
+        raise UsageError(f"{option('max_memory')} is for a capacity. Add {option('slo')}.")
     else:
         if isinstance(result, CompareResult):
             refuse_with_a_result(given)
         elif result is not None:
             raise UsageError(
-                "a report is of a result of compare or history, and this is a "
+                "a report is of a result of compare, history or capacity, and this is a "
                 f"{type(result).__name__}. Pass it one of those, or the runs themselves."
             )
         runs = runs_to_draw(inputs, drawing, given)

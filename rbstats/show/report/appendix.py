@@ -41,8 +41,8 @@ def method(result: Result) -> str:
     return (
         f"{text} The verdict comes from a two-sided test of the runs ({'; '.join(tests) or 'none'}"
         f"). Where nothing changed, it raises a false alarm at most {percent(result.alpha)} of the "
-        "time, and several comparisons share that risk. Equivalent means that the change's "
-        f"interval lies within {percent(result.margin)}, and inconclusive that the runs cannot tell."
+        "time, and several comparisons share that risk. Equivalent means that the interval "
+        f"lies within {percent(result.margin)}, and inconclusive that the runs cannot tell."
     )
 
 
