@@ -25,8 +25,8 @@ class Queue(NamedTuple):
     objective: float
 
     def stretch(self, rng, rate, count=None):
-        count = count or round(max(80, max(5, 10 * self.objective) * rate))
-        total = count + (lead_in := round(count / 5))
+        count = count or capacity.requests_at(rate, self.objective, LATE)
+        total = count + (lead_in := round(count * capacity.LEAD_IN))
         due = rng.exponential(1 / rate, total).cumsum()
         shape = 1 / max(self.spread, 1e-4) ** 2
         free, ends = [0.0] * self.threads, []
@@ -60,6 +60,7 @@ class Queue(NamedTuple):
 QUEUES = {
     "15 ms fixed, p90 under 80 ms": Queue(0.015, 1, 0, 0.08),
     "40 ms varied, p90 under 300 ms": Queue(0.04, 1, 1.2, 0.3),
+    "70 ms varied, p90 under 300 ms": Queue(0.07, 1, 0.4, 0.3),
     "4 threads of 60 ms, p90 under 200 ms": Queue(0.06, 4, 0.5, 0.2),
     "4 ms, p90 under 500 ms": Queue(0.004, 1, 0.5, 0.5),
 }

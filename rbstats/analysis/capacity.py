@@ -41,8 +41,8 @@ _MUCH_OF_THE_CORES = 0.1
 class Point(Entry):
     """All the runs at one ``rate``. ``latency`` is the first objective's percentile.
 
-    ``errors`` counts the requests that failed, and ``holds`` says whether most runs met every
-    objective. A rate of 0 is one request at a time.
+    ``errors`` counts the requests that failed, and ``holds`` says whether they met every
+    objective, most of them with no error and no growing queue. A rate of 0 is one request at a time.
     """
 
     rate: float
@@ -270,18 +270,20 @@ def _entry(
 
 
 def _curve(boots: Sequence[Boot]) -> Iterator[Point]:
-    at: dict[float, dict[Run, bool]] = {}
+    at: dict[float, dict[Run, bool]] = {}  # Whether each run failed.
     for boot in boots:
         if boot.idle:
-            is_met = all((x := o.lateness(boot.idle)).share <= x.allowed for o in boot.objectives)
-            at.setdefault(0.0, {})[boot.idle] = is_met
+            at.setdefault(0.0, {})[boot.idle] = False
         for run, stretch in boot.stretches.items():
-            at.setdefault(stretch.rate, {})[run] = stretch.holds
+            at.setdefault(stretch.rate, {})[run] = stretch.failed
     for rate, runs in sorted(at.items()):
-        names = ("p50", "p90", "p99", boots[0].objectives[0].percentile)
-        p50, p90, p99, latency = (_percentile(list(runs), name) for name in names)
-        errors = sum(map(failed_requests, runs))
-        yield Point(rate, p50, p90, p99, errors, latency, 2 * sum(runs.values()) > len(runs))
+        goals, errors = boots[0].objectives, sum(map(failed_requests, runs))
+        names = ("p50", "p90", "p99", *(each.percentile for each in goals))
+        p50, p90, p99, *own = (_percentile(list(runs), name) for name in names)
+        is_met = all(x is not None and x <= y.seconds for x, y in zip(own, goals, strict=True))
+        yield Point(
+            rate, p50, p90, p99, errors, own[0], is_met and 2 * sum(runs.values()) < len(runs)
+        )
 
 
 def _percentile(runs: Sequence[Run], name: str) -> float | None:

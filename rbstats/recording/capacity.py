@@ -38,6 +38,7 @@ from rbstats.stats.capacity import guesses
 
 _BOOTS, _FOR_A_GATE, _ROUNDS = 6, 20, 4
 _IDLE_REQUESTS, _MOST_SETTINGS = 24, 48
+_RACING_SECONDS = 200  # Of measured load. After that, no round begins but the second.
 
 
 class _Options(App, total=False):
@@ -230,7 +231,9 @@ class _Race(Recorder):
             if dropped & running:
                 self.say(f"Dropped {listing(sorted(dropped & running))}.")
             running -= dropped
-            if not running or (done > 1 and len(running - {first}) < 2):
+            stretches = (s for x in result.batches for b in x.boots for s in b.stretches.values())
+            is_late = sum(each.seconds for each in stretches) > _RACING_SECONDS
+            if not running or (done > 1 and (is_late or len(running - {first}) < 2)):
                 break
         return self._confirm(result)
 

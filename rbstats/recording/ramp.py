@@ -21,12 +21,8 @@ from rbstats.recording.load import Load
 from rbstats.recording.process import Process
 from rbstats.recording.server_run import booted
 from rbstats.recording.workspace import RunContext
-from rbstats.stats.capacity import next_rate
+from rbstats.stats.capacity import LEAD_IN, next_rate, requests_at
 
-# A stretch lasts this long, or has this many requests, and this many that may be late...
-_SECONDS, _REQUESTS, _LATE = 5.0, 80, 3
-_LONGEST, _MOST_REQUESTS = 20.0, 10_000  # ...within these bounds.
-_LEAD_IN = 0.2  # As a share of the stretch. It is not measured, as the queue is still forming.
 _WARMING_SECONDS = 2.0
 _GONE = "the server answered nothing more after this rate"
 _FIRST_GUESS = 0.7  # Of what one request at a time gives.
@@ -84,17 +80,13 @@ class Ramp:
 
     def _count(self, rate: float) -> int:
         slowest = max(each.seconds for each in self._objectives)
-        wanted = max(
-            min(max(_SECONDS, 10 * slowest) * rate, _MOST_REQUESTS),
-            _REQUESTS,
-            *(_LATE / each.allowed for each in self._objectives),
-        )
-        return self._requests or round(min(wanted, max(_LONGEST, 10 * slowest) * rate))
+        rarest = min(each.allowed for each in self._objectives)
+        return self._requests or requests_at(rate, slowest, rarest)
 
     def _stretch(
         self, context: RunContext, server: Process, user: Client, rate: float, count: int
     ) -> Run:
-        lead_in, count = round(count * _LEAD_IN), max(count, 3)
+        lead_in, count = round(count * LEAD_IN), max(count, 3)
         variant = structs.replace(context.variant, rate=rate, warmup=lead_in, requests=count)
         load = Load(replace(context, variant=variant), server, [user])
         assert load.arrivals is not None

@@ -18,10 +18,14 @@ from rbstats.stats.mirrored import critical_t
 
 NOTCH = 1.05  # The rates that are tried are powers of this, so that they come again.
 NARROW = 1.17  # A bracket within which the curve can be trusted.
+LEAD_IN = 0.2  # As a share of a stretch. It is not measured, as the queue is still forming.
 
 _NEAR = 0.25  # In logarithms: the stretches that are fitted lie this near to the bracket.
 _ALIKE = 1.25  # Settings whose capacities are this near begin a boot at the same rate.
 _FEWEST, _MOST, _MOST_HALVINGS = 3, 12, 3  # Stretches of one boot.
+# A stretch lasts this long, or has this many requests, and this many that may be late...
+_SECONDS, _REQUESTS, _LATE = 5.0, 30, 3
+_LONGEST, _MOST_REQUESTS = 20.0, 10_000  # ...within these bounds.
 
 
 class Lateness(NamedTuple):
@@ -88,6 +92,12 @@ def next_rate(stretches: Sequence[Stretch], guess: float, *, is_near: bool) -> f
     if count >= _FEWEST and above / below < NARROW:
         return None
     return _on_a_notch(math.sqrt(below * above))
+
+
+def requests_at(rate: float, objective: float, allowed: float) -> int:
+    """The length of a stretch. It lasts ten objectives at least, for a queue to form in."""
+    usual = min(max(_SECONDS, 10 * objective) * rate, _MOST_REQUESTS)
+    return round(min(max(usual, _REQUESTS, _LATE / allowed), max(_LONGEST, 10 * objective) * rate))
 
 
 def _on_a_notch(rate: float) -> float:

@@ -125,9 +125,12 @@ def _bottleneck(batch: CapacityBatch, *, named: bool) -> Iterator[str]:
     whose = f"the limit of {batch.name}" if named else "its limit"
     used, usable, cores = map(batch.under_load, ("cores_used", "cores_usable", "cores"))
     if batch.limit == "cores" and used is not None and usable and cores:
-        yield f"CPU sets {whose}: it keeps {used:.1f} of {counted(round(cores), 'core')} busy."
+        yield (
+            f"CPU sets {whose}: requests queue once it keeps {used:.1f} of "
+            f"{counted(round(usable), 'core')} busy."
+        )
         if usable < cores:
-            yield "A Ruby process computes on one core at a time, so more workers may help."
+            yield f"A Ruby process uses one core, and there are {cores:g}: more workers may help."
     elif batch.limit == "threads":
         yield (
             f"Threads set {whose}: requests queue for one while the CPU is mostly idle, so more "
