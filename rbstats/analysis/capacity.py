@@ -42,7 +42,7 @@ class Point(Entry):
     """All the runs at one ``rate``. ``latency`` is the first objective's percentile.
 
     ``errors`` counts the requests that failed, and ``holds`` says whether they met every
-    objective, most of them with no error and no growing queue. A rate of 0 is one request at a time.
+    objective, mostly with no error and no growing queue. A rate of 0 is one request at a time.
     """
 
     rate: float
