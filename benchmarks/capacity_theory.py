@@ -12,9 +12,12 @@ import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from decimal import Decimal
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import tomli_w
 from scipy.optimize import brentq
 from targets import report_targets
@@ -42,7 +45,8 @@ def percentile(level: float, rate: float) -> float:
     return brentq(lambda x: share_within(x, rate) - level, SERVICE, 20 * SERVICE)
 
 
-def recorded(variant: dict[str, object], seed: int) -> rbstats.Batch:
+def recorded(variant: dict[str, object], seed: int) -> pd.Series:
+    """The latencies, by when they were due."""
     with tempfile.TemporaryDirectory() as folder:
         document = {
             "version": 2,
@@ -51,7 +55,14 @@ def recorded(variant: dict[str, object], seed: int) -> rbstats.Batch:
             "variants": [{"name": "q"} | variant],
         }
         (experiment := Path(folder, "experiment.toml")).write_text(tomli_w.dumps(document))
-        return rbstats.record(experiment, Path(folder, "runs"), progress=False).requests.latency_s
+        requests = rbstats.record(experiment, Path(folder, "runs"), progress=False).requests
+        return requests.set_index("start_s").latency_s
+
+
+def replayed(latencies: pd.Series) -> pd.Series:
+    """Those of a perfect queue with the same arrivals, whose luck thus cancels out."""
+    ends = accumulate(latencies.index, lambda free, due: max(free, due) + SERVICE, initial=0.0)
+    return pd.Series(np.array([*ends][1:]) - latencies.index)
 
 
 def capacity(_: int) -> tuple[float, float, float]:
@@ -68,7 +79,10 @@ def in_ms(values) -> str:
 
 
 def latencies(pool: ProcessPoolExecutor) -> dict[str, bool]:
-    """A millisecond is allowed for the loopback and the two Pythons."""
+    """The loopback and the two Pythons add to every request, as an idle server shows."""
+    idle = {"server": f"{SERVER} {SERVICE}", "mix": ["/"], "rate": 5, "requests": 50}
+    overhead = recorded(idle, 0).median() - SERVICE
+    print(f"an idle server's requests take {1000 * overhead:.1f} ms more than its service time")
     targets, asked = {}, {}
     for rate in (0.5 / SERVICE, 0.8 / SERVICE):
         load = {"server": f"{SERVER} {SERVICE}", "mix": ["/"], "rate": rate}
@@ -78,18 +92,21 @@ def latencies(pool: ProcessPoolExecutor) -> dict[str, bool]:
         load = rate * SERVICE
         theory = {"mean": SERVICE * (1 + load / 2 / (1 - load)), "p90": percentile(0.9, rate)}
         for name, wanted in theory.items():
-            values = [each.mean() if name == "mean" else each.quantile(0.9) for each in runs]
-            print(f"at {load:.0%}, {name}: {in_ms(values)}; the theory has {1000 * wanted:.1f}")
-            mean, error = mean_and_error(values)
-            targets[f"{name} at {load:.0%} agrees"] = abs(mean - wanted) < 3 * error + 0.001
+            of = pd.Series.mean if name == "mean" else partial(pd.Series.quantile, q=0.9)
+            values, ideal = np.array([[of(x), of(replayed(x))] for x in runs]).T
+            print(
+                f"at {load:.0%}, {name}: {in_ms(values)}; the theory has {1000 * wanted:.1f}, "
+                f"and {in_ms(ideal)} for these arrivals"
+            )
+            gap = np.mean(values - overhead - ideal)
+            targets[f"{name} at {load:.0%} is within 3%"] = abs(gap) < 0.03 * wanted
     return targets
 
 
 def stalls(pool: ProcessPoolExecutor) -> dict[str, bool]:
     server, targets = {"server": f"{SERVER} 0.004 stalls"}, {}
     loads = [server | {"mix": ["/"], "rate": 50, "requests": 3000}, server | {"load": VEGETA}]
-    asked = [pool.map(recorded, [load] * 5, range(5)) for load in loads]
-    ours, vegetas = map(list, asked)
+    ours, vegetas = (list(pool.map(recorded, [load] * 5, range(5))) for load in loads)
     for level in (0.9, 0.99):
         a, b = ([each.quantile(level) for each in runs] for runs in (ours, vegetas))
         print(f"stalling, p{level * 100:g}: {in_ms(a)}; vegeta has {in_ms(b)}")

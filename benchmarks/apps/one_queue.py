@@ -21,8 +21,8 @@ async def serve(reader, writer):
         while request := await reader.readuntil(b"\r\n\r\n"):
             start, status = max(now := time.monotonic(), free_at), b"200 OK"
             waiting = (start - now) / (SERVICE or 1)
-            if HABIT == "stalls" and start % 10 < 1:
-                start += 1 - start % 10
+            if HABIT == "stalls" and (phase := (start + PORT / 100) % 10) < 1:
+                start += 1 - phase  # Servers that woke together would fight for the cores.
             if HABIT == "dies" and waiting > 4:
                 os._exit(1)
             if HABIT == "refuses" and waiting > 2:

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import bdtrc
 
-from rbstats.analysis.objective import RATE, Objective, rate_of, stretch_of
+from rbstats.analysis.objective import CONFIRM, RATE, STAGE, Objective, rate_of, stretch_of
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch
 from rbstats.model.findings import Finding
@@ -20,7 +20,7 @@ from rbstats.model.run import Measured, Measurement, Run
 from rbstats.model.units import REQUEST_RATE
 from rbstats.stats.capacity import Limit, Stretch, limit_of
 
-CAPACITY, STAGE, CONFIRM = "capacity", "stage", "confirm"
+CAPACITY = "capacity"
 Bottleneck = Literal["cores", "threads", "waiting"]
 
 _ONE_RATE = 1.02  # Paces that are this near were one rate that was asked for.

@@ -6,20 +6,20 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from statistics import median
+from statistics import fmean, median
 from typing import Any, Unpack
 
 import numpy as np
 
 from rbstats.analysis import quality
-from rbstats.analysis.boots import CAPACITY, STAGE, Boot, Bottleneck, boots_of
+from rbstats.analysis.boots import CAPACITY, Boot, Bottleneck, boots_of
 from rbstats.analysis.compare.api import compare
 from rbstats.analysis.compare.change import DECIDED
 from rbstats.analysis.compare.result import CompareResult, Comparison
 from rbstats.analysis.gate import ANY, Gate, Limits, limits_in
 from rbstats.analysis.inputs import ALPHA, MARGIN, Arranged, Input, Selection, arrange, check_alpha
 from rbstats.analysis.metrics import request_profile
-from rbstats.analysis.objective import RATE, Objective, Objectives, objectives_in, rate_of
+from rbstats.analysis.objective import RATE, STAGE, Objective, Objectives, objectives_in, rate_of
 from rbstats.analysis.result import BatchEntry, Entries, Entry, Record, Result, as_json, key
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, joined
@@ -35,11 +35,12 @@ from rbstats.stats.capacity import typical
 _OF_A_BOOT = (CAPACITY, "pss", "rss", "startup")  # What can be compared, whatever the rates were.
 _NO_SETTING = {"variant", "block", "seed", "order", "concurrency", "warmup_iterations", STAGE, RATE}
 _MUCH_OF_THE_CORES = 0.1
+_MOST_POINTS = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Point(Entry):
-    """All the runs at one ``rate``. ``latency`` is the first objective's percentile.
+    """The runs at one ``rate``, or near it. ``latency`` is the first objective's percentile.
 
     ``errors`` counts the requests that failed, and ``holds`` says whether they met every
     objective, mostly with no error and no growing queue. A rate of 0 is one request at a time.
@@ -61,7 +62,8 @@ class CapacityBatch(BatchEntry):
     Attributes:
         labels: Its setting, such as ``{"threads": "4"}``.
         capacity, low, high: Requests a second, with the interval. ``high`` is None if no rate was
-            too much for it. Where fresh boots confirmed a race, only they count.
+            too much for it, and both are if it left a race too early to have one. Where fresh
+            boots confirmed a race, only they count.
         may_be_best: Whether the runs leave it in the running.
         ruled_out: Why it cannot win: ``memory``, ``not-comparable`` or ``failed``; else None.
         pss: Its memory under load, in bytes: the PSS, or the RSS where that is unknown.
@@ -175,6 +177,12 @@ def capacity(
     entries = [replace(x, ruled_out=_why_ruled_out(x, most_memory, unlike)) for x in entries]
     entries, best = _ranked(entries, boots, set(fresh), compared, alpha)
     findings = [*arranged.findings, *_findings(entries, compared)]
+    if best and next(x for x in entries if x.name == best).kept > 2:
+        # Beside a real interval, the range of two boots would pass for one.
+        entries = [
+            replace(x, low=None, high=None) if x.kept < 3 and x.high and x.capacity else x
+            for x in entries
+        ]
     return CapacityResult(
         [entry.batch for entry in entries], findings, Entries(objectives), Entries(entries), best,
         compared,
@@ -270,20 +278,32 @@ def _entry(
 
 
 def _curve(boots: Sequence[Boot]) -> Iterator[Point]:
-    at: dict[float, dict[Run, bool]] = {}  # Whether each run failed.
-    for boot in boots:
-        if boot.idle:
-            at.setdefault(0.0, {})[boot.idle] = False
-        for run, stretch in boot.stretches.items():
-            at.setdefault(stretch.rate, {})[run] = stretch.failed
-    for rate, runs in sorted(at.items()):
+    stretches = {run: each for boot in boots for run, each in boot.stretches.items()}
+    idle = {boot.idle: False for boot in boots if boot.idle}
+    at = {0.0: idle} if idle else {}  # Whether each run failed.
+    for near in _near_ones(
+        {x.rate for x in stretches.values()}, _MOST_POINTS if idle else math.inf
+    ):
+        own = {run: x for run, x in stretches.items() if x.rate in near}
+        rate = float(f"{fmean(x.rate for x in own.values()):.3g}") if len(near) > 1 else near[0]
+        at[rate] = {run: x.failed for run, x in own.items()}
+    for rate, runs in at.items():
         goals, errors = boots[0].objectives, sum(map(failed_requests, runs))
         names = ("p50", "p90", "p99", *(each.percentile for each in goals))
-        p50, p90, p99, *own = (_percentile(list(runs), name) for name in names)
-        is_met = all(x is not None and x <= y.seconds for x, y in zip(own, goals, strict=True))
+        p50, p90, p99, *asked = (_percentile(list(runs), name) for name in names)
+        is_met = all(x is not None and x <= y.seconds for x, y in zip(asked, goals, strict=True))
         yield Point(
-            rate, p50, p90, p99, errors, own[0], is_met and 2 * sum(runs.values()) < len(runs)
+            rate, p50, p90, p99, errors, asked[0], is_met and 2 * sum(runs.values()) < len(runs)
         )
+
+
+def _near_ones(rates: set[float], most: float) -> list[list[float]]:
+    """A search tries many rates once each, and one short stretch's percentiles are mostly noise."""
+    groups = [[rate] for rate in sorted(rates)]
+    while len(groups) > most:
+        n = min(range(len(groups) - 1), key=lambda n: groups[n + 1][-1] / groups[n][0])
+        groups[n : n + 2] = [groups[n] + groups[n + 1]]
+    return groups
 
 
 def _percentile(runs: Sequence[Run], name: str) -> float | None:
@@ -334,8 +354,11 @@ def _findings(
     """Of a comparison, only the doubts: its other notes are about timings."""
     yield from (each for each in (compared.findings if compared else ()) if each.blocks)
     yield from quality.loading_notes([entry.batch for entry in entries])
-    for entry in (entry for entry in entries if entry.capacity and entry.high):
-        if entry.kept < 3:
-            yield Finding("few-boots", boots=entry.kept).at(entry.name * (len(entries) > 1))
-        if (share := entry.under_load("generator_share") or 0) > _MUCH_OF_THE_CORES:
+    bracketed = [entry for entry in entries if entry.capacity and entry.high]
+    if bracketed and all(entry.kept < 3 for entry in bracketed):
+        yield Finding("few-boots")
+    for entry in bracketed:
+        share = entry.under_load("generator_share") or 0
+        could_use_all = entry.under_load("cores_usable") == entry.under_load("cores")
+        if share > _MUCH_OF_THE_CORES and could_use_all and entry.limit in ("cores", None):
             yield Finding("cores-shared", share=round(share, 2)).at(entry.name * (len(entries) > 1))

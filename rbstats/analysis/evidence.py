@@ -9,6 +9,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from fractions import Fraction
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
@@ -89,7 +90,8 @@ def lost_many_runs(finding: Finding) -> bool:
     if finding.code != "unequal-rejections":
         return False
     facts = finding.facts
-    return bool(facts["after"] / facts["new_runs"] - facts["before"] / facts["old_runs"] > 0.2001)
+    gap = Fraction(facts["after"], facts["new_runs"]) - Fraction(facts["before"], facts["old_runs"])
+    return gap > Fraction(1, 5)
 
 
 def missing_runs(sides: Sides, _: Asked) -> Findings:

@@ -16,7 +16,7 @@ from rbstats.analysis.onset import COST, trimmed_to_onset, with_warmup_cost
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs, joined, kept_runs
 from rbstats.model.findings import Finding
-from rbstats.model.labels import NO_VALUE, find_labels, group_runs
+from rbstats.model.labels import NO_VALUE, find_labels, group_runs, is_a_hash
 from rbstats.model.run import Run
 from rbstats.model.secrets import as_shown
 from rbstats.phrases import excerpt, in_the_shell, listing, option
@@ -117,7 +117,6 @@ class Arranged:
 
 _LOADING = ("unit", "rows", "decimal", "columns", "max_error_rate")
 _BASELINE_NAME = re.compile(r"(origin/)?(main|master|trunk|base|baseline|before|old)", re.I)
-_COMMIT = re.compile(r"(?!\d+$)[0-9a-f]{7,64}", re.I)
 
 
 def arrange(
@@ -318,7 +317,7 @@ def _by_labels(everything: Batch, labels: Sequence[str]) -> tuple[list[Batch], s
         return sorted(batches, key=lambda batch: places.index(batch.name)), None
     if named := _named_like_a_baseline(batches):
         return batches, named
-    if len(batches) > 1 and all(_COMMIT.fullmatch(batch.name) for batch in batches):
+    if len(batches) > 1 and all(is_a_hash(batch.name) for batch in batches):
         return batches, _oldest_commit(batches, labels[0], everything.members)
     first = everything.members[0]
     is_shuffled = "order" in first.labels or "rep_num" in first.labels

@@ -20,7 +20,8 @@ from rbstats.read.formats.registry import how_to_record_requests
 from rbstats.read.screening import answers_by_status, failed_requests
 from rbstats.stats.capacity import Lateness, Stretch
 
-RATE = "rate"
+RATE, STAGE = "rate", "stage"
+SEARCH, CONFIRM = "search", "confirm"  # The stages of a recording of ours.
 Objectives = str | Sequence[str] | Mapping[str, float | str]
 
 _KEEPING_UP = 0.8  # A server that answers less than this share of what arrives is overloaded.
@@ -75,6 +76,12 @@ def _objective(text: str) -> Objective:
         f"{excerpt(text)} is no objective. Give a percentile and a time with its unit, as in "
         f"{option('slo', 'p90=300ms')}."
     )
+
+
+def is_of_a_search(run: Run) -> bool:
+    """Whether its rate was chosen by how the runs before it went."""
+    is_ours = run.origin.design and run.labels.get(STAGE) in (SEARCH, CONFIRM)
+    return bool(is_ours) and RATE in run.labels
 
 
 def rate_of(run: Run) -> float | None:

@@ -250,10 +250,6 @@ def is_pooled(batch: Batch) -> bool:
     return batch in _POOLED
 
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-
 def _runs_frame(runs: Sequence[Run]) -> pd.DataFrame:
     import pandas as pd
 

@@ -39,6 +39,11 @@ def as_number(label: str) -> float | None:
     return float(label) if re.fullmatch(r"-?\d{1,300}(\.\d+)?", label) else None
 
 
+def is_a_hash(label: str) -> bool:
+    """Whether it can only be a commit's, whole or abbreviated."""
+    return bool(re.fullmatch(r"(?!\d+$)[0-9a-f]{7,64}", label, re.IGNORECASE))
+
+
 def natural_key(text: str) -> list[tuple[int, int, str]]:
     """Sort with no value first, and numbers by size: 2.9 before 2.10."""
     return [

@@ -13,11 +13,19 @@ from typing import Any, Literal, Unpack
 from msgspec import structs
 
 from rbstats.analysis import capacity as analysis
-from rbstats.analysis.boots import CAPACITY, CONFIRM, STAGE
+from rbstats.analysis.boots import CAPACITY
 from rbstats.analysis.capacity import CapacityResult
 from rbstats.analysis.gate import Limits
 from rbstats.analysis.inputs import ALPHA, MARGIN, Input, Selection, check_keywords
-from rbstats.analysis.objective import RATE, Objective, Objectives, objectives_in
+from rbstats.analysis.objective import (
+    CONFIRM,
+    RATE,
+    SEARCH,
+    STAGE,
+    Objective,
+    Objectives,
+    objectives_in,
+)
 from rbstats.errors import UsageError
 from rbstats.model import numbers
 from rbstats.model.labels import as_label
@@ -157,7 +165,7 @@ def _document(
         )
     defaults = {key: value for key, value in defaults.items() if key not in ("turn", "rate")}
     defaults |= {"requests": max(_IDLE_REQUESTS, 3 * len(defaults["mix"])), "concurrency": 1}
-    defaults |= {"pin": bool(app["pin"]), "labels": defaults.get("labels", {}) | {STAGE: "search"}}
+    defaults |= {"pin": bool(app["pin"]), "labels": defaults.get("labels", {}) | {STAGE: SEARCH}}
     defaults.setdefault("request_timeout", max(10, 10 * max(each.seconds for each in objectives)))
     if sides is None:
         variants = _settings(given["tries"] or {}, defaults)
@@ -259,10 +267,8 @@ class _Race(Recorder):
     def _boot(self, blocks: Sequence[Sequence[PlannedRun]]) -> CapacityResult:
         """These blocks, or as many as the answer needs. Saved ones are not made again."""
         for done, block in enumerate(blocks, 1):
-            if not {(each.number, each.block) for each in block} <= self.folder.runs().keys():
-                self.folder.set_aside([block[0].block])
-                for planned, outcome in self.record(block):
-                    self._progress.step(done / len(blocks), f"[boot {planned.block}] {outcome}")
+            for planned, outcome in self.record_unless_saved(block):
+                self._progress.step(done / len(blocks), f"[boot {planned.block}] {outcome}")
             # A recording that resumes must choose as it did, and so not see its later boots.
             so_far = {"block": f"1..{block[0].block}"}
             result = analysis.capacity(self.folder.path, where=so_far, **self._judging)

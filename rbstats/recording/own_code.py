@@ -66,22 +66,26 @@ class Worktree:
         names = Repository(self._tops[1]).git("ls-files", "-z").split("\0")
         return {"", *(f"/{x}" for name in names if name for x in (name, *Path(name).parents[:-1]))}
 
-    def relocated(self, text: str) -> str:
-        """With each path into the user's checkout, as in ``BUNDLE_GEMFILE``, led into this one."""
-        mine, own = self._tops
+    @cached_property
+    def _path_into_the_checkout(self) -> re.Pattern[str]:
+        """By its real name, or by the link through which the shell came there."""
+        mine = self._tops[0]
         below = os.path.relpath(self.revision.folder, mine)
         linked = os.path.normpath(
             os.path.join(os.environ.get("PWD", mine), os.path.relpath(".", below))
         )
         tops = [mine, linked] if os.path.realpath(linked) == mine else [mine]
         top = "|".join(map(re.escape, tops))
-        path = rf"""(?<![^\s'"=:,(I])(?:{top})(/[^\s'":;&|<>(),]*)?(?![\w.-])"""
+        return re.compile(rf"""(?<![^\s'"=:,(I])(?:{top})(/[^\s'":;&|<>(),]*)?(?![\w.-])""")
+
+    def relocated(self, text: str) -> str:
+        """With each path into the user's checkout, as in ``BUNDLE_GEMFILE``, led into this one."""
 
         def moved(found: re.Match[str]) -> str:
             rest = found[1] or ""
-            return own + rest if rest.rstrip("/") in self._tracked else found[0]
+            return self._tops[1] + rest if rest.rstrip("/") in self._tracked else found[0]
 
-        return re.sub(path, moved, text)
+        return self._path_into_the_checkout.sub(moved, text)
 
     def shows_its_code(self, proofs: Sequence[Proof], side: str) -> bool:
         """Whether Ruby loaded anything of it. To have loaded another copy instead is an error."""

@@ -74,9 +74,7 @@ class Pair:
         experiment, folder = self.recorder.experiment, self.recorder.folder
         wanted = plan.plan(experiment)[self.blocks : self.blocks + 2]
         for block in wanted:
-            if not {(run.number, run.block) for run in block} <= folder.runs().keys():
-                folder.set_aside([block[0].block])
-                list(self.recorder.record(block))
+            list(self.recorder.record_unless_saved(block))
             self.blocks += 1
             runs = load(folder.path).split("variant")
             if lost := next((side for side in runs if not side.kept), None):

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from rbstats.analysis.compare.api import compare
 from rbstats.analysis.compare.result import CompareResult
+from rbstats.analysis.inputs import ALPHA
 from rbstats.errors import UsageError
 from rbstats.model import numbers
 from rbstats.phrases import counted, listing
 from rbstats.recording.commands import fill
 from rbstats.recording.experiment import Experiment, Variant
-from rbstats.stats import mirrored
+from rbstats.stats import mirrored, power
 
-_FEWEST_PAIRS, _FEWEST_RUNS = 6, 4  # With fewer, a rank test cannot reach 5%.
 # Where boots fall into a quick and a slow kind, six blocks would spend most of alpha by themselves.
 FOR_A_CHANGE = 8
 _SETTLED = {"better", "worse", "equivalent", "not-comparable"}
@@ -55,14 +55,17 @@ def plan(experiment: Experiment) -> list[list[PlannedRun]]:
         numbered = sorted(enumerate(experiment.variants, 1), key=lambda _: dice.random())
         for shift in range(min(size, experiment.blocks - len(blocks))):
             done, runs = len(blocks), enumerate(numbered[shift:] + numbered[:shift], 1)
-            if experiment.seeds == "fresh":
-                seed = (experiment.shuffle_seed or 0) + done
-            else:
-                seed = experiment.seeds[done % len(experiment.seeds)]
+            seed = seed_of(experiment, done)
             blocks.append(
                 [PlannedRun(v, n, done + 1, seed, at, done * size + at) for at, (n, v) in runs]
             )
     return blocks
+
+
+def seed_of(experiment: Experiment, blocks_before: int) -> int:
+    if experiment.seeds == "fresh":
+        return (experiment.shuffle_seed or 0) + blocks_before
+    return experiment.seeds[blocks_before % len(experiment.seeds)]
 
 
 def varied(variants: Sequence[Variant], *, rubies: bool) -> tuple[str, ...]:
@@ -101,7 +104,7 @@ def first_look(experiment: Experiment) -> int:
     """The fewest blocks after which a large change would be sure."""
     if experiment.until:
         return mirrored.fewest_pairs(len(experiment.variants))
-    return _FEWEST_PAIRS if experiment.turn else _FEWEST_RUNS
+    return power.fewest_runs(ALPHA, paired=bool(experiment.turn))
 
 
 def too_few_blocks(experiment: Experiment) -> str:

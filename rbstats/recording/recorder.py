@@ -91,10 +91,8 @@ class Recorder:
         log = self.folder.log(what)
         self.say(f"{doing} {workspace.variant.title}")
         try:
-            with run_context(
-                workspace, log, block=0, seed=plan.plan(self.experiment)[0][0].seed
-            ) as context:
-                yield context
+            with run_context(workspace, log, block=0, seed=plan.seed_of(self.experiment, 0)) as own:
+                yield own
         except RunFailedError as error:
             raise failure_of(workspace, what, log, error.run()) from None
 
@@ -205,6 +203,12 @@ class Recorder:
                 twin = twins.setdefault(runs[0].outcome.workload, runs[0])
                 if findings := list(unlike_its_twin(runs[0], twin)):
                     self._save(planned, [run.with_findings(*findings) for run in runs])
+
+    def record_unless_saved(self, block: Sequence[PlannedRun]) -> Iterator[tuple[PlannedRun, str]]:
+        """For a search that resumes. Half of a block is made again whole."""
+        if not {(each.number, each.block) for each in block} <= self.folder.runs().keys():
+            self.folder.set_aside([block[0].block])
+            yield from self.record(block)
 
     def measure(
         self,

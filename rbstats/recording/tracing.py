@@ -95,8 +95,9 @@ def _for_tracing(workspace: Workspace, *, is_patient: bool) -> Workspace:
     requests = min(variant.requests, max(_REQUESTS // endpoints, 2) * endpoints)
     warmup = max(min(variant.warmup, _WARMUP), 2 * endpoints)
     short = structs.replace(
-        variant, requests=requests, warmup=warmup, concurrency=1, turn=1, probe=True, gc_samples=0
-    )
+        variant, requests=requests, warmup=warmup, concurrency=1, turn=1, rate=None, probe=True,
+        gc_samples=0,
+    )  # fmt: skip
     return replace(workspace, variant=short)
 
 

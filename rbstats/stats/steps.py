@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from rbstats.model.units import Floats
+from rbstats.stats.diagnostics import MAD_TO_SD
 from rbstats.stats.ranks import doubled_ranks
 
 SHORTEST = 2  # Points in a segment.
@@ -63,7 +64,7 @@ def median(values: Floats) -> float:
 
 def spread_of(residuals: Floats) -> float:
     """The noise of one stretch, where that is more than the whole series' noise."""
-    return max(1.0, 1.4826 * median(np.abs(residuals)))
+    return max(1.0, MAD_TO_SD * median(np.abs(residuals)))
 
 
 def without_outliers(values: Floats, levels: Floats) -> Floats:

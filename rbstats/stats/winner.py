@@ -73,8 +73,6 @@ def winners_interval(values: Floats, among: int, sign: int, alpha: float) -> Int
 
 def _ends(values: Floats, alpha: float) -> tuple[float, float]:
     """By ranks where there are enough values. Else by Student's t, and at least their range."""
-    from scipy.special import stdtrit
-
     ranks = median_interval(values, alpha)
     assert ranks.low is not None and ranks.high is not None and ranks.confidence is not None
     if significant(1 - ranks.confidence, alpha):
@@ -82,7 +80,7 @@ def _ends(values: Floats, alpha: float) -> tuple[float, float]:
     positive = values.min() > 0
     scaled = np.log(values) if positive else values
     # Half of the usual error: a disturbed run is slow, never quick, and t assumes no such skew.
-    reach = stdtrit(len(values) - 1, 1 - alpha / 4) * scaled.std(ddof=1) / math.sqrt(len(values))
+    reach = critical_t(len(values) - 1, alpha / 2) * scaled.std(ddof=1) / math.sqrt(len(values))
     ends = scaled.mean() + np.array([-reach, reach])
     low, high = np.exp(ends.clip(-700, 700)) if positive else ends
     return min(float(low), ranks.low), max(float(high), ranks.high)

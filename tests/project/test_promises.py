@@ -114,6 +114,7 @@ def results():
         ("memory", rbstats.memory(*heap_dumps())),
         ("history", simulated_history()),
         ("memory", rbstats.memory(studies["memory"])),
+        ("capacity", rbstats.capacity(studies["capacity-io"], slo="p90=100ms")),
     ]
 
 

@@ -211,3 +211,18 @@ def test_slips_are_refused_before_any_boot(cli, simulated):
     cli(*RACE, "runs.json").refused("is for a server that is to be measured")
     cli("capacity", "--slo", "p90=1s").refused("--server")
     assert not simulated
+
+
+def test_a_race_has_a_report_and_is_not_pooled_by_compare(cli, simulated):
+    result = cli.json(*RACE, "--try", "threads=1,2,4", "-o", "runs")
+    assert cli("report", "runs", "--slo", "p90=150ms", "-o", "out").status == 0
+    page = Path("out/report.md").read_text()
+    assert page.startswith("## 4 threads take") and "(figures/capacity.png)" in page
+    assert "rbstats report runs --slo p90=150ms -o report" in page
+    rows = Path("out/tables/rates.csv").read_text().splitlines()
+    assert len(rows) == 1 + sum(len(each["curve"]) for each in result["batches"])
+    for point in (x for each in result["batches"] for x in each["curve"] if x["holds"]):
+        assert point["p90"] <= 0.15
+    for command in (("compare",), ("report", "-o", "pooled")):
+        refused = cli(*command, "runs")
+        assert refused.status == 2 and "--slo" in refused.err

@@ -43,6 +43,7 @@ from rbstats.analysis.inputs import (
     check_percentiles,
 )
 from rbstats.analysis.metrics import find_metric, known_metrics, usual_metrics
+from rbstats.analysis.objective import is_of_a_search
 from rbstats.analysis.result import Entries
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs, implied_per, kept_runs
@@ -110,6 +111,11 @@ def compare(
     levels = check_percentiles(percentiles)
     arranged = arrange(inputs, selection, per=per, metric=metric, baseline=baseline)
     batches, findings = arranged.batches, list(arranged.findings)
+    if any(map(is_of_a_search, all_runs(batches))):
+        raise UsageError(
+            "these runs are of a search for capacity, which gave each side other rates. Give them "
+            f"to `capacity`, `plot capacity` or `report`, with {option('slo', 'p90=300ms')}."
+        )
     if rule := stopping_rule(kept_runs(batches)):
         # Only an argument that was left out is the default's very object.
         alpha = rule.alpha if alpha is ALPHA else alpha

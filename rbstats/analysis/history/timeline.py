@@ -20,7 +20,14 @@ from rbstats.analysis.order import Order, RunsByPoint, order_of, short
 from rbstats.errors import UsageError
 from rbstats.model.batch import Batch, all_runs
 from rbstats.model.findings import Finding
-from rbstats.model.labels import NO_VALUE, find_label, find_labels, group_runs, natural_key
+from rbstats.model.labels import (
+    NO_VALUE,
+    find_label,
+    find_labels,
+    group_runs,
+    is_a_hash,
+    natural_key,
+)
 from rbstats.model.metrics import PARTS, Metric
 from rbstats.model.run import Run
 from rbstats.model.units import SECONDS, direction_of
@@ -143,8 +150,7 @@ def _labelled(batch: Batch, label: str, values: Sequence[str]) -> Batch:
 
 def same_hash(one: str, other: str) -> bool:
     brief, whole = sorted((one.lower(), other.lower()), key=len)
-    is_hash = re.fullmatch(r"[0-9a-f]{7,64}", whole) and not whole.isdigit()
-    return bool(is_hash) and len(brief) >= 7 and whole.startswith(brief)
+    return is_a_hash(whole) and len(brief) >= 7 and whole.startswith(brief)
 
 
 def _with_whole_hashes(batches: Sequence[Batch], over: str) -> Sequence[Batch]:

@@ -69,10 +69,9 @@ def capacity(
             pen.dots(ax, rates[~failed], values[~failed], ms=3.5, alpha=0.55, mew=0)
             pen.dots(ax, rates[failed], np.minimum(values[failed], 0.98 * top), marker="x")
             if batch.capacity:
-                pen.line(
-                    ax, [batch.low or 0, batch.high or batch.capacity], [level] * 2, lw=3, ls="-"
-                )
-                mark = {} if batch.high else {"marker": ">"}
+                if batch.high:
+                    pen.line(ax, [batch.low or 0, batch.high], [level] * 2, lw=3, ls="-")
+                mark = {"marker": ">"} if batch.low and not batch.high else {}
                 pen.dots(
                     ax, [batch.capacity], [level], ms=9, mec=chart.theme.paper, zorder=5, **mark
                 )

@@ -61,9 +61,11 @@ def sentence(batch: CapacityBatch, result: CapacityResult) -> str:
             return f"{name} cannot keep {goal} even when idle{shown}"
         why = " without errors" * any(point.errors for point in batch.curve)
         return f"{name} cannot keep {goal}{why}, even at {rate(batch.high)} requests a second"
-    amount = f"{rate(batch.capacity)} requests a second ({rate(batch.low)} to {rate(batch.high)})"
-    if batch.high is None:
-        amount = f"at least {rate(batch.capacity)} requests a second"
+    amount = f"{rate(batch.capacity)} requests a second"
+    if batch.high:
+        amount += f" ({rate(batch.low)} to {rate(batch.high)})"
+    else:
+        amount = f"{'about' if batch.low is None else 'at least'} {amount}"
     memory = f", in {numbers.quantity(batch.pss, BYTES)}" if batch.pss else ""
     return f"{name} {takes} {amount} with {goal}{memory}"
 
@@ -149,7 +151,7 @@ def _table(result: CapacityResult) -> Table:
         standing = "may be best" if x.may_be_best else _RULED_OUT.get(x.ruled_out or "", "behind")
         if x.name == result.best and sum(each.may_be_best for each in result.batches) == 1:
             standing = "best"
-        interval = f"{rate(x.low)} to {rate(x.high)}" if x.high else "or more" * bool(x.capacity)
+        interval = f"{rate(x.low)} to {rate(x.high)}" if x.high else "or more" * bool(x.low)
         memory = numbers.quantity(x.pss, BYTES, like=2**20)
         rows.append(
             [x.name, rate(x.capacity), interval, memory, str(x.kept), x.limit or "", standing]

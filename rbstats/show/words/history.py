@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -10,13 +9,13 @@ from rbstats.analysis.history.result import HistoryResult, Move, largest
 from rbstats.analysis.history.series import Change, Series, magnitude
 from rbstats.analysis.order import short
 from rbstats.model import numbers
+from rbstats.model.labels import is_a_hash
 from rbstats.phrases import counted, listing, option, tallied
 from rbstats.show.document import Block, Code, Table
 from rbstats.show.words import bisect
 from rbstats.stats.history import FEWEST_POINTS
 
 _MOST_ROWS = 10
-_HASH = re.compile(r"(?!\d+$)[0-9a-f]{7,64}")
 _NOTABLE = 0.05  # Smaller changes are often chance.
 _BASES = {
     "repo": "in the repository's order",
@@ -189,7 +188,7 @@ def _searches(result: HistoryResult) -> list[Block]:
         ends = result.order[max(places[change.earliest] - 1, 0)], change.latest
         if len(change.commits) > 1:
             commands.append(bisect.command(*(result.commits[name] for name in ends)))
-        elif not result.commits and all(map(_HASH.fullmatch, ends)):
+        elif not result.commits and all(map(is_a_hash, ends)):
             commands.append(bisect.command(*ends))
     how = f"To search the commits in between, add {option('server')} or {option('command')} to:"
     return [how, Code(list(dict.fromkeys(commands))[:3])] if commands else []

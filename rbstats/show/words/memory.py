@@ -167,7 +167,8 @@ def _rss_row(memory: BatchMemory, rss: Trend) -> list[str]:
     if found := rss.rate or rss.plateau:
         size = spell(found.estimate)
         if found.low is not None and found.high is not None:
-            interval = f"{spell(found.low)} to {spell(found.high)}"
+            low, high = spell(found.low), spell(found.high)
+            interval = f"{low.removesuffix(' ' + high.partition(' ')[2])} to {high}"
     return [memory.name, rss.kind, size, interval, quantity(memory.duration, SECONDS)]
 
 
