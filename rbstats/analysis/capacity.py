@@ -273,12 +273,15 @@ def _entry(
         runs, kept, labels, rate, low, high,
         pss=float(np.median(memory)) if len(memory) else None,
         limit=limits.most_common(1)[0][0] if limits and rate and high else None,
-        curve=Entries(_curve([boot for boot in every if not boot.is_lost])),
+        curve=Entries(_curve(kept, [boot for boot in every if not boot.is_lost])),
     )  # fmt: skip
 
 
-def _curve(boots: Sequence[Boot]) -> Iterator[Point]:
+def _curve(boots: Sequence[Boot], every: Sequence[Boot]) -> Iterator[Point]:
+    """Of the boots that count, so that it agrees with their capacity. The others add low rates."""
     stretches = {run: each for boot in boots for run, each in boot.stretches.items()}
+    least = min((each.rate for each in stretches.values()), default=0)
+    stretches |= {run: x for boot in every for run, x in boot.stretches.items() if x.rate < least}
     idle = {boot.idle: False for boot in boots if boot.idle}
     at = {0.0: idle} if idle else {}  # Whether each run failed.
     for near in _near_ones(

@@ -68,6 +68,12 @@ def test_creeps_lost_gains_and_old_spikes(times, code, column):
     assert gate_on(times, column).code == code
 
 
+@pytest.mark.parametrize(("last", "is_told"), [(200, True), (100, False), (60, False)])
+def test_a_newest_point_like_old_spikes_is_not_called_usual(last, is_told):
+    result = rbstats.history(nightly([*SPIKY, last]), over="build")
+    assert ("may be one more spike in a" in result.headline) == is_told
+
+
 @pytest.mark.parametrize(
     ("times", "since", "code"),
     [

@@ -84,7 +84,7 @@ def capacity(
 
     key = (
         "A run is one boot. The dashed line is the objective, and a large mark on it is a "
-        "capacity, with its interval. Small dots are the rates tried"
+        "capacity, with its interval. Small dots pool the boots at each rate"
     )
     has_errors = any(point.errors for batch in drawn for point in batch.curve)
     layout = Layout(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from rbstats.analysis.history.result import HistoryResult, Move, largest
-from rbstats.analysis.history.series import Change, Series, magnitude
+from rbstats.analysis.history.series import Change, Newest, Series, magnitude
 from rbstats.analysis.order import short
 from rbstats.model import numbers
 from rbstats.model.labels import is_a_hash
@@ -52,12 +52,25 @@ def headline(result: HistoryResult) -> str:
     if cause := next((each for each in result.doubts if each.effect == "blocks-verdict"), None):
         return "; ".join([f"{newest} cannot be compared: {cause.clause}", *main])
     if not (worse := result.at_newest("worse")):
+        for series, last in _spikes(result)[:1]:
+            how = f"{series.name}: {_moved_by(series, last.ratio)}"
+            return "; ".join([f"{newest} may be one more spike in {how}", *main])
         return _lasting(result)
     series, last = worse[0]
     which = (
         f"{len(worse)} series" if worse[1:] else f"{series.name}: {_moved_by(series, last.ratio)}"
     )
     return "; ".join([f"{newest} is worse in {which}", *main])
+
+
+def _spikes(result: HistoryResult) -> list[tuple[Series, Newest]]:
+    """Newest points that are far worse than the level, and usual only for earlier spikes."""
+    return [
+        (series, x)
+        for series, x in result.at_newest("usual")
+        if x.level is not None
+        and series.followed.sign * (x.value - x.level) > 3 * abs(x.value - x.bounds[0]) > 0
+    ]
 
 
 def _lasting(result: HistoryResult) -> str:
@@ -207,7 +220,8 @@ def _newest(result: HistoryResult) -> Iterator[Block]:
     judged = result.at_newest("worse", "usual", "better", "not-comparable")
     verdicts = [newest.verdict for _, newest in judged]
     if len(verdicts) == 1 == len(result.series):
-        yield f"The newest point, {point}, is {verdicts[0]}."
+        how = "like some earlier spikes" if _spikes(result) else verdicts[0]
+        yield f"The newest point, {point}, is {how}."
     elif verdicts:
         chance = " Noise alone makes about two series in a hundred look worse."
         may_be_chance = len(verdicts) >= 10 and "worse" in verdicts
