@@ -18,6 +18,7 @@ from rbstats.model.findings import Finding
 from rbstats.model.labels import group_runs
 from rbstats.model.run import Measured, Measurement, Run
 from rbstats.model.units import REQUEST_RATE
+from rbstats.read.formats.pacing import even_step
 from rbstats.stats.capacity import Limit, Stretch, limit_of
 
 CAPACITY = "capacity"
@@ -106,6 +107,10 @@ class Boot:
 def boots_of(batch: Batch, objectives: Sequence[Objective]) -> list[Boot]:
     """Of another tool's runs, the first at each rate stand for one boot, and so on."""
     rates = {run: rate for run in batch.members if (rate := rate_of(run))}
+    if rates and not any(run.origin.design for run in batch.members):
+        # Just below the limit, a schedule looks like a client that waits for each answer.
+        steps = {run: even_step(run.requests) for run in batch.members if run not in rates}
+        rates |= {run: 1 / step for run, step in steps.items() if step}
     others = [run for run in batch.members if run not in rates]
     if others and all(run.origin.design and STAGE in run.labels for run in batch.members):
         return [

@@ -176,7 +176,8 @@ def capacity(
     }
     entries = [replace(x, ruled_out=_why_ruled_out(x, most_memory, unlike)) for x in entries]
     entries, best = _ranked(entries, boots, set(fresh), compared, alpha)
-    findings = [*arranged.findings, *_findings(entries, compared)]
+    findings = [x for x in arranged.findings if x.code != "shell-expanded" or len(batches) > 1]
+    findings += _findings(batches, entries, compared)
     if best and next(x for x in entries if x.name == best).kept > 2:
         # Beside a real interval, the range of two boots would pass for one.
         entries = [
@@ -352,11 +353,12 @@ def _ranked(
 
 
 def _findings(
-    entries: Sequence[CapacityBatch], compared: CompareResult | None
+    batches: Sequence[Batch], entries: Sequence[CapacityBatch], compared: CompareResult | None
 ) -> Iterator[Finding]:
     """Of a comparison, only the doubts: its other notes are about timings."""
     yield from (each for each in (compared.findings if compared else ()) if each.blocks)
-    yield from quality.loading_notes([entry.batch for entry in entries])
+    yield from quality.findings_of([entry.batch for entry in entries])
+    yield from (x for x in quality.loading_notes(batches) if x.code == "errors-unchecked")
     bracketed = [entry for entry in entries if entry.capacity and entry.high]
     if bracketed and all(entry.kept < 3 for entry in bracketed):
         yield Finding("few-boots")

@@ -31,7 +31,16 @@ def test_a_file_for_each_rate_is_one_server(cli):
     (server,) = result["batches"]
     assert [point["rate"] for point in server["curve"]] == [20, 40, 80]
     assert (server["low"], server["high"]) == (40, 80) and 40 <= server["capacity"] <= 50.5
-    assert "few-boots" in [note["code"] for note in result["notes"]]
+    assert [note["code"] for note in result["notes"]] == ["few-boots"]
+
+
+def test_a_rate_just_below_the_limit_is_not_taken_for_a_waiting_client():
+    files = [attack(f"{rate}.json", rate, 0.02) for rate in (20, 48, 60)]
+    assert [x.rate for x in rbstats.capacity(*files, slo="p90=100ms").batches[0].curve] == [
+        20,
+        48,
+        60,
+    ]
 
 
 def test_errors_mark_the_limit_though_the_answers_are_quick():

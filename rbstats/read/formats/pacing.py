@@ -21,12 +21,17 @@ _TELLING = 20  # Fewer requests than this may follow the answers by chance.
 _SHORTEST_PAUSE = 5.0
 
 
+def even_step(requests: Requests | None) -> float | None:
+    """The seconds from one start to the next, if they are mostly the same."""
+    if requests is None or (start := requests.start) is None or len(start) < _FEWEST:
+        return None
+    step = float(start[-1] - start[0]) / (len(start) - 1)
+    return step if np.mean(np.abs(np.diff(start) - step) < step / 10) > 0.7 else None
+
+
 def keeps_a_schedule(requests: Requests) -> bool:
     """Whether requests, in start order, begin at even steps whatever the answers do."""
-    if (start := requests.start) is None or len(start) < _FEWEST:
-        return False
-    step = (start[-1] - start[0]) / (len(start) - 1)
-    if np.mean(np.abs(np.diff(start) - step) < step / 10) <= 0.7:
+    if (start := requests.start) is None or not (step := even_step(requests)):
         return False
     if not np.ptp(requests.latency):  # Clients that wait for equal answers start evenly, too.
         return bool(step > 2 * requests.latency[0])
