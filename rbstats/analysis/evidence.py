@@ -87,7 +87,7 @@ def rejections(sides: Sides, asked: Asked) -> Findings:
 
 def lost_many_runs(finding: Finding) -> bool:
     """Whether it says that the candidate lost over a fifth more of its runs than the baseline."""
-    if finding.code != "unequal-rejections":
+    if finding.code != "unequal-rejections" or finding.stored:  # A stored one has only its words.
         return False
     facts = finding.facts
     gap = Fraction(facts["after"], facts["new_runs"]) - Fraction(facts["before"], facts["old_runs"])
