@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from rbstats.analysis.inputs import ALPHA
 from rbstats.model.causes import Cause, QueryChange
@@ -61,7 +62,7 @@ def find_causes(blocks: Sequence[Block], sign: int) -> dict[Frame, Cause]:
     tested = sizes > whole[SECONDS] / 2000
     frames = [_to_name(x, accounts[x], blocks[0]) for x in compress(accounts, tested)]
     gaps = table[tested, :, :, 1] - table[tested, :, :, 0]
-    by_block, by_endpoint = gaps.sum(axis=1), gaps[..., SECONDS].mean(axis=2)
+    by_block, by_endpoint = gaps.sum(axis=1), gaps.mean(axis=2)
     strict, plain = (
         reaches(by_block[..., SECONDS].T, sizes[tested], x) for x in (ALPHA / len(frames), ALPHA)
     )
@@ -69,16 +70,14 @@ def find_causes(blocks: Sequence[Block], sign: int) -> dict[Frame, Cause]:
     least = {QUERIES: _FEWEST_QUERIES, ALLOCATIONS: _NOTABLE * whole[ALLOCATIONS]}
     found = {}
     for at, frame in enumerate(frames):
-        gap, added = by_block[at].mean(axis=0), by_endpoint[at]
+        gap, added = by_block[at].mean(axis=0), by_endpoint[at, :, SECONDS]
         seconds = float(gap[SECONDS])
         is_notable = abs(seconds) > _NOTABLE * whole[SECONDS] or any(
             abs(added) > 4 * _NOTABLE * usual[:, SECONDS]
         )
         moved = [seconds] * bool(is_notable and abs(seconds) > strict[at])
         moved += [gap[x] for x in least if _is_exact(by_block[at, :, x], least[x])]
-        # Work that only moved to other code of the change leaves every endpoint as it was.
-        left = np.abs(by_endpoint[is_changed] + added).sum(axis=1)
-        is_offset = is_changed[at] and any(left < 0.4 * np.abs(added).sum())
+        is_offset = is_changed[at] and any(is_changed & _offsets(by_endpoint, strict, at))
         if frame == _OUTSIDE or is_offset or not any(each * sign >= 0 for each in moved):
             continue
         calls = sum(x[:, 1, CALLS] - x[:, 0, CALLS] for to, x in costs.items() if to[-1] == frame)
@@ -141,12 +140,23 @@ def _accounts(costs: dict[Calls, Floats]) -> dict[Frame, _Account]:
     return accounts
 
 
+def _offsets(gaps: Floats, noise: Floats, at: int) -> NDArray[np.bool_]:
+    """Which frames gained the work that one lost, or the reverse. ``gaps`` are by endpoint.
+
+    Such a pair leaves every endpoint's time as it was, or its queries and, within noise, its time.
+    """
+    left = np.abs(gaps + gaps[at]).sum(axis=1)
+    cancels = left < 0.4 * np.abs(gaps[at]).sum(axis=0)
+    is_noise = left[:, SECONDS] <= noise + noise[at]
+    return np.asarray(cancels[:, SECONDS] | cancels[:, QUERIES] & is_noise)
+
+
 def _gap(costs: Floats) -> float:
     return float((costs[:, 1, SECONDS] - costs[:, 0, SECONDS]).mean())
 
 
 def _is_exact(gaps: Floats, least: float) -> bool:
-    return bool(abs(gaps.mean()) >= least and np.ptp(gaps) <= abs(gaps.mean()) / 2)
+    return bool(abs(gaps.mean()) > least and np.ptp(gaps) <= abs(gaps.mean()) / 2)
 
 
 def _to_name(owner: Frame, account: _Account, block: Block) -> Frame:

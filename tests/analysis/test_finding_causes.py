@@ -77,3 +77,27 @@ def test_a_templates_line_is_that_of_its_source():
     file = "app/views/a.html.erb"
     trace = Trace({}, sources={file: ["<% a -%>", "<%= b do -%>", "c", "<%= d %>", "<% e -%>"]})
     assert [trace.line(file, counted) for counted in "1234"] == [1, 2, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("queries", "ms", "named"),
+    [
+        (1, [0.5] * 4, []),
+        (1, [0.5, 0.5, 9, 0.5], []),
+        (1, [3] * 4, ["new", "old"]),
+        (3, [0.5, 0.5, 9, 0.5], ["new", "old"]),
+    ],
+    ids=["moved", "a stall", "slower too", "more queries"],
+)
+def test_a_query_that_only_moved_is_no_cause(queries, ms, named):
+    def side(owner, count, seconds):
+        trace = Trace({"/": 1.0}, sources={"a.rb": [f"{owner} has the query"]})
+        trace.nodes["/",] += [0, 0, 1e-3, 0, 0]
+        for name in ("old", "new"):
+            trace.extents[frame := Frame("a.rb", name)] = 1, 1
+            trace.nodes["/", frame] += [1, 1, 1e-4, 0, 0]
+        trace.nodes["/", Frame("a.rb", owner)] += [0, 0, seconds, 0, count]
+        return trace
+
+    blocks = [(side("old", 1, 5e-4), side("new", queries, x / 1000)) for x in ms]
+    assert [each.name for each in find_causes(blocks, 0).values()] == named

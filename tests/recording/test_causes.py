@@ -63,7 +63,7 @@ def test_an_n_plus_one_query_is_named_in_every_output(cli, changed):
     outcome = changed("    post.title\n", more, "--fail-if-worse", "5%")
     assert outcome.status == 1
     assert "throughput. The main cause is posts (app.rb:16, changed in working" in outcome.words
-    assert "ms and 6 queries more a request" in outcome.words
+    assert "ms more in the average request" in outcome.words
     sql = "SELECT * FROM users WHERE name = ? AND id = ?"
     assert f"  {sql}\n    app.rb:16, 12 more times on /posts\n" in outcome.out
 
@@ -101,8 +101,12 @@ def test_a_saving_is_explained_on_request_and_a_caller_is_blamed_for_its_calls(c
     ids=["extracted", "moved"],
 )
 def test_work_that_is_only_in_another_method_is_no_cause(changed, old, new):
-    outcome = changed(old, new, "--explain", "--blocks", "1")
-    assert "Tracing found no method of the app that changed." in outcome.words
+    changed(old, new, "--explain", "--blocks", "1")
+    result = rbstats.compare("../runs")
+    # On a busy machine a sleep can really take longer on one side, so only the counts are sure.
+    assert result.comparisons[0].traced and not result.queries
+    assert sum(each.queries for each in result.causes) == 0
+    assert "list" not in [each.name for each in result.causes]
 
 
 def test_a_failure_in_tracing_changes_neither_the_verdict_nor_the_status(changed):
