@@ -13,6 +13,7 @@ import rbstats
 from rbstats.recording.recorder import Recorder
 
 QUICKLY = ("--command", "sh bench.sh", "--blocks", "6")
+ONLY_SIMULATED = ("--metric", "time")  # The process's real timings move by chance, now and then.
 
 
 def history(seconds):
@@ -46,14 +47,14 @@ def test_it_names_the_commit_and_leaves_the_checkout_alone(cli, commits, tmp_pat
 
 
 def test_a_flat_range_has_no_change(cli, commits):
-    outcome = cli("bisect", history(["1.00"] * 4)[0], "HEAD", *QUICKLY)
+    outcome = cli("bisect", history(["1.00"] * 4)[0], "HEAD", *QUICKLY, *ONLY_SIMULATED)
     assert outcome.status == 0 and outcome.out.startswith("No change was found")
 
 
 def test_ends_too_noisy_to_tell_are_not_called_unchanged(cli, commits):
     hashes = history(["1.00", "$((RBSTATS_BLOCK / 3 % 2 * 8 + 6))e-1"])
     script = """eval "echo '{\\"time\\": '$(cat seconds)'}'" >"$RBSTATS_RESULT\""""
-    status, result = searched(cli, hashes[0], "HEAD", "--command", script)
+    status, result = searched(cli, hashes[0], "HEAD", "--command", script, *ONLY_SIMULATED)
     assert (status, result["verdict"], result["candidates"]) == (3, "inconclusive", [])
 
 
