@@ -40,7 +40,7 @@ class Lateness(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """``seconds`` of load at one rate. ``delivered`` is the answers a second.
+    """``seconds`` of load at one rate. ``delivered`` is the answers a second, less errors.
 
     It ``failed`` if it had errors, or its queue plainly kept growing.
     """

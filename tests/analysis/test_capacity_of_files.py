@@ -10,13 +10,13 @@ from helpers import BASELINE, table, write
 import rbstats
 
 
-def attack(name, rate, service, seed=0, most_waiting=1e9):
+def attack(name, rate, service, seed=0, most_waiting=1e9, refusal=503):
     """vegeta's file for 10 s of even arrivals at one queue."""
     rng, free, lines = np.random.default_rng(seed), 0.0, []
     for number in range(10 * rate):
         due, code = number / rate, 200
         if free - due > most_waiting:
-            code, end = 503, due + 0.001
+            code, end = refusal, due + 0.001
         else:
             end = free = max(free, due) + service * rng.lognormal(0, 0.05)
         at = datetime.fromtimestamp(1.7e9 + 100 * seed + due, UTC).isoformat()
@@ -47,6 +47,12 @@ def test_errors_mark_the_limit_though_the_answers_are_quick():
     files = [attack(f"{rate}.json", rate, 0.02, most_waiting=0.03) for rate in (45, 48, 55)]
     (server,) = rbstats.capacity(*files, slo="p99=1s").batches
     assert server.low == 48 and server.high == 55 and server.curve[-1].errors
+
+
+@pytest.mark.parametrize("refusal", [503, 429, 0])
+def test_quick_refusals_are_not_requests_that_it_took(refusal):
+    files = [attack(f"{x}.json", x, 0.02, most_waiting=0.03, refusal=refusal) for x in (45, 200)]
+    assert 45 <= rbstats.capacity(*files, slo="p99=1s").batches[0].capacity <= 50.5
 
 
 def test_rates_that_are_all_too_low_or_too_high_give_a_bound():
