@@ -40,6 +40,7 @@ APP = lambda do |env|
 end
 """
 QUERY = '  SQL.query("SELECT * FROM posts")\n'
+SLOW_QUERY = f"{QUERY}  sleep 0.03\n"
 N_PLUS_ONE = "SQL.query(\"SELECT * FROM users WHERE name = 'planted' AND id = #{rand(99)}\")"
 LOAD = ("--server", SERVER, "--path", "/", "--path", "/posts", "--requests", "8", "--warmup", "2")
 
@@ -50,9 +51,9 @@ def changed(cli, commits):
     needs_ruby()
     commit(**{"app.rb": APP})
 
-    def compare(old, new, *more, sides=("HEAD", ".")):
-        assert old in APP
-        write("app.rb", APP.replace(old, new))
+    def compare(old, new, *more, sides=("HEAD", "."), app=APP):
+        assert old in app
+        write("app.rb", app.replace(old, new))
         return cli("versus", "--git", *sides, *LOAD, "-o", "../runs", *more)
 
     return compare
@@ -96,17 +97,17 @@ def test_a_saving_is_explained_on_request_and_a_caller_is_blamed_for_its_calls(c
     ("old", "new"),
     [
         ("def posts\n", "def posts\n  list\nend\n\ndef list\n"),
-        (f"  end\nend\n\ndef posts\n{QUERY}", f"{QUERY}  end\nend\n\ndef posts\n"),
+        (f"  end\nend\n\ndef posts\n{SLOW_QUERY}", f"{SLOW_QUERY}  end\nend\n\ndef posts\n"),
     ],
     ids=["extracted", "moved"],
 )
 def test_work_that_is_only_in_another_method_is_no_cause(changed, old, new):
-    changed(old, new, "--explain", "--blocks", "1")
-    result = rbstats.compare("../runs")
-    # On a busy machine a sleep can really take longer on one side, so only the counts are sure.
-    assert result.comparisons[0].traced and not result.queries
-    assert sum(each.queries for each in result.causes) == 0
-    assert "list" not in [each.name for each in result.causes]
+    # On a busy machine a short sleep can really take longer on one side, so there is one long one.
+    app = APP.replace("sleep 0.001", "").replace("sleep(0.002)", "nil").replace(QUERY, SLOW_QUERY)
+    commit(**{"app.rb": app})
+    outcome = changed(old, new, "--explain", "--blocks", "1", app=app)
+    assert "Tracing found no method of the app that changed." in outcome.words
+    assert not rbstats.compare("../runs").queries
 
 
 def test_a_failure_in_tracing_changes_neither_the_verdict_nor_the_status(changed):
