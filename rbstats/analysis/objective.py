@@ -17,7 +17,7 @@ from rbstats.model.run import Run
 from rbstats.model.units import SECONDS, parse_unit
 from rbstats.phrases import excerpt, option
 from rbstats.read.formats.registry import how_to_record_requests
-from rbstats.read.screening import answers_by_status, failed_requests, is_failure
+from rbstats.read.screening import answers_by_status, failed_requests, failed_share
 from rbstats.stats.capacity import Lateness, Stretch
 
 RATE, STAGE = "rate", "stage"
@@ -111,8 +111,8 @@ def stretch_of(run: Run, rate: float, objectives: Sequence[Objective]) -> Stretc
     # A stall in a short stretch delays its last answers too, so the queue must also have grown.
     is_growing = delivered < _KEEPING_UP * offered and _slowed_throughout(run)
     answers = answers_by_status(run)
-    if unserved := sum(n for status, n in answers.items() if is_failure(status) or status == "429"):
-        delivered *= 1 - unserved / sum(answers.values())
+    throttled = answers.get("429", 0) / (sum(answers.values()) or 1)
+    delivered *= max(1 - failed_share(run) - throttled, 0)
     is_refused = "429" in answers or run.has_finding("unfinished-requests")
     failed = not run.kept or is_growing or is_refused
     late = [each.lateness(run) for each in objectives]

@@ -72,6 +72,12 @@ def failed_requests(run: Run) -> int:
     return _tally(run, _statuses(run)).failed
 
 
+def failed_share(run: Run) -> float:
+    """Those as a share of its requests, whether they are listed, counted or given as a rate."""
+    tally = _tally(run, _statuses(run))
+    return tally.failed / max(tally.requests, tally.failed, 1) or run.outcome.failed_share or 0.0
+
+
 def errors_checked(run: Run) -> bool:
     """Whether the run's format could have shown a failure."""
     has_statuses = run.requests is not None and run.requests.status is not None

@@ -55,6 +55,15 @@ def test_quick_refusals_are_not_requests_that_it_took(refusal):
     assert 45 <= rbstats.capacity(*files, slo="p99=1s").batches[0].capacity <= 50.5
 
 
+@pytest.mark.parametrize(
+    ("columns", "low", "high"),
+    [("requests,errors", "450,0", "2000,1500"), ("requests,error_rate", "450,0", "2000,0.75")],
+)
+def test_nor_are_errors_that_a_summary_only_counts(columns, low, high):
+    path = write("t.csv", f"run,rate,p99_ms,{columns}\n1,45,30,{low}\n2,200,50,{high}\n")
+    assert 45 <= rbstats.capacity(path, slo="p99=1s").batches[0].capacity <= 50.5
+
+
 def test_rates_that_are_all_too_low_or_too_high_give_a_bound():
     files = [attack(f"{rate}.json", rate, 0.02) for rate in (20, 40, 80, 90)]
     easy = rbstats.capacity(*files[:2], slo="p90=100ms")
