@@ -312,7 +312,8 @@ def _near_ones(rates: set[float], most: float) -> list[list[float]]:
 
 def _percentile(runs: Sequence[Run], name: str) -> float | None:
     """Of the pooled requests; for summaries, the median of what was printed."""
-    timed = Batch("", tuple(run.with_outcome(rejection=None) for run in runs if run.metrics))
+    answered = (run for run in runs if run.metrics and run.request_count != 0)
+    timed = Batch("", tuple(run.with_outcome(rejection=None) for run in answered))
     return request_profile(timed, [percentile_level(name) or 0]).values[0]
 
 

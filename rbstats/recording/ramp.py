@@ -50,9 +50,10 @@ class Ramp:
             idle, loaded = load.run().with_origin(ruby=context.ruby_version(server)), list[Run]()
             if screen([idle])[0].kept and not self.boot_of([idle]).misses_when_idle:
                 first = guess or _FIRST_GUESS / idle.metrics["mean"].value
-                self._stretch(
-                    context, server, load.first_user, first, round(first * _WARMING_SECONDS)
-                )
+                count = round(first * _WARMING_SECONDS)
+                warming = self._stretch(context, server, load.first_user, first, count)
+                if server.is_stopped:  # Then this is all that shows why.
+                    return [idle.with_measured(recorded=recorded), warming]
                 while rate := self._next([idle, *loaded], first, is_near=bool(guess)):
                     own = replace(context, seed=context.seed * 100 + len(loaded))
                     loaded.append(

@@ -95,6 +95,18 @@ def test_overload_is_a_result(habit, monkeypatch):
     assert any(point.errors for point in server.curve)
 
 
+def test_a_server_that_dies_while_it_warms_shows_its_errors(monkeypatch):
+    monkeypatch.setattr(ramp, "_FIRST_GUESS", 2)
+    result = rbstats.capacity(server=f"{QUEUE} 0.004 dies", slo="p90=1s", **BRIEFLY)
+    assert result.batches[0].capacity == 0 and result.batches[0].curve[-1].errors
+
+
+def test_a_rate_at_which_nothing_was_sent_has_no_percentiles(monkeypatch):
+    monkeypatch.setattr(arrivals.Arrivals, "send", lambda *_: [])
+    (server,) = rbstats.capacity(server=f"{QUEUE} 0.004", slo="p90=1s", **BRIEFLY).batches
+    assert server.capacity == 0 and server.curve[-1].p90 is None
+
+
 def test_a_server_quicker_than_the_generator_gets_a_lower_bound(monkeypatch):
     monkeypatch.setattr(ramp, "_WARMING_SECONDS", 0.1)
     monkeypatch.setattr(ramp, "_FIRST_GUESS", 0.01)
